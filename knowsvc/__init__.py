@@ -1,0 +1,10 @@
+"""knowsvc says whether a model knows its answer.
+
+The public surface is the HTTP API, the `knowsvc` command and the names below. Every submodule is internal.
+"""
+
+from knowsvc.errors import KnowsvcError
+from knowsvc.protocol import Abstention, Knowledge
+
+__version__ = "0.1.0"
+__all__ = ["Abstention", "Knowledge", "KnowsvcError", "__version__"]

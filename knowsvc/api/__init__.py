@@ -1,0 +1,1 @@
+"""The HTTP surface, alone or inside `vllm serve`."""

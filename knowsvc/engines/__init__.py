@@ -1,0 +1,1 @@
+"""Engines: what turns a chat request into tokens and their logprobs."""

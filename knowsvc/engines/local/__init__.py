@@ -1,0 +1,1 @@
+"""The local engine: transformers models, batched continuously."""

@@ -1,0 +1,1 @@
+"""Question sets, grading, metrics and the report."""

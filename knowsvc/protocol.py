@@ -1,0 +1,117 @@
+"""What knowsvc adds to OpenAI's chat API: `abstention` on the request, and `knowledge` on each choice."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+
+from knowsvc.errors import RequestError
+
+Json = dict[str, Any]
+Mode = Literal["flag", "abstain", "off"]
+Language = Literal["en", "es", "zh", "ko"]
+Action = Literal["answered", "abstained"]
+Reason = Literal[
+    "empty_answer",
+    "logprobs_unavailable",
+    "meta_pass_failed",
+    "meta_prompt_too_long",
+    "model_declined",
+    "risk_not_certified",
+    "samples_failed",
+    "tool_call",
+]
+Probability = Annotated[float, Field(ge=0, le=1, allow_inf_nan=False)]
+
+SAMPLES = 4
+# Options with a fixed name and meaning that this version does not have, and the default that each may hold.
+_UNAVAILABLE_OPTIONS = {"sentences": False, "phrasing": "default"}
+_UNAVAILABLE_MODES = ("review", "hedge")
+
+
+class Abstention(BaseModel):
+    """What to do with an answer that the model may not know. An option left out takes the server's setting."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
+
+    mode: Mode | None = None
+    min_confidence: Probability | None = None
+    max_risk: Annotated[float, Field(gt=0, lt=1)] | None = None
+    message: Annotated[str, Field(min_length=1)] | None = None
+    decide: Literal["after", "early"] = "after"
+    samples: int = 0
+    language: Language | None = None
+    audit: bool = True
+    synthetic: bool = False
+    release: str | None = None
+
+    @field_validator("samples")
+    @classmethod
+    def _calibrated_count(cls, samples: int) -> int:
+        if samples not in (0, SAMPLES):
+            raise ValueError(f"must be 0 or {SAMPLES}")
+        return samples
+
+    @model_validator(mode="after")
+    def _options_agree(self) -> Self:
+        if self.min_confidence is not None and self.max_risk is not None:
+            raise _refusal("max_risk", "cannot be combined with min_confidence: give one threshold")
+        if self.decide == "early" and self.samples:
+            raise _refusal("samples", "cannot be combined with decide 'early', which uses the meta pass alone")
+        if self.mode == "flag" and self.message is not None:
+            raise _refusal("message", "has no effect in mode 'flag', which withholds nothing")
+        if self.mode == "off":
+            for name in ("min_confidence", "max_risk", "message", "decide", "samples", "language"):
+                if getattr(self, name) != type(self).model_fields[name].default:
+                    raise _refusal(name, "has no effect in mode 'off', which gives no verdict")
+        return self
+
+    @classmethod
+    def parse(cls, value: object, default_mode: Mode) -> Self:
+        """Read a request's `abstention` field, short forms included. The result always has a mode."""
+        if value is None or isinstance(value, bool):
+            value = {} if value is None else {"mode": "abstain" if value else "flag"}
+        if not isinstance(value, dict):
+            raise RequestError("abstention must be an object, true, false or null", param="abstention")
+        options = {key: item for key, item in value.items() if item is not None or not _is_option(key)}
+        for name, default in _UNAVAILABLE_OPTIONS.items():
+            if options.pop(name, default) != default:
+                raise _refusal(name, "is not available in this version")
+        if options.setdefault("mode", default_mode) in _UNAVAILABLE_MODES:
+            raise _refusal("mode", f"{options['mode']!r} is not available in this version")
+        try:
+            return cls.model_validate(options)
+        except ValidationError as error:
+            raise invalid(error, "abstention") from None
+
+
+class Knowledge(BaseModel):
+    """The verdict on one answer. `confidence` is the probability that the answer is correct."""
+
+    model_config = ConfigDict(frozen=True)
+
+    knows: bool | None
+    confidence: float | None
+    calibrated: bool
+    calibration: Literal["shipped", "own"] | None
+    threshold: float | None
+    action: Action
+    reason: Reason | None
+    review_id: str | None = None
+    release: str
+    signals: dict[str, float]
+
+
+def invalid(error: ValidationError, *parents: str) -> RequestError:
+    """The first of pydantic's complaints, naming its field."""
+    first = error.errors(include_input=False)[0]
+    field = ".".join(map(str, (*parents, *first["loc"]))) or None
+    cause = "unknown field" if first["type"] == "extra_forbidden" else first["msg"]
+    return RequestError(f"{field or 'The body'}: {cause.removeprefix('Value error, ')}", param=field)
+
+
+def _is_option(key: str) -> bool:
+    return key in Abstention.model_fields or key in _UNAVAILABLE_OPTIONS
+
+
+def _refusal(option: str, cause: str) -> RequestError:
+    return RequestError(f"abstention.{option} {cause}", param=f"abstention.{option}")

@@ -1,0 +1,1 @@
+"""Releases: their folder format, the registry, and which one serves."""

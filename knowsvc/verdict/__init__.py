@@ -1,0 +1,1 @@
+"""From two passes to a verdict. No HTTP, SQL or torch."""
