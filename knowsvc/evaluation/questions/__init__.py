@@ -1,0 +1,6 @@
+"""Questions with gold answers or graded replies, from a file, the starter set or a public set."""
+
+from knowsvc.evaluation.questions.question import Columns, Question
+from knowsvc.evaluation.questions.sources import load_questions
+
+__all__ = ["Columns", "Question", "load_questions"]
