@@ -13,10 +13,10 @@ _SPELLINGS = (
     (re.compile(r"(?<![0-9.,])[1-9][0-9]{0,2}(?:,[0-9]{3})+(?![0-9])"), lambda m: m[0].replace(",", "")),
     (re.compile(r"(?<=[0-9])\.0+(?![0-9])"), lambda m: ""),
     (re.compile(r"(?<=[0-9])(?:\.(?=[0-9])|,(?=[0-9]{1,2}(?![0-9,])))"), lambda m: "point"),
-    (re.compile(r"(?<![^\s(])[-−](?=[0-9])|\b[Mm]inus (?=[0-9])"), lambda m: "minus"),
-    (re.compile(r"\b(?:[A-Za-z]\.){2,}"), lambda m: m[0].replace(".", "") + " "),
-    (re.compile(r"(?<=\b[A-Za-z])\+\+"), lambda m: "plusplus "),
-    (re.compile(r"(?<=\b[A-Za-z])[#♯]"), lambda m: "sharp "),
+    (re.compile(r"(?<![^\s(\"*:=是为])[-−](?=[0-9])|\b[Mm]inus (?=[0-9])"), lambda m: "minus"),
+    (re.compile(r"(?ai)\b[a-z](?:\.[a-z]\b|\. [a-z](?=\.))+"), lambda m: re.sub("[. ]", "", m[0])),
+    (re.compile(r"(?ai)(?<=\b[a-z])\+\+"), lambda m: "plusplus "),
+    (re.compile(r"(?ai)(?<=\b[a-z])[#♯]"), lambda m: "sharp "),
     (re.compile("&"), lambda m: " and "),
 )
 # What Korean attaches to a noun: case particles, and the endings of "to be".

@@ -1,0 +1,72 @@
+"""What CSV files and worksheets share: a header somewhere near the top, and rows of cells below it."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+from knowsvc.errors import DataError
+from knowsvc.evaluation.questions.cells import is_blank
+from knowsvc.evaluation.questions.layout import find_layout, what_is_missing
+from knowsvc.evaluation.questions.question import Columns
+from knowsvc.evaluation.questions.records import Record
+
+Row = tuple[int, Sequence[object]]
+"""The number that an editor or a spreadsheet shows beside the row, and its cells."""
+
+_ROWS_ABOVE_HEADER = 30
+
+
+@dataclass(frozen=True, slots=True)
+class Header:
+    number: int
+    names: tuple[str, ...]
+    problem: str | None
+    """Set where no row qualified, and this is only the likeliest."""
+
+    @property
+    def rank(self) -> tuple[bool, int]:
+        return self.problem is None, sum(map(bool, self.names))
+
+
+def find_header(rows: Iterable[Row], columns: Columns) -> Header:
+    """The first row that names the needed columns. What stands above it is a title."""
+    likeliest = Header(1, (), "there are no rows")
+    for number, cells in islice(_filled(rows), _ROWS_ABOVE_HEADER):
+        names = _names(cells)
+        header = Header(number, names, what_is_missing(names, columns))
+        if header.problem is None:
+            return header
+        likeliest = max(likeliest, header, key=lambda candidate: candidate.rank)
+    return likeliest
+
+
+def table_records(place: str, rows: Iterable[Row], header: Header, columns: Columns) -> Iterator[Record]:
+    """The rows below the header. `place` lacks only a row's number: "faq.csv, line"."""
+    try:
+        if header.problem:
+            raise ValueError(header.problem)
+        find_layout(header.names, columns)  # two columns of one name would merge unseen in a record
+    except ValueError as error:
+        raise DataError(f"{place} {header.number}: {error}") from None
+    width = len(header.names)
+    for number, cells in _filled(rows):
+        if number <= header.number or _names(cells) == header.names:  # files pasted together repeat it
+            continue
+        if not all(map(is_blank, cells[width:])):
+            raise DataError(
+                f"{place} {number}: the row has more cells than the header's {width}; "
+                "name every column, and put quotes around a cell that holds the separator"
+            )
+        padded = [*cells, *[None] * (width - len(cells))]
+        yield Record(f"{place} {number}", dict(zip(header.names, padded, strict=False)))
+
+
+def _filled(rows: Iterable[Row]) -> Iterator[Row]:
+    return (row for row in rows if not all(map(is_blank, row[1])))
+
+
+def _names(cells: Sequence[object]) -> tuple[str, ...]:
+    names = ["" if is_blank(cell) else str(cell).strip().lstrip("\ufeff") for cell in cells]
+    while names and not names[-1]:
+        names.pop()
+    return tuple(names)

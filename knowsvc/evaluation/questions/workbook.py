@@ -1,0 +1,67 @@
+"""Excel workbooks, with each cell read as it is shown."""
+
+import io
+import re
+import warnings
+from collections.abc import Iterator
+from datetime import date, time, timedelta
+from decimal import ROUND_HALF_UP, Decimal
+from typing import Any
+
+from knowsvc.errors import DataError
+from knowsvc.evaluation.questions.cells import Unreadable
+from knowsvc.evaluation.questions.question import Columns
+from knowsvc.evaluation.questions.records import Record
+from knowsvc.evaluation.questions.table import Row, find_header, table_records
+
+_PLAIN_FORMAT = re.compile(r"(?P<whole>0+)(?:\.(?P<fraction>0+))?(?P<percent>%?)")
+
+
+def workbook_records(name: str, data: bytes, columns: Columns) -> Iterator[Record]:
+    sheets = _sheets(name, data, columns.sheet)
+    headers = {title: find_header(rows, columns) for title, rows in sheets.items()}
+    usable = [title for title, header in headers.items() if header.problem is None]
+    if len(usable) > 1:
+        raise DataError(f"{name}: the sheets {', '.join(map(repr, usable))} hold questions; give --sheet")
+    title = max(headers, key=lambda title: headers[title].rank)
+    return table_records(f"{name}, sheet {title!r}, row", sheets[title], headers[title], columns)
+
+
+def _sheets(name: str, data: bytes, wanted: str | None) -> dict[str, list[Row]]:
+    from openpyxl import load_workbook
+
+    try:
+        with warnings.catch_warnings(action="ignore"):  # about styles and extensions, which hold no text
+            book = load_workbook(io.BytesIO(data), read_only=True, data_only=True)
+            sheets = {
+                sheet.title: _rows(sheet)
+                for sheet in book.worksheets
+                if wanted is None or sheet.title.strip().casefold() == wanted.strip().casefold()
+            }
+    except Exception as error:  # openpyxl passes on whatever the zip and XML parsers raise
+        raise DataError(f"{name}: not a readable xlsx workbook ({error})") from None
+    if not sheets:
+        raise DataError(f"{name}: --sheet {wanted!r} is not among {', '.join(map(repr, book.sheetnames))}")
+    return sheets
+
+
+def _rows(sheet: Any) -> list[Row]:
+    sheet.reset_dimensions()  # some programs record too small a size, which would hide rows
+    return [(number, [_shown(cell) for cell in row]) for number, row in enumerate(sheet.iter_rows(), 1)]
+
+
+def _shown(cell: Any) -> object:
+    value = cell.value
+    if cell.data_type == "e":
+        return Unreadable(f"holds the spreadsheet error {value}")
+    if isinstance(value, date) and cell.number_format.lower().replace("\\", "") == "yyyy-mm-dd":
+        return f"{value:%Y-%m-%d}"
+    if isinstance(value, date | time | timedelta):
+        # It may have been typed as 1/2 or as 4 July, and the workbook does not remember which.
+        return Unreadable(f"was stored as a date or time ({value}); format the cell as text and retype it")
+    if cell.data_type == "n" and value is not None and (shape := _PLAIN_FORMAT.fullmatch(cell.number_format)):
+        number = Decimal(str(value)) * (100 if shape["percent"] else 1)
+        places = len(shape["fraction"] or "")
+        rounded = number.scaleb(places).to_integral_value(ROUND_HALF_UP).scaleb(-places)
+        return f"{rounded:0{len(shape[0].removesuffix('%'))}.{places}f}{shape['percent']}"
+    return value
