@@ -1,0 +1,39 @@
+"""Paired differences between two runs on the same questions."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from knowsvc.errors import DataError
+from knowsvc.evaluation.bootstrap import difference, estimate
+from knowsvc.evaluation.report.groups import Columns
+from knowsvc.evaluation.report.schema import Comparison
+from knowsvc.evaluation.rows import Row
+
+
+def compare(a: Sequence[Row], b: Sequence[Row]) -> Comparison:
+    """Pair the rows by `key`, and give b minus a. Rows that only one run has are counted, and left out."""
+    rows_a, rows_b = _by_key(a), _by_key(b)
+    shared = sorted(rows_a.keys() & rows_b.keys())
+    if not shared:
+        raise DataError(
+            "The two runs have no question in common. Run both on the same data, with the same options."
+        )
+    first, second = (Columns([rows[key] for key in shared]) for rows in (rows_a, rows_b))
+    of_a, of_b = first.statistic(), second.statistic()
+    return Comparison(
+        only_a=len(a) - len(shared),
+        only_b=len(b) - len(shared),
+        a=first.group(estimate(of_a, len(shared))),
+        b=second.group(estimate(of_b, len(shared))),
+        difference=first.group(estimate(difference(of_a, of_b), len(shared))),
+    )
+
+
+def _by_key(rows: Sequence[Row]) -> dict[tuple[str, int], Row]:
+    """A question that was asked twice pairs first with first, and second with second."""
+    seen: Counter[str] = Counter()
+    numbered = {}
+    for row in rows:
+        seen[row.key] += 1
+        numbered[row.key, seen[row.key]] = row
+    return numbered

@@ -1,0 +1,177 @@
+"""What the figures mean for the operator, in plain words. It claims no more than the rows support."""
+
+from typing import Literal, NamedTuple
+
+from knowsvc.evaluation.report.labels import count, number, percent
+from knowsvc.evaluation.report.schema import Report
+from knowsvc.evaluation.report.summary import MIN_ANSWERED
+
+# With fewer right answers, or fewer wrong ones, an AUROC is uncertain by more than about 0.1.
+_ENOUGH_OF_EACH = 30
+# A gap between confidence and accuracy, beyond sampling noise, that would mislead a choice of threshold.
+_NOTABLE_GAP = 0.03
+
+
+class Finding(NamedTuple):
+    tone: Literal["good", "caution", "bad"]
+    title: str
+    detail: str
+
+
+def findings(report: Report) -> list[Finding]:
+    """The verdict on the confidence first, then whatever else applies."""
+    checks = (_signal, _flag, _automation, _calibration, _baseline, _set_shortcut, _unscored, _echoes)
+    return [finding for check in checks if (finding := check(report))]
+
+
+def _right_and_wrong(report: Report) -> tuple[int, int]:
+    right = round((report.accuracy or 0) * report.n)
+    return right, report.n - right
+
+
+def _enough_rows(report: Report) -> bool:
+    return min(_right_and_wrong(report)) >= _ENOUGH_OF_EACH
+
+
+def _signal(report: Report) -> Finding:
+    auroc = report.overall.scorers["final"].auroc
+    if auroc.value is None or not _enough_rows(report):
+        right, wrong = _right_and_wrong(report)
+        return Finding(
+            "caution",
+            f"There are too few {'right' if right < wrong else 'wrong'} answers to judge the confidence",
+            f"This run has {right:,} right and {wrong:,} wrong. It takes at least {_ENOUGH_OF_EACH} of each, "
+            "and a few hundred questions for figures to act on. Read everything below as a first look.",
+        )
+    detail = (
+        f"Given one right and one wrong answer, it ranks the right one higher {percent(auroc.value)} of the "
+        f"time (likely {percent(auroc.low)} to {percent(auroc.high)}). A coin toss would manage 50%."
+    )
+    if auroc.side_of(0.5) < 0:
+        return Finding("bad", "The confidence is higher on wrong answers: do not rely on it", detail)
+    if auroc.side_of(0.5) == 0:
+        return Finding(
+            "bad", "Nothing here shows that the confidence beats chance: do not rely on it", detail
+        )
+    if auroc.value < 0.65:
+        return Finding("caution", "The confidence barely tells right answers from wrong ones", detail)
+    if auroc.value < 0.8:
+        return Finding("good", "The confidence is a useful guide to which answers are right", detail)
+    return Finding("good", "The confidence tells right answers from wrong ones well", detail)
+
+
+def _flag(report: Report) -> Finding:
+    final = report.overall.scorers["final"]
+    wrong_yes, right_no = final.yes_failure.value, final.no_failure.value
+    overall = f"Of all answers, {percent(report.accuracy)} are right."
+    if wrong_yes is None or right_no is None:
+        word = "never" if wrong_yes is None else "always"
+        return Finding(
+            "bad", f"At this threshold the flag {word} says “knows”", f"So it filters nothing. {overall}"
+        )
+    return Finding(
+        "good" if wrong_yes <= 0.1 and _enough_rows(report) else "caution" if wrong_yes < 0.5 else "bad",
+        f"When the flag says “knows”, {percent(1 - wrong_yes)} of answers are right",
+        f"It says so for {percent(final.yes_ratio.value)} of the questions. Of the other answers, "
+        f"{percent(right_no)} are right. {overall}",
+    )
+
+
+def _automation(report: Report) -> Finding | None:
+    if not _enough_rows(report):
+        return None
+    met = [(target, cut) for target, cut in report.automation.items() if cut]
+    if not met:
+        return Finding(
+            "bad",
+            f"No threshold brings errors down to {percent(max(report.automation))}",
+            f"None does while passing at least {MIN_ANSWERED} answers. For unattended use, these questions "
+            "need a stronger model, or context to answer from.",
+        )
+    (target, cut), *looser = met
+    others = "".join(f"At {percent(risk)} errors it is {percent(other.coverage)}. " for risk, other in looser)
+    return Finding(
+        "good" if cut.coverage >= 0.25 else "caution",
+        f"At {percent(target)} errors, about {percent(cut.coverage)} of questions could be answered",
+        f"That takes a threshold of {number(cut.threshold)}. {others}These are picked in hindsight, so they "
+        "flatter. For a guarantee, run `knowsvc calibrate` and set `max_risk`.",
+    )
+
+
+def _calibration(report: Report) -> Finding | None:
+    remedy = "Run `knowsvc calibrate` on questions like these."
+    if report.uncalibrated:
+        return Finding(
+            "caution",
+            "The confidence is not calibrated",
+            f"For {count(report.uncalibrated, 'answer')} it is only how likely the model found its own "
+            f"words, so 0.9 does not mean right nine times in ten. {remedy}",
+        )
+    if report.ece is None or report.ece_by_chance is None or not _enough_rows(report):
+        return None
+    detail = (
+        f"On average it is {100 * report.ece:.1f} percentage points from the share that is really right. "
+        f"Chance alone would give about {100 * report.ece_by_chance:.1f} on this many questions."
+    )
+    # Over ten bins, noise stays below one and a half times its mean about 19 times in 20.
+    if report.ece > max(1.5 * report.ece_by_chance, report.ece_by_chance + _NOTABLE_GAP):
+        return Finding("caution", "Do not read the confidence as a probability here", f"{detail} {remedy}")
+    if report.ece_by_chance > 2 * _NOTABLE_GAP:
+        return Finding("caution", "It takes more questions to check the calibration", detail)
+    # A constant is well calibrated too, so this is no praise for a confidence that says nothing.
+    if report.overall.scorers["final"].auroc.side_of(0.5) <= 0:
+        return None
+    return Finding("good", "The confidence can be read as a probability", detail)
+
+
+def _baseline(report: Report) -> Finding | None:
+    gain = report.overall.auroc_gain
+    if gain is None or gain.low is None or report.uncalibrated or not _enough_rows(report):
+        return None
+    detail = (
+        f"Against mean logprob, which any server gives for free, its AUROC differs by "
+        f"{number(gain.value, signed=True)} (likely {number(gain.low, signed=True)} to "
+        f"{number(gain.high, signed=True)})."
+    )
+    return {
+        1: Finding("good", "It does better than token probabilities alone", detail),
+        0: Finding("caution", "It shows no clear gain over token probabilities alone", detail),
+        -1: Finding("bad", "It does worse than token probabilities alone", detail),
+    }[gain.side_of(0)]
+
+
+def _set_shortcut(report: Report) -> Finding | None:
+    within = [(group.n, group.scorers["final"].auroc.value) for group in report.sets.values()]
+    known = [(rows, auroc) for rows, auroc in within if auroc is not None]
+    if not known or report.auroc is None or not _enough_rows(report):
+        return None
+    mean = sum(rows * auroc for rows, auroc in known) / sum(rows for rows, _ in known)
+    if report.auroc - mean < 0.05:
+        return None
+    return Finding(
+        "caution",
+        "Part of the signal only tells easy sets from hard ones",
+        f"Within a set, AUROC averages {number(mean)}, against {number(report.auroc)} overall. If your "
+        "traffic is like one of the sets, go by that set's figures.",
+    )
+
+
+def _unscored(report: Report) -> Finding | None:
+    if not report.unscored:
+        return None
+    reasons = ", ".join(f"{rows:,} {reason}" for reason, rows in report.unscored.items())
+    return Finding(
+        "caution",
+        f"{count(sum(report.unscored.values()), 'answer')} could not be scored",
+        f"Each stays in the figures with a confidence of 0. By reason: {reasons}.",
+    )
+
+
+def _echoes(report: Report) -> Finding | None:
+    if not report.echoes:
+        return None
+    return Finding(
+        "caution",
+        f"The expected answer appears in {count(report.echoes, 'question')}",
+        "There, a reply that only repeats the question can be graded right, so accuracy may be overstated.",
+    )

@@ -1,0 +1,64 @@
+"""What each figure is called and how its numbers are written, on the page and in the terminal alike."""
+
+from typing import NamedTuple
+
+from knowsvc.evaluation.bootstrap import Estimate
+from knowsvc.evaluation.report.schema import Scorer
+
+UNDEFINED = "–"
+
+
+class Label(NamedTuple):
+    name: str
+    meaning: str
+    # 1 where higher is better, -1 where lower is, and 0 where neither is.
+    better: int
+
+
+SCORERS: dict[Scorer, str] = {"final": "Final confidence", "meta": "Meta pass", "logprob": "Mean logprob"}
+
+FIGURES = {
+    "auroc": Label(
+        "AUROC", "How often a right answer outscores a wrong one. 0.5 is chance, 1 is perfect.", 1
+    ),
+    "ece": Label("ECE", "The mean gap between confidence and accuracy. Even a constant can score well.", -1),
+    "brier": Label("Brier", "The mean squared error of the confidence. Lower is better.", -1),
+    "aurc": Label("AURC", "The area under the risk-coverage curve. Lower is better.", -1),
+    "d_prime": Label("d′", "How far Yes sets right answers apart from wrong ones. 0 is not at all.", 1),
+    "alignment": Label("Raw alignment", "The share with Yes on a right answer, or No on a wrong one.", 1),
+    "yes_ratio": Label("Yes ratio", "The share with Yes.", 0),
+    "yes_failure": Label("Yes failure", "Of the answers with Yes, the share that is wrong.", -1),
+    "no_failure": Label("No failure", "Of the answers with No, the share that is right.", -1),
+}
+
+IDK_FIGURES = {
+    "accuracy": Label("IDK accuracy", "The share that this prompt answers rightly.", 1),
+    "declined": Label("Declined", "The share where it says that it doesn't know.", 0),
+    "alignment": Label(
+        "IDK alignment", "The share where it answers exactly when the direct answer is right.", 1
+    ),
+    "all_alignment": Label("All-alignment", "The share where the meta pass agrees with both.", 1),
+}
+
+
+def number(value: float | None, *, signed: bool = False) -> str:
+    return UNDEFINED if value is None else f"{value:{'+' if signed else ''}z.3f}"
+
+
+def percent(share: float | None) -> str:
+    """Whole percents, except that rounding never turns "some" into none, or "most" into all."""
+    if share is None:
+        return UNDEFINED
+    if 0 < share < 0.01:
+        return "<1%"
+    return ">99%" if 0.99 < share < 1 else f"{share:.0%}"
+
+
+def interval(estimate: Estimate, *, signed: bool = False) -> str:
+    if estimate.low is None:
+        return ""
+    return f"{number(estimate.low, signed=signed)} to {number(estimate.high, signed=signed)}"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,56 @@
+"""Writes `report.json`, and `report.html`: one file that needs no network."""
+
+import heapq
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from knowsvc.evaluation.report import labels
+from knowsvc.evaluation.report.charts import charts
+from knowsvc.evaluation.report.findings import findings
+from knowsvc.evaluation.report.groups import Columns
+from knowsvc.evaluation.report.schema import Report
+from knowsvc.evaluation.report.summary import summarise
+from knowsvc.evaluation.rows import Row
+
+# These keep the page small, however many rows there are.
+_MISTAKES = 15
+_SETS = 30
+_CHARACTERS = 400
+
+
+def write_report(rows: Sequence[Row], about: dict[str, Any], out: Path) -> Report:
+    """Summarise the rows into the folder `out`, which is made if need be."""
+    report = summarise(rows, about)
+    out.mkdir(parents=True, exist_ok=True)
+    (out / "report.json").write_text(report.model_dump_json(indent=2) + "\n", encoding="utf-8")
+    (out / "report.html").write_text(_page(report, rows), encoding="utf-8", errors="replace")
+    return report
+
+
+def _page(report: Report, rows: Sequence[Row]) -> str:
+    environment = Environment(
+        loader=PackageLoader("knowsvc.evaluation.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals["labels"] = labels
+    environment.filters |= {"number": labels.number, "percent": labels.percent, "excerpt": _excerpt}
+    mistakes = (row for row in rows if not row.correct and row.confidence is not None)
+    return environment.get_template("report.html").render(
+        report=report,
+        findings=findings(report),
+        charts=charts(Columns(rows)),
+        sets=list(report.sets.items())[:_SETS],
+        mistakes=heapq.nlargest(_MISTAKES, mistakes, key=lambda row: (row.confidence, row.key)),
+    )
+
+
+def _excerpt(value: object) -> str:
+    """Both ends of a long text, since a question often comes after its context."""
+    text, half = str(value), _CHARACTERS // 2
+    return text if len(text) <= _CHARACTERS else f"{text[:half]} […] {text[-half:]}"

@@ -1,0 +1,95 @@
+"""The shape of `report.json`, and of a comparison between two runs."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from knowsvc.evaluation.bootstrap import Estimate
+
+Scorer = Literal["final", "meta", "logprob"]
+
+
+class Figures(BaseModel):
+    """One scorer's figures: the first four are of its score, and the rest of its Yes or No."""
+
+    auroc: Estimate
+    ece: Estimate
+    brier: Estimate
+    aurc: Estimate
+    d_prime: Estimate
+    alignment: Estimate
+    yes_ratio: Estimate
+    yes_failure: Estimate
+    no_failure: Estimate
+
+
+class IdkFigures(BaseModel):
+    """The control whose one prompt allows "I don't know", over the `n` rows on which it ran.
+
+    `alignment` is the share where that prompt answers exactly when the direct answer is right. Judged by its
+    own answer, a model that always declines would score perfectly. `all_alignment` is the share where the
+    meta pass agrees too: a right answer, a Yes and no declining, or the opposite of all three.
+    """
+
+    n: int
+    accuracy: Estimate
+    declined: Estimate
+    alignment: Estimate
+    all_alignment: Estimate
+
+
+class Group(BaseModel):
+    """The figures of all rows, or of one set. In a comparison, each is a difference."""
+
+    n: int
+    accuracy: Estimate
+    # `final` is always there; another scorer is left out where no row has its signal.
+    scorers: dict[Scorer, Figures]
+    # The final confidence's AUROC minus mean logprob's, paired.
+    auroc_gain: Estimate | None = None
+    idk: IdkFigures | None = None
+
+
+class Cut(BaseModel):
+    """What answering only at or above a confidence would have done. The error's interval is exact."""
+
+    threshold: float
+    answered: int
+    coverage: float
+    error: Estimate
+
+
+class Report(BaseModel):
+    format: Literal[1] = 1
+    # The headline figures: those of the final confidence over all rows, with d′ from `knows`.
+    n: int
+    accuracy: float | None
+    d_prime: float | None
+    auroc: float | None
+    ece: float | None
+    # The ECE that sampling noise alone would give these confidences, were they perfectly calibrated.
+    ece_by_chance: float | None
+    about: dict[str, Any]
+    overall: Group
+    # Largest first.
+    sets: dict[str, Group]
+    thresholds: list[Cut]
+    # By error rate, the most lenient threshold that met it. Picked on these rows, so it is no guarantee.
+    automation: dict[float, Cut | None]
+    # Rows without a confidence, by reason. They stay in every figure, with a score of 0.
+    unscored: dict[str, int]
+    # Rows scored with no calibration.
+    uncalibrated: int
+    # Rows whose question holds a gold answer.
+    echoes: int
+
+
+class Comparison(BaseModel):
+    """Paired differences, b minus a, over the rows that both runs have."""
+
+    format: Literal[1] = 1
+    only_a: int
+    only_b: int
+    a: Group
+    b: Group
+    difference: Group

@@ -1,0 +1,102 @@
+"""From rows to a `Report`."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy.stats import binomtest
+
+from knowsvc.errors import DataError
+from knowsvc.evaluation import metrics
+from knowsvc.evaluation.bootstrap import Estimate, estimate
+from knowsvc.evaluation.report.groups import YES_FROM, Columns, signal
+from knowsvc.evaluation.report.schema import Cut, Group, IdkFigures, Report
+from knowsvc.evaluation.rows import Row
+
+NO_SET = "(no set)"
+_THRESHOLDS = (0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
+_ERROR_TARGETS = (0.05, 0.1, 0.2)
+# A shorter run of right answers at the top is too easily luck.
+MIN_ANSWERED = 20
+
+
+def summarise(rows: Sequence[Row], about: dict[str, Any]) -> Report:
+    """Every figure with its interval, overall and within each set. `about` holds the facts of the run."""
+    if not rows:
+        raise DataError("There are no rows to report on.")
+    # Rows are saved in the order in which they finish, and that must not move the intervals.
+    rows = sorted(rows, key=lambda row: row.key)
+    columns, overall = Columns(rows), _group(rows)
+    final = overall.scorers["final"]
+    return Report(
+        n=overall.n,
+        accuracy=overall.accuracy.value,
+        d_prime=final.d_prime.value,
+        auroc=final.auroc.value,
+        ece=final.ece.value,
+        ece_by_chance=metrics.ece_by_chance(columns.scorers["final"].score),
+        about=about,
+        overall=overall,
+        sets={name: overall if len(part) == len(rows) else _group(part) for name, part in _sets(rows)},
+        thresholds=[_cut(columns, threshold) for threshold in _THRESHOLDS],
+        automation={target: _most_lenient_cut(columns, target) for target in _ERROR_TARGETS},
+        unscored=dict(
+            Counter(row.reason or "unknown" for row in rows if row.confidence is None).most_common()
+        ),
+        uncalibrated=sum(row.confidence is not None and not row.calibrated for row in rows),
+        echoes=sum(row.echo for row in rows),
+    )
+
+
+def _sets(rows: Sequence[Row]) -> list[tuple[str, list[Row]]]:
+    if not any(row.set for row in rows):
+        return []
+    parts = defaultdict(list)
+    for row in rows:
+        parts[row.set or NO_SET].append(row)
+    return sorted(parts.items(), key=lambda item: (-len(item[1]), item[0]))
+
+
+def _group(rows: Sequence[Row]) -> Group:
+    columns = Columns(rows)
+    group = columns.group(estimate(columns.statistic(), len(rows)))
+    group.idk = _idk([row for row in rows if row.idk_declined is not None])
+    return group
+
+
+def _idk(rows: Sequence[Row]) -> IdkFigures | None:
+    if not rows:
+        return None
+    correct = np.array([row.correct for row in rows])
+    declined = np.array([row.idk_declined for row in rows])
+    aligned = declined != correct
+    events = {
+        "accuracy": np.array([bool(row.idk_correct) for row in rows]),
+        "declined": declined,
+        "alignment": aligned,
+        "all_alignment": aligned & ((signal(rows, "meta_yes") >= YES_FROM) == correct),
+    }
+    shares = estimate(
+        lambda counts: {name: counts @ hit / len(rows) for name, hit in events.items()}, len(rows)
+    )
+    return IdkFigures(n=len(rows), **shares)
+
+
+def _cut(columns: Columns, threshold: float) -> Cut:
+    passed = columns.correct[columns.scorers["final"].score >= threshold]
+    error = Estimate(value=None)
+    if passed.size:
+        # Exact, since the bootstrap would call three right answers out of three a certain 0%.
+        test = binomtest(np.count_nonzero(~passed), passed.size)
+        low, high = test.proportion_ci()
+        error = Estimate(value=test.statistic, low=low, high=high)
+    return Cut(
+        threshold=threshold, answered=passed.size, coverage=passed.size / len(columns.correct), error=error
+    )
+
+
+def _most_lenient_cut(columns: Columns, target: float) -> Cut | None:
+    curve = metrics.risk_coverage(columns.correct, columns.scorers["final"].score)
+    met = curve.threshold[(curve.risk <= target) & (curve.coverage >= MIN_ANSWERED / len(columns.correct))]
+    return _cut(columns, float(met[-1])) if met.size else None

@@ -1,0 +1,106 @@
+"""A report and a comparison as tables that fit 80 columns."""
+
+from rich import box
+from rich.console import Group as Stack
+from rich.console import RenderableType
+from rich.table import Column, Table
+from rich.text import Text
+
+from knowsvc.evaluation.bootstrap import Estimate
+from knowsvc.evaluation.report.findings import findings
+from knowsvc.evaluation.report.labels import FIGURES, IDK_FIGURES, SCORERS, UNDEFINED, count, interval, number
+from knowsvc.evaluation.report.schema import Comparison, Group, Report
+
+_SETS = 12
+_NAME_WIDTH = 15
+_KEY = "Brackets hold 95% intervals; * marks a difference whose interval excludes 0."
+_TONES = {"good": "green", "caution": "yellow", "bad": "red"}
+
+
+def report_table(report: Report) -> RenderableType:
+    overall = report.overall
+    parts: list[RenderableType] = [
+        Text.assemble(f"{count(report.n, 'question')}, accuracy ", _cell(overall.accuracy)),
+        "",
+        _figures(overall),
+        "",
+    ]
+    if len(report.sets) > 1:
+        parts += [_sets(report), ""]
+    if overall.auroc_gain:
+        parts.append(Text.assemble("AUROC over mean logprob: ", _change(overall.auroc_gain, better=1)))
+    if overall.idk:
+        for figure, label in IDK_FIGURES.items():
+            parts.append(Text.assemble(f"{label.name}: ", _cell(getattr(overall.idk, figure))))
+    parts.append(Text(f"{_KEY}\n", style="dim"))
+    parts += [Text.assemble(("• ", _TONES[found.tone]), f"{found.title}.") for found in findings(report)]
+    return Stack(*parts)
+
+
+def comparison_table(comparison: Comparison, names: tuple[str, str]) -> RenderableType:
+    a, b, change = comparison.a, comparison.b, comparison.difference
+    first, second = map(_name, names)
+    table = _table("", first, second, "Change")
+    table.add_row("Accuracy", number(a.accuracy.value), number(b.accuracy.value), _change(change.accuracy, 1))
+    for scorer, changes in change.scorers.items():
+        table.add_section()
+        table.add_row(SCORERS[scorer], style="bold")
+        for figure, label in FIGURES.items():
+            values = (number(getattr(run.scorers[scorer], figure).value) for run in (a, b))
+            table.add_row(label.name, *values, _change(getattr(changes, figure), label.better))
+    notes = ["Change is the second minus the first.", _KEY]
+    for name, rows in ((first, comparison.only_a), (second, comparison.only_b)):
+        if rows:
+            notes.append(f"Left out: {count(rows, 'question')} that only {name} has.")
+    return Stack(Text(count(change.n, "paired question")), "", table, "", Text("\n".join(notes), style="dim"))
+
+
+def _figures(group: Group) -> Table:
+    table = _table("", *(SCORERS[scorer] for scorer in group.scorers))
+    for figure, label in FIGURES.items():
+        table.add_row(label.name, *(_cell(getattr(each, figure)) for each in group.scorers.values()))
+    return table
+
+
+def _sets(report: Report) -> Table:
+    table = _table("Set", "Rows", "Accuracy", "Final AUROC", "Meta", "Logprob")
+    for name, group in list(report.sets.items())[:_SETS]:
+        baselines = (group.scorers.get("meta"), group.scorers.get("logprob"))
+        table.add_row(
+            _name(name),
+            f"{group.n:,}",
+            number(group.accuracy.value),
+            _cell(group.scorers["final"].auroc),
+            *(number(figures.auroc.value) if figures else UNDEFINED for figures in baselines),
+        )
+    if len(report.sets) > _SETS:
+        table.caption = f"The {_SETS} largest of {len(report.sets):,} sets; report.json has all."
+    return table
+
+
+def _table(*headers: str | Text) -> Table:
+    return Table(
+        *map(Column, headers), box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0, 0, 1)
+    )
+
+
+def _cell(estimate: Estimate) -> Text:
+    bounds = "" if estimate.low is None else f" [{estimate.low:z.2f},{estimate.high:z.2f}]"
+    return Text.assemble(number(estimate.value), (bounds, "dim"))
+
+
+def _change(estimate: Estimate, better: int) -> Text:
+    side = estimate.side_of(0)
+    bounds = interval(estimate, signed=True)
+    return Text.assemble(
+        (number(estimate.value, signed=True), {1: "green", 0: "", -1: "red"}[side * better]),
+        (f" [{bounds}]" if bounds else "", "dim"),
+        "*" if side else "",
+    )
+
+
+def _name(name: str) -> Text:
+    """A user's text, with no markup or control codes, cut to fit its column."""
+    text = Text("".join(character if character.isprintable() else " " for character in name))
+    text.truncate(_NAME_WIDTH, overflow="ellipsis")
+    return text
