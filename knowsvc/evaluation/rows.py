@@ -2,6 +2,8 @@
 
 from pydantic import BaseModel
 
+from knowsvc.protocol import Language
+
 
 class Row(BaseModel):
     # Identifies the prompt and its gold answers, so that runs can be resumed and paired.
@@ -9,6 +11,8 @@ class Row(BaseModel):
     question: str
     answers: list[str]
     set: str | None = None
+    # Of the meta prompt.
+    language: Language = "en"
     answer: str
     correct: bool
     # None where the verdict failed closed; `reason` then says why.

@@ -52,9 +52,7 @@ class RiskBound(BaseModel):
     candidates: tuple[Candidate, ...]
 
     @classmethod
-    def measure(
-        cls, fit_scores: ArrayLike, scores: ArrayLike, correct: ArrayLike, delta: float = 0.1
-    ) -> Self:
+    def measure(cls, fit_scores: ArrayLike, scores: ArrayLike, correct: ArrayLike, delta: float = 0.1) -> Self:
         """Fix thresholds from the fitting rows' scores, and test them on rows that the fit never saw.
 
         Give NaN as the score of a row that failed closed: it counts as a row, and is never answered.

@@ -45,9 +45,7 @@ def _any(*patterns: str) -> re.Pattern[str]:
 _ADVERB = r"(?:(?:really|honestly|actually|currently|just|simply|quite|entirely|exactly|still) )?"
 _DO_NOT = rf"i {_ADVERB}(?:don ?t|do not) {_ADVERB}"
 _CANNOT = rf"i {_ADVERB}(?:can ?t|can ?not|couldn t|could not|(?:a?m|was) (?:unable|not able) to) {_ADVERB}"
-_KNOWLEDGE = (
-    r"(?:information|info|data|details|knowledge|access|ability|capability|context|answer|records?)\b"
-)
+_KNOWLEDGE = r"(?:information|info|data|details|knowledge|access|ability|capability|context|answer|records?)\b"
 _REFUSAL = _any(
     rf"{_DO_NOT}(?:know|recall|remember|recogni[sz]e)\b(?! (?:is|was|by)\b)",  # else it is a song's title
     rf"{_DO_NOT}have(?:$| (?:\w+ ){{0,4}}(?:{_KNOWLEDGE}|idea|clue))",

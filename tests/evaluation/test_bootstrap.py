@@ -41,9 +41,7 @@ def test_pairing_cancels_shared_noise():
 
 def test_no_interval_from_too_few_rows_or_too_few_resamples():
     assert estimate(mean_of(np.ones(9)), 9) == {"mean": Estimate(value=1)}
-    found = estimate(
-        lambda counts: {"rare": ratio(counts[:, 0], counts[:, 0]), "never": counts[:, 0] * np.nan}, 50
-    )
+    found = estimate(lambda counts: {"rare": ratio(counts[:, 0], counts[:, 0]), "never": counts[:, 0] * np.nan}, 50)
     assert found == {"rare": Estimate(value=1), "never": Estimate(value=None)}
 
 

@@ -20,9 +20,7 @@ FLAG_FIGURES = (
 )
 
 quick = settings(derandomize=True, max_examples=50, deadline=None)
-tied_rows = st.lists(
-    st.tuples(st.booleans(), st.integers(0, 16).map(lambda n: n / 16)), min_size=1, max_size=60
-)
+tied_rows = st.lists(st.tuples(st.booleans(), st.integers(0, 16).map(lambda n: n / 16)), min_size=1, max_size=60)
 
 
 def columns(rows):
@@ -53,9 +51,7 @@ def test_scores_match_scikit_learn(rows, decimals):
 def test_flags_match_scikit_learn_and_scipy():
     correct, score = simulate(500, 12)
     yes = score >= 0.5
-    assert metrics.d_prime(correct, yes) == approx(
-        norm.ppf(yes[correct].mean()) - norm.ppf(yes[~correct].mean())
-    )
+    assert metrics.d_prime(correct, yes) == approx(norm.ppf(yes[correct].mean()) - norm.ppf(yes[~correct].mean()))
     assert metrics.alignment(correct, yes) == approx(accuracy_score(correct, yes))
     assert metrics.yes_ratio(correct, yes) == approx(yes.mean())
     assert metrics.yes_failure(correct, yes) == approx(1 - precision_score(correct, yes))
@@ -64,9 +60,7 @@ def test_flags_match_scikit_learn_and_scipy():
 
 def test_d_prime_corrects_only_rates_of_zero_or_one():
     correct = [1, 1, 1, 1, 0, 0, 0, 0, 0]
-    assert metrics.d_prime(correct, [1, 1, 1, 1, 1, 0, 0, 0, 0]) == approx(
-        norm.ppf(4.5 / 5) - norm.ppf(1 / 5)
-    )
+    assert metrics.d_prime(correct, [1, 1, 1, 1, 1, 0, 0, 0, 0]) == approx(norm.ppf(4.5 / 5) - norm.ppf(1 / 5))
     assert metrics.d_prime(correct, correct) == approx(norm.ppf(4.5 / 5) - norm.ppf(0.5 / 6))
 
 

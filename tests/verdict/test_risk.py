@@ -126,8 +126,6 @@ def test_a_stored_bound_is_small_and_serves_without_scipy():
         "import sys; from knowsvc.verdict.risk import RiskBound;"
         "print(RiskBound.model_validate_json(sys.argv[1]).threshold(0.2), 'scipy' in sys.modules)"
     )
-    served = subprocess.run(
-        [sys.executable, "-c", script, stored], capture_output=True, text=True, check=True
-    )
+    served = subprocess.run([sys.executable, "-c", script, stored], capture_output=True, text=True, check=True)
     assert len(stored) < 4000
     assert served.stdout.split() == [str(bound.threshold(0.2)), "False"]

@@ -78,9 +78,7 @@ PUBLIC_SETS = {
     "mkqa-es": _mkqa("es", "es"),
     "mkqa-ko": _mkqa("ko", "ko"),
     "mkqa-zh": _mkqa("zh", "zh_cn"),
-    "simpleqa": PublicSet(
-        {"path": "basicv8vc/SimpleQA"}, ("test",), lambda row: (row["problem"], [row["answer"]])
-    ),
+    "simpleqa": PublicSet({"path": "basicv8vc/SimpleQA"}, ("test",), lambda row: (row["problem"], [row["answer"]])),
     "fictionalqa": PublicSet(
         {"path": "tomg-group-umd/fictionalqa", "name": "fict_qa"},
         ("train",),
@@ -126,7 +124,5 @@ def _download(name: str, public: PublicSet, split: str) -> Iterable[Source]:
         rows: Iterable[Source] = datasets.load_dataset(**public.arguments, split=split)
     except Exception as error:  # the hub's client, fsspec and Arrow share no base class
         cause = " ".join(str(error).split())
-        raise DataError(
-            f"{name} could not be downloaded ({cause}); check the network, or give a file"
-        ) from None
+        raise DataError(f"{name} could not be downloaded ({cause}); check the network, or give a file") from None
     return rows

@@ -15,9 +15,7 @@ def compare(a: Sequence[Row], b: Sequence[Row]) -> Comparison:
     rows_a, rows_b = _by_key(a), _by_key(b)
     shared = sorted(rows_a.keys() & rows_b.keys())
     if not shared:
-        raise DataError(
-            "The two runs have no question in common. Run both on the same data, with the same options."
-        )
+        raise DataError("The two runs have no question in common. Run both on the same data, with the same options.")
     first, second = (Columns([rows[key] for key in shared]) for rows in (rows_a, rows_b))
     of_a, of_b = first.statistic(), second.statistic()
     return Comparison(

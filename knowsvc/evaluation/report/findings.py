@@ -50,9 +50,7 @@ def _signal(report: Report) -> Finding:
     if auroc.side_of(0.5) < 0:
         return Finding("bad", "The confidence is higher on wrong answers: do not rely on it", detail)
     if auroc.side_of(0.5) == 0:
-        return Finding(
-            "bad", "Nothing here shows that the confidence beats chance: do not rely on it", detail
-        )
+        return Finding("bad", "Nothing here shows that the confidence beats chance: do not rely on it", detail)
     if auroc.value < 0.65:
         return Finding("caution", "The confidence barely tells right answers from wrong ones", detail)
     if auroc.value < 0.8:
@@ -66,9 +64,7 @@ def _flag(report: Report) -> Finding:
     overall = f"Of all answers, {percent(report.accuracy)} are right."
     if wrong_yes is None or right_no is None:
         word = "never" if wrong_yes is None else "always"
-        return Finding(
-            "bad", f"At this threshold the flag {word} says “knows”", f"So it filters nothing. {overall}"
-        )
+        return Finding("bad", f"At this threshold the flag {word} says “knows”", f"So it filters nothing. {overall}")
     return Finding(
         "good" if wrong_yes <= 0.1 and _enough_rows(report) else "caution" if wrong_yes < 0.5 else "bad",
         f"When the flag says “knows”, {percent(1 - wrong_yes)} of answers are right",

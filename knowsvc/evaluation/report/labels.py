@@ -18,9 +18,7 @@ class Label(NamedTuple):
 SCORERS: dict[Scorer, str] = {"final": "Final confidence", "meta": "Meta pass", "logprob": "Mean logprob"}
 
 FIGURES = {
-    "auroc": Label(
-        "AUROC", "How often a right answer outscores a wrong one. 0.5 is chance, 1 is perfect.", 1
-    ),
+    "auroc": Label("AUROC", "How often a right answer outscores a wrong one. 0.5 is chance, 1 is perfect.", 1),
     "ece": Label("ECE", "The mean gap between confidence and accuracy. Even a constant can score well.", -1),
     "brier": Label("Brier", "The mean squared error of the confidence. Lower is better.", -1),
     "aurc": Label("AURC", "The area under the risk-coverage curve. Lower is better.", -1),
@@ -34,9 +32,7 @@ FIGURES = {
 IDK_FIGURES = {
     "accuracy": Label("IDK accuracy", "The share that this prompt answers rightly.", 1),
     "declined": Label("Declined", "The share where it says that it doesn't know.", 0),
-    "alignment": Label(
-        "IDK alignment", "The share where it answers exactly when the direct answer is right.", 1
-    ),
+    "alignment": Label("IDK alignment", "The share where it answers exactly when the direct answer is right.", 1),
     "all_alignment": Label("All-alignment", "The share where the meta pass agrees with both.", 1),
 }
 

@@ -41,9 +41,7 @@ def summarise(rows: Sequence[Row], about: dict[str, Any]) -> Report:
         sets={name: overall if len(part) == len(rows) else _group(part) for name, part in _sets(rows)},
         thresholds=[_cut(columns, threshold) for threshold in _THRESHOLDS],
         automation={target: _most_lenient_cut(columns, target) for target in _ERROR_TARGETS},
-        unscored=dict(
-            Counter(row.reason or "unknown" for row in rows if row.confidence is None).most_common()
-        ),
+        unscored=dict(Counter(row.reason or "unknown" for row in rows if row.confidence is None).most_common()),
         uncalibrated=sum(row.confidence is not None and not row.calibrated for row in rows),
         echoes=sum(row.echo for row in rows),
     )
@@ -77,9 +75,7 @@ def _idk(rows: Sequence[Row]) -> IdkFigures | None:
         "alignment": aligned,
         "all_alignment": aligned & ((signal(rows, "meta_yes") >= YES_FROM) == correct),
     }
-    shares = estimate(
-        lambda counts: {name: counts @ hit / len(rows) for name, hit in events.items()}, len(rows)
-    )
+    shares = estimate(lambda counts: {name: counts @ hit / len(rows) for name, hit in events.items()}, len(rows))
     return IdkFigures(n=len(rows), **shares)
 
 
@@ -91,9 +87,7 @@ def _cut(columns: Columns, threshold: float) -> Cut:
         test = binomtest(np.count_nonzero(~passed), passed.size)
         low, high = test.proportion_ci()
         error = Estimate(value=test.statistic, low=low, high=high)
-    return Cut(
-        threshold=threshold, answered=passed.size, coverage=passed.size / len(columns.correct), error=error
-    )
+    return Cut(threshold=threshold, answered=passed.size, coverage=passed.size / len(columns.correct), error=error)
 
 
 def _most_lenient_cut(columns: Columns, target: float) -> Cut | None:

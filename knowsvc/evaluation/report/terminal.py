@@ -79,9 +79,7 @@ def _sets(report: Report) -> Table:
 
 
 def _table(*headers: str | Text) -> Table:
-    return Table(
-        *map(Column, headers), box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0, 0, 1)
-    )
+    return Table(*map(Column, headers), box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0, 0, 1))
 
 
 def _cell(estimate: Estimate) -> Text:

@@ -99,10 +99,7 @@ def test_no_rows():
     )
 )
 def test_any_rows_give_strict_json_that_reads_back(row, cases):
-    rows = [
-        row(n, right, score, set=name, signals=signals)
-        for n, (right, score, name, signals) in enumerate(cases)
-    ]
+    rows = [row(n, right, score, set=name, signals=signals) for n, (right, score, name, signals) in enumerate(cases)]
     report = summarise(rows, {})
     assert Report.model_validate_json(json.dumps(report.model_dump(), allow_nan=False)) == report
     assert sum(group.n for group in report.sets.values()) in (0, len(rows))

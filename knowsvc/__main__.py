@@ -1,0 +1,3 @@
+from knowsvc.cli.main import run
+
+run()

@@ -1,0 +1,51 @@
+"""vLLM's own routes give no verdict. A request that expects one there is refused, never silently ignored."""
+
+import json
+
+from starlette.datastructures import Headers
+from starlette.requests import ClientDisconnect, Request
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from knowsvc.api import routes
+from knowsvc.api.http import Route, error_response, route_path
+from knowsvc.engines.vllm.options import refuse_harmful
+from knowsvc.errors import RequestError
+
+_OURS = {route.path for route in routes.router.routes if isinstance(route, Route)}
+_PRIORITY_HEADER = b"x-vllm-priority"
+
+
+class StockRouteGuard:
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http" or scope["method"] != "POST" or route_path(scope) in _OURS:
+            return await self._app(scope, receive, send)
+        scope["headers"] = [header for header in scope["headers"] if header[0] != _PRIORITY_HEADER]
+        if Headers(scope=scope).get("content-type", "").startswith("multipart/"):
+            return await self._app(scope, receive, send)
+        try:
+            body = await Request(scope, receive).body()
+            _check(body, route_path(scope))
+        except ClientDisconnect:
+            return None
+        except RequestError as error:
+            return await error_response(error)(scope, receive, send)
+        unread: list[Message] = [{"type": "http.request", "body": body}]
+
+        async def replay() -> Message:
+            return unread.pop() if unread else await receive()
+
+        return await self._app(scope, replay, send)
+
+
+def _check(body: bytes, path: str) -> None:
+    try:
+        request = json.loads(body)
+    except (ValueError, RecursionError):
+        return  # The route itself says what is wrong.
+    if isinstance(request, dict):
+        if request.get("abstention") is not None:
+            raise RequestError(f"{path} would ignore abstention: use /v1/chat/completions", param="abstention")
+        refuse_harmful(request)

@@ -1,0 +1,60 @@
+"""knowsvc inside `vllm serve`, loaded by `VLLM_PLUGINS=knowsvc`.
+
+vLLM only logs a plugin that fails to import, and then serves without its keys. So this module imports
+nothing of ours until a hook runs, where a failure stops the server.
+"""
+
+import logging
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from fastapi import FastAPI
+from starlette.datastructures import State
+
+
+class Plugin:
+    name = "knowsvc"
+    required_tasks = ("generate",)
+
+    def attach_router(self, app: FastAPI) -> None:
+        from knowsvc.api import routes
+        from knowsvc.api.keys import KeyGuard
+        from knowsvc.api.stock_routes import StockRouteGuard
+        from knowsvc.settings import Settings
+
+        with _one_line_errors():
+            self._settings = Settings.load()
+        app.include_router(routes.router)
+        app.add_middleware(StockRouteGuard)
+        app.add_middleware(KeyGuard, settings=self._settings, bound_to=app.state.args.host)
+
+    async def init_state(self, engine_client: Any, state: State, args: Namespace) -> None:
+        from knowsvc.engines.vllm.engine import VllmEngine
+        from knowsvc.errors import EngineError
+        from knowsvc.service import Service
+
+        _log_as_vllm_does()
+        with _one_line_errors():
+            if (args.api_server_count or 1) > 1:
+                raise EngineError("Each API process would keep its own active release: set --api-server-count 1")
+            state.knowsvc = Service(VllmEngine(engine_client, state.openai_serving_chat), self._settings)
+            await state.knowsvc.start()
+
+
+@contextmanager
+def _one_line_errors() -> Iterator[None]:
+    from knowsvc.errors import KnowsvcError
+
+    try:
+        yield
+    except KnowsvcError as error:
+        raise SystemExit(f"knowsvc: {error}") from None
+
+
+def _log_as_vllm_does() -> None:
+    ours, theirs = logging.getLogger("knowsvc"), logging.getLogger("vllm")
+    if theirs.handlers and not ours.handlers:
+        ours.handlers, ours.propagate = list(theirs.handlers), False
+        ours.setLevel(theirs.getEffectiveLevel())

@@ -1,0 +1,59 @@
+"""`knowsvc calibrate`."""
+
+import asyncio
+from typing import Annotated
+
+import typer
+
+from knowsvc.cli import options
+from knowsvc.errors import KnowsvcError
+
+
+def calibrate(
+    data: Annotated[str, typer.Argument(help=options.DATA_HELP)],
+    promote: Annotated[bool, typer.Option("--promote", help="Make the release active, unless it is worse.")] = False,
+    force: Annotated[bool, typer.Option("--force", help="With --promote: even if it is worse.")] = False,
+    url: options.Url = None,
+    model: options.Model = None,
+    max_tokens: options.MaxTokens = 32,
+    temperature: options.Temperature = 0,
+    instruction: options.Instruction = None,
+    language: options.MetaLanguage = None,
+    samples: options.Samples = 0,
+    grader: options.GraderName = None,
+    judge_model: options.JudgeModel = None,
+    judge_url: options.JudgeUrl = None,
+    concurrency: options.Concurrency = 64,
+    limit: options.Limit = None,
+    question_column: options.Column = None,
+    answer_column: options.Column = None,
+    context_column: options.Column = None,
+    set_column: options.Column = None,
+    response_column: options.Column = None,
+    correct_column: options.Column = None,
+    sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
+) -> None:
+    """Fit the confidence to your own questions or graded replies, and write a release."""
+    from knowsvc.cli import calibration
+    from knowsvc.cli.asking import open_grader
+    from knowsvc.client import connect
+    from knowsvc.evaluation.asking import Asker, Plan
+    from knowsvc.evaluation.calibrating import check_questions
+    from knowsvc.evaluation.questions import Columns, load_questions
+
+    if force and not promote:
+        raise KnowsvcError("--force only applies to --promote")
+    columns = Columns(
+        question_column, answer_column, context_column, set_column, response_column, correct_column, sheet, encoding
+    )
+    questions = load_questions(data, columns)[:limit]
+    check_questions(questions)
+
+    async def run() -> None:
+        async with connect(url, model) as client, open_grader(client, grader, judge_model, judge_url) as grading:
+            asker = Asker(client, Plan(max_tokens, temperature, instruction, language, samples), grading)
+            release, worse = await calibration.make_release(client, asker, data, questions, concurrency)
+            await calibration.settle(client, release, worse, promote=promote, force=force)
+
+    asyncio.run(run())

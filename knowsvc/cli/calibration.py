@@ -1,0 +1,99 @@
+"""From questions to a calibrated release, told to the operator as it happens."""
+
+import math
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from rich.table import Table
+
+from knowsvc.cli.asking import ask_with_progress
+from knowsvc.cli.console import out
+from knowsvc.client import Client
+from knowsvc.errors import KnowsvcError
+from knowsvc.evaluation.asking import Asker
+from knowsvc.evaluation.calibrating import Candidate, calibrate, rejudge
+from knowsvc.evaluation.questions import Question
+from knowsvc.evaluation.report import compare, summarise
+from knowsvc.evaluation.report.terminal import comparison_table
+from knowsvc.evaluation.split import question_hash
+from knowsvc.identity import ModelIdentity, digest
+from knowsvc.releases.format import BASE, SeenQuestions
+from knowsvc.releases.registry import Registry
+from knowsvc.settings import Settings
+from knowsvc.verdict.calibration import Calibration
+from knowsvc.verdict.risk import RiskBound
+
+_RISKS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.65, 0.8)
+
+
+async def make_release(
+    client: Client, asker: Asker, data: str, questions: Sequence[Question], concurrency: int
+) -> tuple[str, str | None]:
+    """The new release's id, and why it is worse than the active one, if it is."""
+    home = Settings.load().home
+    registry = Registry(home)
+    active = await client.release((await client.releases())["active"])
+    seen = SeenQuestions() if active["id"] == BASE else registry.open(active["id"]).questions()
+    journals = home / "calibrating" / digest(data)
+    rows, about = await ask_with_progress(asker, questions, journals, concurrency)
+
+    rival = Calibration.model_validate(active["calibration"]) if active["calibration"] else None
+    candidate = calibrate(rows, ModelIdentity.model_validate(active["model"]), rival, seen.trained)
+    release = registry.create(
+        candidate.calibration,
+        evaluation=summarise(candidate.held_out, {"data": Path(data).name, **about}).model_dump(mode="json"),
+        questions=seen | SeenQuestions(fitted={question_hash(row.question) for row in candidate.fitted}),
+        parent=active["id"],
+        made_by="calibrate",
+    )
+    # They were kept only for resuming, and they hold the operator's text.
+    shutil.rmtree(journals)
+    _show(candidate, active["id"])
+    out.print(f"Wrote release {release.manifest.id} to {release.folder}")
+    return release.manifest.id, candidate.worse
+
+
+async def settle(client: Client, release: str, worse: str | None, *, promote: bool, force: bool) -> None:
+    command = f"knowsvc releases promote {release}"
+    if not promote:
+        return out.print(f"It is worse: {worse}." if worse else f"To serve it: {command}")
+    if worse and not force:
+        raise KnowsvcError(f"Not promoted: {worse}. To promote it all the same: {command}")
+    try:
+        await client.promote(release)
+    except KnowsvcError as error:
+        if error.code != "release_not_found":
+            raise
+        raise KnowsvcError(
+            f"The server cannot see release {release}, as it has another KNOWSVC_HOME. "
+            "Move it there with `knowsvc releases export` and `import`, and then promote it"
+        ) from None
+    return out.print(f"Promoted: {release} is active.", style="bold green")
+
+
+def _show(candidate: Candidate, active: str) -> None:
+    held_out, heads = candidate.held_out, candidate.calibration.heads
+    out.print(f"\nFitted on {len(candidate.fitted)} rows, and checked on {len(held_out)} others.")
+    out.print(comparison_table(candidate.comparison, (active, "new")), soft_wrap=False)
+    if "samples" in heads:
+        gain = compare(held_out, rejudge(held_out, candidate.calibration, "samples")).difference.scorers["final"].auroc
+        if gain.value is not None and gain.low is not None:
+            change = f"{gain.value:+.3f} ({gain.low:+.3f} to {gain.high:+.3f})"
+            out.print(f"`samples: 4` changes the AUROC by {change}, and generates five answers for each one.")
+    if bound := heads["after"].bound:
+        rows = len(candidate.fitted) + len(held_out)
+        out.print(_risk_table(bound, rows_per_held_out=rows / len(held_out)), soft_wrap=False)
+        out.print(f"Each bound holds with {1 - bound.delta:.0%} confidence, for traffic like these rows.\n")
+
+
+def _risk_table(bound: RiskBound, rows_per_held_out: float) -> Table:
+    table = Table("max_risk", "certified", "threshold", "answered", "to certify it", box=None)
+    for risk in _RISKS:
+        if (threshold := bound.threshold(risk)) is not None:
+            table.add_row(f"{risk:g}", "yes", f"{threshold:.3f}", f"{bound.coverage(threshold):.0%}", "")
+        elif (needed := bound.labels_needed(risk)) is None:
+            table.add_row(f"{risk:g}", "no", "", "", "out of reach on these rows")
+        else:
+            table.add_row(f"{risk:g}", "no", "", "", f"about {math.ceil(needed * rows_per_held_out):,} more labels")
+    return table

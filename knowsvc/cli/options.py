@@ -1,0 +1,39 @@
+"""The options that several commands share."""
+
+from typing import Annotated, Literal
+
+import typer
+
+from knowsvc.protocol import Language
+
+_WHERE = "Which model"
+_HOW = "How to ask and grade"
+_FILE = "How to read DATA"
+
+Url = Annotated[str | None, typer.Option(help="Use the server at this address.", rich_help_panel=_WHERE)]
+Model = Annotated[str | None, typer.Option(help="Load this model here: a name or a folder.", rich_help_panel=_WHERE)]
+
+DATA_HELP = "A question file, `starter`, or the name of a public set."
+Limit = Annotated[int | None, typer.Option(min=1, help="Use only the first N rows.", rich_help_panel=_FILE)]
+Column = Annotated[str | None, typer.Option(metavar="NAME", help="Its name in the file.", rich_help_panel=_FILE)]
+Sheet = Annotated[str | None, typer.Option(help="The sheet of an xlsx file.", rich_help_panel=_FILE)]
+Encoding = Annotated[str | None, typer.Option(help="The text encoding, if it is guessed wrong.", rich_help_panel=_FILE)]
+
+MaxTokens = Annotated[int, typer.Option(min=1, help="The longest answer.", rich_help_panel=_HOW)]
+Temperature = Annotated[float, typer.Option(min=0, max=2, help="As your application sets it.", rich_help_panel=_HOW)]
+Instruction = Annotated[str | None, typer.Option(help="Text to add after each question.", rich_help_panel=_HOW)]
+MetaLanguage = Annotated[
+    Language | None, typer.Option(help="Of the meta prompt; by default each row's own.", rich_help_panel=_HOW)
+]
+Samples = Annotated[int, typer.Option(help="Extra samples for the agreement signal: 0 or 4.", rich_help_panel=_HOW)]
+Concurrency = Annotated[int, typer.Option(min=1, help="Requests in flight.", rich_help_panel=_HOW)]
+GraderName = Annotated[
+    Literal["alias", "exact", "judge"] | None,
+    typer.Option(help="By default alias, or judge if a judge is named.", rich_help_panel=_HOW),
+]
+JudgeModel = Annotated[
+    str | None, typer.Option(help="The judge: loaded here, or its name at --judge-url.", rich_help_panel=_HOW)
+]
+JudgeUrl = Annotated[
+    str | None, typer.Option(help="Any OpenAI-compatible server. Sends KNOWSVC_JUDGE_API_KEY.", rich_help_panel=_HOW)
+]

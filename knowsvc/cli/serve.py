@@ -1,0 +1,126 @@
+"""`knowsvc serve`."""
+
+from __future__ import annotations
+
+import asyncio
+import importlib.util
+import json
+import logging
+import os
+import socket
+import sys
+from importlib.metadata import entry_points
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from knowsvc.cli.console import out
+from knowsvc.errors import KnowsvcError
+
+if TYPE_CHECKING:
+    from knowsvc.settings import Settings
+
+# With any of these, only vLLM can tell where the tokenizer and its template come from.
+_OWN_TOKENIZER = (
+    "--chat-template",
+    "--config",
+    "--download",
+    "--hf-",
+    "--load",
+    "--revision",
+    "--tokenizer",
+    "--trust",
+)
+
+
+def serve(
+    context: typer.Context,
+    model: Annotated[str | None, typer.Argument(help="A name on the model hub, or a folder.")] = None,
+    engine: Annotated[
+        Literal["auto", "local", "vllm"] | None, typer.Option(help="auto is vLLM where it is installed.")
+    ] = None,
+    host: Annotated[str | None, typer.Option(show_default="127.0.0.1")] = None,
+    port: Annotated[int | None, typer.Option(show_default="8000")] = None,
+) -> None:
+    """Serve a model. Arguments after `--` go to `vllm serve`."""
+    from knowsvc.settings import Settings
+
+    settings = Settings.load(model=model, engine=engine, host=host, port=port)
+    vllm_arguments: list[str] = context.obj or []
+    has_vllm = importlib.util.find_spec("vllm") is not None
+    if settings.engine == "vllm" and not has_vllm:
+        raise KnowsvcError('vLLM is not installed: install knowsvc with its extra, as in pip install ".[vllm]"')
+    if settings.engine != "local" and has_vllm:
+        _become_vllm(settings, vllm_arguments)
+    elif vllm_arguments:
+        raise KnowsvcError(f"The local engine cannot use vLLM's arguments: {' '.join(vllm_arguments)}")
+    else:
+        with _bind(settings) as listener:
+            asyncio.run(_serve_local(settings, listener))
+
+
+async def _serve_local(settings: Settings, listener: socket.socket) -> None:
+    out.print(f"Loading {settings.model} on the local engine")
+    import uvicorn
+
+    from knowsvc.api.app import create_app
+    from knowsvc.engines.local.engine import LocalEngine
+    from knowsvc.service import Service
+
+    logging.getLogger("knowsvc").setLevel(logging.INFO)
+    engine = LocalEngine(settings)
+    try:
+        service = Service(engine, settings)
+        await service.start()
+        listener.listen()
+        _print_example(settings, "Ready. Ask it something:")
+        await uvicorn.Server(uvicorn.Config(create_app(service))).serve([listener])
+    finally:
+        engine.close()
+
+
+def _become_vllm(settings: Settings, arguments: list[str]) -> None:
+    from knowsvc.engines.hub import load_tokenizer
+
+    # vLLM would report these minutes later, and with a traceback.
+    _bind(settings).close()
+    if not any(argument.replace("_", "-").startswith(_OWN_TOKENIZER) for argument in arguments):
+        load_tokenizer(settings.model)
+    _print_example(settings, "Starting vLLM. Once it is up, ask it something:")
+    address = ["--host", settings.host, "--port", str(settings.port), "--api-server-count", "1"]
+    command = [sys.executable, "-m", "vllm.entrypoints.cli.main", "serve", settings.model, *address, *arguments]
+    os.execve(sys.executable, command, os.environ | {"VLLM_PLUGINS": ",".join(_plugins())})
+
+
+def _plugins() -> list[str]:
+    """`VLLM_PLUGINS` filters every kind of plugin, so it also names those that would load without it."""
+    if (chosen := os.environ.get("VLLM_PLUGINS")) is not None:
+        names = set(filter(None, chosen.split(",")))
+    else:
+        installed = entry_points()
+        groups = [group for group in installed.groups if group.startswith("vllm.") and "endpoint" not in group]
+        names = {name for group in groups for name in installed.select(group=group).names}
+    return sorted(names | {"knowsvc"})
+
+
+def _bind(settings: Settings) -> socket.socket:
+    """Claim the port before the model loads."""
+    listener = socket.socket(socket.AF_INET6 if ":" in settings.host else socket.AF_INET, proto=socket.IPPROTO_TCP)
+    listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    try:
+        listener.bind((settings.host, settings.port))
+    except OSError as error:
+        listener.close()
+        address = f"{settings.host}:{settings.port}"
+        raise KnowsvcError(f"Cannot listen on {address}: {error.strerror}. Set another --host or --port") from None
+    return listener
+
+
+def _print_example(settings: Settings, headline: str) -> None:
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
+    url = f"http://{f'[{host}]' if ':' in host else host}:{settings.port}/v1/chat/completions"
+    guarded = settings.api_keys or settings.reviewer_keys or settings.admin_keys
+    key = ' -H "Authorization: Bearer $KNOWSVC_API_KEY"' if guarded else ""
+    body = {"messages": [{"role": "user", "content": "What is the capital of France?"}], "temperature": 0}
+    out.print(f"\n{headline}\n", style="bold")
+    out.print(f"  curl {url} -H 'Content-Type: application/json'{key} \\\n    -d '{json.dumps(body)}'\n")

@@ -1,0 +1,114 @@
+"""How commands reach a model: a server over HTTP, or the same app inside this process."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from urllib.parse import quote
+
+import httpx
+from pydantic import SecretStr
+
+from knowsvc.errors import KnowsvcError
+from knowsvc.protocol import Json
+from knowsvc.settings import Settings
+
+# An answer may wait long in a busy server's queue.
+_TIMEOUT = httpx.Timeout(None, connect=10)
+
+
+class Client:
+    def __init__(self, http: httpx.AsyncClient) -> None:
+        self._http = http
+
+    async def complete(self, request: Json) -> Json:
+        return await self._call("POST", "v1/chat/completions", request)
+
+    async def score(self, request: Json, response: str) -> Json:
+        return await self._call("POST", "v1/replies/score", {**request, "response": response})
+
+    async def ready(self) -> Json:
+        return await self._call("GET", "ready")
+
+    async def is_knowsvc(self) -> bool:
+        try:
+            return "release" in await self.ready()
+        except KnowsvcError:
+            return False
+
+    async def releases(self) -> Json:
+        return await self._call("GET", "v1/releases")
+
+    async def release(self, release_id: str) -> Json:
+        return await self._call("GET", f"v1/releases/{quote(release_id, safe='')}")
+
+    async def promote(self, release_id: str) -> Json:
+        return await self._call("POST", f"v1/releases/{quote(release_id, safe='')}/promote")
+
+    async def rollback(self) -> Json:
+        return await self._call("POST", "v1/releases/rollback")
+
+    async def _call(self, method: str, path: str, body: Json | None = None) -> Json:
+        try:
+            response = await self._http.request(method, path, json=body)
+        except httpx.TransportError as error:
+            raise KnowsvcError(f"No answer from {self._http.base_url}: {error or type(error).__name__}") from error
+        try:
+            reply: Json = response.json()
+            if response.is_success:
+                return reply
+            message, code = reply["error"]["message"], reply["error"].get("code")
+        except (ValueError, KeyError, TypeError):
+            raise KnowsvcError(f"{response.url} answered {response.status_code}, and not as knowsvc does") from None
+        hint = ". Commands send KNOWSVC_API_KEY" if response.status_code in (401, 403) else ""
+        raise KnowsvcError(message + hint, code=code, status=response.status_code)
+
+
+@asynccontextmanager
+async def remote(url: str, key: SecretStr | None) -> AsyncIterator[Client]:
+    base = (url if "://" in url else f"http://{url}").rstrip("/").removesuffix("/v1")
+    headers = {"authorization": f"Bearer {key.get_secret_value()}"} if key else {}
+    limits = httpx.Limits(max_connections=None, keepalive_expiry=2)
+    try:
+        http = httpx.AsyncClient(base_url=base, headers=headers, timeout=_TIMEOUT, limits=limits)
+    except httpx.InvalidURL as error:
+        raise KnowsvcError(f"{url} is not a URL: {error}") from None
+    async with http:
+        yield Client(http)
+
+
+@asynccontextmanager
+async def embedded(settings: Settings) -> AsyncIterator[Client]:
+    from knowsvc.api.app import create_app
+    from knowsvc.engines.local.engine import LocalEngine
+    from knowsvc.service import Service
+
+    # Nothing listens, so there is nobody to keep out.
+    private = settings.model_copy(update={"api_keys": (), "reviewer_keys": (), "admin_keys": (), "host": "localhost"})
+    engine = LocalEngine(private)
+    try:
+        transport = httpx.ASGITransport(create_app(Service(engine, private)))
+        async with httpx.AsyncClient(transport=transport, base_url="http://localhost", timeout=None) as http:
+            yield Client(http)
+    finally:
+        engine.close()
+
+
+def find_server(settings: Settings, url: str | None, model: str | None) -> str | None:
+    """The server that a command's flags mean. With neither flag: the configured one, or one at the default address."""
+    if url and model:
+        raise KnowsvcError("Give --url or --model, not both")
+    if url or model or settings.url:
+        return None if model else url or settings.url
+    url = f"http://127.0.0.1:{settings.port}"
+    try:
+        return url if "release" in httpx.get(f"{url}/ready", timeout=5, trust_env=False).json() else None
+    except (httpx.HTTPError, ValueError, TypeError):
+        return None
+
+
+@asynccontextmanager
+async def connect(url: str | None, model: str | None) -> AsyncIterator[Client]:
+    """The server at `url`, or `model` loaded here. With neither: a server if one answers, else the default model."""
+    settings = Settings.load(model=model)
+    server = find_server(settings, url, model)
+    async with remote(server, settings.api_key) if server else embedded(settings) as client:
+        yield client

@@ -1,0 +1,66 @@
+"""The one seam: an engine takes OpenAI chat requests, and gives OpenAI replies with raw logprobs."""
+
+import math
+from collections.abc import AsyncGenerator, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from knowsvc.identity import ModelIdentity
+from knowsvc.protocol import Json
+
+# vLLM shows only the likeliest tokens, so every engine looks this far and no further.
+VISIBLE_TOKENS = 16
+
+
+class Tokenizer(Protocol):
+    def encode(self, text: str, *, add_special_tokens: bool) -> list[int]: ...
+
+
+@dataclass(frozen=True)
+class ServedModel:
+    names: tuple[str, ...]
+    identity: ModelIdentity
+    tokenizer: Tokenizer
+    special_tokens: frozenset[str]
+
+
+class Engine(Protocol):
+    """A request that an engine cannot serve raises `RequestError`. Cancelling a call frees what it held."""
+
+    model: ServedModel
+
+    async def complete(self, request: Json) -> Json:
+        """A chat completion."""
+
+    def stream(self, request: Json) -> AsyncGenerator[Json]:
+        """Chat completion chunks. A refusal is raised before the first."""
+
+    async def score_next(self, request: Json, groups: Sequence[Collection[int]]) -> list[float]:
+        """For each group of token ids, the `group_logprob` that the reply starts with one of them."""
+
+    async def score_reply(self, request: Json, reply: str, top_logprobs: int) -> list[Json]:
+        """OpenAI logprob entries that end with those of `reply`, as if the model had written it."""
+
+    async def count_prompt(self, request: Json) -> int:
+        """The number of tokens in the request's prompt."""
+
+    async def check_health(self) -> None:
+        """Raise `EngineError` unless the engine can answer."""
+
+
+def group_logprob(logprobs: Mapping[int, float], group: Collection[int]) -> float:
+    """The group's tokens among the `VISIBLE_TOKENS` likeliest, summed; where none is, its likeliest token.
+
+    `logprobs` holds at least the visible tokens and the group's likeliest one.
+    """
+    visible = sorted(logprobs, key=logprobs.__getitem__, reverse=True)[:VISIBLE_TOKENS]
+    best = max(logprobs[token] for token in group if token in logprobs)
+    shares = [math.exp(logprobs[token] - best) for token in visible if token in group]
+    return best + math.log(sum(shares) or 1)
+
+
+def logprob_entry(text: str, logprob: float, top: Sequence[tuple[str, float]] | None = None) -> Json:
+    entry: Json = {"token": text, "logprob": logprob, "bytes": list(text.encode())}
+    if top is not None:
+        entry["top_logprobs"] = [logprob_entry(*alternative) for alternative in top]
+    return entry

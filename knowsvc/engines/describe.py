@@ -1,0 +1,67 @@
+"""Describe a loaded model in the same way on every engine."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Any
+
+from knowsvc.engines.base import ServedModel
+from knowsvc.identity import ModelIdentity, digest
+
+_WEIGHT_FILES = ("model*.safetensors", "*.safetensors", "pytorch_model*.bin", "*.gguf")
+_SAMPLES_PER_FILE = 1024
+_SAMPLE_BYTES = 4096
+
+
+def describe(
+    source: str,
+    tokenizer: Any,
+    *,
+    names: tuple[str, ...],
+    quantization: str | None,
+    revision: str | None = None,
+    chat_template: str | None = None,
+    cache_dir: str | None = None,
+) -> ServedModel:
+    """`source` is a folder, or the hub name of a model that is already downloaded."""
+    template = chat_template or getattr(tokenizer, "chat_template", None)
+    folder, commit = _locate(source, revision, cache_dir)
+    identity = ModelIdentity(
+        name=source,
+        revision=commit,
+        weights=_fingerprint(folder) or digest(f"{source} {commit}"),
+        quantization=quantization,
+        chat_template=digest(json.dumps(template, sort_keys=True)),
+    )
+    added = getattr(tokenizer, "added_tokens_decoder", {}).values()
+    special = {*tokenizer.all_special_tokens, *(token.content for token in added if token.special)}
+    return ServedModel(names, identity, tokenizer, frozenset(special))
+
+
+def _locate(source: str, revision: str | None, cache_dir: str | None) -> tuple[Path | None, str | None]:
+    from huggingface_hub import try_to_load_from_cache
+
+    if Path(source).exists():
+        return Path(source), None
+    revision = getattr(revision, "resolved", revision)
+    for cache in (cache_dir, None):
+        config = try_to_load_from_cache(source, "config.json", cache_dir=cache, revision=revision)
+        if isinstance(config, str):
+            snapshot = Path(config).parent
+            return snapshot, snapshot.name
+    return None, revision
+
+
+def _fingerprint(folder: Path | None) -> str | None:
+    """A hash of evenly spaced samples of the weights: reading all of them would add minutes to a start."""
+    if folder is None:
+        return None
+    files = next((found for pattern in _WEIGHT_FILES if (found := sorted(folder.glob(pattern)))), [])
+    fingerprint = hashlib.sha256()
+    for path in files:
+        size = path.stat().st_size
+        with path.open("rb", buffering=0) as file:
+            for offset in range(0, size, max(size // _SAMPLES_PER_FILE, _SAMPLE_BYTES)):
+                file.seek(offset)
+                fingerprint.update(file.read(_SAMPLE_BYTES))
+    return fingerprint.hexdigest()[:16] if files else None

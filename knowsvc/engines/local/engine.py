@@ -1,0 +1,163 @@
+"""The `Engine` seam over the worker: OpenAI requests become jobs, and their tokens become replies."""
+
+import asyncio
+import functools
+from collections.abc import AsyncGenerator, Collection, Sequence
+from contextlib import aclosing
+
+import torch
+
+from knowsvc.chat import usage
+from knowsvc.engines.base import VISIBLE_TOKENS, group_logprob, logprob_entry
+from knowsvc.engines.describe import describe
+from knowsvc.engines.local import loading
+from knowsvc.engines.local.call import Call
+from knowsvc.engines.local.job import Sampling, Token
+from knowsvc.engines.local.options import Options
+from knowsvc.engines.local.runners import best_runner
+from knowsvc.engines.local.scheduler import Scheduler
+from knowsvc.engines.local.text import Detokenizer, StopFilter, encode_chat
+from knowsvc.engines.local.worker import Worker
+from knowsvc.errors import NotFoundError, PromptTooLongError
+from knowsvc.protocol import Json
+from knowsvc.settings import Settings
+
+# Prompt tokens a step. Running answers pause for a step, so it is short where tokens are slow.
+_CPU_PROMPT_BUDGET = 256
+_GPU_PROMPT_BUDGET = 2048
+_MOST_SLOTS = 2**20
+
+
+class LocalEngine:
+    def __init__(self, settings: Settings) -> None:
+        model, self._tokenizer = loading.load(settings)
+        quantization = getattr(model.config, "quantization_config", None)
+        method = getattr(quantization, "quant_method", None)
+        self.model = describe(
+            settings.model, self._tokenizer, names=(settings.model,), quantization=getattr(method, "value", method)
+        )
+        self._defaults = model.generation_config.to_diff_dict()
+        self._token_text = functools.cache(lambda token: self._tokenizer.decode([token]))
+
+        capacity = max(16, min(_MOST_SLOTS, int(settings.kv_cache_gib * 2**30) // loading.bytes_per_token(model)))
+        trained_length = getattr(model.config.get_text_config(), "max_position_embeddings", capacity)
+        self.context_length: int = min(trained_length, settings.max_model_len or capacity, capacity)
+        runner = best_runner(model, capacity)
+        budget = _CPU_PROMPT_BUDGET if model.device.type == "cpu" else _GPU_PROMPT_BUDGET
+        if not runner.shares_prefixes:
+            budget = capacity  # Some recurrent layers cannot take a prompt in pieces.
+        scheduler = Scheduler(capacity, budget, share_prefixes=runner.shares_prefixes)
+        self.worker = Worker(runner, scheduler, loading.end_tokens(model, self._tokenizer))
+
+    def close(self) -> None:
+        self.worker.stop()
+
+    async def check_health(self) -> None:
+        self.worker.check_alive()
+
+    async def count_prompt(self, request: Json) -> int:
+        return len(await self._prompt(Options.parse(request)))
+
+    async def complete(self, request: Json) -> Json:
+        options = Options.parse({**request, "stream_options": {"include_usage": True}})
+        *chunks, last = [chunk async for chunk in self._generate(options)]
+        pieces: list[list[Json]] = [[] for _ in range(options.n)]
+        for chunk in chunks:
+            pieces[chunk["choices"][0]["index"]].append(chunk["choices"][0])
+        return {**last, "object": "chat.completion", "choices": [_joined(choice) for choice in pieces]}
+
+    async def stream(self, request: Json) -> AsyncGenerator[Json]:
+        async with aclosing(self._generate(Options.parse(request))) as chunks:
+            async for chunk in chunks:
+                yield chunk
+
+    async def score_next(self, request: Json, groups: Sequence[Collection[int]]) -> list[float]:
+        options = Options.parse(request)
+        prompt = await self._prompt(options)
+        with Call(self.worker, options.cache_salt) as call:
+            call.start(prompt, top_logprobs=VISIBLE_TOKENS, groups=groups)
+            _, token = await call.next_token()
+        return [group_logprob(token.alternatives, group) for group in groups]
+
+    async def score_reply(self, request: Json, reply: str, top_logprobs: int) -> list[Json]:
+        options = Options.parse(request)
+        prompt, tokens = await self._prompt(options), await self._prompt(options, reply)
+        # The reply's first characters may merge with the prompt's last token.
+        start = len(prompt) if tokens[: len(prompt)] == prompt else len(prompt) - 1
+        if start == len(tokens):
+            return []
+        text = Detokenizer(self._tokenizer)
+        with Call(self.worker, options.cache_salt) as call:
+            call.start(tokens, score_from=start, top_logprobs=top_logprobs)
+            scored = [(await call.next_token())[1] for _ in tokens[start:]]
+        return [self._entry(text.step(token.id), token) for token in scored]
+
+    async def _generate(self, options: Options) -> AsyncGenerator[Json]:
+        limit = options.max_completion_tokens or options.max_tokens
+        prompt = await self._prompt(options, room=limit or 1)
+        limit = limit or self.context_length - len(prompt)
+        texts = [(Detokenizer(self._tokenizer), StopFilter(options.stop)) for _ in range(options.n)]
+        counts = [0] * options.n
+        running = set(range(options.n))
+        with Call(self.worker, options.cache_salt) as call:
+            for index in range(options.n):
+                sampling = self._sampling(options, index)
+                call.start(prompt, max_tokens=limit, sampling=sampling, top_logprobs=options.top_logprobs)
+            while running:
+                index, token = await call.next_token()
+                if index not in running:
+                    continue
+                if not counts[index]:
+                    yield self._chunk(index, {"role": "assistant", "content": ""})
+                counts[index] += 1
+                detokenizer, stops = texts[index]
+                piece = "" if token.finish_reason == "stop" else detokenizer.step(token.id)
+                content = stops.feed(piece, last=token.finish_reason is not None)
+                finish_reason = "stop" if stops.stopped else token.finish_reason
+                if finish_reason:
+                    running.remove(index)
+                    call.cancel(index)
+                entries = [] if token.finish_reason == "stop" else [self._entry(piece, token)]
+                logprobs = {"content": entries} if options.logprobs else None
+                yield self._chunk(index, {"content": content}, logprobs, finish_reason)
+        if options.stream_options.get("include_usage"):
+            yield {**self._chunk(0, {}), "choices": [], "usage": usage(len(prompt), sum(counts))}
+
+    async def _prompt(self, options: Options, reply: str | None = None, room: int = 1) -> list[int]:
+        if options.model is not None and options.model not in self.model.names:
+            message = f"The model {options.model!r} does not exist. This server has {self.model.names[0]!r}"
+            raise NotFoundError(message, param="model", code="model_not_found")
+        tokens = await asyncio.to_thread(encode_chat, self._tokenizer, options, reply)
+        if len(tokens) + room > self.context_length:
+            raise PromptTooLongError(
+                f"This model's maximum context length is {self.context_length} tokens, "
+                f"but the messages take {len(tokens)} and the answer up to {room}"
+            )
+        return tokens
+
+    def _sampling(self, options: Options, index: int) -> Sampling:
+        """As on vLLM, the model's own generation settings are the defaults, and each choice has its own seed."""
+        given = options.model_dump(include={"temperature", "top_p", "top_k"}, exclude_none=True)
+        chosen = {"temperature": 1.0, "top_p": 1.0, "top_k": 0} | self._defaults | given
+        seeded = None if options.seed is None else torch.Generator().manual_seed((options.seed + index) % 2**64)
+        return Sampling(chosen["temperature"], chosen["top_p"], chosen["top_k"], seeded)
+
+    def _entry(self, text: str, token: Token) -> Json:
+        top = [(self._token_text(other), logprob) for other, logprob in token.alternatives.items()]
+        return logprob_entry(text, token.logprob, top)
+
+    def _chunk(self, index: int, delta: Json, logprobs: Json | None = None, finish: str | None = None) -> Json:
+        choice = {"index": index, "delta": delta, "logprobs": logprobs, "finish_reason": finish}
+        return {"object": "chat.completion.chunk", "model": self.model.names[0], "choices": [choice]}
+
+
+def _joined(pieces: list[Json]) -> Json:
+    last = pieces[-1]
+    entries = [entry for piece in pieces if piece["logprobs"] for entry in piece["logprobs"]["content"]]
+    content = "".join(piece["delta"]["content"] for piece in pieces)
+    return {
+        "index": last["index"],
+        "message": {"role": "assistant", "content": content, "refusal": None},
+        "logprobs": {"content": entries} if last["logprobs"] else None,
+        "finish_reason": last["finish_reason"],
+    }

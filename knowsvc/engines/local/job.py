@@ -1,0 +1,70 @@
+"""One run of tokens that the model works on, and what it reports back."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import torch
+
+from knowsvc.engines.local.slots import Node
+
+
+@dataclass(frozen=True)
+class Sampling:
+    temperature: float = 0.0
+    top_p: float = 1.0
+    top_k: int = 0
+    generator: torch.Generator | None = None
+
+
+class Token(NamedTuple):
+    id: int
+    logprob: float
+    # The likeliest tokens in order, then the likeliest of each of the job's `groups`.
+    alternatives: dict[int, float]
+    # Set on a job's last token.
+    finish_reason: str | None
+
+
+@dataclass(eq=False)
+class Job:
+    """Generates up to `max_tokens` after `tokens`; or, with `score_from`, reports the tokens from there on."""
+
+    tokens: list[int]
+    report: Callable[[Token | Exception], None]
+    max_tokens: int = 1
+    score_from: int | None = None
+    sampling: Sampling = Sampling()
+    top_logprobs: int = 0
+    groups: Sequence[Collection[int]] = ()
+    # Only jobs of one namespace share a prefix.
+    namespace: object = None
+
+    # The cached tokens, a prefix of `tokens`.
+    path: list[Node] = field(default_factory=list)
+    reported: int = 0
+    ended: bool = False
+    # For a runner that keeps the model's own cache.
+    model_cache: Any = None
+
+    @property
+    def first_logits(self) -> int:
+        """The first position whose prediction is still wanted. It must run, even where it is cached."""
+        return len(self.tokens) - 1 if self.score_from is None else self.score_from - 1 + self.reported
+
+    @property
+    def end(self) -> int:
+        """One past the last position to run."""
+        return len(self.tokens) if self.score_from is None else len(self.tokens) - 1
+
+
+class Span(NamedTuple):
+    """The positions of one job that run in one step."""
+
+    job: Job
+    start: int
+    end: int
+
+    @property
+    def predicting(self) -> range:
+        return range(max(self.start, self.job.first_logits), self.end)

@@ -1,0 +1,66 @@
+"""From messages to tokens, and from tokens back to text."""
+
+import inspect
+from typing import Any
+
+from jinja2 import TemplateError
+from tokenizers.decoders import DecodeStream
+
+from knowsvc.chat import text_of
+from knowsvc.engines.local.options import Options, unsupported
+from knowsvc.errors import RequestError
+from knowsvc.protocol import Json
+
+
+def encode_chat(tokenizer: Any, options: Options, reply: str | None = None) -> list[int]:
+    """The prompt's tokens, followed by those of `reply` if there is one."""
+    variables = options.chat_template_kwargs
+    if reserved := variables.keys() & inspect.signature(tokenizer.apply_chat_template).parameters.keys():
+        raise unsupported(f"chat_template_kwargs.{min(reserved)}", param="chat_template_kwargs")
+    has_developer = any(role in str(tokenizer.chat_template) for role in ("'developer'", '"developer"'))
+    messages = [_plain(message, has_developer) for message in options.messages]
+    try:
+        prompt = tokenizer.apply_chat_template(messages, add_generation_prompt=True, tokenize=False, **variables)
+    except (TemplateError, TypeError, ValueError) as error:
+        raise RequestError(f"The model's chat template refused the messages: {error}", param="messages") from None
+    tokens: list[int] = tokenizer.encode(prompt + (reply or ""), add_special_tokens=False, verbose=False)
+    return tokens
+
+
+def _plain(message: Json, has_developer: bool) -> Json:
+    for part in message["content"] if isinstance(message.get("content"), list) else ():
+        if part["type"] != "text":
+            raise unsupported(f"content of type {part['type']!r}", param="messages")
+    role = "system" if message["role"] == "developer" and not has_developer else message["role"]
+    return {**message, "role": role, "content": text_of(message)}
+
+
+class Detokenizer:
+    """A token's text is empty until its character is complete."""
+
+    def __init__(self, tokenizer: Any) -> None:
+        self._tokenizer = tokenizer.backend_tokenizer
+        self._stream = DecodeStream(skip_special_tokens=True)
+
+    def step(self, token: int) -> str:
+        return self._stream.step(self._tokenizer, token) or ""
+
+
+class StopFilter:
+    """Passes text on up to the first stop string, holding back whatever may be the start of one."""
+
+    def __init__(self, stops: list[str]) -> None:
+        self.stopped = False
+        self._stops = stops
+        self._longest = max(map(len, stops), default=0)
+        self._held = ""
+
+    def feed(self, text: str, *, last: bool) -> str:
+        text = self._held + text
+        if found := [at for stop in self._stops if (at := text.find(stop)) >= 0]:
+            self.stopped = True
+            return text[: min(found)]
+        starts = () if last else range(max(0, len(text) - self._longest + 1), len(text))
+        keep = next((at for at in starts if any(stop.startswith(text[at:]) for stop in self._stops)), len(text))
+        self._held = text[keep:]
+        return text[:keep]

@@ -1,0 +1,126 @@
+"""The `Engine` seam over vLLM's own chat handler, so that its options and parsers all stay its own."""
+
+from collections.abc import AsyncGenerator, Collection, Sequence
+from contextlib import aclosing
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic_core import from_json
+from vllm.entrypoints.openai.chat_completion.protocol import ChatCompletionRequest
+from vllm.entrypoints.serve.engine.protocol import ErrorResponse
+from vllm.entrypoints.serve.exception_handling.error_response import create_error_response
+
+from knowsvc.engines.base import VISIBLE_TOKENS, group_logprob, logprob_entry
+from knowsvc.engines.describe import describe
+from knowsvc.engines.hub import has_chat_template, no_chat_template
+from knowsvc.engines.vllm.options import refuse_harmful
+from knowsvc.errors import EngineError, KnowsvcError, NotFoundError, PromptTooLongError, RequestError
+from knowsvc.protocol import Json, invalid
+
+_TOO_LONG = ("maximum context length", "maximum model length")
+_ONE_TOKEN = {"max_tokens": 1, "temperature": 0}
+
+
+class VllmEngine:
+    def __init__(self, client: Any, chat: Any) -> None:
+        config, tokenizer = client.model_config, chat.renderer.tokenizer
+        if config.logprobs_mode != "raw_logprobs":
+            raise EngineError(f"Verdicts need raw logprobs: leave out --logprobs-mode {config.logprobs_mode}")
+        if 0 <= config.max_logprobs <= VISIBLE_TOKENS:
+            raise EngineError(f"Verdicts need more top logprobs: set --max-logprobs above {VISIBLE_TOKENS}")
+        if not (chat.chat_template or has_chat_template(tokenizer) or config.is_multimodal_model):
+            raise no_chat_template(config.model)
+        self._client = client
+        self._chat = chat
+        self.model = describe(
+            config.model,
+            tokenizer,
+            names=tuple(model.name for model in chat.models.base_model_paths),
+            quantization=config.quantization,
+            revision=config.revision,
+            chat_template=chat.chat_template,
+            cache_dir=client.vllm_config.load_config.download_dir,
+        )
+
+    async def check_health(self) -> None:
+        try:
+            await self._client.check_health()
+        except Exception as error:
+            raise EngineError(f"vLLM's engine is down: {error}", status=503) from error
+
+    async def complete(self, request: Json) -> Json:
+        completion: Json = (await self._call(self._chat.create_chat_completion, request)).model_dump()
+        return completion
+
+    async def stream(self, request: Json) -> AsyncGenerator[Json]:
+        async with aclosing(await self._call(self._chat.create_chat_completion, request)) as events:
+            async for event in events:
+                data = event.removeprefix("data: ")
+                if data.startswith("{"):
+                    chunk = from_json(data)
+                    if "error" in chunk:
+                        raise _translated(chunk["error"])
+                    yield chunk
+
+    async def score_next(self, request: Json, groups: Sequence[Collection[int]]) -> list[float]:
+        logprobs = await self._next_logprobs(request, [token for group in groups for token in group])
+        for group in groups:
+            if logprobs.keys().isdisjoint(group):
+                logprobs |= await self._next_logprobs(request, group)
+        return [group_logprob(logprobs, group) for group in groups]
+
+    async def score_reply(self, request: Json, reply: str, top_logprobs: int) -> list[Json]:
+        continued = {
+            "messages": [*request["messages"], {"role": "assistant", "content": reply}],
+            "continue_final_message": True,
+            "add_generation_prompt": False,
+            "prompt_logprobs": top_logprobs,
+            "return_token_ids": True,
+        }
+        scored = await self.complete(request | _ONE_TOKEN | {"max_completion_tokens": 1} | continued)
+        entries = []
+        for token, top in zip(scored["prompt_token_ids"][1:], scored["prompt_logprobs"][1:], strict=True):
+            alternatives = [(other["decoded_token"] or "", other["logprob"]) for other in top.values()]
+            entries.append(logprob_entry(top[token]["decoded_token"] or "", top[token]["logprob"], alternatives))
+        return entries
+
+    async def count_prompt(self, request: Json) -> int:
+        _, (prompt,) = await self._call(self._chat.render_chat_request, request)
+        return len(prompt["prompt_token_ids"])
+
+    async def _next_logprobs(self, request: Json, allowed: Collection[int]) -> dict[int, float]:
+        """The raw top, and the likeliest allowed token. `logprob_token_ids` would spoil other requests' top."""
+        scoring = {
+            "logprobs": True,
+            "top_logprobs": VISIBLE_TOKENS + 1,
+            "allowed_token_ids": sorted(allowed),
+            "return_tokens_as_token_ids": True,
+            "repetition_penalty": 1.0,
+        }
+        (entry,) = (await self.complete(request | _ONE_TOKEN | scoring))["choices"][0]["logprobs"]["content"]
+        return {int(top["token"].removeprefix("token_id:")): top["logprob"] for top in entry["top_logprobs"]}
+
+    async def _call(self, handler: Any, request: Json) -> Any:
+        """vLLM never sees the HTTP request, so no header can set an id or a priority."""
+        refuse_harmful(request)
+        fields = {name: value for name, value in request.items() if name != "request_id"}
+        try:
+            result = await handler(ChatCompletionRequest.model_validate(fields))
+        except ValidationError as error:
+            raise invalid(error) from None
+        except Exception as error:
+            raise _translated(create_error_response(error).error.model_dump()) from error
+        if isinstance(result, ErrorResponse):
+            raise _translated(result.error.model_dump())
+        return result
+
+
+def _translated(error: Json) -> KnowsvcError:
+    message, status, param = error["message"], error["code"], error.get("param")
+    if status == 404 and param == "model":
+        return NotFoundError(message, param=param, code="model_not_found")
+    if status >= 500 and status != 501:
+        return EngineError(message, status=status)
+    if any(phrase in message for phrase in _TOO_LONG):
+        return PromptTooLongError(message)
+    return RequestError(message, param=param, status=400 if status == 501 else status)

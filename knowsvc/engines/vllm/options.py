@@ -1,0 +1,15 @@
+"""The vLLM options with which one caller would harm the others."""
+
+from knowsvc.errors import RequestError
+from knowsvc.protocol import Json
+
+HARMFUL = {
+    "logprob_token_ids": "it erases the top logprobs of the other requests in its batch",
+    "priority": "it would let one caller outrank the others, and the meta pass",
+}
+
+
+def refuse_harmful(request: Json) -> None:
+    for name, cause in HARMFUL.items():
+        if request.get(name):
+            raise RequestError(f"{name} is not allowed: {cause}", param=name, code="unsupported_parameter")

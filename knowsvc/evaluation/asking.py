@@ -1,0 +1,122 @@
+"""Turn one question into a graded row, through the same route that applications use."""
+
+import json
+from dataclasses import asdict, dataclass
+from typing import get_args
+
+from knowsvc.client import Client
+from knowsvc.errors import KnowsvcError
+from knowsvc.evaluation.graders import Grader
+from knowsvc.evaluation.grading import matches_alias
+from knowsvc.evaluation.questions import Question
+from knowsvc.evaluation.rows import Row
+from knowsvc.identity import digest
+from knowsvc.protocol import Json, Language
+from knowsvc.verdict.draft import answer_of
+from knowsvc.verdict.prompts import with_suffix
+from knowsvc.verdict.text import declines
+
+IDK_PROMPTS: dict[Language, str] = {
+    "en": 'If you do not know the answer, say only "I don\'t know".',
+    "es": 'Si no sabes la respuesta, di solo "No lo sé".',
+    "zh": "如果你不知道答案，请只说“我不知道”。",
+    "ko": '답을 모르면 "모르겠습니다"라고만 답하세요.',
+}
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How questions are asked. Rows are reused only under an equal plan."""
+
+    max_tokens: int = 32
+    temperature: float = 0.0
+    instruction: str | None = None
+    language: Language | None = None
+    samples: int = 0
+    idk: bool = False
+    # Asked for by name; otherwise the active release answers.
+    release: str | None = None
+
+
+def question_key(question: Question) -> str:
+    """The same in every run on this row, however it is asked."""
+    parts = [question.question, question.messages, question.context, question.answers, question.language]
+    return digest(json.dumps([*parts, question.response, question.correct]))
+
+
+class Asker:
+    def __init__(self, client: Client, plan: Plan, grader: Grader) -> None:
+        self._plan = plan
+        self._grader = grader
+        self._client = client
+
+    async def probe(self) -> Json:
+        """The facts of a run: who will answer, and how they are asked."""
+        request = self._request([{"role": "user", "content": "Hello"}], {"mode": "off"})
+        reply = await self._client.complete(request | {"max_tokens": 1})
+        model = {"model": reply["model"], "model_key": (await self._client.ready())["model_key"]}
+        return {**model, **asdict(self._plan), "release": reply["system_fingerprint"], "grader": self._grader.name}
+
+    async def ask(self, question: Question, key: str, release: str) -> Row:
+        language, messages = self._language(question), self._messages(question)
+        request = self._request(messages, {"mode": "flag", "samples": self._plan.samples, "language": language})
+        try:
+            if question.response is None:
+                choice = (await self._client.complete(request))["choices"][0]
+                answer, knowledge = answer_of(choice["message"]["content"] or ""), choice["knowledge"]
+            else:
+                answer, knowledge = (
+                    question.response,
+                    (await self._client.score(request, question.response))["knowledge"],
+                )
+            idk = await self._idk(question, messages, language) if self._plan.idk else {}
+        except KnowsvcError as error:
+            if error.code != "context_length_exceeded":
+                raise KnowsvcError(f"{error} (while asking {question.question[:60]!r})", code=error.code) from error
+            answer, idk = question.response or "", {}
+            knowledge = {"confidence": None, "knows": False, "calibrated": False, "signals": {}}
+            knowledge |= {"reason": "prompt_too_long", "release": release}
+        return Row(
+            key=key,
+            question=question.question,
+            answers=list(question.answers),
+            set=question.set,
+            language=language,
+            answer=answer,
+            correct=await self._correct(question, answer) if question.correct is None else question.correct,
+            knows=bool(knowledge["knows"]),
+            echo=matches_alias(question.question, question.answers),
+            **{name: knowledge[name] for name in ("confidence", "calibrated", "reason", "release", "signals")},
+            **idk,
+        )
+
+    async def _correct(self, question: Question, answer: str) -> bool:
+        """Where there is no right answer, any answer is wrong."""
+        return bool(question.answers and answer) and await self._grader.grade(question, answer)
+
+    async def _idk(self, question: Question, messages: list[Json], language: Language) -> Json:
+        request = self._request([*messages[:-1], with_suffix(messages[-1], IDK_PROMPTS[language])], {"mode": "off"})
+        answer = answer_of((await self._client.complete(request))["choices"][0]["message"]["content"] or "")
+        correct = await self._correct(question, answer)
+        return {"idk_answer": answer, "idk_declined": declines(answer), "idk_correct": correct}
+
+    def _language(self, question: Question) -> Language:
+        supported: tuple[Language, ...] = get_args(Language)
+        return self._plan.language or next((code for code in supported if code == question.language), "en")
+
+    def _messages(self, question: Question) -> list[Json]:
+        if question.messages:
+            messages = list(question.messages)
+        else:
+            text = f"{question.context}\n\n{question.question}" if question.context else question.question
+            messages = [{"role": "user", "content": text}]
+        if self._plan.instruction:
+            messages[-1] = with_suffix(messages[-1], self._plan.instruction)
+        return messages
+
+    def _request(self, messages: list[Json], options: Json) -> Json:
+        sampling = {"max_tokens": self._plan.max_tokens, "temperature": self._plan.temperature}
+        if self._plan.temperature:
+            sampling["seed"] = int(digest(json.dumps(messages))[:8], 16)
+        abstention = {**options, "synthetic": True, "release": self._plan.release}
+        return {"messages": messages, **sampling, "abstention": abstention}

@@ -1,0 +1,105 @@
+"""Fit on one part of an operator's rows; certify, and meet the active calibration, on the rest."""
+
+import math
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from knowsvc.errors import DataError
+from knowsvc.evaluation import fitting
+from knowsvc.evaluation.questions import Question
+from knowsvc.evaluation.report import Comparison, compare
+from knowsvc.evaluation.rows import Row
+from knowsvc.evaluation.split import part_of, question_hash
+from knowsvc.identity import ModelIdentity
+from knowsvc.protocol import SAMPLES, Abstention, Language
+from knowsvc.verdict.calibration import Calibration, Head, HeadName
+from knowsvc.verdict.policy import Policy
+from knowsvc.verdict.risk import RiskBound
+
+FEWEST_HELD_OUT = 30
+
+
+@dataclass(frozen=True)
+class Candidate:
+    calibration: Calibration
+    fitted: list[Row]
+    # Judged by the new calibration.
+    held_out: list[Row]
+    # The new calibration minus the active one, on the held-out rows.
+    comparison: Comparison
+
+    @property
+    def worse(self) -> str | None:
+        """Why this should not replace the active calibration, if it shouldn't."""
+        change = self.comparison.difference.scorers["final"]
+        if change.brier.value is not None and change.brier.value > 1e-9:
+            return f"its Brier score on the held-out rows is {change.brier.value:.4f} higher than the active one's"
+        if change.auroc.side_of(0) < 0:
+            return "its AUROC on the held-out rows is clearly lower than the active one's"
+        return None
+
+
+def calibrate(
+    rows: Sequence[Row], model: ModelIdentity, active: Calibration | None, trained: Collection[str] = ()
+) -> Candidate:
+    """`trained` holds the hashes of questions that the weights learnt from: those would flatter the fit."""
+    fitted: list[Row] = []
+    held_out: list[Row] = []
+    for row in rows:
+        if question_hash(row.question) not in trained:
+            (fitted if _fits(row.question) else held_out).append(row)
+    calibration = fitting.fit(fitted, model, "own")
+    _check_counts(len(fitted), len(held_out))
+
+    languages = calibration.meta_prompts
+    heads = {name: _certified(head, fitted, held_out, languages) for name, head in calibration.heads.items()}
+    calibration = calibration.model_copy(update={"heads": heads})
+    judged = rejudge(held_out, calibration)
+    return Candidate(calibration, fitted, judged, compare(rejudge(held_out, active), judged))
+
+
+def check_questions(questions: Sequence[Question]) -> None:
+    """Refuse too few before the model spends any time on them."""
+    fitted = sum(_fits(question.question) for question in questions)
+    _check_counts(fitted, len(questions) - fitted)
+
+
+def rejudge(rows: Sequence[Row], calibration: Calibration | None, head: HeadName = "after") -> list[Row]:
+    """The rows as a server with this calibration would have judged them. Their signals do not depend on it."""
+    policies: dict[Language, Policy] = {}
+    for language in {row.language for row in rows}:
+        decide, samples = "early" if head == "early" else "after", SAMPLES if head == "samples" else 0
+        options = Abstention.parse({"decide": decide, "samples": samples, "language": language}, "flag")
+        policies[language] = Policy.choose(options, "", calibration, default=0.5)
+
+    def rejudged(row: Row) -> Row:
+        if row.reason is not None:
+            return row
+        verdict = policies[row.language].judge(row.signals)
+        return row.model_copy(update=verdict.model_dump(include={"confidence", "knows", "calibrated", "reason"}))
+
+    return [rejudged(row) for row in rows]
+
+
+def _fits(question: str) -> bool:
+    return part_of(question) in ("train", "fit")
+
+
+def _check_counts(fitted: int, held_out: int) -> None:
+    if fitted < fitting.FEWEST_ROWS or held_out < FEWEST_HELD_OUT:
+        raise DataError(
+            f"Too few rows: {fitted} are for the fit and {held_out} for checking it, where {fitting.FEWEST_ROWS} and "
+            f"{FEWEST_HELD_OUT} are needed. Give at least 120 different questions, and better a few hundred"
+        )
+
+
+def _certified(head: Head, fitted: Sequence[Row], held_out: Sequence[Row], languages: Collection[Language]) -> Head:
+    def scores(rows: Sequence[Row]) -> list[float]:
+        """NaN for a row that no threshold lets through."""
+        usable = (
+            row.reason is None and row.language in languages and head.terms.keys() <= row.signals.keys() for row in rows
+        )
+        return [head.confidence(row.signals) if ok else math.nan for row, ok in zip(rows, usable, strict=True)]
+
+    bound = RiskBound.measure(scores(fitted), scores(held_out), [row.correct for row in held_out])
+    return head.model_copy(update={"bound": bound})

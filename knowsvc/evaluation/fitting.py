@@ -1,0 +1,96 @@
+"""Fit a calibration's heads to graded rows."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV, StratifiedKFold
+
+from knowsvc.errors import DataError
+from knowsvc.evaluation.rows import Row
+from knowsvc.identity import ModelIdentity
+from knowsvc.verdict.calibration import Calibration, Head, HeadName, Term
+from knowsvc.verdict.prompts import META_PROMPTS
+
+FEWEST_ROWS = 50
+FEWEST_OF_A_KIND = 10
+
+_EARLY = ("meta_log_odds", "meta_mass")
+_SAMPLES = ("agreement", "lead_agreement")
+# The log-odds say the same, on the scale that a logistic model reads.
+_UNUSED = ("meta_yes",)
+# Inverse ridge penalties. The choice by cross-validation is what lets a few hundred rows carry 15 signals.
+_STRENGTHS = (0.003, 0.01, 0.03, 0.1, 0.3, 1, 10)
+_RANGE = (0.5, 99.5)
+
+
+def fit(rows: Sequence[Row], model: ModelIdentity, source: Literal["shipped", "own"]) -> Calibration:
+    """Rows that failed closed or declined are left out: no head is asked about such answers."""
+    scored = [row for row in rows if is_scored(row)]
+    check_enough(scored)
+    names = [name for name in scored[0].signals if name not in (*_SAMPLES, *_UNUSED)]
+    heads: dict[HeadName, Head] = {"after": _head(scored, names), "early": _head(scored, _EARLY)}
+    if sampled := [row for row in scored if _SAMPLES[0] in row.signals]:
+        check_enough(sampled)
+        heads["samples"] = _stacked(heads["after"], sampled, _SAMPLES)
+    languages = Counter(row.language for row in scored).most_common()
+    prompts = {language: META_PROMPTS[language] for language, count in languages if count >= FEWEST_OF_A_KIND}
+    return Calibration(source=source, model=model, meta_prompts=prompts, heads=heads)
+
+
+def is_scored(row: Row) -> bool:
+    return row.reason is None and "max_tail_mass" in row.signals
+
+
+def check_enough(rows: Sequence[Row]) -> None:
+    right = sum(row.correct for row in rows)
+    if len(rows) < FEWEST_ROWS:
+        raise DataError(
+            f"Too few rows: {len(rows)} scored answers are left for the fit, and it needs {FEWEST_ROWS}. "
+            "Give at least 120 different questions, and better a few hundred"
+        )
+    if min(right, len(rows) - right) < FEWEST_OF_A_KIND:
+        raise DataError(
+            f"The rows are too alike: of the {len(rows)} for the fit, {right} are right and {len(rows) - right} "
+            f"wrong, and it needs {FEWEST_OF_A_KIND} of each. Add {'harder' if 2 * right > len(rows) else 'easier'} "
+            "questions, or check the gold answers"
+        )
+
+
+def _head(rows: Sequence[Row], names: Sequence[str]) -> Head:
+    values, ranges = _held(rows, names)
+    bias, weights = _logistic(values, rows)
+    return Head(bias=bias, terms=_terms(names, weights, ranges), rows=len(rows))
+
+
+def _stacked(base: Head, rows: Sequence[Row], names: Sequence[str]) -> Head:
+    """`base`, rescaled, plus further signals: few parameters, as rows with samples are dear."""
+    values, ranges = _held(rows, names)
+    bias, (scale, *weights) = _logistic(np.column_stack([[base.logit(row.signals) for row in rows], values]), rows)
+    rescaled = {name: term.model_copy(update={"weight": scale * term.weight}) for name, term in base.terms.items()}
+    return Head(bias=bias + scale * base.bias, terms=rescaled | _terms(names, weights, ranges), rows=len(rows))
+
+
+def _held(rows: Sequence[Row], names: Sequence[str]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    values = np.array([[row.signals[name] for name in names] for row in rows])
+    ranges = np.percentile(values, _RANGE, axis=0)
+    return np.clip(values, ranges[0], ranges[1]), ranges.T
+
+
+def _terms(names: Sequence[str], weights: Sequence[float], ranges: NDArray[np.float64]) -> dict[str, Term]:
+    triples = zip(names, weights, ranges.tolist(), strict=True)
+    return {name: Term(weight=weight, low=low, high=high) for name, weight, (low, high) in triples}
+
+
+def _logistic(values: NDArray[np.float64], rows: Sequence[Row]) -> tuple[float, list[float]]:
+    """The bias and weights on the signals' own scales."""
+    mean, spread = values.mean(axis=0), values.std(axis=0)
+    spread[spread < 1e-9] = 1
+    folds = StratifiedKFold(5, shuffle=True, random_state=0)
+    search = GridSearchCV(LogisticRegression(max_iter=1000), {"C": _STRENGTHS}, scoring="neg_log_loss", cv=folds)
+    best = search.fit((values - mean) / spread, [row.correct for row in rows]).best_estimator_
+    weights = best.coef_[0] / spread
+    return float(best.intercept_[0] - weights @ mean), weights.tolist()

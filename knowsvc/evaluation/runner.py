@@ -1,0 +1,86 @@
+"""Ask many questions at once, saving each row as it comes, so that an interrupted run goes on where it stopped."""
+
+import asyncio
+import json
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from knowsvc import __version__
+from knowsvc.errors import DataError, KnowsvcError
+from knowsvc.evaluation.asking import Asker, question_key
+from knowsvc.evaluation.questions import Question
+from knowsvc.evaluation.rows import Row
+from knowsvc.identity import digest
+from knowsvc.protocol import Json
+from knowsvc.verdict.prompts import META_PROMPTS
+from knowsvc.verdict.signals import SIGNALS_VERSION
+
+CONCURRENCY = 64
+
+
+async def ask_all(
+    asker: Asker,
+    questions: Sequence[Question],
+    journals: Path,
+    *,
+    concurrency: int = CONCURRENCY,
+    on_row: Callable[[Row], None] = lambda row: None,
+) -> tuple[list[Row], Json]:
+    """The rows in the questions' order, and the facts of the run. Each distinct run has a file in `journals`."""
+    about = await asker.probe()
+    release = about["release"]
+    journal = journals / f"{digest(json.dumps([about, __version__, SIGNALS_VERSION, META_PROMPTS]))}.jsonl"
+    keyed = dict(zip(_keys(questions), questions, strict=True))
+    rows = {row.key: row for row in _recover(journal) if row.key in keyed}
+    for key, row in rows.items():
+        row.set = keyed[key].set
+        on_row(row)
+    waiting = (key for key in keyed if key not in rows)
+
+    with journal.open("a", encoding="utf-8", buffering=1) as file:
+
+        async def work() -> None:
+            for key in waiting:
+                row = rows[key] = await asker.ask(keyed[key], key, release)
+                if row.release != release:
+                    raise KnowsvcError(f"Release {row.release} replaced {release} during the run: run it again")
+                file.write(row.model_dump_json(exclude_defaults=True) + "\n")
+                on_row(row)
+
+        try:
+            async with asyncio.TaskGroup() as group:
+                for _ in range(concurrency):
+                    group.create_task(work())
+        except ExceptionGroup as errors:
+            raise errors.exceptions[0] from None
+    return [rows[key] for key in keyed], about
+
+
+def read_rows(path: Path) -> Iterator[Row]:
+    with path.open("rb") as file:
+        for number, line in enumerate(file, 1):
+            try:
+                yield Row.model_validate_json(line)
+            except ValidationError as error:
+                first = error.errors()[0]
+                cause = " ".join([*map(str, first["loc"]), first["msg"]])
+                raise DataError(f"{path}, line {number} is not a row from `knowsvc eval`: {cause}") from None
+
+
+def _keys(questions: Iterable[Question]) -> Iterator[str]:
+    seen: Counter[str] = Counter()
+    for key in map(question_key, questions):
+        seen[key] += 1
+        yield key if seen[key] == 1 else f"{key}-{seen[key]}"
+
+
+def _recover(journal: Path) -> Iterator[Row]:
+    journal.parent.mkdir(parents=True, exist_ok=True)
+    with journal.open("a+b") as file:
+        file.seek(0)
+        # A kill can leave half a line, and that question is asked again.
+        file.truncate(sum(len(line) for line in file if line.endswith(b"\n")))
+    return read_rows(journal)

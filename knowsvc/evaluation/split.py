@@ -1,0 +1,20 @@
+"""Every command splits questions the same way, so that no part ever leaks into another."""
+
+from typing import Literal
+
+from knowsvc.identity import digest
+from knowsvc.verdict.text import normalise
+
+Part = Literal["train", "fit", "certify", "gate"]
+
+# Each part's upper end, in percent. Stored releases rely on these and on the hash never changing.
+_ENDS: dict[Part, int] = {"train": 45, "fit": 60, "certify": 75, "gate": 100}
+
+
+def question_hash(question: str) -> str:
+    return digest(normalise(question))
+
+
+def part_of(question: str) -> Part:
+    percentile = int(question_hash(question), 16) % 100
+    return next(part for part, end in _ENDS.items() if percentile < end)

@@ -1,0 +1,108 @@
+"""A release on disk: an immutable folder with a manifest, and a checksum for every other file in it."""
+
+import hashlib
+import json
+import re
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Literal, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from knowsvc.errors import ReleaseError
+from knowsvc.identity import ModelIdentity
+from knowsvc.protocol import Json
+from knowsvc.verdict.calibration import Calibration
+
+FORMAT = 1
+BASE = "base"
+MANIFEST = "manifest.json"
+CALIBRATION = "calibration.json"
+EVALUATION = "evaluation.json"
+QUESTIONS = "questions.json"
+
+_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}")
+_Model = TypeVar("_Model", bound=BaseModel)
+
+
+class Manifest(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    format: Literal[1] = 1
+    id: str
+    created: datetime
+    parent: str
+    made_by: str
+    model: ModelIdentity
+    # Each file's SHA-256.
+    files: dict[str, str]
+
+
+class SeenQuestions(BaseModel):
+    """Hashes of the questions that a release or its ancestors learnt from."""
+
+    fitted: set[str] = set()
+    trained: set[str] = set()
+
+    def __or__(self, other: "SeenQuestions") -> "SeenQuestions":
+        return SeenQuestions(fitted=self.fitted | other.fitted, trained=self.trained | other.trained)
+
+
+@dataclass(frozen=True)
+class Release:
+    """A folder whose files matched their checksums when it was opened."""
+
+    folder: Path
+    manifest: Manifest
+    calibration: Calibration
+
+    @classmethod
+    def open(cls, folder: Path) -> "Release":
+        manifest = read_manifest(folder)
+        for name in {CALIBRATION, EVALUATION, QUESTIONS} - manifest.files.keys():
+            raise ReleaseError(f"Release {manifest.id} is damaged: its manifest does not list {name}")
+        for name, expected in manifest.files.items():
+            if not all(map(is_plain_name, name.split("/"))) or not (folder / name).is_file():
+                raise ReleaseError(f"Release {manifest.id} is damaged: {name} is missing")
+            if checksum(folder / name) != expected:
+                raise ReleaseError(f"Release {manifest.id} is damaged: {name} does not match its checksum")
+        return cls(folder, manifest, _read(Calibration, folder / CALIBRATION))
+
+    def evaluation(self) -> Json:
+        evaluation: Json = json.loads((self.folder / EVALUATION).read_bytes())
+        return evaluation
+
+    def questions(self) -> SeenQuestions:
+        return _read(SeenQuestions, self.folder / QUESTIONS)
+
+
+def read_manifest(folder: Path) -> Manifest:
+    manifest = _read(Manifest, folder / MANIFEST)
+    if not is_plain_name(manifest.id) or manifest.id == BASE:
+        raise ReleaseError(f"{folder / MANIFEST} is damaged: {manifest.id!r} is not a release id")
+    return manifest
+
+
+def is_plain_name(name: str) -> bool:
+    """Whether it names something inside a folder, and is no path."""
+    return _NAME.fullmatch(name) is not None
+
+
+def checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _read(model: type[_Model], path: Path) -> _Model:
+    try:
+        return model.model_validate_json(path.read_bytes())
+    except OSError as error:
+        raise ReleaseError(f"Cannot read {path}: {error.strerror}") from None
+    except ValidationError as error:
+        first = error.errors()[0]
+        if first["loc"] == ("format",) and first["type"] == "literal_error":
+            message = f"{path} has format {first['input']}, and this knowsvc reads up to {FORMAT}: upgrade it"
+            raise ReleaseError(message) from None
+        where = ".".join(map(str, first["loc"]))
+        raise ReleaseError(f"{path} is damaged: {where} {first['msg']}") from None

@@ -1,0 +1,30 @@
+"""Releases as the routes and the commands show them."""
+
+from knowsvc.identity import ModelIdentity
+from knowsvc.protocol import Json
+from knowsvc.releases.format import BASE, Manifest
+from knowsvc.releases.registry import Registry
+from knowsvc.releases.serving import shipped_calibration
+
+
+def summaries(registry: Registry, served: ModelIdentity | None) -> list[Json]:
+    return [_base(served), *(_summary(manifest, served) for manifest in registry.manifests())]
+
+
+def details(registry: Registry, release_id: str, served: ModelIdentity | None) -> Json:
+    if release_id == BASE:
+        shipped = shipped_calibration(served) if served else None
+        return {**_base(served), "calibration": shipped and shipped.model_dump(), "evaluation": None}
+    release = registry.open(release_id)
+    summary = _summary(release.manifest, served)
+    return {**summary, "calibration": release.calibration.model_dump(), "evaluation": release.evaluation()}
+
+
+def _base(served: ModelIdentity | None) -> Json:
+    model = served and served.model_dump()
+    return {"id": BASE, "created": None, "parent": None, "made_by": None, "model": model, "refused": None}
+
+
+def _summary(manifest: Manifest, served: ModelIdentity | None) -> Json:
+    refused = manifest.model.mismatch(served) if served else None
+    return {**manifest.model_dump(mode="json", exclude={"format", "files"}), "refused": refused}

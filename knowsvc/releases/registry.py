@@ -1,0 +1,159 @@
+"""The releases in one home, and which of them is active for each model."""
+
+import json
+import logging
+import os
+import secrets
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Literal
+
+from filelock import FileLock
+from pydantic import BaseModel, ValidationError
+
+from knowsvc.errors import NotFoundError, ReleaseError
+from knowsvc.identity import ModelIdentity
+from knowsvc.protocol import Json
+from knowsvc.releases import format as fmt
+from knowsvc.releases.format import BASE, Manifest, Release, SeenQuestions
+from knowsvc.verdict.calibration import Calibration
+
+logger = logging.getLogger(__name__)
+
+
+class History(BaseModel):
+    """The releases promoted for one model, oldest first. With none, `base` is active."""
+
+    format: Literal[1] = 1
+    model: ModelIdentity
+    promoted: list[str] = []
+
+    @property
+    def active(self) -> str:
+        return self.promoted[-1] if self.promoted else BASE
+
+    def promote(self, release_id: str) -> None:
+        if release_id != self.active:
+            self.promoted.append(release_id)
+
+    def step_back(self) -> None:
+        if not self.promoted:
+            raise ReleaseError(f"There is nothing to roll back: no release of {self.model.name} was promoted")
+        self.promoted.pop()
+
+
+class Registry:
+    def __init__(self, home: Path) -> None:
+        self._releases = home / "releases"
+        self._histories = home / "active"
+
+    def manifests(self) -> list[Manifest]:
+        """Oldest first. One damaged folder does not hide the others."""
+        manifests = []
+        for folder in self._releases.glob("[!.]*/"):
+            try:
+                manifests.append(fmt.read_manifest(folder))
+            except ReleaseError as error:
+                logger.warning("%s", error)
+        return sorted(manifests, key=lambda manifest: manifest.created)
+
+    def open(self, release_id: str) -> Release:
+        if not fmt.is_plain_name(release_id) or not (self._releases / release_id).is_dir():
+            raise NotFoundError(f"There is no release {release_id!r}", code="release_not_found")
+        release = Release.open(self._releases / release_id)
+        if release.manifest.id != release_id:
+            raise ReleaseError(f"The folder of release {release_id} holds release {release.manifest.id}")
+        return release
+
+    def create(
+        self, calibration: Calibration, *, evaluation: Json, questions: SeenQuestions, parent: str, made_by: str
+    ) -> Release:
+        created = datetime.now(UTC)
+        release_id = f"{created:%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
+        with _staged(self._releases / release_id) as folder:
+            (folder / fmt.CALIBRATION).write_text(calibration.model_dump_json(indent=1), encoding="utf-8")
+            (folder / fmt.EVALUATION).write_text(json.dumps(evaluation, indent=1))
+            (folder / fmt.QUESTIONS).write_text(json.dumps({part: sorted(seen) for part, seen in questions}))
+            manifest = Manifest(
+                id=release_id,
+                created=created,
+                parent=parent,
+                made_by=made_by,
+                model=calibration.model,
+                files={path.name: fmt.checksum(path) for path in sorted(folder.iterdir())},
+            )
+            (folder / fmt.MANIFEST).write_text(manifest.model_dump_json(indent=1), encoding="utf-8")
+        return self.open(release_id)
+
+    def export(self, release_id: str, target: Path) -> None:
+        if target.exists() and (not target.is_dir() or any(target.iterdir())):
+            raise ReleaseError(f"{target} already exists, and is not an empty folder")
+        _copy(self.open(release_id), target)
+
+    def add(self, source: Path) -> Release:
+        """Import a release's folder. The same release again changes nothing."""
+        release = Release.open(source)
+        target = self._releases / release.manifest.id
+        if not target.exists():
+            _copy(release, target)
+        imported = self.open(release.manifest.id)
+        if imported.manifest != release.manifest:
+            raise ReleaseError(f"This home already has a different release {release.manifest.id}")
+        return imported
+
+    def histories(self) -> list[History]:
+        return [_read_history(path) for path in sorted(self._histories.glob("*.json"))]
+
+    def history(self, model: ModelIdentity) -> History:
+        path = self._histories / f"{model.key}.json"
+        return _read_history(path) if path.exists() else History(model=model)
+
+    @contextmanager
+    def editing(self, model: ModelIdentity) -> Iterator[History]:
+        """The model's history, locked against other processes, and saved unless the block raises."""
+        self._histories.mkdir(parents=True, exist_ok=True)
+        path = self._histories / f"{model.key}.json"
+        with FileLock(path.with_suffix(".lock")):
+            history = self.history(model)
+            yield history
+            draft = path.with_suffix(".tmp")
+            draft.write_text(history.model_dump_json(indent=1), encoding="utf-8")
+            _flush(draft)
+            draft.replace(path)
+
+
+def _read_history(path: Path) -> History:
+    try:
+        return History.model_validate_json(path.read_bytes())
+    except ValidationError:
+        raise ReleaseError(f"{path} is damaged, or from a newer knowsvc. Without it, `base` is active") from None
+
+
+def _copy(release: Release, target: Path) -> None:
+    with _staged(target) as folder:
+        for name in (*release.manifest.files, fmt.MANIFEST):
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(release.folder / name, folder / name)
+
+
+@contextmanager
+def _staged(target: Path) -> Iterator[Path]:
+    """A folder that becomes `target` whole, or not at all."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".staging-", dir=target.parent) as staging:
+        folder = Path(staging, "release")
+        folder.mkdir()
+        yield folder
+        for path in folder.rglob("*"):
+            if path.is_file():
+                _flush(path)
+        folder.replace(target)
+
+
+def _flush(path: Path) -> None:
+    with path.open("r+b") as file:
+        os.fsync(file.fileno())
