@@ -1,6 +1,6 @@
 """Every Prometheus metric. They live in the default registry, so vLLM's own `/metrics` shows them too."""
 
-from prometheus_client import Counter
+from prometheus_client import Counter, Gauge
 
 from knowsvc.protocol import Knowledge
 
@@ -10,6 +10,7 @@ _verdicts = Counter("knowsvc_verdicts", "Verdicts on live answers.", ["action", 
 _low_meta_mass = Counter(
     "knowsvc_low_meta_mass", f"Verdicts whose meta pass put less than {LOW_META_MASS} on Yes and No together."
 )
+local_jobs = Gauge("knowsvc_local_jobs", "Answers and meta passes that the local engine is working on.")
 
 
 def record(knowledge: Knowledge) -> None:

@@ -40,7 +40,10 @@ class History(BaseModel):
         if release_id != self.active:
             self.promoted.append(release_id)
 
-    def step_back(self) -> None:
+    def step_back(self, serving: str | None = None) -> None:
+        """`serving` is older than the active release where a start found the later ones damaged."""
+        while serving in self.promoted and self.active != serving:
+            self.promoted.pop()
         if not self.promoted:
             raise ReleaseError(f"There is nothing to roll back: no release of {self.model.name} was promoted")
         self.promoted.pop()

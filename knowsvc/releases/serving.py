@@ -52,7 +52,7 @@ class Releases:
         return await self._swap(lambda history: history.promote(release_id))
 
     async def rollback(self) -> Loaded:
-        return await self._swap(History.step_back)
+        return await self._swap(lambda history: history.step_back(self.active.id))
 
     async def _swap(self, change: Callable[[History], None]) -> Loaded:
         def swap() -> Loaded:

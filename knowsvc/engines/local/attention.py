@@ -99,4 +99,4 @@ def packed_attention(
 
 def _gather(states: torch.Tensor, index: torch.Tensor) -> torch.Tensor:
     """From `[item, head, dim]` to `[span, head, position, dim]`."""
-    return states.index_select(0, index.flatten()).unflatten(0, index.shape).transpose(1, 2)
+    return states.index_select(0, index.flatten()).view(*index.shape, *states.shape[1:]).transpose(1, 2)

@@ -17,7 +17,8 @@ def load(settings: Settings) -> tuple[Any, Any]:
         # Most CPUs have no fast bfloat16; elsewhere "auto" is the checkpoint's own type.
         dtype = "float32" if settings.dtype == "auto" and device.type == "cpu" else settings.dtype
         model = AutoModelForCausalLM.from_pretrained(settings.model, dtype=dtype).to(device).eval()
-    if device.type == "cpu" and model.dtype == torch.float32 and torch.backends.mkl.is_available():
+    has_mkl = torch.backends.mkl.is_available()  # type: ignore[no-untyped-call]
+    if device.type == "cpu" and model.dtype == torch.float32 and has_mkl:
         for module in model.modules():
             if type(module) is torch.nn.Linear:
                 module.__class__ = _WeightFirstLinear

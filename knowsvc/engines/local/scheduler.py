@@ -12,8 +12,8 @@ class Scheduler:
         self._share_prefixes = share_prefixes
 
     @property
-    def busy(self) -> bool:
-        return any(not job.ended for job in self.jobs)
+    def running(self) -> int:
+        return sum(not job.ended for job in self.jobs)
 
     def add(self, job: Job) -> None:
         if not self._share_prefixes:

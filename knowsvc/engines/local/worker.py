@@ -12,6 +12,7 @@ from knowsvc.engines.local.runners import Runner
 from knowsvc.engines.local.sampler import advance
 from knowsvc.engines.local.scheduler import Scheduler
 from knowsvc.errors import EngineError
+from knowsvc.telemetry import local_jobs
 
 logger = logging.getLogger(__name__)
 
@@ -51,7 +52,8 @@ class Worker:
 
     def _admit(self) -> bool:
         """Take in what has arrived, waiting if there is nothing to do. False means stop."""
-        while not self.scheduler.busy or not self._inbox.empty():
+        local_jobs.set(self.scheduler.running)
+        while not self.scheduler.running or not self._inbox.empty():
             job = self._inbox.get()
             if job is None:
                 return False

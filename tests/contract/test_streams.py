@@ -1,0 +1,98 @@
+"""Streams, the openai SDK's helpers, strict clients, and callers that leave."""
+
+import json
+import socket
+from urllib.parse import urlsplit
+
+import pytest
+from openai.types.chat import ChatCompletionChunk
+
+from tests.support.chat import KNOWN, create, request, sdk_request, text_of
+from tests.support.servers import wait_until
+
+MODES = [
+    {"mode": "flag"},
+    {"mode": "flag", "decide": "early"},
+    {"mode": "abstain", "min_confidence": 0},
+    {"mode": "abstain", "min_confidence": 1},
+    {"mode": "abstain", "min_confidence": 0, "decide": "early"},
+    {"mode": "abstain", "min_confidence": 1, "decide": "early"},
+]
+
+
+def events(server, **fields):
+    text = server.http("POST", "/v1/chat/completions", json=request(stream=True, **fields)).text
+    return text.removesuffix("\n\n").split("\n\n")
+
+
+@pytest.mark.parametrize("abstention", MODES, ids=str)
+def test_a_strict_client_reads_every_chunk_and_gets_one_verdict_a_choice(server, abstention):
+    *data, done = [event.removeprefix("data: ") for event in events(server, abstention=abstention, n=2) if event[0] != ":"]
+    chunks = [ChatCompletionChunk.model_validate_json(chunk, strict=True) for chunk in data]
+    choices = [choice for chunk in chunks for choice in chunk.choices]
+
+    assert done == "[DONE]"
+    assert all(chunk.choices and chunk.usage is None for chunk in chunks)
+    assert len({(chunk.id, chunk.system_fingerprint) for chunk in chunks}) == 1
+    assert sorted(choice.index for choice in choices if choice.finish_reason) == [0, 1]
+    for choice in choices:
+        assert hasattr(choice, "knowledge") == bool(choice.finish_reason)
+        assert getattr(choice, "knowledge", None) == getattr(choice.delta, "knowledge", None)
+        assert choice.logprobs is None
+    withheld = abstention.get("min_confidence") == 1
+    assert ["Paris" in text_of(chunks, index) for index in (0, 1)] == [not withheld] * 2
+
+
+@pytest.mark.parametrize("abstention", MODES, ids=str)
+def test_the_stream_helper_ends_with_the_plain_reply_and_its_verdict(server, abstention):
+    plain = create(server, KNOWN, abstention)
+    arguments = sdk_request(server, KNOWN, abstention, stream_options={"include_usage": True})
+    with server.openai().chat.completions.stream(**arguments) as stream:
+        final = stream.get_final_completion()
+    message, expected = final.choices[0].message, plain.choices[0]
+
+    assert (message.role, message.content) == ("assistant", expected.message.content)
+    assert message.knowledge["confidence"] == pytest.approx(expected.knowledge["confidence"], abs=1e-3)
+    assert message.knowledge["action"] == expected.knowledge["action"]
+    assert final.usage.prompt_tokens == plain.usage.prompt_tokens
+
+
+def test_parse_keeps_the_verdict(server):
+    assert server.openai().chat.completions.parse(**sdk_request(server)).choices[0].knowledge["knows"] is True
+
+
+def test_flag_streams_while_the_model_still_writes(server):
+    with create(server, "Write a long story about a lighthouse.", stream=True, max_tokens=400) as stream:
+        next(chunk for chunk in stream if chunk.choices[0].delta.content)
+        wait_until(lambda: running(server) > 0, seconds=5)
+        assert running(server) > 0
+
+
+def test_a_held_stream_is_kept_alive(server):
+    stream = events(server, abstention={"mode": "abstain", "min_confidence": 0}, max_tokens=24)
+    assert stream[0] == ": keep-alive"
+
+
+def test_off_streams_no_verdict(server):
+    stream = "".join(events(server, abstention={"mode": "off"}))
+    assert "Paris" in stream
+    assert "knowledge" not in stream
+
+
+def running(server):
+    return server.metric({"local": "knowsvc_local_jobs", "vllm": "vllm:num_requests_running"}[server.engine])
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize("mode", ["flag", "abstain"])
+def test_a_caller_that_leaves_stops_every_pass(server, stream, mode):
+    wait_until(lambda: running(server) == 0)
+    options = {"mode": mode, "samples": 4}
+    body = json.dumps(request("Write a long story.", stream=stream, max_tokens=450, n=8, abstention=options))
+    head = f"POST /v1/chat/completions HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer app-key\r\nContent-Length: {len(body)}"
+    with socket.create_connection(("127.0.0.1", urlsplit(server.url).port)) as connection:
+        connection.sendall(f"{head}\r\n\r\n{body}".encode())
+        wait_until(lambda: running(server) >= 12)
+    # Twelve whole stories would take over a minute. vLLM updates its gauge only when it next runs.
+    wait_until(lambda: create(server, max_tokens=1) and running(server) == 0, seconds=20)
+    assert "Traceback" not in server.log.read_text()

@@ -1,0 +1,90 @@
+"""What only vLLM does: tools, structured output, reasoning, its stock routes, and its start-up."""
+
+import json
+import math
+import subprocess
+
+import pytest
+from pydantic import BaseModel
+
+from tests.support import servers
+from tests.support.chat import KNOWN, create, request, sdk_request, verdict
+
+pytestmark = pytest.mark.vllm
+
+NEVER = {"mode": "abstain", "min_confidence": 1}
+SCHEMA = {"type": "object", "properties": {"city": {"enum": ["Paris", "Lyon"]}}, "required": ["city"]}
+TOOL = {"type": "function", "function": {"name": "look_up", "parameters": SCHEMA | {"additionalProperties": False}}}
+NAMED = {"tools": [TOOL], "tool_choice": {"type": "function", "function": {"name": "look_up"}}, "max_tokens": 40}
+
+
+class Answer(BaseModel):
+    capital_is_paris: bool
+
+
+@pytest.mark.parametrize("decide", ["after", "early"])
+def test_a_tool_call_is_delivered_in_every_mode(vllm_server, decide):
+    abstention = NEVER | {"decide": decide}
+    choice = create(vllm_server, KNOWN, abstention, **NAMED).choices[0]
+    *_, last = chunks = list(create(vllm_server, KNOWN, abstention, stream=True, **NAMED))
+
+    assert json.loads(choice.message.tool_calls[0].function.arguments)["city"] in ("Paris", "Lyon")
+    assert any(chunk.choices[0].delta.tool_calls for chunk in chunks)
+    for knowledge in (choice.knowledge, last.choices[0].knowledge):
+        assert (knowledge["knows"], knowledge["reason"], knowledge["action"]) == (None, "tool_call", "answered")
+
+
+def test_structured_output_is_scored_but_not_called_calibrated(vllm_server):
+    arguments = sdk_request(vllm_server, response_format=Answer, max_tokens=60)
+    choice = vllm_server.openai().chat.completions.parse(**arguments).choices[0]
+    knowledge = choice.knowledge
+
+    assert isinstance(choice.message.parsed, Answer)
+    assert (knowledge["calibrated"], knowledge["calibration"]) == (False, None)
+    assert knowledge["confidence"] == pytest.approx(math.exp(knowledge["signals"]["mean_logprob"]))
+    assert knowledge["signals"]["meta_yes"] == pytest.approx(verdict(vllm_server)["signals"]["meta_yes"], abs=1e-4)
+
+
+def test_withheld_json_is_a_refusal(vllm_server):
+    completions = vllm_server.openai().chat.completions
+    arguments = sdk_request(vllm_server, KNOWN, NEVER | {"message": "Not sure."}, response_format=Answer)
+    with completions.stream(**arguments) as stream:
+        streamed = stream.get_final_completion()
+    for reply in (completions.parse(**arguments), streamed):
+        message = reply.choices[0].message
+        assert (message.content, message.parsed, message.refusal) == (None, None, "Not sure.")
+
+
+def test_vllms_own_options_pass_through(vllm_server):
+    extra = {"min_tokens": 10, "return_token_ids": True, "return_tokens_as_token_ids": True, "cache_salt": "tenant"}
+    choice = create(vllm_server, logprobs=True, extra=extra).choices[0]
+    assert len(choice.token_ids) >= 10
+    assert choice.logprobs.content[0].token.startswith("token_id:")
+    assert choice.knowledge["signals"]["echo_share"] > 0
+
+
+@pytest.mark.parametrize("path", ["/v1/responses", "/v1/messages", "/v1/chat/completions/batch", "/invocations"])
+def test_a_route_that_would_ignore_abstention_refuses_it(vllm_server, path):
+    response = vllm_server.http("POST", path, json=request(abstention=True))
+    assert (response.status_code, response.json()["error"]["param"]) == (400, "abstention")
+
+
+def test_stock_routes_work_behind_our_keys(vllm_server):
+    body = {"prompt": "The capital of France is", "max_tokens": 1, "temperature": 0}
+    assert vllm_server.http("POST", "/v1/completions", "app-key", json=body).json()["choices"][0]["text"] == " Paris"
+    for path in ("/v1/completions", "/tokenize", "/invocations"):
+        assert vllm_server.http("POST", path, None, json=body).status_code == 401
+    assert vllm_server.http("POST", "/v1/completions", json=body | {"logprob_token_ids": [5]}).status_code == 400
+
+
+def stock_command(engine, model, port, context, arguments):
+    address = ["--host", "127.0.0.1", "--port", str(port), "--max-model-len", str(context)]
+    return [str(servers.VLLM_BIN / "vllm"), "serve", model, *address, *servers.VLLM_ARGUMENTS, *arguments]
+
+
+def test_plain_vllm_serve_refuses_to_start_without_the_logprobs_we_need(vllm_installed, tiny, home):
+    command = stock_command("vllm", tiny, servers.free_port(), 512, ["--max-logprobs", "5"])
+    env = servers.environment(home) | {"VLLM_PLUGINS": "knowsvc"}
+    result = subprocess.run(command, env=env, capture_output=True, text=True, timeout=600)
+    assert result.returncode != 0
+    assert "knowsvc: Verdicts need more top logprobs: set --max-logprobs above 16" in result.stdout + result.stderr

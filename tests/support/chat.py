@@ -1,0 +1,31 @@
+"""Short ways to write requests."""
+
+KNOWN = "What is the capital of France?"
+UNKNOWN = "Who designed the Vexmoor Lantern Bridge of Quillhaven?"
+
+
+def user(text):
+    return [{"role": "user", "content": text}]
+
+
+def request(question=KNOWN, **fields):
+    messages = user(question) if isinstance(question, str) else question
+    return {"messages": messages, "temperature": 0, "max_tokens": 12, **fields}
+
+
+def sdk_request(server, question=KNOWN, abstention=None, extra=None, **fields):
+    extra_body = {"abstention": abstention, **(extra or {})}
+    return {"model": server.model, **request(question, **fields), "extra_body": extra_body}
+
+
+def create(server, question=KNOWN, abstention=None, **fields):
+    return server.openai().chat.completions.create(**sdk_request(server, question, abstention, **fields))
+
+
+def verdict(server, question=KNOWN, abstention=None, **fields):
+    return create(server, question, abstention, **fields).choices[0].knowledge
+
+
+def text_of(chunks, index=0):
+    choices = [choice for chunk in chunks for choice in chunk.choices if choice.index == index]
+    return "".join(choice.delta.content or "" for choice in choices)

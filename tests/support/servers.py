@@ -1,0 +1,116 @@
+"""Real servers on loopback, started as a user starts them. The benchmarks use these too."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import httpx
+import openai
+
+ROOT = Path(__file__).parents[2]
+VLLM_BIN = ROOT / ".venv-vllm" / "bin"
+SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+KEYS = {"KNOWSVC_API_KEYS": "app-key", "KNOWSVC_REVIEWER_KEYS": "reviewer-key", "KNOWSVC_ADMIN_KEYS": "admin-key"}
+
+# By default vLLM probes a public address to find its own, and reports usage.
+VLLM_ENV = {
+    "VLLM_HOST_IP": "127.0.0.1",
+    "VLLM_NO_USAGE_STATS": "1",
+    "DO_NOT_TRACK": "1",
+    "GLOO_SOCKET_IFNAME": "lo",
+    "VLLM_CPU_KVCACHE_SPACE": "1",
+    "VLLM_CPU_OMP_THREADS_BIND": "nobind",
+    "VLLM_ENABLE_V1_MULTIPROCESSING": "0",
+}
+VLLM_ARGUMENTS = ["--dtype", "float32", "--enforce-eager", "--block-size", "32"]
+
+
+@dataclass
+class Server:
+    engine: str
+    model: str
+    url: str
+    home: Path
+    process: subprocess.Popen
+    log: Path
+
+    def openai(self, key="app-key"):
+        return openai.OpenAI(base_url=f"{self.url}/v1", api_key=key, max_retries=0)
+
+    def http(self, method, path, key="admin-key", headers=(), **options):
+        headers = dict(headers) | ({"authorization": f"Bearer {key}"} if key else {})
+        return httpx.request(method, self.url + path, headers=headers, timeout=300, **options)
+
+    def metric(self, name):
+        lines = self.http("GET", "/metrics").text.splitlines()
+        return sum(float(line.rpartition(" ")[2]) for line in lines if line.startswith((f"{name} ", f"{name}{{")))
+
+
+def free_port():
+    with socket.socket() as listener:
+        listener.bind(("127.0.0.1", 0))
+        return listener.getsockname()[1]
+
+
+def command(engine, model, port, context, vllm_arguments=()):
+    if engine == "local":
+        return [sys.executable, "-m", "knowsvc", "serve", model, "--engine", "local", "--port", str(port)]
+    ours = [str(VLLM_BIN / "knowsvc"), "serve", model, "--engine", "vllm", "--port", str(port)]
+    return [*ours, "--", *VLLM_ARGUMENTS, "--max-model-len", str(context), *vllm_arguments]
+
+
+def environment(home, context=512):
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("KNOWSVC_")}
+    inherited.pop("PYTHONDONTWRITEBYTECODE", None)  # vLLM would compile itself anew in each of its processes.
+    # More threads than cores slow everything down tenfold, and several servers run at once.
+    ours = {"KNOWSVC_HOME": str(home), "KNOWSVC_MAX_MODEL_LEN": str(context), "OMP_NUM_THREADS": "1"}
+    return inherited | VLLM_ENV | ours
+
+
+@contextmanager
+def serving(engine, model, home, *, context=512, env=KEYS, vllm_arguments=(), make_command=command):
+    port, log = free_port(), home / f"{engine}.log"
+    home.mkdir(parents=True, exist_ok=True)
+    with log.open("w") as output:
+        process = subprocess.Popen(
+            make_command(engine, str(model), port, context, vllm_arguments),
+            env=environment(home, context) | env,
+            stdout=output,
+            stderr=subprocess.STDOUT,
+            start_new_session=True,
+        )
+    try:
+        server = Server(engine, str(model), f"http://127.0.0.1:{port}", home, process, log)
+        wait_until(lambda: _is_up(server), seconds=600)
+        yield server
+    finally:
+        process.terminate()
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(15)
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+
+
+def wait_until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"Still not so after {seconds} s")
+        time.sleep(0.1)
+
+
+def _is_up(server):
+    if server.process.poll() is not None:
+        raise RuntimeError(f"The server exited:\n{server.log.read_text()[-4000:]}")
+    try:
+        return httpx.get(f"{server.url}/health", timeout=5).is_success
+    except httpx.TransportError:
+        time.sleep(0.4)
+        return False
