@@ -36,7 +36,9 @@ def reply_with(service, tokens, **message):
 
 
 async def post(service, **fields):
-    async with httpx.AsyncClient(transport=httpx.ASGITransport(create_app(service)), base_url="http://localhost") as http:
+    async with httpx.AsyncClient(
+        transport=httpx.ASGITransport(create_app(service)), base_url="http://localhost"
+    ) as http:
         return await http.post("/v1/chat/completions", json=request(**fields))
 
 

@@ -55,7 +55,9 @@ def test_without_a_server_the_home_keeps_what_was_promoted(knowsvc, jsonl, tiny,
     monkeypatch.setenv("KNOWSVC_HOME", str(tmp_path / "elsewhere"))
     knowsvc("releases", "import", "exported")
     knowsvc("releases", "promote", first)
-    assert json.loads(knowsvc("ask", "Why?", "--model", tiny, "--json").split("Loading")[0])["system_fingerprint"] == first
+    assert (
+        json.loads(knowsvc("ask", "Why?", "--model", tiny, "--json").split("Loading")[0])["system_fingerprint"] == first
+    )
 
 
 def test_too_few_rows_are_refused_before_a_model_loads(knowsvc, jsonl):

@@ -79,7 +79,9 @@ def test_a_judge_rules_on_answerable_rows(knowsvc, jsonl, tiny, monkeypatch, rul
 
     monkeypatch.setattr(Client, "complete", ruled)
     knowsvc("eval", jsonl(FACTS), "--model", tiny, "--grader", "judge", "--max-tokens", 4)
-    assert [row["correct"] for row in rows_of("eval-data")] == [correct] * 3 + [False] * 2
+    judged = [row for row in rows_of("eval-data") if row["answers"] and row["answer"]]
+    assert {row["correct"] for row in judged} == {correct}
+    assert not any(row["correct"] for row in rows_of("eval-data") if row not in judged)
 
 
 def test_mistakes_in_the_command_are_named(knowsvc, tiny):

@@ -86,5 +86,8 @@ def test_each_role_reaches_its_routes(server, method, path, statuses):
 
 def test_only_an_admin_picks_a_release(server):
     body = request(abstention={"release": "base"}, max_tokens=1)
-    assert error_of(server.http("POST", "/v1/chat/completions", "app-key", json=body), 403)["param"] == "abstention.release"
+    assert (
+        error_of(server.http("POST", "/v1/chat/completions", "app-key", json=body), 403)["param"]
+        == "abstention.release"
+    )
     assert server.http("POST", "/v1/chat/completions", "admin-key", json=body).status_code == 200

@@ -25,9 +25,15 @@ def events(server, **fields):
     return text.removesuffix("\n\n").split("\n\n")
 
 
+# vLLM refuses several greedy choices.
+TWO = {"n": 2, "temperature": 0.01}
+
+
 @pytest.mark.parametrize("abstention", MODES, ids=str)
 def test_a_strict_client_reads_every_chunk_and_gets_one_verdict_a_choice(server, abstention):
-    *data, done = [event.removeprefix("data: ") for event in events(server, abstention=abstention, n=2) if event[0] != ":"]
+    *data, done = [
+        event.removeprefix("data: ") for event in events(server, abstention=abstention, **TWO) if event[0] != ":"
+    ]
     chunks = [ChatCompletionChunk.model_validate_json(chunk, strict=True) for chunk in data]
     choices = [choice for chunk in chunks for choice in chunk.choices]
 
@@ -88,8 +94,11 @@ def running(server):
 def test_a_caller_that_leaves_stops_every_pass(server, stream, mode):
     wait_until(lambda: running(server) == 0)
     options = {"mode": mode, "samples": 4}
-    body = json.dumps(request("Write a long story.", stream=stream, max_tokens=450, n=8, abstention=options))
-    head = f"POST /v1/chat/completions HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer app-key\r\nContent-Length: {len(body)}"
+    fields = {"stream": stream, "max_tokens": 450, "n": 8, "temperature": 0.01, "abstention": options}
+    body = json.dumps(request("Write a long story.", **fields))
+    head = (
+        f"POST /v1/chat/completions HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer app-key\r\nContent-Length: {len(body)}"
+    )
     with socket.create_connection(("127.0.0.1", urlsplit(server.url).port)) as connection:
         connection.sendall(f"{head}\r\n\r\n{body}".encode())
         wait_until(lambda: running(server) >= 12)

@@ -74,7 +74,7 @@ def test_early_uses_the_meta_pass_alone(server):
 
 def test_early_cancels_a_withheld_answer(server):
     story = "Write a long story about a lighthouse."
-    reply = create(server, story, NEVER | {"decide": "early"}, max_tokens=400, n=2)
+    reply = create(server, story, NEVER | {"decide": "early"}, max_tokens=400, n=2, temperature=1)
     assert [choice.knowledge["action"] for choice in reply.choices] == ["abstained"] * 2
     assert reply.usage.completion_tokens == 0
     assert reply.usage.prompt_tokens == create(server, story, max_tokens=1).usage.prompt_tokens
@@ -126,7 +126,9 @@ def test_synthetic_traffic_stays_out_of_the_metrics(server):
 
 
 @pytest.mark.vllm
-@pytest.mark.parametrize("question", [KNOWN, UNKNOWN, "What is 12 times 12?", "把“你好”翻译成英文。", "Repeat: 🙂 naïve"])
+@pytest.mark.parametrize(
+    "question", [KNOWN, UNKNOWN, "What is 12 times 12?", "把“你好”翻译成英文。", "Repeat: 🙂 naïve"]
+)
 def test_both_engines_give_the_same_answer_and_confidence(local_server, vllm_server, question):
     ours, theirs = (create(one, question, max_tokens=20).choices[0] for one in (local_server, vllm_server))
     assert ours.message.content == theirs.message.content.removesuffix("\ufffd")

@@ -1,5 +1,6 @@
 """Load a transformers chat model, and read from it what the engine needs."""
 
+import platform
 from typing import Any
 
 import torch
@@ -17,11 +18,10 @@ def load(settings: Settings) -> tuple[Any, Any]:
         # Most CPUs have no fast bfloat16; elsewhere "auto" is the checkpoint's own type.
         dtype = "float32" if settings.dtype == "auto" and device.type == "cpu" else settings.dtype
         model = AutoModelForCausalLM.from_pretrained(settings.model, dtype=dtype).to(device).eval()
-    has_mkl = torch.backends.mkl.is_available()  # type: ignore[no-untyped-call]
-    if device.type == "cpu" and model.dtype == torch.float32 and has_mkl:
+    if device.type == "cpu" and model.dtype == torch.float32 and _has_onednn():
         for module in model.modules():
             if type(module) is torch.nn.Linear:
-                module.__class__ = _WeightFirstLinear
+                module.__class__ = _OneDnnLinear
     return model, tokenizer
 
 
@@ -39,14 +39,18 @@ def end_tokens(model: Any, tokenizer: Any) -> set[int]:
     return {*(configured if isinstance(configured, list) else [configured]), tokenizer.eos_token_id} - {None}
 
 
-class _WeightFirstLinear(torch.nn.Linear):
-    """For the few rows of a decoding step, MKL computes `W @ x.T` about twice as fast as `x @ W.T`."""
+class _OneDnnLinear(torch.nn.Linear):
+    """On AMD's processors oneDNN is up to twice as fast as MKL, which torch picks for float32. It has no gradient."""
 
     def forward(self, input: torch.Tensor) -> torch.Tensor:
-        output = (self.weight @ input.reshape(-1, self.in_features).T).T.contiguous()
-        if self.bias is not None:
-            output += self.bias
-        return output.view(*input.shape[:-1], self.out_features)
+        if torch.is_grad_enabled() or not input.numel():
+            return super().forward(input)
+        output: torch.Tensor = torch.ops.mkldnn._linear_pointwise(input, self.weight, self.bias, "none", [], "")
+        return output
+
+
+def _has_onednn() -> bool:
+    return platform.machine() in ("x86_64", "AMD64") and hasattr(torch.ops.mkldnn, "_linear_pointwise")
 
 
 def _device(name: str) -> torch.device:
