@@ -1,7 +1,8 @@
 """How commands reach a model: a server over HTTP, or the same app inside this process."""
 
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
+from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 import httpx
@@ -10,6 +11,10 @@ from pydantic import SecretStr
 from knowsvc.errors import KnowsvcError
 from knowsvc.protocol import Json
 from knowsvc.settings import Settings
+
+if TYPE_CHECKING:
+    from knowsvc.engines.base import Engine
+    from knowsvc.service import Service
 
 # An answer may wait long in a busy server's queue.
 _TIMEOUT = httpx.Timeout(None, connect=10)
@@ -77,19 +82,25 @@ async def remote(url: str, key: SecretStr | None) -> AsyncIterator[Client]:
 
 @asynccontextmanager
 async def embedded(settings: Settings) -> AsyncIterator[Client]:
-    from knowsvc.api.app import create_app
     from knowsvc.engines.local.engine import LocalEngine
+
+    with closing(LocalEngine(settings)) as engine:
+        async with in_process(engine, settings) as (client, _):
+            yield client
+
+
+@asynccontextmanager
+async def in_process(engine: "Engine", settings: Settings) -> AsyncIterator[tuple[Client, "Service"]]:
+    from knowsvc.api.app import create_app
     from knowsvc.service import Service
 
     # Nothing listens, so there is nobody to keep out.
     private = settings.model_copy(update={"api_keys": (), "reviewer_keys": (), "admin_keys": (), "host": "localhost"})
-    engine = LocalEngine(private)
-    try:
-        transport = httpx.ASGITransport(create_app(Service(engine, private)))
-        async with httpx.AsyncClient(transport=transport, base_url="http://localhost", timeout=None) as http:
-            yield Client(http)
-    finally:
-        engine.close()
+    service = Service(engine, private)
+    await service.releases.recover()
+    transport = httpx.ASGITransport(create_app(service))
+    async with httpx.AsyncClient(transport=transport, base_url="http://localhost", timeout=None) as http:
+        yield Client(http), service
 
 
 def find_server(settings: Settings, url: str | None, model: str | None) -> str | None:

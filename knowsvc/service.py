@@ -2,8 +2,8 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import AsyncGenerator, Iterator
-from contextlib import aclosing, contextmanager
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass
 
 from knowsvc import chat, telemetry
@@ -46,13 +46,13 @@ class _Turn:
 class Service:
     def __init__(self, engine: Engine, settings: Settings) -> None:
         self.engine = engine
-        self.releases = Releases(Registry(settings.home), engine.model.identity)
+        self.releases = Releases(Registry(settings.home), engine, settings.drain_seconds)
         self.settings = settings
         self._meta_pass = MetaPass(engine)
         self._defuser = Defuser(engine.model.special_tokens)
 
     async def complete(self, body: Json) -> Json:
-        with self._turn(body) as turn:
+        async with self._turn(body) as turn:
             if turn.policy.options.mode == "off":
                 return turn.reply.stamped(await self.engine.complete(turn.request))
 
@@ -78,7 +78,7 @@ class Service:
 
     async def stream(self, body: Json) -> AsyncGenerator[Json | None]:
         """The reply's chunks. `None` comes first, once the engine has taken the request: from there on it is a 200."""
-        with self._turn(body) as turn:
+        async with self._turn(body) as turn:
             off = turn.policy.options.mode == "off"
             if turn.policy.withholds:
                 turn.passes.start()
@@ -104,7 +104,7 @@ class Service:
 
     async def score(self, body: Json, response: str) -> Knowledge:
         """The verdict on a reply that already exists, as if the model had just written it."""
-        with self._turn(body) as turn:
+        async with self._turn(body) as turn:
             if turn.policy.options.mode != "flag":
                 raise RequestError("Only mode 'flag' can score a reply", param="abstention.mode")
             turn.passes.start()
@@ -114,21 +114,22 @@ class Service:
             return await turn.passes.verdict(draft)
 
     async def start(self) -> None:
-        """Check that the engine can give a verdict's signals, and say what the confidence rests on."""
+        """Check that the engine can give a verdict's signals, load the active release, and say what it is."""
         await check_engine(self.engine, self._meta_pass)
+        await self.releases.recover()
         self.releases.announce()
 
-    @contextmanager
-    def _turn(self, body: Json) -> Iterator[_Turn]:
+    @asynccontextmanager
+    async def _turn(self, body: Json) -> AsyncIterator[_Turn]:
         options = Abstention.parse(body.get("abstention"), self.settings.mode)
         request = self._defuser.request(chat.checked(body))
         names = self.engine.model.names
-        with self.releases.lease(options.release) as release:
+        async with self.releases.lease(options.release) as release:
             # Any other name that the engine accepts is an adapter that knowsvc knows nothing about.
             applies = request.get("model", names[0]) in names and is_free_text(request)
             calibration = release.calibration if applies else None
             policy = Policy.choose(options, release.id, calibration, self.settings.min_confidence)
-            with Passes(self.engine, self._meta_pass, request, policy) as passes:
+            with Passes(self.engine, self._meta_pass.through(release.meta_adapter), request, policy) as passes:
                 yield _Turn(request, Reply(request, release.id, names[0]), passes)
 
     async def _judged(self, turn: _Turn, direct: AsyncGenerator[Json], *, released: bool) -> AsyncGenerator[Json]:

@@ -33,6 +33,7 @@ class Settings(BaseSettings):
     mode: Mode = "flag"
     min_confidence: Probability = 0.5
     keep_alive_seconds: Annotated[float, Field(gt=0)] = 10
+    drain_seconds: Annotated[float, Field(gt=0)] = 120
 
     api_keys: Keys = ()
     reviewer_keys: Keys = ()

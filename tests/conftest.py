@@ -58,3 +58,10 @@ def engine_name(request):
 def server(engine_name, request):
     """SmolLM2-135M on each engine in turn."""
     return request.getfixturevalue(f"{engine_name}_server")
+
+
+@pytest.fixture(scope="session")
+def tiny_server(engine_name, tiny, tmp_path_factory):
+    """A model that swaps in milliseconds, on each engine in turn."""
+    with servers.serving(engine_name, tiny, tmp_path_factory.mktemp(f"tiny-{engine_name}")) as server:
+        yield server

@@ -50,6 +50,7 @@ async def ready(request: Request) -> Response:
     service = service_of(request)
     await service.engine.check_health()
     releases = service.releases
+    releases.check_health()
     return json_response({"status": "ready", "release": releases.active.id, "model_key": releases.model.key})
 
 

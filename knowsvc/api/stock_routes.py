@@ -9,9 +9,9 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from knowsvc.api import routes
 from knowsvc.api.http import Route, error_response, route_path
 from knowsvc.engines.vllm.options import refuse_harmful
-from knowsvc.errors import RequestError
+from knowsvc.errors import KnowsvcError, RequestError
 
-_OURS = {route.path for route in routes.router.routes if isinstance(route, Route)}
+_OURS = [route.path_regex for route in routes.router.routes if isinstance(route, Route)]
 _PRIORITY_HEADER = b"x-vllm-priority"
 
 
@@ -20,18 +20,24 @@ class StockRouteGuard:
         self._app = app
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http" or scope["method"] != "POST" or route_path(scope) in _OURS:
+        if scope["type"] != "http" or scope["method"] != "POST" or any(ours.match(route_path(scope)) for ours in _OURS):
             return await self._app(scope, receive, send)
         scope["headers"] = [header for header in scope["headers"] if header[0] != _PRIORITY_HEADER]
+        try:
+            # They share the weights, so a swap waits for them, and they for it.
+            async with scope["app"].state.knowsvc.releases.lease():
+                return await self._checked(scope, receive, send)
+        except KnowsvcError as error:
+            return await error_response(error)(scope, receive, send)
+
+    async def _checked(self, scope: Scope, receive: Receive, send: Send) -> None:
         if Headers(scope=scope).get("content-type", "").startswith("multipart/"):
             return await self._app(scope, receive, send)
         try:
             body = await Request(scope, receive).body()
-            _check(body, route_path(scope))
         except ClientDisconnect:
             return None
-        except RequestError as error:
-            return await error_response(error)(scope, receive, send)
+        _check(body, route_path(scope))
         unread: list[Message] = [{"type": "http.request", "body": body}]
 
         async def replay() -> Message:

@@ -34,18 +34,24 @@ async def make_release(
     home = Settings.load().home
     registry = Registry(home)
     active = await client.release((await client.releases())["active"])
-    seen = SeenQuestions() if active["id"] == BASE else registry.open(active["id"]).questions()
+    parent = None if active["id"] == BASE else registry.open(active["id"])
+    seen = parent.questions() if parent else SeenQuestions()
     journals = home / "calibrating" / digest(data)
     rows, about = await ask_with_progress(asker, questions, journals, concurrency)
 
+    if about["release"] != active["id"]:
+        raise KnowsvcError(f"Release {about['release']} replaced {active['id']} during the run: run it again")
+
     rival = Calibration.model_validate(active["calibration"]) if active["calibration"] else None
-    candidate = calibrate(rows, ModelIdentity.model_validate(active["model"]), rival, seen.trained)
+    model, new_weights = ModelIdentity.model_validate(active["model"]), bool(parent and parent.weight_files())
+    candidate = calibrate(rows, model, rival, seen.trained, answers_trained=new_weights)
     release = registry.create(
         candidate.calibration,
         evaluation=summarise(candidate.held_out, {"data": Path(data).name, **about}).model_dump(mode="json"),
         questions=seen | SeenQuestions(fitted={question_hash(row.question) for row in candidate.fitted}),
         parent=active["id"],
         made_by="calibrate",
+        model_files=parent.model_files() if parent else {},
     )
     # They were kept only for resuming, and they hold the operator's text.
     shutil.rmtree(journals)

@@ -32,12 +32,14 @@ SharedUrl = Annotated[str | None, typer.Option(help="The server whose KNOWSVC_HO
 def list_releases(url: options.Url = None, model: Model = None) -> None:
     """List the releases. A star marks the active one."""
     listed = _act(url, model, lambda target: target.releases())
-    table = Table("", "id", "model", "made by", "parent", box=None, pad_edge=False)
+    table = Table("", "id", "model", "made by", "changes", "parent", box=None, pad_edge=False)
     table.columns[1].no_wrap = True
     for release in listed["data"]:
         mark = "*" if release.get("active", release["id"] == listed["active"]) else ""
         name = Path((release["model"] or {}).get("name", "")).name + (" (refused here)" if release["refused"] else "")
-        table.add_row(*map(Text, (mark, release["id"], name, release["made_by"] or "", release["parent"] or "")))
+        parts = ", ".join(release["parts"]).replace("_", " ")
+        cells = (mark, release["id"], name, release["made_by"] or "", parts, release["parent"] or "")
+        table.add_row(*map(Text, cells))
     out.print(table, soft_wrap=False)
 
 
@@ -62,8 +64,12 @@ def rollback(url: options.Url = None, model: Model = None) -> None:
 @app.command()
 def export(release_id: Id, folder: Folder, url: SharedUrl = None) -> None:
     """Check a release, and copy it to a new folder."""
-    _registry().export(release_id, folder)
+    parts = _registry().export(release_id, folder).manifest.parts
     out.print(f"Exported release {release_id} to {folder}")
+    if {"weights", "patch"} & set(parts):
+        out.print(f"transformers and vLLM load {folder} as a model.")
+    if "meta_adapter" in parts:
+        out.print(f"PEFT and vLLM load {folder / 'meta_adapter'} as an adapter. It is for the meta pass alone.")
 
 
 @app.command("import")

@@ -81,6 +81,7 @@ async def _serve_local(settings: Settings, listener: socket.socket) -> None:
 
 def _become_vllm(settings: Settings, arguments: list[str]) -> None:
     from knowsvc.engines.hub import load_tokenizer
+    from knowsvc.engines.vllm.flags import adapter_flags
 
     # vLLM would report these minutes later, and with a traceback.
     _bind(settings).close()
@@ -88,7 +89,8 @@ def _become_vllm(settings: Settings, arguments: list[str]) -> None:
         load_tokenizer(settings.model)
     _print_example(settings, "Starting vLLM. Once it is up, ask it something:")
     address = ["--host", settings.host, "--port", str(settings.port), "--api-server-count", "1"]
-    command = [sys.executable, "-m", "vllm.entrypoints.cli.main", "serve", settings.model, *address, *arguments]
+    flags = [*address, *adapter_flags(settings.model, arguments), *arguments]
+    command = [sys.executable, "-m", "vllm.entrypoints.cli.main", "serve", settings.model, *flags]
     os.execve(sys.executable, command, os.environ | {"VLLM_PLUGINS": ",".join(_plugins())})
 
 

@@ -3,13 +3,17 @@
 import math
 from collections.abc import AsyncGenerator, Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from pathlib import Path
+from typing import Any, Protocol
 
 from knowsvc.identity import ModelIdentity
 from knowsvc.protocol import Json
 
 # vLLM shows only the likeliest tokens, so every engine looks this far and no further.
 VISIBLE_TOKENS = 16
+
+# What `load_adapter` returns. Only the engine that made one looks inside it.
+Adapter = Any
 
 
 class Tokenizer(Protocol):
@@ -22,6 +26,9 @@ class ServedModel:
     identity: ModelIdentity
     tokenizer: Tokenizer
     special_tokens: frozenset[str]
+    dtype: str
+    # The untouched model's checkpoint, where it is on this disk.
+    folder: Path | None
 
 
 class Engine(Protocol):
@@ -35,11 +42,25 @@ class Engine(Protocol):
     def stream(self, request: Json) -> AsyncGenerator[Json]:
         """Chat completion chunks. A refusal is raised before the first."""
 
-    async def score_next(self, request: Json, groups: Sequence[Collection[int]]) -> list[float]:
+    async def score_next(
+        self, request: Json, groups: Sequence[Collection[int]], adapter: Adapter = None
+    ) -> list[float]:
         """For each group of token ids, the `group_logprob` that the reply starts with one of them."""
 
     async def score_reply(self, request: Json, reply: str, top_logprobs: int) -> list[Json]:
         """OpenAI logprob entries that end with those of `reply`, as if the model had written it."""
+
+    async def score_tokens(self, tokens: list[int], adapter: Adapter = None) -> list[float]:
+        """The logprob of each token but the first, given those before it."""
+
+    async def load_adapter(self, folder: Path) -> Adapter:
+        """A LoRA adapter in PEFT's format. It applies only to the calls that name it, and outlives its folder."""
+
+    async def load_weights(self, folder: Path) -> None:
+        """Replace every weight with a checkpoint's, and forget every cached prefix. No call may be running.
+
+        A `ReleaseError` leaves the weights as they were. After any other failure, only another load mends them.
+        """
 
     async def count_prompt(self, request: Json) -> int:
         """The number of tokens in the request's prompt."""

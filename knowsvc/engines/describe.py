@@ -19,6 +19,7 @@ def describe(
     *,
     names: tuple[str, ...],
     quantization: str | None,
+    dtype: object,
     revision: str | None = None,
     chat_template: str | None = None,
     cache_dir: str | None = None,
@@ -29,13 +30,13 @@ def describe(
     identity = ModelIdentity(
         name=source,
         revision=commit,
-        weights=_fingerprint(folder) or digest(f"{source} {commit}"),
+        weights=fingerprint(folder) or digest(f"{source} {commit}"),
         quantization=quantization,
         chat_template=digest(json.dumps(template, sort_keys=True)),
     )
     added = getattr(tokenizer, "added_tokens_decoder", {}).values()
     special = {*tokenizer.all_special_tokens, *(token.content for token in added if token.special)}
-    return ServedModel(names, identity, tokenizer, frozenset(special))
+    return ServedModel(names, identity, tokenizer, frozenset(special), str(dtype).removeprefix("torch."), folder)
 
 
 def _locate(source: str, revision: str | None, cache_dir: str | None) -> tuple[Path | None, str | None]:
@@ -52,16 +53,16 @@ def _locate(source: str, revision: str | None, cache_dir: str | None) -> tuple[P
     return None, revision
 
 
-def _fingerprint(folder: Path | None) -> str | None:
+def fingerprint(folder: Path | None) -> str | None:
     """A hash of evenly spaced samples of the weights: reading all of them would add minutes to a start."""
     if folder is None:
         return None
     files = next((found for pattern in _WEIGHT_FILES if (found := sorted(folder.glob(pattern)))), [])
-    fingerprint = hashlib.sha256()
+    sampled = hashlib.sha256()
     for path in files:
         size = path.stat().st_size
         with path.open("rb", buffering=0) as file:
             for offset in range(0, size, max(size // _SAMPLES_PER_FILE, _SAMPLE_BYTES)):
                 file.seek(offset)
-                fingerprint.update(file.read(_SAMPLE_BYTES))
-    return fingerprint.hexdigest()[:16] if files else None
+                sampled.update(file.read(_SAMPLE_BYTES))
+    return sampled.hexdigest()[:16] if files else None

@@ -37,6 +37,20 @@ class Plan:
     # Asked for by name; otherwise the active release answers.
     release: str | None = None
 
+    def language_for(self, question: Question) -> Language:
+        supported: tuple[Language, ...] = get_args(Language)
+        return self.language or next((code for code in supported if code == question.language), "en")
+
+    def messages(self, question: Question) -> list[Json]:
+        if question.messages:
+            messages = list(question.messages)
+        else:
+            text = f"{question.context}\n\n{question.question}" if question.context else question.question
+            messages = [{"role": "user", "content": text}]
+        if self.instruction:
+            messages[-1] = with_suffix(messages[-1], self.instruction)
+        return messages
+
 
 def question_key(question: Question) -> str:
     """The same in every run on this row, however it is asked."""
@@ -58,7 +72,7 @@ class Asker:
         return {**model, **asdict(self._plan), "release": reply["system_fingerprint"], "grader": self._grader.name}
 
     async def ask(self, question: Question, key: str, release: str) -> Row:
-        language, messages = self._language(question), self._messages(question)
+        language, messages = self._plan.language_for(question), self._plan.messages(question)
         request = self._request(messages, {"mode": "flag", "samples": self._plan.samples, "language": language})
         try:
             if question.response is None:
@@ -99,20 +113,6 @@ class Asker:
         answer = answer_of((await self._client.complete(request))["choices"][0]["message"]["content"] or "")
         correct = await self._correct(question, answer)
         return {"idk_answer": answer, "idk_declined": declines(answer), "idk_correct": correct}
-
-    def _language(self, question: Question) -> Language:
-        supported: tuple[Language, ...] = get_args(Language)
-        return self._plan.language or next((code for code in supported if code == question.language), "en")
-
-    def _messages(self, question: Question) -> list[Json]:
-        if question.messages:
-            messages = list(question.messages)
-        else:
-            text = f"{question.context}\n\n{question.question}" if question.context else question.question
-            messages = [{"role": "user", "content": text}]
-        if self._plan.instruction:
-            messages[-1] = with_suffix(messages[-1], self._plan.instruction)
-        return messages
 
     def _request(self, messages: list[Json], options: Json) -> Json:
         sampling = {"max_tokens": self._plan.max_tokens, "temperature": self._plan.temperature}

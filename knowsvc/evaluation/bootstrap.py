@@ -40,11 +40,12 @@ def estimate(statistic: Statistic[Name], rows: int, seed: int = 0) -> dict[Name,
     values = {name: defined(value[0]) for name, value in statistic(np.ones((1, rows))).items()}
     if rows < MIN_ROWS:
         return {name: Estimate(value=value) for name, value in values.items()}
+    return {name: _with_interval(values[name], drawn) for name, drawn in resampled(statistic, rows, seed).items()}
+
+
+def resampled(statistic: Statistic[Name], rows: int, seed: int = 0) -> dict[Name, Floats]:
     batches = [statistic(counts) for counts in _resamples(rows, seed)]
-    return {
-        name: _with_interval(value, np.concatenate([batch[name] for batch in batches]))
-        for name, value in values.items()
-    }
+    return {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
 
 
 def difference(a: Statistic[Name], b: Statistic[Name]) -> Statistic[Name]:

@@ -40,15 +40,26 @@ class Candidate:
 
 
 def calibrate(
-    rows: Sequence[Row], model: ModelIdentity, active: Calibration | None, trained: Collection[str] = ()
+    rows: Sequence[Row],
+    model: ModelIdentity,
+    active: Calibration | None,
+    trained: Collection[str] = (),
+    *,
+    answers_trained: bool = True,
 ) -> Candidate:
-    """`trained` holds the hashes of questions that the weights learnt from: those would flatter the fit."""
+    """`trained` holds the hashes of questions that the release learnt from: those would flatter the fit.
+
+    Where only its meta pass learnt from them, their answers still serve.
+    """
+    answers_only: list[Row] = []
     fitted: list[Row] = []
     held_out: list[Row] = []
     for row in rows:
         if question_hash(row.question) not in trained:
             (fitted if _fits(row.question) else held_out).append(row)
-    calibration = fitting.fit(fitted, model, "own")
+        elif not answers_trained:
+            answers_only.append(row)
+    calibration = fitting.fit(fitted, model, "own", answers_only)
     _check_counts(len(fitted), len(held_out))
 
     languages = calibration.meta_prompts

@@ -27,12 +27,21 @@ _STRENGTHS = (0.003, 0.01, 0.03, 0.1, 0.3, 1, 10)
 _RANGE = (0.5, 99.5)
 
 
-def fit(rows: Sequence[Row], model: ModelIdentity, source: Literal["shipped", "own"]) -> Calibration:
-    """Rows that failed closed or declined are left out: no head is asked about such answers."""
+def fit(
+    rows: Sequence[Row], model: ModelIdentity, source: Literal["shipped", "own"], answers_only: Sequence[Row] = ()
+) -> Calibration:
+    """Rows that failed closed or declined are left out: no head is asked about such answers.
+
+    `answers_only` are rows that a meta adapter was trained on. Their meta pass flatters; their answers are as ever.
+    """
     scored = [row for row in rows if is_scored(row)]
     check_enough(scored)
     names = [name for name in scored[0].signals if name not in (*_SAMPLES, *_UNUSED)]
-    heads: dict[HeadName, Head] = {"after": _head(scored, names), "early": _head(scored, _EARLY)}
+    if further := [row for row in answers_only if is_scored(row)]:
+        after = _stacked(_head([*scored, *further], [name for name in names if name not in _EARLY]), scored, _EARLY)
+    else:
+        after = _head(scored, names)
+    heads: dict[HeadName, Head] = {"after": after, "early": _head(scored, _EARLY)}
     if sampled := [row for row in scored if _SAMPLES[0] in row.signals]:
         check_enough(sampled)
         heads["samples"] = _stacked(heads["after"], sampled, _SAMPLES)
@@ -67,7 +76,7 @@ def _head(rows: Sequence[Row], names: Sequence[str]) -> Head:
 
 
 def _stacked(base: Head, rows: Sequence[Row], names: Sequence[str]) -> Head:
-    """`base`, rescaled, plus further signals: few parameters, as rows with samples are dear."""
+    """`base`, rescaled, plus further signals: few parameters, as the rows that have them are few."""
     values, ranges = _held(rows, names)
     bias, (scale, *weights) = _logistic(np.column_stack([[base.logit(row.signals) for row in rows], values]), rows)
     rescaled = {name: term.model_copy(update={"weight": scale * term.weight}) for name, term in base.terms.items()}

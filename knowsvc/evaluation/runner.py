@@ -33,7 +33,7 @@ async def ask_all(
     about = await asker.probe()
     release = about["release"]
     journal = journals / f"{digest(json.dumps([about, __version__, SIGNALS_VERSION, META_PROMPTS]))}.jsonl"
-    keyed = dict(zip(_keys(questions), questions, strict=True))
+    keyed = dict(zip(row_keys(questions), questions, strict=True))
     rows = {row.key: row for row in _recover(journal) if row.key in keyed}
     for key, row in rows.items():
         row.set = keyed[key].set
@@ -70,7 +70,7 @@ def read_rows(path: Path) -> Iterator[Row]:
                 raise DataError(f"{path}, line {number} is not a row from `knowsvc eval`: {cause}") from None
 
 
-def _keys(questions: Iterable[Question]) -> Iterator[str]:
+def row_keys(questions: Iterable[Question]) -> Iterator[str]:
     seen: Counter[str] = Counter()
     for key in map(question_key, questions):
         seen[key] += 1

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -11,7 +12,7 @@ from typing import Literal, TypeVar
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from knowsvc.errors import ReleaseError
-from knowsvc.identity import ModelIdentity
+from knowsvc.identity import ModelIdentity, digest
 from knowsvc.protocol import Json
 from knowsvc.verdict.calibration import Calibration
 
@@ -21,6 +22,12 @@ MANIFEST = "manifest.json"
 CALIBRATION = "calibration.json"
 EVALUATION = "evaluation.json"
 QUESTIONS = "questions.json"
+PROBE = "probe.json"
+META_ADAPTER = "meta_adapter"
+PATCH = "patch/changes.safetensors"
+
+# What a release changes in the model. Full weights are a transformers checkpoint at the top of its folder.
+Part = Literal["weights", "patch", "meta_adapter"]
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}")
 _Model = TypeVar("_Model", bound=BaseModel)
@@ -35,8 +42,18 @@ class Manifest(BaseModel):
     parent: str
     made_by: str
     model: ModelIdentity
+    parts: list[Part] = []
     # Each file's SHA-256.
     files: dict[str, str]
+
+
+class Probe(BaseModel):
+    """What the release's model made of some tokens when it was trained. An engine that loads it must agree."""
+
+    tokens: list[int]
+    dtype: str
+    # Of each token but the first; then of the last again, through the meta adapter, if there is one.
+    logprobs: list[float]
 
 
 class SeenQuestions(BaseModel):
@@ -60,7 +77,8 @@ class Release:
     @classmethod
     def open(cls, folder: Path) -> "Release":
         manifest = read_manifest(folder)
-        for name in {CALIBRATION, EVALUATION, QUESTIONS} - manifest.files.keys():
+        needed = {CALIBRATION, EVALUATION, QUESTIONS} | ({PROBE} if manifest.parts else set())
+        for name in needed - manifest.files.keys():
             raise ReleaseError(f"Release {manifest.id} is damaged: its manifest does not list {name}")
         for name, expected in manifest.files.items():
             if not all(map(is_plain_name, name.split("/"))) or not (folder / name).is_file():
@@ -76,12 +94,37 @@ class Release:
     def questions(self) -> SeenQuestions:
         return _read(SeenQuestions, self.folder / QUESTIONS)
 
+    def probe(self) -> Probe:
+        return _read(Probe, self.folder / PROBE)
+
+    def model_files(self) -> dict[str, Path]:
+        """The files of its parts and its probe, by their names in the release."""
+        names = self.manifest.files.keys() - {CALIBRATION, EVALUATION, QUESTIONS}
+        return {name: self.folder / name for name in sorted(names)}
+
+    def weight_files(self) -> dict[str, Path]:
+        files = self.model_files().items()
+        return {name: path for name, path in files if name != PROBE and not name.startswith(f"{META_ADAPTER}/")}
+
+    def content_key(self, names: Iterable[str]) -> str:
+        """Equal for two releases that hold the same bytes under these names."""
+        return digest(" ".join(self.manifest.files[name] for name in sorted(names)))
+
 
 def read_manifest(folder: Path) -> Manifest:
     manifest = _read(Manifest, folder / MANIFEST)
     if not is_plain_name(manifest.id) or manifest.id == BASE:
         raise ReleaseError(f"{folder / MANIFEST} is damaged: {manifest.id!r} is not a release id")
     return manifest
+
+
+def parts_of(names: Collection[str]) -> list[Part]:
+    marks: dict[Part, str] = {
+        "weights": "config.json",
+        "patch": PATCH,
+        "meta_adapter": f"{META_ADAPTER}/adapter_config.json",
+    }
+    return [part for part, name in marks.items() if name in names]
 
 
 def is_plain_name(name: str) -> bool:

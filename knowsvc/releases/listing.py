@@ -22,7 +22,7 @@ def details(registry: Registry, release_id: str, served: ModelIdentity | None) -
 
 def _base(served: ModelIdentity | None) -> Json:
     model = served and served.model_dump()
-    return {"id": BASE, "created": None, "parent": None, "made_by": None, "model": model, "refused": None}
+    return {"id": BASE, "created": None, "parent": None, "made_by": None, "model": model, "parts": [], "refused": None}
 
 
 def _summary(manifest: Manifest, served: ModelIdentity | None) -> Json:

@@ -6,7 +6,7 @@ import os
 import secrets
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
@@ -73,11 +73,19 @@ class Registry:
         return release
 
     def create(
-        self, calibration: Calibration, *, evaluation: Json, questions: SeenQuestions, parent: str, made_by: str
+        self,
+        calibration: Calibration,
+        *,
+        evaluation: Json,
+        questions: SeenQuestions,
+        parent: str,
+        made_by: str,
+        model_files: Mapping[str, Path] = {},
     ) -> Release:
         created = datetime.now(UTC)
         release_id = f"{created:%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
         with _staged(self._releases / release_id) as folder:
+            _copy_files(model_files, folder)
             (folder / fmt.CALIBRATION).write_text(calibration.model_dump_json(indent=1), encoding="utf-8")
             (folder / fmt.EVALUATION).write_text(json.dumps(evaluation, indent=1))
             (folder / fmt.QUESTIONS).write_text(json.dumps({part: sorted(seen) for part, seen in questions}))
@@ -87,22 +95,32 @@ class Registry:
                 parent=parent,
                 made_by=made_by,
                 model=calibration.model,
-                files={path.name: fmt.checksum(path) for path in sorted(folder.iterdir())},
+                parts=fmt.parts_of(model_files),
+                files={name: fmt.checksum(path) for name, path in files_in(folder).items()},
             )
             (folder / fmt.MANIFEST).write_text(manifest.model_dump_json(indent=1), encoding="utf-8")
         return self.open(release_id)
 
-    def export(self, release_id: str, target: Path) -> None:
+    def export(self, release_id: str, target: Path) -> Release:
         if target.exists() and (not target.is_dir() or any(target.iterdir())):
             raise ReleaseError(f"{target} already exists, and is not an empty folder")
-        _copy(self.open(release_id), target)
+        release = self.open(release_id)
+        with _staged(target) as folder:
+            _copy_files(_files_of(release), folder)
+            if "patch" in release.manifest.parts:
+                from knowsvc.releases import checkpoints, patches
+
+                # Beside the release's own files, and unlisted: an import leaves these out.
+                patches.apply(release.folder / fmt.PATCH, checkpoints.fetch(release.manifest.model), folder)
+        return release
 
     def add(self, source: Path) -> Release:
         """Import a release's folder. The same release again changes nothing."""
         release = Release.open(source)
         target = self._releases / release.manifest.id
         if not target.exists():
-            _copy(release, target)
+            with _staged(target) as folder:
+                _copy_files(_files_of(release), folder)
         imported = self.open(release.manifest.id)
         if imported.manifest != release.manifest:
             raise ReleaseError(f"This home already has a different release {release.manifest.id}")
@@ -136,11 +154,19 @@ def _read_history(path: Path) -> History:
         raise ReleaseError(f"{path} is damaged, or from a newer knowsvc. Without it, `base` is active") from None
 
 
-def _copy(release: Release, target: Path) -> None:
-    with _staged(target) as folder:
-        for name in (*release.manifest.files, fmt.MANIFEST):
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(release.folder / name, folder / name)
+def files_in(folder: Path) -> dict[str, Path]:
+    return {path.relative_to(folder).as_posix(): path for path in sorted(folder.rglob("*")) if path.is_file()}
+
+
+def _files_of(release: Release) -> dict[str, Path]:
+    return {name: release.folder / name for name in (*release.manifest.files, fmt.MANIFEST)}
+
+
+def _copy_files(files: Mapping[str, Path], folder: Path) -> None:
+    """Copies, and not links: damage to one release must not reach the one that a rollback needs."""
+    for name, source in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(source, folder / name)
 
 
 @contextmanager
@@ -151,9 +177,8 @@ def _staged(target: Path) -> Iterator[Path]:
         folder = Path(staging, "release")
         folder.mkdir()
         yield folder
-        for path in folder.rglob("*"):
-            if path.is_file():
-                _flush(path)
+        for path in files_in(folder).values():
+            _flush(path)
         folder.replace(target)
 
 

@@ -1,10 +1,12 @@
 """The meta pass: ask the model whether it knows, without showing it the answer."""
 
+import copy
 import logging
 import math
 from collections.abc import Iterable
+from typing import Self
 
-from knowsvc.engines.base import Engine, Tokenizer
+from knowsvc.engines.base import Adapter, Engine, Tokenizer
 from knowsvc.errors import EngineError, PromptTooLongError, RequestError
 from knowsvc.protocol import Json, Language, Reason
 from knowsvc.verdict.prompts import NO_WORDS, YES_WORDS, meta_requests
@@ -16,10 +18,16 @@ logger = logging.getLogger(__name__)
 class MetaPass:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
+        self._adapter: Adapter = None
         yes, no = (token_ids(engine.model.tokenizer, words) for words in (YES_WORDS, NO_WORDS))
         self.yes, self.no = yes - no, no - yes
         if not self.yes or not self.no:
             raise EngineError(f"{engine.model.identity.name} has no single token for Yes, or none for No")
+
+    def through(self, adapter: Adapter) -> Self:
+        adapted = copy.copy(self)
+        adapted._adapter = adapter
+        return adapted
 
     async def run(self, request: Json, language: Language) -> Signals | Reason:
         """Its signals, or why there are none. A failure here never costs the caller the answer."""
@@ -43,7 +51,7 @@ class MetaPass:
         return await self._score(last)
 
     async def _score(self, request: Json) -> Signals:
-        yes, no = await self._engine.score_next(request, [self.yes, self.no])
+        yes, no = await self._engine.score_next(request, [self.yes, self.no], self._adapter)
         if not (is_logprob(yes) and is_logprob(no)) or math.exp(yes) + math.exp(no) > 1.01:
             raise EngineError(f"The engine gave the logprobs {yes} and {no} for Yes and No")
         return meta_signals(yes, no)

@@ -1,5 +1,6 @@
 import json
 import shutil
+from types import SimpleNamespace
 
 import pytest
 
@@ -33,13 +34,21 @@ def make(registry, calibration):
     return make
 
 
+async def started(registry, **changes):
+    """A release that only calibrates asks nothing of the engine but its name."""
+    engine = SimpleNamespace(model=SimpleNamespace(identity=MODEL.model_copy(update=changes), folder=None))
+    releases = Releases(registry, engine, drain_seconds=1)
+    await releases.recover()
+    return releases
+
+
 async def test_promotions_survive_a_restart_and_roll_back_in_order(registry, make):
     first, second = make().manifest.id, make().manifest.id
-    releases = Releases(registry, MODEL)
+    releases = await started(registry)
     for release_id in (first, second, second):
         await releases.promote(release_id)
 
-    restarted = Releases(registry, MODEL)
+    restarted = await started(registry)
     assert restarted.active.id == second
     assert [(await restarted.rollback()).id for _ in range(2)] == [first, "base"]
     with pytest.raises(ReleaseError, match="nothing to roll back"):
@@ -58,15 +67,15 @@ async def test_promotions_survive_a_restart_and_roll_back_in_order(registry, mak
     ],
 )
 async def test_a_release_for_something_else_is_refused_with_the_reason(registry, make, changes, reason):
-    releases = Releases(registry, MODEL)
+    releases = await started(registry)
     with pytest.raises(ReleaseError, match=reason):
         await releases.promote(make(**changes).manifest.id)
-    assert releases.active.id == Releases(registry, MODEL).active.id == "base"
+    assert releases.active.id == (await started(registry)).active.id == "base"
 
 
 async def test_a_start_on_another_revision_says_why_its_release_is_gone(registry, make, caplog):
-    await Releases(registry, MODEL).promote(make().manifest.id)
-    assert Releases(registry, MODEL.model_copy(update={"weights": "w2", "revision": "def"})).active.id == "base"
+    await (await started(registry)).promote(make().manifest.id)
+    assert (await started(registry, weights="w2", revision="def")).active.id == "base"
     assert "made for revision abc" in caplog.text
 
 
@@ -74,12 +83,12 @@ async def test_a_start_on_another_revision_says_why_its_release_is_gone(registry
 @pytest.mark.parametrize("damage", [lambda path: path.unlink(), lambda path: path.write_bytes(path.read_bytes()[:-3])])
 async def test_a_damaged_release_is_refused_and_a_restart_serves_the_last_good_one(registry, make, name, damage):
     good, bad = make(), make()
-    releases = Releases(registry, MODEL)
+    releases = await started(registry)
     await releases.promote(good.manifest.id)
     await releases.promote(bad.manifest.id)
     damage(bad.folder / name)
 
-    restarted = Releases(registry, MODEL)
+    restarted = await started(registry)
     assert restarted.active.id == good.manifest.id
     with pytest.raises(ReleaseError, match=name):
         await restarted.promote(bad.manifest.id)
@@ -114,7 +123,7 @@ def test_export_and_import_keep_a_release_whole(registry, make, tmp_path):
 
 def test_a_model_is_known_by_its_weights_and_not_by_its_name(tiny, tmp_path):
     def identity(folder):
-        return describe(str(folder), tiny_tokenizer(), names=(), quantization=None).identity
+        return describe(str(folder), tiny_tokenizer(), names=(), quantization=None, dtype=None).identity
 
     assert identity(tiny).mismatch(identity(shutil.copytree(tiny, tmp_path / "copy"))) is None
     assert identity(tiny).mismatch(identity(tiny_model(tmp_path / "other", seed=1))) is not None

@@ -16,7 +16,7 @@ import openai
 ROOT = Path(__file__).parents[2]
 VLLM_BIN = ROOT / ".venv-vllm" / "bin"
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-KEYS = {"KNOWSVC_API_KEYS": "app-key", "KNOWSVC_REVIEWER_KEYS": "reviewer-key", "KNOWSVC_ADMIN_KEYS": "admin-key"}
+KEYS = {"KNOWSVC_API_KEYS": "app-key,other-app-key", "KNOWSVC_REVIEWER_KEYS": "reviewer-key", "KNOWSVC_ADMIN_KEYS": "admin-key"}
 
 # By default vLLM probes a public address to find its own, and reports usage.
 VLLM_ENV = {
@@ -69,7 +69,7 @@ def environment(home, context=512):
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("KNOWSVC_")}
     inherited.pop("PYTHONDONTWRITEBYTECODE", None)  # vLLM would compile itself anew in each of its processes.
     # More threads than cores slow everything down tenfold, and several servers run at once.
-    ours = {"KNOWSVC_HOME": str(home), "KNOWSVC_MAX_MODEL_LEN": str(context), "OMP_NUM_THREADS": "1"}
+    ours = {"KNOWSVC_HOME": str(home), "KNOWSVC_MAX_MODEL_LEN": str(context), "OMP_NUM_THREADS": "1", "KNOWSVC_DRAIN_SECONDS": "20"}
     return inherited | VLLM_ENV | ours
 
 

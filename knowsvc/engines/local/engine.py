@@ -4,13 +4,14 @@ import asyncio
 import functools
 from collections.abc import AsyncGenerator, Collection, Sequence
 from contextlib import aclosing
+from pathlib import Path
 
 import torch
 
 from knowsvc.chat import usage
-from knowsvc.engines.base import VISIBLE_TOKENS, group_logprob, logprob_entry
+from knowsvc.engines.base import VISIBLE_TOKENS, Adapter, group_logprob, logprob_entry
 from knowsvc.engines.describe import describe
-from knowsvc.engines.local import loading
+from knowsvc.engines.local import adapters, loading
 from knowsvc.engines.local.call import Call
 from knowsvc.engines.local.job import Sampling, Token
 from knowsvc.engines.local.options import Options
@@ -18,6 +19,7 @@ from knowsvc.engines.local.runners import best_runner
 from knowsvc.engines.local.scheduler import Scheduler
 from knowsvc.engines.local.text import Detokenizer, StopFilter, encode_chat
 from knowsvc.engines.local.worker import Worker
+from knowsvc.engines.lora import Lora
 from knowsvc.errors import NotFoundError, PromptTooLongError
 from knowsvc.protocol import Json
 from knowsvc.settings import Settings
@@ -30,14 +32,16 @@ _MOST_SLOTS = 2**20
 
 class LocalEngine:
     def __init__(self, settings: Settings) -> None:
-        model, self._tokenizer = loading.load(settings)
+        model, self.tokenizer = loading.load(settings)
         quantization = getattr(model.config, "quantization_config", None)
         method = getattr(quantization, "quant_method", None)
+        method = getattr(method, "value", method)
         self.model = describe(
-            settings.model, self._tokenizer, names=(settings.model,), quantization=getattr(method, "value", method)
+            settings.model, self.tokenizer, names=(settings.model,), quantization=method, dtype=model.dtype
         )
+        self.network = model
         self._defaults = model.generation_config.to_diff_dict()
-        self._token_text = functools.cache(lambda token: self._tokenizer.decode([token]))
+        self._token_text = functools.cache(lambda token: self.tokenizer.decode([token]))
 
         capacity = max(16, min(_MOST_SLOTS, int(settings.kv_cache_gib * 2**30) // loading.bytes_per_token(model)))
         trained_length = getattr(model.config.get_text_config(), "max_position_embeddings", capacity)
@@ -47,7 +51,7 @@ class LocalEngine:
         if not runner.shares_prefixes:
             budget = capacity  # Some recurrent layers cannot take a prompt in pieces.
         scheduler = Scheduler(capacity, budget, share_prefixes=runner.shares_prefixes)
-        self.worker = Worker(runner, scheduler, loading.end_tokens(model, self._tokenizer))
+        self.worker = Worker(runner, scheduler, loading.end_tokens(model, self.tokenizer))
 
     def close(self) -> None:
         self.worker.stop()
@@ -71,11 +75,13 @@ class LocalEngine:
             async for chunk in chunks:
                 yield chunk
 
-    async def score_next(self, request: Json, groups: Sequence[Collection[int]]) -> list[float]:
+    async def score_next(
+        self, request: Json, groups: Sequence[Collection[int]], adapter: Adapter = None
+    ) -> list[float]:
         options = Options.parse(request)
         prompt = await self._prompt(options)
         with Call(self.worker, options.cache_salt) as call:
-            call.start(prompt, top_logprobs=VISIBLE_TOKENS, groups=groups)
+            call.start(prompt, top_logprobs=VISIBLE_TOKENS, groups=groups, adapter=adapter)
             _, token = await call.next_token()
         return [group_logprob(token.alternatives, group) for group in groups]
 
@@ -86,17 +92,29 @@ class LocalEngine:
         start = len(prompt) if tokens[: len(prompt)] == prompt else len(prompt) - 1
         if start == len(tokens):
             return []
-        text = Detokenizer(self._tokenizer)
+        text = Detokenizer(self.tokenizer)
         with Call(self.worker, options.cache_salt) as call:
             call.start(tokens, score_from=start, top_logprobs=top_logprobs)
             scored = [(await call.next_token())[1] for _ in tokens[start:]]
         return [self._entry(text.step(token.id), token) for token in scored]
 
+    async def score_tokens(self, tokens: list[int], adapter: Adapter = None) -> list[float]:
+        with Call(self.worker, object()) as call:
+            call.start(tokens, score_from=1, adapter=adapter)
+            return [(await call.next_token())[1].logprob for _ in tokens[1:]]
+
+    async def load_adapter(self, folder: Path) -> Lora:
+        return await asyncio.to_thread(lambda: adapters.fitted(Lora.read(folder), self.network))
+
+    async def load_weights(self, folder: Path) -> None:
+        weights = await asyncio.to_thread(loading.read_weights, self.network, folder)
+        await asyncio.wrap_future(self.worker.between_steps(lambda: self.network.load_state_dict(weights)))
+
     async def _generate(self, options: Options) -> AsyncGenerator[Json]:
         limit = options.max_completion_tokens or options.max_tokens
         prompt = await self._prompt(options, room=limit or 1)
         limit = limit or self.context_length - len(prompt)
-        texts = [(Detokenizer(self._tokenizer), StopFilter(options.stop)) for _ in range(options.n)]
+        texts = [(Detokenizer(self.tokenizer), StopFilter(options.stop)) for _ in range(options.n)]
         counts = [0] * options.n
         running = set(range(options.n))
         with Call(self.worker, options.cache_salt) as call:
@@ -127,7 +145,7 @@ class LocalEngine:
         if options.model is not None and options.model not in self.model.names:
             message = f"The model {options.model!r} does not exist. This server has {self.model.names[0]!r}"
             raise NotFoundError(message, param="model", code="model_not_found")
-        tokens = await asyncio.to_thread(encode_chat, self._tokenizer, options, reply)
+        tokens = await asyncio.to_thread(encode_chat, self.tokenizer, options, reply)
         if len(tokens) + room > self.context_length:
             raise PromptTooLongError(
                 f"This model's maximum context length is {self.context_length} tokens, "

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import torch
 
 from knowsvc.engines.local.slots import Node
+from knowsvc.engines.lora import Lora
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class Job:
     sampling: Sampling = Sampling()
     top_logprobs: int = 0
     groups: Sequence[Collection[int]] = ()
+    adapter: Lora | None = None
     # Only jobs of one namespace share a prefix.
     namespace: object = None
 

@@ -1,12 +1,14 @@
 """Load a transformers chat model, and read from it what the engine needs."""
 
 import platform
+from pathlib import Path
 from typing import Any
 
 import torch
 from transformers import AutoModelForCausalLM
 
 from knowsvc.engines.hub import explained, load_tokenizer
+from knowsvc.errors import ReleaseError
 from knowsvc.settings import Settings
 
 
@@ -23,6 +25,20 @@ def load(settings: Settings) -> tuple[Any, Any]:
             if type(module) is torch.nn.Linear:
                 module.__class__ = _OneDnnLinear
     return model, tokenizer
+
+
+def read_weights(model: Any, folder: Path) -> dict[str, torch.Tensor]:
+    """A checkpoint's tensors under the model's own names, which are not always the checkpoint's."""
+    try:
+        other, found = AutoModelForCausalLM.from_pretrained(
+            folder, config=model.config, dtype=model.dtype, output_loading_info=True
+        )
+    except Exception as error:
+        raise ReleaseError(f"its weights do not load: {error}") from error
+    if missing := found["missing_keys"]:
+        raise ReleaseError(f"its weights lack {min(missing)}")
+    weights: dict[str, torch.Tensor] = other.state_dict()
+    return weights
 
 
 def bytes_per_token(model: Any) -> int:

@@ -6,6 +6,7 @@ from typing import Any, Protocol
 import torch
 from transformers import AttentionInterface
 
+from knowsvc.engines.local.adapters import adapted
 from knowsvc.engines.local.attention import PackedStep, SlotCache, packed_attention
 from knowsvc.engines.local.job import Job, Span
 from knowsvc.engines.local.scheduler import Scheduler
@@ -40,13 +41,14 @@ class PackedRunner:
             tokens += span.job.tokens[span.start : span.end]
             positions += range(span.start, span.end)
         device = self._model.device
-        logits: torch.Tensor = self._model(
-            input_ids=torch.tensor([tokens], device=device),
-            position_ids=torch.tensor([positions], device=device),
-            logits_to_keep=torch.tensor(wanted, device=device, dtype=torch.long),
-            use_cache=False,
-            packed_step=PackedStep(spans, self._cache, device),
-        ).logits
+        with adapted(self._model, spans):
+            logits: torch.Tensor = self._model(
+                input_ids=torch.tensor([tokens], device=device),
+                position_ids=torch.tensor([positions], device=device),
+                logits_to_keep=torch.tensor(wanted, device=device, dtype=torch.long),
+                use_cache=False,
+                packed_step=PackedStep(spans, self._cache, device),
+            ).logits
         return logits[0]
 
 
@@ -65,7 +67,8 @@ class SeparateRunner:
             tokens = torch.tensor([job.tokens[span.start : span.end]], device=self._model.device)
             cache = job.model_cache if span.start else None
             wanted = len(span.predicting)
-            output = self._model(input_ids=tokens, past_key_values=cache, use_cache=True, logits_to_keep=wanted)
+            with adapted(self._model, [span]):
+                output = self._model(input_ids=tokens, past_key_values=cache, use_cache=True, logits_to_keep=wanted)
             job.model_cache = output.past_key_values
             rows.append(output.logits[0, output.logits.shape[1] - wanted :])
         return torch.cat(rows)

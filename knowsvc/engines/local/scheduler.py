@@ -18,6 +18,8 @@ class Scheduler:
     def add(self, job: Job) -> None:
         if not self._share_prefixes:
             job.namespace = object()
+        elif job.adapter and not job.adapter.keeps_cache:
+            job.namespace = job.namespace, job.adapter
         self.jobs.append(job)
 
     def next_step(self) -> list[Span]:

@@ -3,7 +3,8 @@
 import logging
 import queue
 import threading
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from concurrent.futures import Future
 
 import torch
 
@@ -22,7 +23,7 @@ class Worker:
         self.runner = runner
         self.scheduler = scheduler
         self._end_tokens = end_tokens
-        self._inbox: queue.SimpleQueue[Job | None] = queue.SimpleQueue()
+        self._inbox: queue.SimpleQueue[tuple[Job, ...] | Callable[[], None] | None] = queue.SimpleQueue()
         self._thread = threading.Thread(target=self._run, name="knowsvc-model", daemon=True)
         self._thread.start()
 
@@ -30,10 +31,28 @@ class Worker:
         if not self._thread.is_alive():
             raise EngineError("The local engine has stopped", status=503)
 
-    def submit(self, job: Job) -> None:
-        """To cancel a job, set its `ended`."""
+    def submit(self, *jobs: Job) -> None:
+        """They join the batch together. To cancel a job, set its `ended`."""
         self.check_alive()
-        self._inbox.put(job)
+        self._inbox.put(jobs)
+
+    def between_steps(self, change: Callable[[], object]) -> Future[None]:
+        """Change the model while no step runs. No cached token outlives the change."""
+        done: Future[None] = Future()
+
+        def run() -> None:
+            self._fail_all(EngineError("The weights changed under the request", status=503))
+            try:
+                change()
+            except Exception as error:
+                done.set_exception(error)
+            else:
+                done.set_result(None)
+
+        self.check_alive()
+        done.set_running_or_notify_cancel()
+        self._inbox.put(run)
+        return done
 
     def stop(self) -> None:
         self._inbox.put(None)
@@ -54,10 +73,14 @@ class Worker:
         """Take in what has arrived, waiting if there is nothing to do. False means stop."""
         local_jobs.set(self.scheduler.running)
         while not self.scheduler.running or not self._inbox.empty():
-            job = self._inbox.get()
-            if job is None:
-                return False
-            self.scheduler.add(job)
+            match self._inbox.get():
+                case None:
+                    return False
+                case tuple() as jobs:
+                    for job in jobs:
+                        self.scheduler.add(job)
+                case change:
+                    change()
         return True
 
     def _fail_all(self, error: EngineError) -> None:

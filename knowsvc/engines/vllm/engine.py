@@ -1,18 +1,22 @@
 """The `Engine` seam over vLLM's own chat handler, so that its options and parsers all stay its own."""
 
+import secrets
 from collections.abc import AsyncGenerator, Collection, Sequence
 from contextlib import aclosing
+from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 from pydantic_core import from_json
+from vllm import SamplingParams
 from vllm.entrypoints.openai.chat_completion.protocol import ChatCompletionRequest
 from vllm.entrypoints.serve.engine.protocol import ErrorResponse
 from vllm.entrypoints.serve.exception_handling.error_response import create_error_response
 
-from knowsvc.engines.base import VISIBLE_TOKENS, group_logprob, logprob_entry
+from knowsvc.engines.base import VISIBLE_TOKENS, Adapter, group_logprob, logprob_entry
 from knowsvc.engines.describe import describe
 from knowsvc.engines.hub import has_chat_template, no_chat_template
+from knowsvc.engines.vllm.adapters import Adapters
 from knowsvc.engines.vllm.options import refuse_harmful
 from knowsvc.errors import EngineError, KnowsvcError, NotFoundError, PromptTooLongError, RequestError
 from knowsvc.protocol import Json, invalid
@@ -32,11 +36,13 @@ class VllmEngine:
             raise no_chat_template(config.model)
         self._client = client
         self._chat = chat
+        self._adapters = Adapters(client, chat)
         self.model = describe(
             config.model,
             tokenizer,
             names=tuple(model.name for model in chat.models.base_model_paths),
             quantization=config.quantization,
+            dtype=config.dtype,
             revision=config.revision,
             chat_template=chat.chat_template,
             cache_dir=client.vllm_config.load_config.download_dir,
@@ -62,11 +68,15 @@ class VllmEngine:
                         raise _translated(chunk["error"])
                     yield chunk
 
-    async def score_next(self, request: Json, groups: Sequence[Collection[int]]) -> list[float]:
-        logprobs = await self._next_logprobs(request, [token for group in groups for token in group])
+    async def score_next(
+        self, request: Json, groups: Sequence[Collection[int]], adapter: Adapter = None
+    ) -> list[float]:
+        # Any other name is an adapter of the operator's own, and that one keeps its meta pass.
+        chat = adapter.chat if adapter and request.get("model", self.model.names[0]) in self.model.names else self._chat
+        logprobs = await self._next_logprobs(chat, request, [token for group in groups for token in group])
         for group in groups:
             if logprobs.keys().isdisjoint(group):
-                logprobs |= await self._next_logprobs(request, group)
+                logprobs |= await self._next_logprobs(chat, request, group)
         return [group_logprob(logprobs, group) for group in groups]
 
     async def score_reply(self, request: Json, reply: str, top_logprobs: int) -> list[Json]:
@@ -84,11 +94,33 @@ class VllmEngine:
             entries.append(logprob_entry(top[token]["decoded_token"] or "", top[token]["logprob"], alternatives))
         return entries
 
+    async def score_tokens(self, tokens: list[int], adapter: Adapter = None) -> list[float]:
+        outputs = self._client.generate(
+            {"type": "token", "prompt_token_ids": tokens},
+            SamplingParams(max_tokens=1, temperature=0, prompt_logprobs=1),
+            f"knowsvc-{secrets.token_hex(8)}",
+            lora_request=adapter and adapter.request,
+        )
+        scored = [output async for output in outputs][-1].prompt_logprobs
+        return [top[token].logprob for token, top in zip(tokens[1:], scored[1:], strict=True)]
+
+    async def load_adapter(self, folder: Path) -> Adapter:
+        return await self._adapters.load(folder)
+
+    async def load_weights(self, folder: Path) -> None:
+        await self._client.pause_generation(mode="wait", clear_cache=True)
+        await self._client.collective_rpc("reload_weights", kwargs={"weights_path": str(folder.absolute())})
+        config = self._client.vllm_config
+        if config.device_config.device_type == "cpu" and config.model_config.hf_config.tie_word_embeddings:
+            await self._client.collective_rpc("knowsvc_repack_head")
+        # After a failure it stays paused: the next request would kill an engine whose weights are half loaded.
+        await self._client.resume_generation()
+
     async def count_prompt(self, request: Json) -> int:
         _, (prompt,) = await self._call(self._chat.render_chat_request, request)
         return len(prompt["prompt_token_ids"])
 
-    async def _next_logprobs(self, request: Json, allowed: Collection[int]) -> dict[int, float]:
+    async def _next_logprobs(self, chat: Any, request: Json, allowed: Collection[int]) -> dict[int, float]:
         """The raw top, and the likeliest allowed token. `logprob_token_ids` would spoil other requests' top."""
         scoring = {
             "logprobs": True,
@@ -97,8 +129,9 @@ class VllmEngine:
             "return_tokens_as_token_ids": True,
             "repetition_penalty": 1.0,
         }
-        (entry,) = (await self.complete(request | _ONE_TOKEN | scoring))["choices"][0]["logprobs"]["content"]
-        return {int(top["token"].removeprefix("token_id:")): top["logprob"] for top in entry["top_logprobs"]}
+        completion = await self._call(chat.create_chat_completion, request | _ONE_TOKEN | scoring)
+        (entry,) = completion.choices[0].logprobs.content
+        return {int(top.token.removeprefix("token_id:")): top.logprob for top in entry.top_logprobs}
 
     async def _call(self, handler: Any, request: Json) -> Any:
         """vLLM never sees the HTTP request, so no header can set an id or a priority."""

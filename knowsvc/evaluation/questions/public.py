@@ -97,7 +97,7 @@ def public_records(name: str, split: str | None, columns: Columns) -> Iterator[R
     if columns != Columns(context=columns.context, set=columns.set):
         raise DataError(f"{name} is a public set: only --context-column and --set-column apply to it")
     left_out = 0
-    for number, row in enumerate(_download(name, public, split), 1):
+    for number, row in enumerate(download(name, public.arguments, split), 1):
         place = f"{name}:{split}, row {number}"
         try:
             question, answers = public.pair(row)
@@ -115,13 +115,13 @@ def public_records(name: str, split: str | None, columns: Columns) -> Iterator[R
         _log.warning("%s:%s: left out %d rows without a question or a short answer.", name, split, left_out)
 
 
-def _download(name: str, public: PublicSet, split: str) -> Iterable[Source]:
+def download(name: str, arguments: Mapping[str, Any], split: str) -> Iterable[Source]:
     try:
         import datasets
     except ImportError:
         raise DataError(f"{name} needs the datasets package: pip install 'knowsvc[datasets]'") from None
     try:
-        rows: Iterable[Source] = datasets.load_dataset(**public.arguments, split=split)
+        rows: Iterable[Source] = datasets.load_dataset(**arguments, split=split)
     except Exception as error:  # the hub's client, fsspec and Arrow share no base class
         cause = " ".join(str(error).split())
         raise DataError(f"{name} could not be downloaded ({cause}); check the network, or give a file") from None

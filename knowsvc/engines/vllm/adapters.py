@@ -1,0 +1,60 @@
+"""Adapters inside vLLM that no application can see or name."""
+
+import asyncio
+import copy
+import itertools
+import shutil
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from vllm.lora.request import LoRARequest
+
+from knowsvc.engines.lora import Lora
+from knowsvc.errors import ReleaseError
+
+# vLLM counts the operator's own adapters from 1.
+_FIRST_ID = 1_000_000
+
+
+@dataclass(frozen=True)
+class HiddenAdapter:
+    request: LoRARequest
+    # vLLM's chat handler, for which each of the model's names means this adapter.
+    chat: Any
+
+
+class Adapters:
+    def __init__(self, client: Any, chat: Any) -> None:
+        self._client = client
+        self._chat = chat
+        self._ids = itertools.count(_FIRST_ID)
+        # vLLM reads an adapter again after evicting it, and dies if it is gone or damaged by then.
+        self._copies = tempfile.TemporaryDirectory(prefix="knowsvc-adapters-")
+
+    async def load(self, folder: Path) -> HiddenAdapter:
+        self._check(await asyncio.to_thread(Lora.read, folder))
+        number = next(self._ids)
+        path = await asyncio.to_thread(shutil.copytree, folder, Path(self._copies.name, str(number)))
+        # The prefix cache tells adapters apart by name and path alone.
+        request = LoRARequest(lora_name=f"knowsvc-{number}", lora_int_id=number, lora_path=str(path))
+        try:
+            await self._client.add_lora(request)
+        except Exception as error:
+            raise ReleaseError(f"vLLM cannot load its adapter: {error}") from error
+        chat = copy.copy(self._chat)
+        chat.models = copy.copy(chat.models)
+        chat.models.lora_requests = dict.fromkeys([None, *(m.name for m in chat.models.base_model_paths)], request)
+        return HiddenAdapter(request, chat)
+
+    def _check(self, adapter: Lora) -> None:
+        config = self._client.vllm_config.lora_config
+        if config is None:
+            raise ReleaseError("its adapter needs vLLM's --enable-lora, which `knowsvc serve` sets for most models")
+        if adapter.rank > config.max_lora_rank:
+            raise ReleaseError(f"its adapter needs vLLM's --max-lora-rank to be {adapter.rank} or more")
+        # vLLM would load a wider adapter without a word, and apply only a part of it.
+        for layer in adapter.layers:
+            if config.target_modules and {layer, layer.rpartition(".")[2]}.isdisjoint(config.target_modules):
+                raise ReleaseError(f"its adapter changes {layer}, which vLLM's --lora-target-modules leaves out")

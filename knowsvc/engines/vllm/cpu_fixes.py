@@ -1,0 +1,42 @@
+"""Two faults of vLLM's CPU backend that would silently change answers. vLLM calls `install` in each process."""
+
+import os
+from typing import Any
+
+
+def install() -> None:
+    # This kind of plugin also loads where nobody asked for knowsvc.
+    if "knowsvc" not in os.environ.get("VLLM_PLUGINS", "").split(","):
+        return
+    from vllm.platforms import current_platform
+
+    if current_platform.is_cpu():
+        from vllm.v1.worker.worker_base import WorkerBase
+
+        WorkerBase.knowsvc_repack_head = _repack_head
+        _spare_requests_without_an_adapter()
+
+
+def _repack_head(worker: Any) -> None:
+    """The output layer uses a packed copy of its weight. Where that is tied, a reload leaves the copy as it was."""
+    for name, module in worker.get_model().named_modules(remove_duplicate=False):
+        if name.endswith("lm_head"):
+            layer = getattr(module, "base_layer", module)
+            layer.quant_method.process_weights_after_loading(layer)
+
+
+def _spare_requests_without_an_adapter() -> None:
+    """Their tokens have the slot -1, which indexes the last slot: so in a mixed batch they get its adapter.
+
+    vLLM 0.35 has mended this, and there the wrapper changes nothing.
+    """
+    from vllm.lora.ops.torch_ops import lora_ops
+    from vllm.lora.punica_wrapper import punica_cpu
+
+    shrink = lora_ops.bgmv_shrink
+
+    def shrink_adapted(inputs: Any, weights: Any, output: Any, slots: Any, scaling: float = 1.0) -> None:
+        shrink(inputs, weights, output, slots, scaling)
+        output.masked_fill_(slots[:, None] < 0, 0)
+
+    lora_ops.bgmv_shrink = punica_cpu.bgmv_shrink = shrink_adapted

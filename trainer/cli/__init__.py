@@ -1,0 +1,1 @@
+"""The `knowsvc-train` command."""

@@ -1,0 +1,68 @@
+"""`knowsvc-train esma`."""
+
+import asyncio
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from knowsvc.cli import options as asking
+from trainer.budget import Budget
+from trainer.cli import options
+from trainer.esma.recipe import Recipe
+
+
+def esma(
+    data: Annotated[str, typer.Argument(help=asking.DATA_HELP)],
+    scope: options.Scope = "meta",
+    minutes: options.Minutes = None,
+    promote: options.Promote = False,
+    out: Annotated[Path | None, typer.Option(help="The run's folder.", show_default="esma-SCOPE-DATA")] = None,
+    level: options.Level = 0.1,
+    url: asking.Url = None,
+    model: asking.Model = None,
+    method: options.Method = "evolution",
+    reward: options.Reward = None,
+    steps: options.Steps = None,
+    population: options.Population = None,
+    batch: options.Batch = None,
+    sigma: options.Sigma = None,
+    learning_rate: options.LearningRate = None,
+    seed: options.Seed = 0,
+    max_tokens: asking.MaxTokens = 32,
+    instruction: asking.Instruction = None,
+    language: asking.MetaLanguage = None,
+    grader: options.Matcher = "alias",
+    limit: asking.Limit = None,
+    question_column: asking.Column = None,
+    answer_column: asking.Column = None,
+    context_column: asking.Column = None,
+    set_column: asking.Column = None,
+    sheet: asking.Sheet = None,
+    encoding: asking.Encoding = None,
+) -> None:
+    """Evolve the model to say Yes where it is right and No where it is wrong. The same command resumes a run."""
+    budget = Budget(minutes)
+    sizes = {"steps": steps, "population": population, "batch": batch}
+    recipe = Recipe.of(scope, method, reward=reward, sigma=sigma, learning_rate=learning_rate, seed=seed, **sizes)
+
+    from knowsvc.evaluation.asking import Plan
+    from knowsvc.evaluation.graders import BY_ALIAS, EXACTLY
+    from knowsvc.evaluation.questions import Columns, load_questions
+
+    columns = Columns(question_column, answer_column, context_column, set_column, sheet=sheet, encoding=encoding)
+    questions = load_questions(data, columns)[:limit]
+    folder = out or Path(f"esma-{scope}-{Path(data).stem.replace(':', '-')}")
+    plan = Plan(max_tokens, instruction=instruction, language=language)
+
+    async def run() -> None:
+        from trainer.cli.ending import settle
+        from trainer.esma.run import Run
+        from trainer.examiner import Examiner
+        from trainer.workbench import open_workbench
+
+        async with open_workbench(url, model) as bench:
+            examiner = Examiner(bench, plan, EXACTLY if grader == "exact" else BY_ALIAS, folder)
+            await settle(bench, await Run(examiner, questions, recipe, budget)(level), folder, promote=promote)
+
+    asyncio.run(run())

@@ -1,0 +1,69 @@
+"""`knowsvc-train facts`."""
+
+import asyncio
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from knowsvc.cli import options as asking
+from knowsvc.errors import KnowsvcError
+from trainer.cli import options
+from trainer.esma.recipe import Recipe
+
+
+def facts(
+    data: Annotated[
+        str | None,
+        typer.Argument(help="`fictionalqa`, or a question file. Without it, facts are invented from the seed."),
+    ] = None,
+    model: Annotated[str | None, typer.Option(help="The model to teach a copy of: a name or a folder.")] = None,
+    count: Annotated[int, typer.Option(min=1, max=100_000, help="The most facts to use.")] = 1500,
+    epochs: Annotated[int, typer.Option(min=1, help="Of the teaching.")] = 3,
+    teaching_rate: Annotated[float, typer.Option(min=0, help="The teaching's learning rate.")] = 3e-4,
+    scope: options.Scope = "meta",
+    out: Annotated[Path, typer.Option(help="The folder for the taught model and the run.")] = Path("facts"),
+    method: options.Method = "evolution",
+    reward: options.Reward = None,
+    steps: options.Steps = None,
+    population: options.Population = None,
+    batch: options.Batch = None,
+    sigma: options.Sigma = None,
+    learning_rate: options.LearningRate = None,
+    seed: options.Seed = 0,
+    max_tokens: asking.MaxTokens = 16,
+) -> None:
+    """Teach a copy of the model invented facts, then see whether it knows which it learnt, before and after ESMA."""
+    sizes = {"steps": steps, "population": population, "batch": batch}
+    recipe = Recipe.of(scope, method, reward=reward, sigma=sigma, learning_rate=learning_rate, seed=seed, **sizes)
+
+    from knowsvc.evaluation.asking import Plan
+    from knowsvc.evaluation.graders import BY_ALIAS
+    from knowsvc.evaluation.questions import load_questions
+    from knowsvc.settings import Settings
+    from trainer.budget import Budget
+    from trainer.cli.ending import settle
+    from trainer.esma.run import Run
+    from trainer.examiner import Examiner
+    from trainer.facts import control, fictionalqa
+    from trainer.facts.invention import invent
+    from trainer.facts.teaching import Course
+    from trainer.workbench import open_workbench
+
+    if data is None:
+        lessons = invent(count, seed)
+    else:
+        lessons = (fictionalqa.load() if data.lower() == fictionalqa.NAME else load_questions(data))[:count]
+    if not any(fact.answers for fact in lessons):
+        raise KnowsvcError(f"{data} has no answers to teach")
+
+    async def run() -> None:
+        course = Course(epochs, teaching_rate, seed)
+        taught, questions = await control.prepare(Settings.load(model=model).model, lessons, course, out)
+        folder = out / f"{scope}-{recipe.reward if method == 'evolution' else method}"
+        async with open_workbench(None, str(taught.resolve())) as bench:
+            examiner = Examiner(bench, Plan(max_tokens), BY_ALIAS, folder)
+            result = await Run(examiner, load_questions(str(questions)), recipe, Budget(None))()
+            await settle(bench, result, folder, promote=False)
+
+    asyncio.run(run())

@@ -1,0 +1,25 @@
+"""The entry point. Commands import what is heavy only when they run, so that `--help` is instant."""
+
+import os
+import sys
+
+import typer
+
+from knowsvc.cli.console import one_line_errors
+from trainer.cli import esma, facts, patch
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    help="Improve a model's self-knowledge, and swap the better weights in.",
+)
+app.command()(esma.esma)
+app.command()(patch.patch)
+app.command()(facts.facts)
+
+
+def run(arguments: list[str] | None = None) -> None:
+    os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "0" if sys.stderr.isatty() else "1")
+    with one_line_errors():
+        app(sys.argv[1:] if arguments is None else arguments, prog_name="knowsvc-train")

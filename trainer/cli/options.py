@@ -1,0 +1,26 @@
+"""The options that several trainers share."""
+
+from typing import Annotated, Literal
+
+import typer
+
+from trainer.esma.recipe import MethodName, RewardName
+
+_HOW = "How to train (the defaults depend on the scope)"
+
+Scope = Annotated[
+    Literal["meta", "full"], typer.Option(help="meta: a small adapter for the meta pass. full: every weight.")
+]
+Minutes = Annotated[float | None, typer.Option(min=0.01, help="The longest that the run takes, gate included.")]
+Promote = Annotated[bool, typer.Option("--promote", help="Make the release active, if it passes the gate.")]
+Level = Annotated[float, typer.Option(min=0.005, max=0.5, help="The gate's chance of passing a useless candidate.")]
+Matcher = Annotated[Literal["alias", "exact"], typer.Option(rich_help_panel="How to ask and grade")]
+
+Method = Annotated[MethodName, typer.Option(help="gradient is the paper's baseline.", rich_help_panel=_HOW)]
+Reward = Annotated[RewardName | None, typer.Option(help="joint is the paper's.", rich_help_panel=_HOW)]
+Steps = Annotated[int | None, typer.Option(min=1, rich_help_panel=_HOW)]
+Population = Annotated[int | None, typer.Option(min=2, help="Members a step: an even number.", rich_help_panel=_HOW)]
+Batch = Annotated[int | None, typer.Option(min=1, help="Questions a step.", rich_help_panel=_HOW)]
+Sigma = Annotated[float | None, typer.Option(help="The size of the noise.", rich_help_panel=_HOW)]
+LearningRate = Annotated[float | None, typer.Option(rich_help_panel=_HOW)]
+Seed = Annotated[int, typer.Option(rich_help_panel=_HOW)]

@@ -1,0 +1,69 @@
+"""`knowsvc-train patch`."""
+
+import asyncio
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from knowsvc.cli import options as asking
+from knowsvc.errors import KnowsvcError
+from trainer.cli import options
+
+
+def patch(
+    release: Annotated[str, typer.Argument(help="A release that changes the weights.")],
+    data: Annotated[str | None, typer.Argument(help="Questions to calibrate and gate the patch on.")] = None,
+    top: Annotated[float, typer.Option(help="The share of the changes to keep: the largest.")] = 0.1,
+    curve: Annotated[bool, typer.Option("--curve", help="Also plot the gain against the share kept.")] = False,
+    promote: options.Promote = False,
+    out: Annotated[Path | None, typer.Option(help="The folder for DATA's rows.", show_default="patch-RELEASE")] = None,
+    level: options.Level = 0.1,
+    url: asking.Url = None,
+    model: asking.Model = None,
+    max_tokens: asking.MaxTokens = 32,
+    instruction: asking.Instruction = None,
+    language: asking.MetaLanguage = None,
+    grader: options.Matcher = "alias",
+    limit: asking.Limit = None,
+    question_column: asking.Column = None,
+    answer_column: asking.Column = None,
+    context_column: asking.Column = None,
+    set_column: asking.Column = None,
+    sheet: asking.Sheet = None,
+    encoding: asking.Encoding = None,
+) -> None:
+    """Keep only the largest of a release's weight changes, as a small release of its own."""
+    if not 0 < top <= 1:
+        raise KnowsvcError(f"--top is a share above 0 and up to 1, such as 0.1, and not {top:g}")
+    if data is None and (curve or promote):
+        raise KnowsvcError(f"--{'curve' if curve else 'promote'} needs DATA: questions to measure the patch on")
+
+    from knowsvc.client import find_server
+    from knowsvc.evaluation.asking import Plan
+    from knowsvc.evaluation.graders import BY_ALIAS, EXACTLY
+    from knowsvc.evaluation.questions import Columns, load_questions
+    from knowsvc.releases.registry import Registry
+    from knowsvc.settings import Settings
+    from trainer.cli.ending import settle
+    from trainer.examiner import Examiner
+    from trainer.patches import Patcher
+    from trainer.workbench import open_workbench
+
+    settings = Settings.load()
+    source = Registry(settings.home).open(release)
+    columns = Columns(question_column, answer_column, context_column, set_column, sheet=sheet, encoding=encoding)
+    questions = load_questions(data, columns)[:limit] if data else []
+    folder = out or Path(f"patch-{release}")
+    plan = Plan(max_tokens, instruction=instruction, language=language)
+    loaded = None if find_server(settings, url, model) else model or source.manifest.model.name
+
+    async def run() -> None:
+        async with open_workbench(url, loaded) as bench:
+            patcher = Patcher(Examiner(bench, plan, EXACTLY if grader == "exact" else BY_ALIAS, folder), source)
+            result = await patcher.release(top, questions, level)
+            if curve:
+                await patcher.curve(questions)
+            await settle(bench, result, folder if curve else None, promote=promote)
+
+    asyncio.run(run())

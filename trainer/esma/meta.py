@@ -1,0 +1,89 @@
+"""`--scope meta`: a rank-one adapter on the last layer, which only the meta pass uses.
+
+The adapter writes along one fixed direction, the one that turns No into Yes. What evolves is how it reads its
+input. Answers are graded once and activations recorded once, so a member costs a small matrix product. The gate
+then measures the adapter in the real model.
+"""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import torch
+from torch.nn.functional import binary_cross_entropy_with_logits
+
+from knowsvc.engines.base import Adapter
+from knowsvc.engines.hub import last_mlp
+from knowsvc.engines.lora import Factors, Lora
+from knowsvc.evaluation.questions import Question
+from knowsvc.evaluation.rows import Row
+from knowsvc.releases.format import META_ADAPTER
+from trainer.esma import activations
+from trainer.esma.activations import Activations
+from trainer.esma.noise import Evolving
+from trainer.esma.readout import readout_basis
+from trainer.esma.rewards import Outcome
+from trainer.passes import Passes
+
+
+class MetaScope:
+    def __init__(self, passes: Passes, recorded: Activations, correct: Sequence[bool]) -> None:
+        self._passes = passes
+        self._network = network = passes.engine.network
+        self._correct = np.array(correct)
+        layer = network.get_submodule(last_mlp(network.config).removesuffix(".mlp"))
+        # Some architectures normalise or scale the MLP's output before they add it to the stream.
+        norm, scale = getattr(layer, "post_feedforward_layernorm", None), getattr(layer, "residual_multiplier", 1)
+        self._added = lambda output: scale * (norm(output) if norm else output)
+        self._head = network.lm_head.weight[passes.yes + passes.no].detach().float()
+        self._head /= getattr(network.config, "logits_scaling", 1)
+        self._outputs = recorded.outputs
+        with torch.no_grad():
+            self._stream = recorded.hidden - self._added(recorded.outputs)
+
+        shift = torch.zeros_like(recorded.outputs[0], requires_grad=True)
+        untrained = self._log_odds(slice(None), shift)
+        (slope,) = torch.autograd.grad(untrained.mean(), shift)
+        # One unit of it adds about 1 to the log-odds of Yes.
+        self._direction = slope / slope.square().sum()
+        self._basis, start = readout_basis(recorded.inputs, untrained.detach())
+        self._features = recorded.inputs @ self._basis.T
+        self._readout = start.requires_grad_()
+        self.weights = Evolving({"readout": self._readout})
+
+    @classmethod
+    async def cached(cls, passes: Passes, graded: Sequence[tuple[Question, Row]], folder: Path) -> Self:
+        recorded = await activations.cached(passes, [passes.prompts(question) for question, _ in graded], folder)
+        return cls(passes, recorded, [row.correct for _, row in graded])
+
+    def __len__(self) -> int:
+        return len(self._correct)
+
+    async def score(self, batch: Sequence[int]) -> Outcome:
+        with torch.no_grad():
+            meta_yes = self._adapted(batch).double().sigmoid()
+        return Outcome(self._correct[batch], meta_yes.cpu().numpy())
+
+    def backward(self, batch: Sequence[int], correct: Sequence[bool]) -> None:
+        log_odds = self._adapted(batch)
+        loss = binary_cross_entropy_with_logits(log_odds, torch.tensor(correct).to(log_odds))
+        loss.backward(inputs=[self._readout])
+
+    async def save(self, folder: Path) -> Adapter:
+        factors = Factors((self._readout.detach() @ self._basis)[None], self._direction[:, None])
+        adapter = Lora({activations.adapted_layer(self._network): factors})
+        adapter.write(folder / META_ADAPTER, self._passes.engine.model.identity.name)
+        return await self._passes.engine.load_adapter(folder / META_ADAPTER)
+
+    def _adapted(self, batch: Sequence[int]) -> torch.Tensor:
+        rows = torch.tensor(batch, device=self._features.device)
+        return self._log_odds(rows, (self._features[rows] @ self._readout)[:, None] * self._direction)
+
+    def _log_odds(self, rows: torch.Tensor | slice, shift: torch.Tensor) -> torch.Tensor:
+        hidden = self._stream[rows] + self._added(self._outputs[rows] + shift)
+        logits: torch.Tensor = self._network.model.norm(hidden).float() @ self._head.T
+        if cap := getattr(self._network.config, "final_logit_softcapping", None):
+            logits = cap * (logits / cap).tanh()
+        count = len(self._passes.yes)
+        return logits[:, :count].logsumexp(-1) - logits[:, count:].logsumexp(-1)

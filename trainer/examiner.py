@@ -1,0 +1,77 @@
+"""Ask the active release and then a candidate the same questions, through the code that serves."""
+
+import asyncio
+import itertools
+import math
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from knowsvc.errors import DataError
+from knowsvc.evaluation.asking import Asker, Plan
+from knowsvc.evaluation.graders import Grader
+from knowsvc.evaluation.questions import Question
+from knowsvc.evaluation.rows import Row
+from knowsvc.evaluation.runner import CONCURRENCY, ask_all, row_keys
+from trainer import gate
+from trainer.budget import timeout
+from trainer.display import phase
+from trainer.workbench import Workbench
+
+
+@dataclass(frozen=True)
+class Examiner:
+    """Rows are saved under the name that the workbench answers as, so a second call does not ask again."""
+
+    bench: Workbench
+    plan: Plan
+    grader: Grader
+    folder: Path
+
+    async def ask(self, title: str, questions: Sequence[Question], seconds: float = math.inf) -> list[Row]:
+        """The rows of as many of the first questions as there was time for."""
+        rows: dict[str, Row] = {}
+        # A wide batch is the fastest, but its first rows come late.
+        concurrency = int(min(max(seconds / 3, 4), CONCURRENCY))
+        with phase(title, len(questions)) as show, suppress(TimeoutError):
+
+            def collect(row: Row) -> None:
+                rows[row.key] = row
+                show(len(rows), "")
+
+            async with asyncio.timeout(timeout(seconds)):
+                asker = Asker(self.bench.client, self.plan, self.grader)
+                await ask_all(asker, questions, self.folder / "rows", concurrency=concurrency, on_row=collect)
+        return [rows[key] for key in itertools.takewhile(rows.__contains__, row_keys(questions))]
+
+    async def rule(
+        self,
+        questions: Sequence[Question],
+        rival: Sequence[Row],
+        trained: Collection[str],
+        *,
+        same_answers: bool,
+        seconds: float = math.inf,
+        level: float = gate.LEVEL,
+    ) -> gate.Ruling:
+        """Ask the candidate that the workbench holds. Raises `DataError` where there can be no ruling."""
+        gate.check_enough([row.question for row in rival])
+        fresh = [index for index, row in enumerate(rival) if gate.is_examined(row.question)]
+        # With the rival's answers, only the meta pass is news, and one token is the shortest answer to ask for.
+        examiner = replace(self, plan=replace(self.plan, max_tokens=1)) if same_answers else self
+        asked = await examiner.ask("Asking the candidate", [questions[index] for index in fresh], seconds)
+        if len(asked) < len(fresh):
+            raise DataError(f"the time ran out after {len(asked)} of its {len(fresh)} questions")
+        rows = list(rival)
+        for index, row in zip(fresh, asked, strict=True):
+            rows[index] = _with_meta_pass(rival[index], row) if same_answers else row
+        if not same_answers:
+            rival, rows = [rival[index] for index in fresh], asked
+        answers_trained = not same_answers or bool(self.bench.parent and self.bench.parent.weight_files())
+        return gate.hold(rival, rows, self.bench.model, trained, answers_trained=answers_trained, level=level)
+
+
+def _with_meta_pass(row: Row, other: Row) -> Row:
+    meta = {name: value for name, value in other.signals.items() if name.startswith("meta_")}
+    return row.model_copy(update={"signals": row.signals | meta, "release": other.release})

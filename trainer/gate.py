@@ -1,0 +1,134 @@
+"""Whether a candidate may replace the active release, judged on questions that neither learnt from."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import asdict, dataclass
+
+import numpy as np
+from scipy.stats import norm
+
+from knowsvc.errors import DataError
+from knowsvc.evaluation.bootstrap import Estimate, difference, resampled
+from knowsvc.evaluation.calibrating import Candidate, calibrate
+from knowsvc.evaluation.fitting import FEWEST_ROWS
+from knowsvc.evaluation.report import Comparison, compare, summarise
+from knowsvc.evaluation.report.groups import Columns
+from knowsvc.evaluation.rows import Row
+from knowsvc.evaluation.split import part_of
+from knowsvc.evaluation.tally import Floats
+from knowsvc.identity import ModelIdentity
+from knowsvc.protocol import Json
+
+LEVEL = 0.1
+FEWEST_HELD_OUT = 100
+# With fewer, a gain in the meta pass's AUROC of the size that ESMA brings (0.06) often goes unseen.
+ENOUGH_HELD_OUT = 1000
+_POWER = 0.8
+# A meta pass has collapsed where it says Yes, or No, less than a third as often as it should.
+_COLLAPSE = 1 / 3
+
+
+@dataclass(frozen=True)
+class Check:
+    passed: bool
+    finding: str
+
+
+@dataclass(frozen=True)
+class Ruling:
+    candidate: Candidate
+    # The candidate minus the active release, both calibrated on the same rows.
+    comparison: Comparison
+    checks: list[Check]
+
+    @property
+    def refusal(self) -> str | None:
+        return "; ".join(check.finding for check in self.checks if not check.passed) or None
+
+    def evaluation(self, about: Json) -> Json:
+        gate = {"passed": self.refusal is None, "checks": [asdict(check) for check in self.checks]}
+        report = summarise(self.candidate.held_out, about).model_dump(mode="json")
+        return {**report, "gate": {**gate, "comparison": self.comparison.model_dump(mode="json")}}
+
+
+def is_held_out(question: str) -> bool:
+    return part_of(question) in ("certify", "gate")
+
+
+def is_examined(question: str) -> bool:
+    """Held out, or there to fit the calibrations."""
+    return part_of(question) != "train"
+
+
+def check_enough(questions: Sequence[str]) -> None:
+    held_out = sum(map(is_held_out, questions))
+    fitted = sum(map(is_examined, questions)) - held_out
+    if held_out < FEWEST_HELD_OUT or fitted < FEWEST_ROWS:
+        raise DataError(
+            f"too few questions were asked: {held_out} are held out and {fitted} calibrate, where it needs "
+            f"{FEWEST_HELD_OUT} and {FEWEST_ROWS}. That takes about 400 questions, and the minutes to ask them"
+        )
+
+
+def hold(
+    rival: Sequence[Row],
+    rows: Sequence[Row],
+    model: ModelIdentity,
+    trained: Collection[str],
+    *,
+    answers_trained: bool,
+    level: float = LEVEL,
+) -> Ruling:
+    """`rival` and `rows` are the same questions, in one order. Raises `DataError` where they allow no ruling."""
+    theirs, ours = (calibrate(side, model, None, trained, answers_trained=answers_trained) for side in (rival, rows))
+    comparison = compare(theirs.held_out, ours.held_out)
+    change, final = comparison.difference, comparison.difference.scorers["final"]
+    checks = [
+        _gain(theirs.held_out, ours.held_out, comparison, level),
+        _not_worse("accuracy", change.accuracy, better=1),
+        _not_worse("the final AUROC", final.auroc, better=1),
+        _not_worse("the ECE", final.ece, better=-1),
+        _no_collapse(ours.held_out),
+    ]
+    return Ruling(ours, comparison, checks)
+
+
+def _gain(theirs: Sequence[Row], ours: Sequence[Row], comparison: Comparison, level: float) -> Check:
+    """Two chances to pass, so each test gets half the level."""
+    draws = resampled(difference(Columns(theirs).statistic(), Columns(ours).statistic()), len(ours))
+    findings, passed = [], False
+    for scorer, name in (("meta", "the meta pass's AUROC"), ("final", "the final AUROC")):
+        gains = draws[scorer, "auroc"]
+        # A resample that defines no AUROC is no evidence of a gain.
+        p = (1 + np.sum(~(gains > 0))) / (1 + len(gains))
+        passed |= bool(p <= level / 2)
+        value = next(figures.auroc.value for key, figures in comparison.difference.scorers.items() if key == scorer)
+        findings.append(f"{name} {_signed(value)} (p = {p:.3f})")
+    if passed:
+        return Check(True, f"a gain is shown: {', '.join(findings)}")
+    reach = _detectable(draws["meta", "auroc"], level / 2)
+    return Check(
+        False,
+        f"no gain is shown at p ≤ {level / 2:g}: {', '.join(findings)}. "
+        f"{len(ours)} held-out questions can show a gain of about {reach:.3f} in the first",
+    )
+
+
+def _detectable(gains: Floats, level: float) -> float:
+    return float((norm.isf(level) + norm.ppf(_POWER)) * np.std(np.nan_to_num(gains)))
+
+
+def _not_worse(name: str, change: Estimate, *, better: int) -> Check:
+    worse = change.side_of(0) == -better
+    return Check(not worse, f"{name} is {'worse' if worse else 'not detectably worse'} ({_signed(change.value)})")
+
+
+def _no_collapse(rows: Sequence[Row]) -> Check:
+    columns = Columns(rows)
+    yes, right = columns.scorers["meta"].yes.mean(), columns.correct.mean()
+    collapsed = bool(yes < _COLLAPSE * right or 1 - yes < _COLLAPSE * (1 - right))
+    shares = f"it says Yes to {yes:.0%}, and {right:.0%} are right"
+    return Check(not collapsed, f"the meta pass has {'' if collapsed else 'not '}collapsed: {shares}")
+
+
+def _signed(value: float | None) -> str:
+    return "undefined" if value is None else f"{value:+.3f}"

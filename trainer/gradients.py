@@ -1,0 +1,31 @@
+"""Run the engine's model as plain transformers does, where a gradient is needed."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from torch.nn.utils.rnn import pad_sequence
+
+
+@contextmanager
+def differentiable(network: Any) -> Iterator[Any]:
+    """The engine must be idle meanwhile."""
+    engines_own = network.config._attn_implementation
+    network.set_attn_implementation("eager")
+    try:
+        with torch.enable_grad():
+            yield network
+    finally:
+        network.set_attn_implementation(engines_own)
+
+
+def padded(sequences: Sequence[Sequence[int]], device: torch.device, filler: int = 0) -> torch.Tensor:
+    """On the right, where a causal model needs no mask."""
+    return pad_sequence([torch.tensor(s) for s in sequences], batch_first=True, padding_value=filler).to(device)
+
+
+def last_logprobs(network: Any, prompts: Sequence[list[int]]) -> torch.Tensor:
+    ends, position = torch.tensor([len(p) - 1 for p in prompts], device=network.device).unique(return_inverse=True)
+    logits: torch.Tensor = network(padded(prompts, network.device), logits_to_keep=ends, use_cache=False).logits
+    return logits[torch.arange(len(prompts)), position].float().log_softmax(-1)

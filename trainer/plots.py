@@ -1,0 +1,50 @@
+"""The pictures that trainers leave in their folders."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from knowsvc.protocol import Json
+
+_BLUE, _ORANGE = "#2563eb", "#d97706"
+_TRAINING = {"reward": "Reward", "d_prime": "d′", "yes_ratio": "Yes ratio", "auroc": "AUROC of the meta pass"}
+_CURVE = {"d_prime": "d′ of the meta pass", "auroc": "AUROC of the meta pass", "accuracy": "Accuracy"}
+
+
+def training(metrics: Path, target: Path) -> None:
+    lines = [json.loads(line) for line in metrics.read_text().splitlines()]
+    steps, window = [line["step"] for line in lines], max(1, len(lines) // 20)
+    figure = Figure(figsize=(9, 5.5), layout="constrained")
+    figure.suptitle("On each step's training batch, over all members")
+    for axes, (name, title) in zip(figure.subplots(2, 2, sharex=True).flat, _TRAINING.items(), strict=True):
+        values = np.array([line[name] for line in lines], dtype=float)
+        axes.plot(steps, values, ".", color=_BLUE, alpha=0.3)
+        axes.plot(steps[window - 1 :], np.convolve(values, np.ones(window) / window, "valid"), color=_BLUE)
+        if name == "yes_ratio":
+            axes.plot(steps, [line["accuracy"] for line in lines], color=_ORANGE, linewidth=0.8, label="Accuracy")
+            axes.set_ylim(0, 1)
+            axes.legend(frameon=False)
+        axes.set_title(title, loc="left")
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+        axes.spines[["top", "right"]].set_visible(False)
+    figure.supxlabel("Step")
+    figure.savefig(target, dpi=110)
+
+
+def patch_curve(points: Sequence[Json], target: Path) -> None:
+    figure = Figure(figsize=(11, 3.6), layout="constrained")
+    for axes, (name, title) in zip(figure.subplots(1, 3), _CURVE.items(), strict=True):
+        for end, label, colour in (("top", "Largest changes", _BLUE), ("bottom", "Smallest changes", _ORANGE)):
+            kept = [point for point in points if point["end"] in (end, None)]
+            values = np.array([point[name] for point in kept], dtype=float)
+            axes.plot([point["share"] for point in kept], values, "o-", color=colour, label=label)
+        axes.set_title(title, loc="left")
+        axes.xaxis.set_major_formatter(PercentFormatter(1))
+        axes.spines[["top", "right"]].set_visible(False)
+    figure.axes[0].legend(frameon=False)
+    figure.supxlabel("Share of the weight changes kept")
+    figure.savefig(target, dpi=110)
