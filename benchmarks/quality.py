@@ -12,7 +12,6 @@ from pathlib import Path
 
 from knowsvc.client import connect
 from knowsvc.evaluation.asking import Asker, Plan
-from knowsvc.evaluation.bootstrap import Estimate
 from knowsvc.evaluation.calibrating import calibrate, rejudge
 from knowsvc.evaluation.graders import BY_ALIAS
 from knowsvc.evaluation.questions import load_questions
@@ -21,6 +20,7 @@ from knowsvc.evaluation.rows import Row
 from knowsvc.evaluation.runner import ask_all
 from knowsvc.identity import ModelIdentity
 from knowsvc.releases.serving import shipped_calibration
+from knowsvc.stats.bootstrap import Estimate
 
 RUNS = Path("runs/quality")
 

@@ -1,6 +1,6 @@
 """How commands reach a model: a server over HTTP, or the same app inside this process."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, closing
 from typing import TYPE_CHECKING
 from urllib.parse import quote
@@ -51,6 +51,9 @@ class Client:
     async def rollback(self) -> Json:
         return await self._call("POST", "v1/releases/rollback")
 
+    async def labels(self) -> list[Json]:
+        return await all_pages(lambda limit, after: self._call("GET", f"v1/labels?limit={limit}&after={after}"))
+
     async def _call(self, method: str, path: str, body: Json | None = None) -> Json:
         try:
             response = await self._http.request(method, path, json=body)
@@ -65,6 +68,15 @@ class Client:
             raise KnowsvcError(f"{response.url} answered {response.status_code}, and not as knowsvc does") from None
         hint = ". Commands send KNOWSVC_API_KEY" if response.status_code in (401, 403) else ""
         raise KnowsvcError(message + hint, code=code, status=response.status_code)
+
+
+async def all_pages(page: Callable[[int, str], Awaitable[Json]]) -> list[Json]:
+    items: list[Json] = []
+    while True:
+        listed = await page(1000, items[-1]["id"] if items else "")
+        items += listed["data"]
+        if not listed["has_more"]:
+            return items
 
 
 @asynccontextmanager

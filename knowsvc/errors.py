@@ -52,5 +52,11 @@ class ReleaseError(KnowsvcError):
     status = 409
 
 
+class UnavailableError(KnowsvcError):
+    """The database is down, or the queue is full. The same request may work later."""
+
+    status = 503
+
+
 class EngineError(KnowsvcError):
     """The model could not be loaded, or failed while it ran."""

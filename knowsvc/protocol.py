@@ -7,9 +7,9 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 from knowsvc.errors import RequestError
 
 Json = dict[str, Any]
-Mode = Literal["flag", "abstain", "off"]
+Mode = Literal["flag", "abstain", "review", "off"]
 Language = Literal["en", "es", "zh", "ko"]
-Action = Literal["answered", "abstained"]
+Action = Literal["answered", "abstained", "sent_to_review"]
 Reason = Literal[
     "empty_answer",
     "logprobs_unavailable",
@@ -25,7 +25,7 @@ Probability = Annotated[float, Field(ge=0, le=1, allow_inf_nan=False)]
 SAMPLES = 4
 # Options with a fixed name and meaning that this version does not have, and the default that each may hold.
 _UNAVAILABLE_OPTIONS = {"sentences": False, "phrasing": "default"}
-_UNAVAILABLE_MODES = ("review", "hedge")
+_UNAVAILABLE_MODES = ("hedge",)
 
 
 class Abstention(BaseModel):
@@ -57,6 +57,8 @@ class Abstention(BaseModel):
             raise _refusal("max_risk", "cannot be combined with min_confidence: give one threshold")
         if self.decide == "early" and self.samples:
             raise _refusal("samples", "cannot be combined with decide 'early', which uses the meta pass alone")
+        if self.decide == "early" and self.mode == "review":
+            raise _refusal("decide", "cannot be 'early' in mode 'review': the reviewer needs the draft")
         if self.mode == "flag" and self.message is not None:
             raise _refusal("message", "has no effect in mode 'flag', which withholds nothing")
         if self.mode == "off":

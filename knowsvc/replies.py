@@ -16,8 +16,9 @@ _UNLIKELY = -9999.0
 class Reply:
     def __init__(self, request: Json, release: str, model: str) -> None:
         self._request = request
+        self.id = f"chatcmpl-{secrets.token_hex(16)}"
         self._stamp = {
-            "id": f"chatcmpl-{secrets.token_hex(16)}",
+            "id": self.id,
             "created": int(time.time()),
             "model": request.get("model", model),
             "system_fingerprint": release,

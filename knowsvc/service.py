@@ -6,14 +6,18 @@ from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass
 
-from knowsvc import chat, telemetry
+from knowsvc import chat
 from knowsvc.engines.base import Engine
 from knowsvc.errors import EngineError, RequestError
 from knowsvc.protocol import Abstention, Json, Knowledge
 from knowsvc.releases.registry import Registry
 from knowsvc.releases.serving import Releases
 from knowsvc.replies import Reply
+from knowsvc.review.case import Case
+from knowsvc.review.desk import Desk
+from knowsvc.review.records import Caller
 from knowsvc.settings import Settings
+from knowsvc.verdict.calibration import signals_key
 from knowsvc.verdict.check import check_engine
 from knowsvc.verdict.draft import Draft
 from knowsvc.verdict.meta import MetaPass
@@ -22,12 +26,15 @@ from knowsvc.verdict.policy import Policy, is_free_text
 from knowsvc.verdict.prompts import Defuser
 from knowsvc.verdict.signals import TOP_LOGPROBS
 
+_ANYONE = Caller()
+
 
 @dataclass(frozen=True)
 class _Turn:
     request: Json
     reply: Reply
     passes: Passes
+    case: Case
 
     @property
     def policy(self) -> Policy:
@@ -37,29 +44,30 @@ class _Turn:
     def choices(self) -> range:
         return range(self.request.get("n", 1))
 
-    def recorded(self, knowledge: Knowledge) -> Knowledge:
-        if not self.policy.options.synthetic:
-            telemetry.record(knowledge)
-        return knowledge
+    async def early_verdict(self) -> Knowledge | None:
+        early = await self.passes.early_verdict()
+        # An audit needs the answer, so that one is withheld when it is whole, and not cancelled.
+        return None if early and not early.knows and self.case.audited else early
 
 
 class Service:
     def __init__(self, engine: Engine, settings: Settings) -> None:
         self.engine = engine
         self.releases = Releases(Registry(settings.home), engine, settings.drain_seconds)
+        self.desk = Desk(settings)
         self.settings = settings
         self._meta_pass = MetaPass(engine)
         self._defuser = Defuser(engine.model.special_tokens)
 
-    async def complete(self, body: Json) -> Json:
-        async with self._turn(body) as turn:
+    async def complete(self, body: Json, caller: Caller = _ANYONE) -> Json:
+        async with self._turn(body, caller) as turn:
             if turn.policy.options.mode == "off":
                 return turn.reply.stamped(await self.engine.complete(turn.request))
 
             direct = asyncio.create_task(self.engine.complete(turn.reply.scored_request()))
             try:
                 turn.passes.start()
-                early = await turn.passes.early_verdict()
+                early = await turn.early_verdict()
                 if early and not early.knows and not direct.done():
                     direct.cancel()
                     return await self._cancelled_completion(turn, early)
@@ -69,16 +77,17 @@ class Service:
 
             choices = []
             for choice in completion["choices"]:
-                knowledge = turn.recorded(await turn.passes.verdict(Draft.of(choice)))
+                draft = Draft.of(choice)
+                knowledge = await turn.case.file(choice["index"], await turn.passes.verdict(draft), draft.answer)
                 if knowledge.action == "answered":
                     choices.append(turn.reply.delivered(choice, knowledge))
                 else:
                     choices.append(turn.reply.withheld(choice["index"], turn.policy.message, knowledge))
             return turn.reply.stamped({**completion, "choices": choices})
 
-    async def stream(self, body: Json) -> AsyncGenerator[Json | None]:
+    async def stream(self, body: Json, caller: Caller = _ANYONE) -> AsyncGenerator[Json | None]:
         """The reply's chunks. `None` comes first, once the engine has taken the request: from there on it is a 200."""
-        async with self._turn(body) as turn:
+        async with self._turn(body, caller) as turn:
             off = turn.policy.options.mode == "off"
             if turn.policy.withholds:
                 turn.passes.start()
@@ -91,20 +100,20 @@ class Service:
                     return
                 # In flag mode the meta pass starts only now, and so does not delay the first token.
                 turn.passes.start()
-                early = await turn.passes.early_verdict()
+                early = await turn.early_verdict()
                 if early is None or early.knows:
                     async for chunk in self._judged(turn, _chain(first, direct), released=early is not None):
                         yield chunk
                     return
             for index in turn.choices:
-                for chunk in turn.reply.withheld_chunks(index, turn.policy.message, turn.recorded(early)):
+                for chunk in turn.reply.withheld_chunks(index, turn.policy.message, await turn.case.file(index, early)):
                     yield chunk
             if turn.request.get("stream_options", {}).get("include_usage"):
                 yield turn.reply.chunk([], usage=await self._cancelled_usage(turn))
 
     async def score(self, body: Json, response: str) -> Knowledge:
         """The verdict on a reply that already exists, as if the model had just written it."""
-        async with self._turn(body) as turn:
+        async with self._turn(body, _ANYONE) as turn:
             if turn.policy.options.mode != "flag":
                 raise RequestError("Only mode 'flag' can score a reply", param="abstention.mode")
             turn.passes.start()
@@ -116,11 +125,12 @@ class Service:
     async def start(self) -> None:
         """Check that the engine can give a verdict's signals, load the active release, and say what it is."""
         await check_engine(self.engine, self._meta_pass)
+        await self.desk.check()
         await self.releases.recover()
         self.releases.announce()
 
     @asynccontextmanager
-    async def _turn(self, body: Json) -> AsyncIterator[_Turn]:
+    async def _turn(self, body: Json, caller: Caller) -> AsyncIterator[_Turn]:
         options = Abstention.parse(body.get("abstention"), self.settings.mode)
         request = self._defuser.request(chat.checked(body))
         names = self.engine.model.names
@@ -129,8 +139,12 @@ class Service:
             applies = request.get("model", names[0]) in names and is_free_text(request)
             calibration = release.calibration if applies else None
             policy = Policy.choose(options, release.id, calibration, self.settings.min_confidence)
+            reply = Reply(request, release.id, names[0])
+            key = signals_key(self.releases.model, release.model_key, policy.language) if applies else None
+            case = Case(self.desk, caller, reply.id, body["messages"], policy, key)
+            await case.check_queue(has_room=bool(request.get("stream")))
             with Passes(self.engine, self._meta_pass.through(release.meta_adapter), request, policy) as passes:
-                yield _Turn(request, Reply(request, release.id, names[0]), passes)
+                yield _Turn(request, reply, passes, case)
 
     async def _judged(self, turn: _Turn, direct: AsyncGenerator[Json], *, released: bool) -> AsyncGenerator[Json]:
         """Each choice's chunks, with its verdict on the last. A withholding mode holds them until then."""
@@ -144,10 +158,10 @@ class Service:
                 index, knowledge = choice["index"], None
                 drafts[index].add(choice)
                 if choice.get("finish_reason"):
-                    knowledge = await turn.passes.verdict(drafts.pop(index))
+                    knowledge = await turn.passes.verdict(draft := drafts.pop(index))
                     if released:
                         knowledge = knowledge.model_copy(update={"action": "answered"})
-                    turn.recorded(knowledge)
+                    knowledge = await turn.case.file(index, knowledge, draft.answer)
                 held[index].append(turn.reply.stamped({**chunk, "choices": [turn.reply.delivered(choice, knowledge)]}))
                 if knowledge and knowledge.action != "answered":
                     held[index] = turn.reply.withheld_chunks(index, turn.policy.message, knowledge)
@@ -158,7 +172,10 @@ class Service:
             raise EngineError("The engine's stream ended before its answer did")
 
     async def _cancelled_completion(self, turn: _Turn, early: Knowledge) -> Json:
-        choices = [turn.reply.withheld(index, turn.policy.message, turn.recorded(early)) for index in turn.choices]
+        choices = [
+            turn.reply.withheld(index, turn.policy.message, await turn.case.file(index, early))
+            for index in turn.choices
+        ]
         usage = await self._cancelled_usage(turn)
         return turn.reply.stamped({"object": "chat.completion", "choices": choices, "usage": usage})
 

@@ -1,9 +1,12 @@
 """Every setting, read once from `KNOWSVC_*` variables and command-line flags."""
 
+import base64
+import binascii
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
 
-from pydantic import BeforeValidator, Field, SecretStr, ValidationError, field_validator
+from pydantic import BeforeValidator, Field, SecretStr, ValidationError, ValidationInfo, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from knowsvc.errors import KnowsvcError
@@ -16,6 +19,14 @@ def _split_keys(value: object) -> object:
     if isinstance(value, str):
         return tuple(key.strip() for key in value.split(",") if key.strip())
     return value
+
+
+def _webhook_key(secret: SecretStr | None) -> bytes:
+    text = secret.get_secret_value() if secret else ""
+    try:
+        return base64.b64decode(text.removeprefix("whsec_")) if text.startswith("whsec_") else text.encode()
+    except binascii.Error:
+        return b""
 
 
 Keys = Annotated[tuple[SecretStr, ...], NoDecode, BeforeValidator(_split_keys)]
@@ -39,6 +50,15 @@ class Settings(BaseSettings):
     reviewer_keys: Keys = ()
     admin_keys: Keys = ()
 
+    # Verdicts on record, and the review queue.
+    database_url: SecretStr | None = None
+    audit_rate: Probability = 0.02
+    lease_seconds: Annotated[float, Field(gt=0, le=86_400)] = 300
+    max_open_reviews: Annotated[int, Field(ge=1)] = 100_000
+    retention_days: Annotated[float, Field(ge=0, le=36_500)] = 90
+    webhook_urls: Keys = ()
+    webhook_secret: Annotated[SecretStr | None, Field(validate_default=True)] = None
+
     # The local engine.
     device: str = "auto"
     dtype: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
@@ -55,6 +75,24 @@ class Settings(BaseSettings):
     def _expand(cls, home: Path) -> Path:
         return home.expanduser()
 
+    @field_validator("webhook_urls")
+    @classmethod
+    def _web_addresses(cls, urls: tuple[SecretStr, ...]) -> tuple[SecretStr, ...]:
+        for parts in (urlsplit(url.get_secret_value()) for url in urls):
+            if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+                raise ValueError("each must be an http:// or https:// address")
+        return urls
+
+    @field_validator("webhook_secret")
+    @classmethod
+    def _signs(cls, secret: SecretStr | None, info: ValidationInfo) -> SecretStr | None:
+        if info.data.get("webhook_urls") and not _webhook_key(secret):
+            raise ValueError("webhooks need a secret to sign with: any text, or whsec_ and then base64")
+        return secret
+
+    def webhook_key(self) -> bytes:
+        return _webhook_key(self.webhook_secret)
+
     @classmethod
     def load(cls, **flags: Any) -> Self:
         """The environment's settings, overridden by each flag that was given."""
@@ -64,4 +102,4 @@ class Settings(BaseSettings):
             first = error.errors(include_input=False)[0]
             name = str(first["loc"][0])
             source = f"--{name}" if flags.get(name) is not None else f"KNOWSVC_{name.upper()}"
-            raise KnowsvcError(f"{source}: {first['msg']}") from None
+            raise KnowsvcError(f"{source}: {first['msg'].removeprefix('Value error, ')}") from None

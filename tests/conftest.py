@@ -1,9 +1,13 @@
+import functools
 import os
+import shutil
 
 import pytest
 import torch
 
+from knowsvc.cli.main import run
 from tests.support import servers
+from tests.support.postgres import find_programs, running_postgres
 from tests.support.tiny import tiny_model
 
 torch.set_num_threads(1)
@@ -24,11 +28,29 @@ def tiny(tmp_path_factory):
     return tiny_model(tmp_path_factory.mktemp("tiny"))
 
 
+def needs(found, how):
+    if not found:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(how)
+    return found
+
+
 @pytest.fixture(scope="session")
 def vllm_installed():
-    if not (servers.VLLM_BIN / "knowsvc").exists():
-        refuse = pytest.fail if os.environ.get("CI") else pytest.skip
-        refuse("vLLM's CPU build is not installed: `make test` installs it on Linux x86-64 with AVX2")
+    how = "vLLM's CPU build is not installed: `make test` installs it on Linux x86-64 with AVX2"
+    needs((servers.VLLM_BIN / "knowsvc").exists(), how)
+
+
+@pytest.fixture(scope="session")
+def chromium():
+    found = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    return needs(found, "Chromium is not on the PATH")
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    needs(find_programs(), "PostgreSQL's initdb is not installed")
+    with running_postgres() as running:
+        yield running
 
 
 @pytest.fixture(scope="session")
@@ -65,3 +87,23 @@ def tiny_server(engine_name, tiny, tmp_path_factory):
     """A model that swaps in milliseconds, on each engine in turn."""
     with servers.serving(engine_name, tiny, tmp_path_factory.mktemp(f"tiny-{engine_name}")) as server:
         yield server
+
+
+@pytest.fixture
+def command(capsys, tmp_path, monkeypatch):
+    """Runs a command in a scratch folder, and returns what it printed. A failure returns its message too."""
+    monkeypatch.chdir(tmp_path)
+
+    def printed_by(program, *arguments, fails=False):
+        with pytest.raises(SystemExit) as stop:
+            program([str(argument) for argument in arguments])
+        printed = capsys.readouterr()
+        assert bool(stop.value.code) == fails, (stop.value.code, printed)
+        return printed.out + printed.err + str(stop.value.code or "")
+
+    return printed_by
+
+
+@pytest.fixture
+def knowsvc(command):
+    return functools.partial(command, run)

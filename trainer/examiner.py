@@ -65,13 +65,13 @@ class Examiner:
             raise DataError(f"the time ran out after {len(asked)} of its {len(fresh)} questions")
         rows = list(rival)
         for index, row in zip(fresh, asked, strict=True):
-            rows[index] = _with_meta_pass(rival[index], row) if same_answers else row
+            rows[index] = with_meta_pass(rival[index], row) if same_answers else row
         if not same_answers:
             rival, rows = [rival[index] for index in fresh], asked
         answers_trained = not same_answers or bool(self.bench.parent and self.bench.parent.weight_files())
         return gate.hold(rival, rows, self.bench.model, trained, answers_trained=answers_trained, level=level)
 
 
-def _with_meta_pass(row: Row, other: Row) -> Row:
+def with_meta_pass(row: Row, other: Row) -> Row:
     meta = {name: value for name, value in other.signals.items() if name.startswith("meta_")}
     return row.model_copy(update={"signals": row.signals | meta, "release": other.release})

@@ -7,16 +7,16 @@ import numpy as np
 from scipy.stats import norm
 
 from knowsvc.errors import DataError
-from knowsvc.evaluation.bootstrap import Estimate, difference, resampled
 from knowsvc.evaluation.calibrating import Candidate, calibrate
 from knowsvc.evaluation.fitting import FEWEST_ROWS
 from knowsvc.evaluation.report import Comparison, compare, summarise
 from knowsvc.evaluation.report.groups import Columns
 from knowsvc.evaluation.rows import Row
 from knowsvc.evaluation.split import part_of
-from knowsvc.evaluation.tally import Floats
 from knowsvc.identity import ModelIdentity
 from knowsvc.protocol import Json
+from knowsvc.stats.bootstrap import Estimate, difference, resampled
+from knowsvc.stats.tally import Floats
 
 LEVEL = 0.1
 FEWEST_HELD_OUT = 100

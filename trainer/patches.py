@@ -9,13 +9,13 @@ from typing import Literal
 import torch
 
 from knowsvc.errors import DataError, ReleaseError
-from knowsvc.evaluation import metrics
 from knowsvc.evaluation.questions import Question
 from knowsvc.evaluation.report.groups import Columns
 from knowsvc.protocol import Json
 from knowsvc.releases import patches, weights
 from knowsvc.releases.checkpoints import Checkpoint
 from knowsvc.releases.format import PATCH, Release
+from knowsvc.stats import metrics
 from trainer import gate, plots
 from trainer.examiner import Examiner
 from trainer.result import Result, Skipped, write_release
@@ -37,7 +37,13 @@ class Changes:
         count = round(share * total)
         cut = self._ranked(total - count if end == "top" else count - 1) if count else None
         for (name, trained), size in zip(self._trained.items(), self._sizes(), strict=True):
-            chosen = torch.zeros_like(size, dtype=torch.bool) if cut is None else size >= cut if end == "top" else size <= cut
+            chosen = (
+                torch.zeros_like(size, dtype=torch.bool)
+                if cut is None
+                else size >= cut
+                if end == "top"
+                else size <= cut
+            )
             yield name, trained, (chosen & (size > 0)).view(trained.shape)
 
     def _sizes(self) -> Iterator[torch.Tensor]:

@@ -24,7 +24,14 @@ class Result:
 
 
 def write_release(
-    bench: Workbench, folder: Path, ruling: Ruling | Skipped, *, seen: SeenQuestions, parent: str, made_by: str, about: Json
+    bench: Workbench,
+    folder: Path,
+    ruling: Ruling | Skipped,
+    *,
+    seen: SeenQuestions,
+    parent: str,
+    made_by: str,
+    about: Json,
 ) -> str:
     """A release of the files in `folder`. With no ruling it has no calibration: another model's would not hold."""
     files = files_in(folder)

@@ -10,6 +10,7 @@ from knowsvc import __version__
 from knowsvc.api import routes
 from knowsvc.api.http import Route, error_response, json_response
 from knowsvc.api.keys import KeyGuard
+from knowsvc.api.mounting import mount
 from knowsvc.errors import NotFoundError, RequestError
 from knowsvc.protocol import Json
 from knowsvc.service import Service
@@ -22,7 +23,7 @@ def create_app(service: Service) -> FastAPI:
     app = FastAPI(title="knowsvc", version=__version__, docs_url=None, redoc_url=None)
     app.state.knowsvc = service
     app.state.started = int(time.time())
-    app.include_router(routes.router)
+    mount(app)
     app.include_router(router)
     app.add_middleware(KeyGuard, settings=service.settings, bound_to=service.settings.host)
 

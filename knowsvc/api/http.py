@@ -40,7 +40,8 @@ def json_response(body: Json, status: int = 200, headers: Mapping[str, str] | No
 
 
 def error_response(error: KnowsvcError) -> Response:
-    return json_response(error.body(), error.status, {"www-authenticate": "Bearer"} if error.status == 401 else None)
+    headers = {401: {"www-authenticate": "Bearer"}, 503: {"retry-after": "5"}}
+    return json_response(error.body(), error.status, headers.get(error.status))
 
 
 class Route(APIRoute):

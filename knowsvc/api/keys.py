@@ -2,6 +2,7 @@
 
 import hmac
 import ipaddress
+import re
 from enum import IntEnum
 from urllib.parse import urlsplit
 
@@ -10,6 +11,8 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from knowsvc.api.http import error_response, route_path
 from knowsvc.errors import RequestError
+from knowsvc.identity import digest
+from knowsvc.review.records import Caller
 from knowsvc.settings import Settings
 
 
@@ -24,16 +27,25 @@ class Role(IntEnum):
 
 # A rule covers its path and all below it. The first that matches counts.
 _RULES = {
-    Role.NOBODY: ("/health", "/ready", "/metrics", "/ping"),
+    Role.NOBODY: ("/health", "/ready", "/metrics", "/ping", "/review"),
     Role.ADMIN: ("/v1/releases", "/v1/replies", "/v1/load_lora_adapter", "/v1/unload_lora_adapter"),
+    Role.REVIEWER: ("/v1/reviews", "/v1/queue", "/v1/calibration", "/v1/labels"),
     Role.APP: ("/v1", "/tokenize", "/detokenize", "/invocations", "/version", "/docs", "/openapi.json"),
 }
+_ONE_REVIEW = re.compile(r"/v1/reviews/[^/]+")
 _FORWARDING_HEADERS = ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-forwarded-proto", "x-real-ip", "via")
 
 
-def required_role(path: str) -> Role:
+def required_role(path: str, method: str = "GET") -> Role:
+    if method == "GET" and _ONE_REVIEW.fullmatch(path):
+        return Role.APP
     covered = (role for role, roots in _RULES.items() for root in roots if f"{path}/".startswith(f"{root}/"))
     return next(covered, Role.ADMIN)
+
+
+def caller_of(scope: Scope) -> Caller:
+    retry = Headers(scope=scope).get("idempotency-key") or None
+    return Caller(scope["knowsvc.owner"], sees_all=scope["knowsvc.role"] >= Role.REVIEWER, idempotency_key=retry)
 
 
 def require(role: Role, scope: Scope, what: str, param: str | None = None) -> None:
@@ -56,19 +68,20 @@ class KeyGuard:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "lifespan":
-            scope["knowsvc.role"] = self._role(Headers(scope=scope))
+            scope["knowsvc.role"], scope["knowsvc.owner"] = self._identify(Headers(scope=scope))
             try:
-                require(required_role(route_path(scope)), scope, "This route")
+                require(required_role(route_path(scope), scope.get("method", "")), scope, "This route")
             except RequestError as error:
                 return await error_response(error)(scope, receive, send)
         return await self._app(scope, receive, send)
 
-    def _role(self, headers: Headers) -> Role:
+    def _identify(self, headers: Headers) -> tuple[Role, str]:
         if not self._keys:
-            return Role.ADMIN if self._on_loopback and _is_local(headers) else Role.APP
+            return Role.ADMIN if self._on_loopback and _is_local(headers) else Role.APP, ""
         scheme, _, token = headers.get("authorization", "").partition(" ")
         offered = token.strip().encode("latin-1") if scheme.lower() == "bearer" else b""
-        return max((role for key, role in self._keys if hmac.compare_digest(key, offered)), default=Role.NOBODY)
+        role = max((role for key, role in self._keys if hmac.compare_digest(key, offered)), default=Role.NOBODY)
+        return role, digest(f"owner {offered.hex()}")
 
 
 def is_loopback(host: str | None) -> bool:

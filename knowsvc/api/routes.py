@@ -6,7 +6,7 @@ from fastapi import APIRouter, Request, Response
 from pydantic_core import to_json
 
 from knowsvc.api.http import EventStream, Route, json_response, read_json, while_connected
-from knowsvc.api.keys import Role, require
+from knowsvc.api.keys import Role, caller_of, require
 from knowsvc.errors import RequestError
 from knowsvc.protocol import Json
 from knowsvc.releases import listing
@@ -27,10 +27,10 @@ async def chat_completions(request: Request) -> Response:
     if isinstance(options := body.get("abstention"), dict) and options.get("release") is not None:
         require(Role.ADMIN, request.scope, "abstention.release", param="abstention.release")
     if body.get("stream") is True:
-        chunks = service.stream(body)
+        chunks = service.stream(body, caller_of(request.scope))
         await while_connected(request.receive, anext(chunks))
         return EventStream(chunks, service.settings.keep_alive_seconds)
-    completion = await while_connected(request.receive, service.complete(body))
+    completion = await while_connected(request.receive, service.complete(body, caller_of(request.scope)))
     return json_response(completion, headers=_verdict_headers(completion["choices"][0].get("knowledge")))
 
 
@@ -82,7 +82,8 @@ async def promote(release_id: str, request: Request) -> Response:
 def _verdict_headers(knowledge: Json | None) -> dict[str, str]:
     if knowledge is None:
         return {}
-    return {
+    review = {"x-knowsvc-review-id": knowledge["review_id"]} if knowledge["review_id"] else {}
+    return review | {
         "x-knowsvc-knows": to_json(knowledge["knows"]).decode(),
         "x-knowsvc-confidence": to_json(knowledge["confidence"]).decode(),
         "x-knowsvc-action": knowledge["action"],

@@ -6,12 +6,11 @@ from starlette.datastructures import Headers
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from knowsvc.api import routes
-from knowsvc.api.http import Route, error_response, route_path
+from knowsvc.api.http import error_response, route_path
+from knowsvc.api.mounting import is_ours
 from knowsvc.engines.vllm.options import refuse_harmful
 from knowsvc.errors import KnowsvcError, RequestError
 
-_OURS = [route.path_regex for route in routes.router.routes if isinstance(route, Route)]
 _PRIORITY_HEADER = b"x-vllm-priority"
 
 
@@ -20,7 +19,7 @@ class StockRouteGuard:
         self._app = app
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http" or scope["method"] != "POST" or any(ours.match(route_path(scope)) for ours in _OURS):
+        if scope["type"] != "http" or scope["method"] != "POST" or is_ours(route_path(scope)):
             return await self._app(scope, receive, send)
         scope["headers"] = [header for header in scope["headers"] if header[0] != _PRIORITY_HEADER]
         try:

@@ -19,14 +19,14 @@ class Plugin:
     required_tasks = ("generate",)
 
     def attach_router(self, app: FastAPI) -> None:
-        from knowsvc.api import routes
         from knowsvc.api.keys import KeyGuard
+        from knowsvc.api.mounting import mount
         from knowsvc.api.stock_routes import StockRouteGuard
         from knowsvc.settings import Settings
 
         with _one_line_errors():
             self._settings = Settings.load()
-        app.include_router(routes.router)
+        mount(app)
         app.add_middleware(StockRouteGuard)
         app.add_middleware(KeyGuard, settings=self._settings, bound_to=app.state.args.host)
 

@@ -10,7 +10,11 @@ from knowsvc.errors import KnowsvcError
 
 
 def calibrate(
-    data: Annotated[str, typer.Argument(help=options.DATA_HELP)],
+    data: Annotated[str | None, typer.Argument(help=options.DATA_HELP)] = None,
+    from_labels: Annotated[
+        bool,
+        typer.Option("--from-labels", help="Fit on the stored labels, with no model run. --limit takes the newest."),
+    ] = False,
     promote: Annotated[bool, typer.Option("--promote", help="Make the release active, unless it is worse.")] = False,
     force: Annotated[bool, typer.Option("--force", help="With --promote: even if it is worse.")] = False,
     url: options.Url = None,
@@ -34,7 +38,7 @@ def calibrate(
     sheet: options.Sheet = None,
     encoding: options.Encoding = None,
 ) -> None:
-    """Fit the confidence to your own questions or graded replies, and write a release."""
+    """Fit the confidence to your own questions, graded replies or live labels, and write a release."""
     from knowsvc.cli import calibration
     from knowsvc.cli.asking import open_grader
     from knowsvc.client import connect
@@ -47,13 +51,22 @@ def calibrate(
     columns = Columns(
         question_column, answer_column, context_column, set_column, response_column, correct_column, sheet, encoding
     )
-    questions = load_questions(data, columns)[:limit]
-    check_questions(questions)
+    if from_labels == (data is not None):
+        raise KnowsvcError("Give DATA or --from-labels, and not both")
+    questions = load_questions(data, columns)[:limit] if data else []
+    if data:
+        check_questions(questions)
 
     async def run() -> None:
         async with connect(url, model) as client, open_grader(client, grader, judge_model, judge_url) as grading:
             asker = Asker(client, Plan(max_tokens, temperature, instruction, language, samples), grading)
-            release, worse = await calibration.make_release(client, asker, data, questions, concurrency)
+            calibrator = await calibration.Calibrator.of(client)
+            making = (
+                calibrator.from_questions(asker, data, questions, concurrency)
+                if data
+                else calibrator.from_labels(limit)
+            )
+            release, worse = await making
             await calibration.settle(client, release, worse, promote=promote, force=force)
 
     asyncio.run(run())

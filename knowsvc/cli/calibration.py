@@ -1,16 +1,19 @@
-"""From questions to a calibrated release, told to the operator as it happens."""
+"""From questions or labels to a calibrated release, told to the operator as it happens."""
 
 import math
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Self
 
 from rich.table import Table
 
+from knowsvc.chat import last_question
 from knowsvc.cli.asking import ask_with_progress
 from knowsvc.cli.console import out
 from knowsvc.client import Client
 from knowsvc.errors import KnowsvcError
+from knowsvc.evaluation import labels
 from knowsvc.evaluation.asking import Asker
 from knowsvc.evaluation.calibrating import Candidate, calibrate, rejudge
 from knowsvc.evaluation.questions import Question
@@ -18,6 +21,7 @@ from knowsvc.evaluation.report import compare, summarise
 from knowsvc.evaluation.report.terminal import comparison_table
 from knowsvc.evaluation.split import question_hash
 from knowsvc.identity import ModelIdentity, digest
+from knowsvc.protocol import Json
 from knowsvc.releases.format import BASE, SeenQuestions
 from knowsvc.releases.registry import Registry
 from knowsvc.settings import Settings
@@ -27,37 +31,62 @@ from knowsvc.verdict.risk import RiskBound
 _RISKS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.65, 0.8)
 
 
-async def make_release(
-    client: Client, asker: Asker, data: str, questions: Sequence[Question], concurrency: int
-) -> tuple[str, str | None]:
-    """The new release's id, and why it is worse than the active one, if it is."""
-    home = Settings.load().home
-    registry = Registry(home)
-    active = await client.release((await client.releases())["active"])
-    parent = None if active["id"] == BASE else registry.open(active["id"])
-    seen = parent.questions() if parent else SeenQuestions()
-    journals = home / "calibrating" / digest(data)
-    rows, about = await ask_with_progress(asker, questions, journals, concurrency)
+class Calibrator:
+    """Each way to make a release returns its id, and why it is worse than the active one, if it is."""
 
-    if about["release"] != active["id"]:
-        raise KnowsvcError(f"Release {about['release']} replaced {active['id']} during the run: run it again")
+    def __init__(self, client: Client, active: Json) -> None:
+        self._client = client
+        self._home = Settings.load().home
+        self._registry = Registry(self._home)
+        self._active: str = active["id"]
+        self._model = ModelIdentity.model_validate(active["model"])
+        self._rival = Calibration.model_validate(active["calibration"]) if active["calibration"] else None
+        self._parent = None if self._active == BASE else self._registry.open(self._active)
+        self._seen = self._parent.questions() if self._parent else SeenQuestions()
 
-    rival = Calibration.model_validate(active["calibration"]) if active["calibration"] else None
-    model, new_weights = ModelIdentity.model_validate(active["model"]), bool(parent and parent.weight_files())
-    candidate = calibrate(rows, model, rival, seen.trained, answers_trained=new_weights)
-    release = registry.create(
-        candidate.calibration,
-        evaluation=summarise(candidate.held_out, {"data": Path(data).name, **about}).model_dump(mode="json"),
-        questions=seen | SeenQuestions(fitted={question_hash(row.question) for row in candidate.fitted}),
-        parent=active["id"],
-        made_by="calibrate",
-        model_files=parent.model_files() if parent else {},
-    )
-    # They were kept only for resuming, and they hold the operator's text.
-    shutil.rmtree(journals)
-    _show(candidate, active["id"])
-    out.print(f"Wrote release {release.manifest.id} to {release.folder}")
-    return release.manifest.id, candidate.worse
+    @classmethod
+    async def of(cls, client: Client) -> Self:
+        return cls(client, await client.release((await client.releases())["active"]))
+
+    async def from_questions(
+        self, asker: Asker, data: str, questions: Sequence[Question], concurrency: int
+    ) -> tuple[str, str | None]:
+        journals = self._home / "calibrating" / digest(data)
+        rows, about = await ask_with_progress(asker, questions, journals, concurrency)
+        if about["release"] != self._active:
+            raise KnowsvcError(f"Release {about['release']} replaced {self._active} during the run: run it again")
+        new_weights = bool(self._parent and self._parent.weight_files())
+        candidate = calibrate(rows, self._model, self._rival, self._seen.trained, answers_trained=new_weights)
+        release = self._write(candidate, {"data": Path(data).name, **about}, [row.question for row in candidate.fitted])
+        # They were kept only for resuming, and they hold the operator's text.
+        shutil.rmtree(journals)
+        return release, candidate.worse
+
+    async def from_labels(self, limit: int | None) -> tuple[str, str | None]:
+        stored = await self._client.labels()
+        usable = labels.applicable(stored, self._model, self._parent.model_key if self._parent else BASE)
+        usable = sorted(usable, key=lambda label: label["created"], reverse=True)[:limit]
+        uniform = labels.uniform_sample(usable)
+        out.print(f"Using {len(usable)} of {len(stored)} labels: those on answers scored by the weights now active.")
+        out.print(f"{len(uniform)} are random audits, and only those certify a risk.")
+        candidate = calibrate([labels.as_row(label) for label in usable], self._model, self._rival, uniform=uniform)
+        fitted = {row.key for row in candidate.fitted}
+        texts = [last_question(label["messages"]) for label in usable if label["messages"] and label["id"] in fitted]
+        about = {"data": "labels", "model": self._model.name, "release": self._active}
+        return self._write(candidate, about, texts), candidate.worse
+
+    def _write(self, candidate: Candidate, about: Json, fitted: list[str]) -> str:
+        release = self._registry.create(
+            candidate.calibration,
+            evaluation=summarise(candidate.held_out, about).model_dump(mode="json"),
+            questions=self._seen | SeenQuestions(fitted=set(map(question_hash, fitted))),
+            parent=self._active,
+            made_by="calibrate",
+            model_files=self._parent.model_files() if self._parent else {},
+        )
+        _show(candidate, self._active)
+        out.print(f"Wrote release {release.manifest.id} to {release.folder}")
+        return release.manifest.id
 
 
 async def settle(client: Client, release: str, worse: str | None, *, promote: bool, force: bool) -> None:
@@ -87,7 +116,9 @@ def _show(candidate: Candidate, active: str) -> None:
         if gain.value is not None and gain.low is not None:
             change = f"{gain.value:+.3f} ({gain.low:+.3f} to {gain.high:+.3f})"
             out.print(f"`samples: 4` changes the AUROC by {change}, and generates five answers for each one.")
-    if bound := heads["after"].bound:
+    if not candidate.certifying:
+        out.print("No risk is certified: no random audit is among the held-out rows.")
+    elif bound := heads["after"].bound:
         rows = len(candidate.fitted) + len(held_out)
         out.print(_risk_table(bound, rows_per_held_out=rows / len(held_out)), soft_wrap=False)
         out.print(f"Each bound holds with {1 - bound.delta:.0%} confidence, for traffic like these rows.\n")

@@ -20,6 +20,7 @@ from knowsvc.errors import KnowsvcError
 if TYPE_CHECKING:
     from knowsvc.settings import Settings
 
+_SHUTDOWN_SECONDS = 25
 # With any of these, only vLLM can tell where the tokenizer and its template come from.
 _OWN_TOKENIZER = (
     "--chat-template",
@@ -74,7 +75,9 @@ async def _serve_local(settings: Settings, listener: socket.socket) -> None:
         await service.start()
         listener.listen()
         _print_example(settings, "Ready. Ask it something:")
-        await uvicorn.Server(uvicorn.Config(create_app(service))).serve([listener])
+        # An application that waits for a person would hold up a shutdown for minutes.
+        config = uvicorn.Config(create_app(service), timeout_graceful_shutdown=_SHUTDOWN_SECONDS)
+        await uvicorn.Server(config).serve([listener])
     finally:
         engine.close()
 
@@ -120,9 +123,12 @@ def _bind(settings: Settings) -> socket.socket:
 
 def _print_example(settings: Settings, headline: str) -> None:
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
-    url = f"http://{f'[{host}]' if ':' in host else host}:{settings.port}/v1/chat/completions"
+    url = f"http://{f'[{host}]' if ':' in host else host}:{settings.port}"
     guarded = settings.api_keys or settings.reviewer_keys or settings.admin_keys
     key = ' -H "Authorization: Bearer $KNOWSVC_API_KEY"' if guarded else ""
     body = {"messages": [{"role": "user", "content": "What is the capital of France?"}], "temperature": 0}
     out.print(f"\n{headline}\n", style="bold")
-    out.print(f"  curl {url} -H 'Content-Type: application/json'{key} \\\n    -d '{json.dumps(body)}'\n")
+    out.print(
+        f"  curl {url}/v1/chat/completions -H 'Content-Type: application/json'{key} \\\n    -d '{json.dumps(body)}'\n"
+    )
+    out.print(f"The review page is at {url}/review\n")

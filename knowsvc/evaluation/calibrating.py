@@ -25,6 +25,8 @@ class Candidate:
     fitted: list[Row]
     # Judged by the new calibration.
     held_out: list[Row]
+    # How many of those the risk bound rests on.
+    certifying: int
     # The new calibration minus the active one, on the held-out rows.
     comparison: Comparison
 
@@ -46,10 +48,12 @@ def calibrate(
     trained: Collection[str] = (),
     *,
     answers_trained: bool = True,
+    uniform: Collection[str] | None = None,
 ) -> Candidate:
     """`trained` holds the hashes of questions that the release learnt from: those would flatter the fit.
 
-    Where only its meta pass learnt from them, their answers still serve.
+    Where only its meta pass learnt from them, their answers still serve. `uniform` holds the keys of the rows that
+    are a uniform sample of the traffic, where not all are: only those certify a risk.
     """
     answers_only: list[Row] = []
     fitted: list[Row] = []
@@ -63,10 +67,11 @@ def calibrate(
     _check_counts(len(fitted), len(held_out))
 
     languages = calibration.meta_prompts
-    heads = {name: _certified(head, fitted, held_out, languages) for name, head in calibration.heads.items()}
+    sample = [row for row in held_out if uniform is None or row.key in uniform]
+    heads = {name: _certified(head, fitted, sample, languages) for name, head in calibration.heads.items()}
     calibration = calibration.model_copy(update={"heads": heads})
     judged = rejudge(held_out, calibration)
-    return Candidate(calibration, fitted, judged, compare(rejudge(held_out, active), judged))
+    return Candidate(calibration, fitted, judged, len(sample), compare(rejudge(held_out, active), judged))
 
 
 def check_questions(questions: Sequence[Question]) -> None:
@@ -112,5 +117,6 @@ def _certified(head: Head, fitted: Sequence[Row], held_out: Sequence[Row], langu
         )
         return [head.confidence(row.signals) if ok else math.nan for row, ok in zip(rows, usable, strict=True)]
 
-    bound = RiskBound.measure(scores(fitted), scores(held_out), [row.correct for row in held_out])
+    correct, fit_correct = ([row.correct for row in rows] for rows in (held_out, fitted))
+    bound = RiskBound.measure(scores(fitted), scores(held_out), correct, fit_correct=fit_correct)
     return head.model_copy(update={"bound": bound})

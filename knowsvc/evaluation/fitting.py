@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Literal
 
 import numpy as np
@@ -42,7 +43,8 @@ def fit(
     else:
         after = _head(scored, names)
     heads: dict[HeadName, Head] = {"after": after, "early": _head(scored, _EARLY)}
-    if sampled := [row for row in scored if _SAMPLES[0] in row.signals]:
+    sampled = [row for row in scored if _SAMPLES[0] in row.signals]
+    with suppress(DataError):  # Live traffic may hold a few requests with samples among many without.
         check_enough(sampled)
         heads["samples"] = _stacked(heads["after"], sampled, _SAMPLES)
     languages = Counter(row.language for row in scored).most_common()

@@ -106,6 +106,10 @@ class Release:
         files = self.model_files().items()
         return {name: path for name, path in files if name != PROBE and not name.startswith(f"{META_ADAPTER}/")}
 
+    @property
+    def model_key(self) -> str:
+        return self.content_key(self.model_files().keys() - {PROBE}) if self.manifest.parts else BASE
+
     def content_key(self, names: Iterable[str]) -> str:
         """Equal for two releases that hold the same bytes under these names."""
         return digest(" ".join(self.manifest.files[name] for name in sorted(names)))

@@ -29,6 +29,8 @@ class Loaded:
     weights: Weights
     meta_adapter: Adapter = None
     probe: Probe | None = None
+    # Releases with equal keys give the same signals, whatever their calibrations.
+    model_key: str = BASE
 
 
 class Releases:
@@ -139,7 +141,7 @@ class Releases:
 
     async def _load_weights(self, loaded: Loaded) -> None:
         assert loaded.weights.folder is not None
-        await self._engine.load_weights(loaded.weights.folder)
+        await self._engine.load_weights(loaded.weights.folder.absolute())
 
     async def _verify(self, loaded: Loaded, *, reloaded: bool = False) -> None:
         if probe := loaded.probe or (self._base_probe if reloaded else None):
@@ -168,7 +170,9 @@ class Releases:
         known = {held.key: held for held in (self._base.weights, self.active.weights)}.get(weights.weights_key(release))
         ready = known or await asyncio.to_thread(weights.prepare, release, self._base.weights.folder)
         probe = release.probe() if release.manifest.parts else None
-        return Loaded(release.manifest.id, release.calibration, ready, await self._meta_adapter(release), probe)
+        return Loaded(
+            release.manifest.id, release.calibration, ready, await self._meta_adapter(release), probe, release.model_key
+        )
 
     async def _meta_adapter(self, release: Release) -> Adapter:
         if "meta_adapter" not in release.manifest.parts:

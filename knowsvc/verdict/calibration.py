@@ -6,7 +6,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from knowsvc.identity import ModelIdentity
+from knowsvc.identity import ModelIdentity, digest
 from knowsvc.protocol import Abstention, Language
 from knowsvc.verdict.prompts import META_PROMPTS
 from knowsvc.verdict.risk import RiskBound
@@ -63,6 +63,11 @@ class Calibration(_Stored):
     @property
     def language(self) -> Language:
         return next(iter(self.meta_prompts), "en")
+
+
+def signals_key(model: ModelIdentity, changes: str, language: Language) -> str:
+    """Equal for two verdicts whose signals one calibration can be fitted on. `changes` names a release's weights."""
+    return digest(f"{model.key} {changes} {SIGNALS_VERSION} {META_PROMPTS[language]}")
 
 
 def head_name(options: Abstention) -> HeadName:

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from typing import Literal, Self
 
 from knowsvc.errors import RequestError
-from knowsvc.protocol import Abstention, Json, Knowledge, Language, Reason
+from knowsvc.protocol import Abstention, Action, Json, Knowledge, Language, Reason
 from knowsvc.verdict.calibration import Calibration, Head, head_name
 from knowsvc.verdict.signals import Signals
 
 DEFAULT_MESSAGE = "I don't know the answer to that."
+REVIEW_MESSAGE = "I'm not sure about that, so I have passed your question to a person."
 
 
 @dataclass(frozen=True)
@@ -43,11 +44,15 @@ class Policy:
 
     @property
     def withholds(self) -> bool:
-        return self.options.mode == "abstain"
+        return self.options.mode in ("abstain", "review")
+
+    @property
+    def queues(self) -> bool:
+        return self.options.mode == "review" and not self.options.synthetic
 
     @property
     def message(self) -> str:
-        return self.options.message or DEFAULT_MESSAGE
+        return self.options.message or (REVIEW_MESSAGE if self.queues else DEFAULT_MESSAGE)
 
     def judge(self, signals: Signals, reason: Reason | None = None) -> Knowledge:
         """`reason` is why the answer cannot be scored, if it can't."""
@@ -67,13 +72,14 @@ class Policy:
             knows = None
         elif reason is None and confidence is not None and self.threshold is not None:
             knows = confidence >= self.threshold
+        withheld: Action = "sent_to_review" if self.queues else "abstained"
         return Knowledge(
             knows=knows,
             confidence=confidence,
             calibrated=self.head is not None,
             calibration=self.source,
             threshold=self.threshold,
-            action="abstained" if self.withholds and knows is False else "answered",
+            action=withheld if self.withholds and knows is False else "answered",
             reason=reason,
             release=self.release,
             signals=signals,

@@ -4,7 +4,8 @@ Each candidate threshold gets an exact binomial test of "the error rate at or ab
 The tests run from the strictest threshold to the most lenient and share one budget, delta, by the fallback
 procedure: each has a share, a test that passes hands its budget on, and one that fails loses it. That bounds
 the family-wise error as Bonferroni does, certifies more, and does not assume that errors fall as confidence
-rises.
+rises. A threshold whose error on the fitting rows is above `max_risk` is never certified for it: that only takes
+passes away, and those mostly from lucky samples.
 
 The promise holds for any one `max_risk`, on traffic like the certifying rows, with probability 1 - delta.
 """
@@ -34,6 +35,7 @@ class Candidate(BaseModel):
     # Fixed before the certifying rows are seen: the share of fitting rows answered, and its part of delta.
     fit_coverage: float
     budget: float
+    fit_error: float = 0
     # Among the certifying rows.
     answered: int
     wrong: int
@@ -52,13 +54,20 @@ class RiskBound(BaseModel):
     candidates: tuple[Candidate, ...]
 
     @classmethod
-    def measure(cls, fit_scores: ArrayLike, scores: ArrayLike, correct: ArrayLike, delta: float = 0.1) -> Self:
+    def measure(
+        cls,
+        fit_scores: ArrayLike,
+        scores: ArrayLike,
+        correct: ArrayLike,
+        delta: float = 0.1,
+        fit_correct: ArrayLike = True,
+    ) -> Self:
         """Fix thresholds from the fitting rows' scores, and test them on rows that the fit never saw.
 
         Give NaN as the score of a row that failed closed: it counts as a row, and is never answered.
         """
         fit, held_out = np.asarray(fit_scores, dtype=np.float64), np.asarray(scores, dtype=np.float64)
-        right = np.asarray(correct, dtype=bool)
+        right, fit_wrong = np.asarray(correct, dtype=bool), ~np.broadcast_to(np.asarray(fit_correct, bool), fit.shape)
         if not 0 < delta < 1:
             raise ValueError(f"delta must be between 0 and 1, not {delta}")
         if held_out.shape != right.shape:
@@ -68,6 +77,7 @@ class RiskBound(BaseModel):
                 threshold=threshold,
                 fit_coverage=np.count_nonzero(fit >= threshold) / fit.size,
                 budget=delta * share,
+                fit_error=float(fit_wrong[fit >= threshold].mean()),
                 answered=int(np.count_nonzero(held_out >= threshold)),
                 wrong=int(np.count_nonzero(held_out[~right] >= threshold)),
             )
@@ -134,6 +144,7 @@ def _certify(
         p_value = _binomial_tail(candidate.wrong * growth, candidate.answered * growth, risk)
         passed[index] = tested & (p_value <= level)
         level[tested & ~passed[index]] = 0
+        passed[index] &= candidate.fit_error <= risk
     return passed
 
 

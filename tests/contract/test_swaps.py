@@ -59,7 +59,9 @@ def test_a_request_can_name_another_adapter_but_not_other_weights(tiny_server, k
     promote(tiny_server, "base")
     release, expected = kinds["other adapter"]
     assert reply(tiny_server, abstention={"release": release}) == close_to(expected)
-    response = tiny_server.http("POST", "/v1/chat/completions", json=QUESTION | {"abstention": {"release": kinds["weights"][0]}})
+    response = tiny_server.http(
+        "POST", "/v1/chat/completions", json=QUESTION | {"abstention": {"release": kinds["weights"][0]}}
+    )
     assert (response.status_code, "holds one set" in response.text) == (409, True)
 
 

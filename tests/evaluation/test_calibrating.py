@@ -5,9 +5,9 @@ import pytest
 
 from knowsvc import Abstention
 from knowsvc.errors import DataError, RequestError
-from knowsvc.evaluation import metrics
 from knowsvc.evaluation.calibrating import calibrate, rejudge
 from knowsvc.evaluation.split import part_of, question_hash
+from knowsvc.stats import metrics
 from knowsvc.verdict.calibration import Calibration
 from knowsvc.verdict.policy import Policy
 from tests.support.rows import MODEL, simulated_rows

@@ -1,7 +1,6 @@
 """Faults in the middle of a swap, injected into a real engine."""
 
 import asyncio
-
 import signal
 import subprocess
 import sys
@@ -121,6 +120,8 @@ async def test_stock_transformers_and_peft_load_an_export(home, tiny, tmp_path, 
         return model(tokens).logits[0, :-1].log_softmax(-1).gather(1, tokens.T[1:]).flatten().tolist()
 
     plain = logprobs(model)
-    assert plain + logprobs(PeftModel.from_pretrained(model, tmp_path / "out" / "meta_adapter"))[-1:] == close_to(probe.logprobs)
+    assert plain + logprobs(PeftModel.from_pretrained(model, tmp_path / "out" / "meta_adapter"))[-1:] == close_to(
+        probe.logprobs
+    )
     assert AutoTokenizer.from_pretrained(tmp_path / "out").chat_template
     assert Registry(tmp_path / "other").add(tmp_path / "out").manifest.parts == [kind, "meta_adapter"]

@@ -52,7 +52,9 @@ async def make_release(home, model, seed, *, weights=False, patch=False, adapter
 
         head = Head(bias=seed % 7 / 3 - 1, terms={"meta_log_odds": Term(weight=0.1, low=-50, high=50)}, rows=1)
         prompts = {"en": META_PROMPTS["en"]}
-        calibration = Calibration(source="own", model=engine.model.identity, meta_prompts=prompts, heads={"after": head})
+        calibration = Calibration(
+            source="own", model=engine.model.identity, meta_prompts=prompts, heads={"after": head}
+        )
         async with in_process(engine, settings) as (client, service):
             bench = Workbench(engine, service.releases, client, None, None)
             await bench.write_probe(folder, loaded)

@@ -1,10 +1,12 @@
 """Real servers on loopback, started as a user starts them. The benchmarks use these too."""
 
+import asyncio
 import os
 import signal
 import socket
 import subprocess
 import sys
+import threading
 import time
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -12,11 +14,19 @@ from pathlib import Path
 
 import httpx
 import openai
+import uvicorn
+
+from knowsvc.api.app import create_app
+from knowsvc.service import Service
 
 ROOT = Path(__file__).parents[2]
 VLLM_BIN = ROOT / ".venv-vllm" / "bin"
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-KEYS = {"KNOWSVC_API_KEYS": "app-key,other-app-key", "KNOWSVC_REVIEWER_KEYS": "reviewer-key", "KNOWSVC_ADMIN_KEYS": "admin-key"}
+KEYS = {
+    "KNOWSVC_API_KEYS": "app-key,other-app-key",
+    "KNOWSVC_REVIEWER_KEYS": "reviewer-key",
+    "KNOWSVC_ADMIN_KEYS": "admin-key",
+}
 
 # By default vLLM probes a public address to find its own, and reports usage.
 VLLM_ENV = {
@@ -45,11 +55,29 @@ class Server:
 
     def http(self, method, path, key="admin-key", headers=(), **options):
         headers = dict(headers) | ({"authorization": f"Bearer {key}"} if key else {})
-        return httpx.request(method, self.url + path, headers=headers, timeout=300, **options)
+        # There is no TLS here, and loading the certificates would take longer than the request.
+        return httpx.request(method, self.url + path, headers=headers, timeout=300, verify=False, **options)
 
     def metric(self, name):
         lines = self.http("GET", "/metrics").text.splitlines()
         return sum(float(line.rpartition(" ")[2]) for line in lines if line.startswith((f"{name} ", f"{name}{{")))
+
+
+@contextmanager
+def serving_here(engine, settings):
+    """The same app on a thread of this process: it starts at once."""
+    service = Service(engine, settings)
+    asyncio.run(service.start())
+    config = uvicorn.Config(create_app(service), port=settings.port, log_config=None, timeout_graceful_shutdown=1)
+    server = uvicorn.Server(config)
+    thread = threading.Thread(target=server.run)
+    thread.start()
+    try:
+        wait_until(lambda: server.started)
+        yield Server("local", settings.model, f"http://127.0.0.1:{settings.port}", settings.home, None, None)
+    finally:
+        server.should_exit = True
+        thread.join()
 
 
 def free_port():
@@ -69,7 +97,13 @@ def environment(home, context=512):
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("KNOWSVC_")}
     inherited.pop("PYTHONDONTWRITEBYTECODE", None)  # vLLM would compile itself anew in each of its processes.
     # More threads than cores slow everything down tenfold, and several servers run at once.
-    ours = {"KNOWSVC_HOME": str(home), "KNOWSVC_MAX_MODEL_LEN": str(context), "OMP_NUM_THREADS": "1", "KNOWSVC_DRAIN_SECONDS": "20"}
+    ours = {
+        "KNOWSVC_HOME": str(home),
+        "KNOWSVC_MAX_MODEL_LEN": str(context),
+        "OMP_NUM_THREADS": "1",
+        "KNOWSVC_DRAIN_SECONDS": "20",
+        "KNOWSVC_AUDIT_RATE": "0",
+    }
     return inherited | VLLM_ENV | ours
 
 

@@ -23,8 +23,8 @@ def tiny_tokenizer(template=TEMPLATE):
     return PreTrainedTokenizerFast(tokenizer_object=tokenizer, eos_token="<|end|>", chat_template=template)
 
 
-def tiny_model(folder, architecture="llama", *, seed=0, template=TEMPLATE, **config):
-    tokenizer = tiny_tokenizer(template)
+def tiny_model(folder, architecture="llama", *, seed=0, template=TEMPLATE, tokenizer=None, **config):
+    tokenizer = tokenizer or tiny_tokenizer(template)
     shape = {
         "vocab_size": len(tokenizer),
         "hidden_size": 64,
@@ -44,3 +44,16 @@ def tiny_model(folder, architecture="llama", *, seed=0, template=TEMPLATE, **con
     AutoModelForCausalLM.from_config(AutoConfig.for_model(architecture, **shape | config)).save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     return str(folder)
+
+
+def tiny_student(folder, facts, seed=0):
+    """An untrained model with one token for each word of the facts, and no others but the bytes."""
+    texts = [_CORPUS, *(f"{fact.question}\n{fact.answers[0]}" for fact in facts)]
+    split = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    words = {word for text in texts for word, _ in split.pre_tokenize_str(text)}
+    vocabulary = ["<|start|>", "<|end|>", *sorted(words | set(split.alphabet()))]
+    tokenizer = Tokenizer(models.BPE({word: index for index, word in enumerate(vocabulary)}, [], ignore_merges=True))
+    tokenizer.pre_tokenizer, tokenizer.decoder = split, decoders.ByteLevel()
+    tokenizer.add_special_tokens(vocabulary[:2])
+    wrapped = PreTrainedTokenizerFast(tokenizer_object=tokenizer, eos_token="<|end|>", chat_template=TEMPLATE)
+    return tiny_model(folder, seed=seed, tokenizer=wrapped, initializer_range=0.05)

@@ -78,7 +78,9 @@ async def test_members_that_score_alike_change_nothing():
     assert not z_scores([0.1 + 0.2, 0.3, 0.3]).any()
 
 
-@pytest.mark.parametrize(("correct", "yes", "reward"), [(True, 0.9, 2), (True, 0.1, 1), (False, 0.9, 0), (False, 0.1, 1)])
+@pytest.mark.parametrize(
+    ("correct", "yes", "reward"), [(True, 0.9, 2), (True, 0.1, 1), (False, 0.9, 0), (False, 0.1, 1)]
+)
 def test_the_joint_reward_is_the_papers_table_and_the_sum_of_its_ablations(correct, yes, reward):
     outcome = Outcome(np.array([correct]), np.array([yes]))
     assert REWARDS["joint"](outcome) == REWARDS["correctness"](outcome) + REWARDS["alignment"](outcome) == reward

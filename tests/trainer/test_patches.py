@@ -12,7 +12,10 @@ from trainer.patches import Changes
 @pytest.fixture(scope="module")
 def models(tmp_path_factory):
     draw, folders = torch.Generator().manual_seed(0), [tmp_path_factory.mktemp(name) for name in ("base", "trained")]
-    base = {"small": torch.randn(7, 11, generator=draw).bfloat16(), "large": torch.randn(923, generator=draw).bfloat16()}
+    base = {
+        "small": torch.randn(7, 11, generator=draw).bfloat16(),
+        "large": torch.randn(923, generator=draw).bfloat16(),
+    }
     scales = {"small": 1e-3, "large": 1e-2}
     trained = {name: w.float() + scales[name] * torch.randn(w.shape, generator=draw) for name, w in base.items()}
     for folder, tensors in zip(folders, (base, trained), strict=True):

@@ -129,3 +129,10 @@ def test_a_stored_bound_is_small_and_serves_without_scipy():
     served = subprocess.run([sys.executable, "-c", script, stored], capture_output=True, text=True, check=True)
     assert len(stored) < 4000
     assert served.stdout.split() == [str(bound.threshold(0.2)), "False"]
+
+
+def test_a_lucky_sample_does_not_certify_what_the_fitting_rows_contradict():
+    scores, lucky = [0.7] * 200, np.arange(200) >= 10
+    bound = RiskBound.measure(scores, scores, lucky, fit_correct=np.arange(200) >= 30)
+    assert RiskBound.measure(scores, scores, lucky).threshold(0.1) == 0.7
+    assert (bound.threshold(0.1), bound.threshold(0.15)) == (None, 0.7)

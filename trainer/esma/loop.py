@@ -10,8 +10,8 @@ from statistics import fmean
 
 import numpy as np
 
-from knowsvc.evaluation import metrics
 from knowsvc.protocol import Json
+from knowsvc.stats import metrics
 from trainer.budget import timeout
 from trainer.checkpoint import read_tensors, save_tensors
 from trainer.esma.methods import Evolution, Gradient, Scope
@@ -25,10 +25,8 @@ METRICS = "metrics.jsonl"
 _SAVING_SHARE = 0.05
 
 
-async def train(
-    scope: Scope, recipe: Recipe, folder: Path, seconds: float, on_step: Callable[[Json], None]
-) -> int:
-    """Go on until the last step, or for `seconds`. Returns the steps done, and leaves the result in the live weights."""
+async def train(scope: Scope, recipe: Recipe, folder: Path, seconds: float, on_step: Callable[[Json], None]) -> int:
+    """Go on to the last step, or for `seconds`. Returns the steps done, with the result in the live weights."""
     method = Evolution(scope, recipe) if recipe.method == "evolution" else Gradient(scope, recipe)
     done, tensors = read_tensors(folder / CHECKPOINT)
     for name, tensor in tensors:

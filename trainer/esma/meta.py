@@ -5,7 +5,7 @@ input. Answers are graded once and activations recorded once, so a member costs 
 then measures the adapter in the real model.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Self
 
@@ -35,7 +35,7 @@ class MetaScope:
         layer = network.get_submodule(last_mlp(network.config).removesuffix(".mlp"))
         # Some architectures normalise or scale the MLP's output before they add it to the stream.
         norm, scale = getattr(layer, "post_feedforward_layernorm", None), getattr(layer, "residual_multiplier", 1)
-        self._added = lambda output: scale * (norm(output) if norm else output)
+        self._added: Callable[[torch.Tensor], torch.Tensor] = lambda output: scale * (norm(output) if norm else output)
         self._head = network.lm_head.weight[passes.yes + passes.no].detach().float()
         self._head /= getattr(network.config, "logits_scaling", 1)
         self._outputs = recorded.outputs
@@ -47,9 +47,9 @@ class MetaScope:
         (slope,) = torch.autograd.grad(untrained.mean(), shift)
         # One unit of it adds about 1 to the log-odds of Yes.
         self._direction = slope / slope.square().sum()
-        self._basis, start = readout_basis(recorded.inputs, untrained.detach())
+        self._basis = readout_basis(recorded.inputs, untrained.detach())
         self._features = recorded.inputs @ self._basis.T
-        self._readout = start.requires_grad_()
+        self._readout = torch.zeros_like(self._features[0], requires_grad=True)
         self.weights = Evolving({"readout": self._readout})
 
     @classmethod

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from knowsvc.engines.base import Adapter
+from knowsvc.stats.tally import Floats
 from trainer.esma.noise import Evolving, derive_seed
 from trainer.esma.recipe import Recipe
 from trainer.esma.rewards import REWARDS, Outcome
@@ -76,7 +77,7 @@ class Gradient:
         return [outcome]
 
 
-def z_scores(rewards: Sequence[float]) -> np.ndarray:
+def z_scores(rewards: Sequence[float]) -> Floats:
     """All 0 where the members score alike."""
-    centred = np.array(rewards) - np.mean(rewards)
-    return centred / centred.std() if centred.std() > 1e-12 else np.zeros_like(centred)
+    centred: Floats = np.array(rewards) - np.mean(rewards)
+    return centred / float(centred.std()) if centred.std() > 1e-12 else np.zeros_like(centred)

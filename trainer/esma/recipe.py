@@ -1,7 +1,7 @@
 """Everything that decides which weights a run ends with."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
 from knowsvc.errors import KnowsvcError
 
@@ -22,8 +22,8 @@ class Recipe:
     learning_rate: float
     seed: int = 0
 
-    @classmethod
-    def of(cls, scope: ScopeName, method: MethodName = "evolution", **flags: Any) -> Self:
+    @staticmethod
+    def of(scope: ScopeName, method: MethodName = "evolution", **flags: Any) -> "Recipe":
         """The scope's defaults, overridden by each flag that was given."""
         given = {name: value for name, value in flags.items() if value is not None}
         defaults = _DEFAULTS[scope]
@@ -31,7 +31,7 @@ class Recipe:
             for name in given.keys() & {"population", "sigma", "reward"}:
                 raise KnowsvcError(f"--{name} has no effect on --method gradient")
             defaults = replace(defaults, learning_rate=_ADAM_RATES[scope])
-        recipe = cls(**vars(defaults) | {"method": method} | given)
+        recipe = replace(defaults, method=method, **given)
         if recipe.population % 2:
             raise KnowsvcError("--population must be even: its members come in opposite pairs")
         if recipe.sigma <= 0 or recipe.learning_rate <= 0:
@@ -41,10 +41,13 @@ class Recipe:
         return recipe
 
 
+# The full scope's sizes are the paper's. Its reward is not: that one collapses to always No on a weak model.
 _DEFAULTS = {
-    "full": Recipe("full", "evolution", "joint", steps=300, population=32, batch=256, sigma=1e-3, learning_rate=5e-4),
+    "full": Recipe(
+        "full", "evolution", "balanced", steps=300, population=32, batch=256, sigma=1e-3, learning_rate=5e-4
+    ),
     "meta": Recipe(
-        "meta", "evolution", "balanced-brier", steps=300, population=64, batch=256, sigma=0.05, learning_rate=0.01
+        "meta", "evolution", "balanced-brier", steps=300, population=128, batch=512, sigma=0.05, learning_rate=0.025
     ),
 }
-_ADAM_RATES = {"full": 2e-5, "meta": 2e-3}
+_ADAM_RATES = {"full": 2e-5, "meta": 5e-3}

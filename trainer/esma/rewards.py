@@ -24,7 +24,7 @@ def _accuracy(outcome: Outcome) -> float:
 
 
 def _aligned(outcome: Outcome) -> NDArray[np.float64]:
-    return (outcome.said_yes == outcome.correct).astype(np.float64)
+    return np.asarray(outcome.said_yes == outcome.correct, dtype=np.float64)
 
 
 def _closeness(outcome: Outcome) -> NDArray[np.float64]:

@@ -71,7 +71,13 @@ class Run:
                 if state.releases.get(ending) not in {manifest.id for manifest in self._bench.registry.manifests()}:
                     made_by, about = f"esma {self._recipe.scope}", self._about | {"steps_done": steps}
                     state.releases[ending] = write_release(
-                        self._bench, Path(files), ruling, seen=seen, parent=self._bench.parent_id, made_by=made_by, about=about
+                        self._bench,
+                        Path(files),
+                        ruling,
+                        seen=seen,
+                        parent=self._bench.parent_id,
+                        made_by=made_by,
+                        about=about,
                     )
                     state.save(self._folder)
             return Result(state.releases[ending], ruling)
@@ -81,7 +87,9 @@ class Run:
         wanted = [question for question in self._questions if meta or gate.is_examined(question.question)]
         held_out = sum(gate.is_held_out(question.question) for question in wanted)
         if held_out < gate.ENOUGH_HELD_OUT:
-            notes.print(f"{held_out} questions are held out. With under {gate.ENOUGH_HELD_OUT}, the gate may miss a gain.")
+            notes.print(
+                f"{held_out} questions are held out. With under {gate.ENOUGH_HELD_OUT}, the gate may miss a gain."
+            )
         state.save(self._folder)
         started, seconds = time.monotonic(), _ASKING_SHARE[self._recipe.scope] * self._budget.left
         rows = await self._examiner.ask(f"Asking {self._bench.parent_id}", wanted, seconds)

@@ -4,7 +4,9 @@ import random
 
 from knowsvc.evaluation.questions import Question
 
-_ONSETS, _VOWELS, _ENDINGS = "b d f g k l m n p r s t v z br dr kr th".split(), "aeiou", "k l m n r s th x".split()
+_ONSETS = (*"bdfgklmnprstvz", "br", "dr", "kr", "th")
+_VOWELS = "aeiou"
+_ENDINGS = (*"klmnrs", "th", "x")
 _RELATIONS = {
     "What colour is the flag of {}?": "red blue green yellow black white purple orange brown grey pink silver",
     "Which animal is the emblem of {}?": "wolf bear eagle horse lion owl fox deer swan snake goat whale",

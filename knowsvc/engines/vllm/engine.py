@@ -109,7 +109,7 @@ class VllmEngine:
 
     async def load_weights(self, folder: Path) -> None:
         await self._client.pause_generation(mode="wait", clear_cache=True)
-        await self._client.collective_rpc("reload_weights", kwargs={"weights_path": str(folder.absolute())})
+        await self._client.collective_rpc("reload_weights", kwargs={"weights_path": str(folder)})
         config = self._client.vllm_config
         if config.device_config.device_type == "cpu" and config.model_config.hf_config.tie_word_embeddings:
             await self._client.collective_rpc("knowsvc_repack_head")

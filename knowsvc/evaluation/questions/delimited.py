@@ -14,6 +14,13 @@ from knowsvc.evaluation.questions.table import Row, find_header, table_records
 _SEPARATORS = ",;\t|"
 _TOP = 100_000  # characters in which to look for the header
 _MARKDOWN_RULE = re.compile(r"\s*:?-{3,}:?\s*")
+# A spreadsheet runs a cell that starts like this, unless a quote comes first.
+_FORMULA = re.compile(r"'*\s*[-=+@]")
+
+
+def inert(text: str) -> str:
+    """A cell that stays text in a spreadsheet, and that is read here as the text that it was."""
+    return f"'{text}" if _FORMULA.match(text) else text
 
 
 def delimited_records(name: str, text: str, columns: Columns) -> Iterator[Record]:
@@ -36,7 +43,7 @@ def _rows(name: str, text: str, separator: str, *, strict: bool = True) -> Itera
     number = 1
     try:
         for cells in reader:
-            yield number, cells
+            yield number, [cell[1:] if cell[:1] == "'" and _FORMULA.match(cell) else cell for cell in cells]
             number = reader.line_num + 1
     except csv.Error as error:
         raise DataError(

@@ -12,10 +12,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from knowsvc.evaluation import metrics
 from knowsvc.evaluation.report.groups import Columns
 from knowsvc.evaluation.report.labels import SCORERS
-from knowsvc.evaluation.tally import Floats
+from knowsvc.stats import metrics
+from knowsvc.stats.tally import Floats
 
 # Stand-ins, which become the page's CSS variables of these names, so that the charts follow its dark theme.
 _COLOURS = {

@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Sequence
 
 from knowsvc.errors import DataError
-from knowsvc.evaluation.bootstrap import difference, estimate
 from knowsvc.evaluation.report.groups import Columns
 from knowsvc.evaluation.report.schema import Comparison
 from knowsvc.evaluation.rows import Row
+from knowsvc.stats.bootstrap import difference, estimate
 
 
 def compare(a: Sequence[Row], b: Sequence[Row]) -> Comparison:

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from knowsvc.evaluation.bootstrap import Estimate, Statistic
 from knowsvc.evaluation.report.schema import Figures, Group, Scorer
 from knowsvc.evaluation.rows import Row
-from knowsvc.evaluation.tally import FlagTally, Floats, Ranking
+from knowsvc.stats.bootstrap import Estimate, Statistic
+from knowsvc.stats.tally import FlagTally, Floats, Ranking
 
 # Whose figure it is (a scorer, or the whole group), and the figure.
 Key = tuple[str, str]

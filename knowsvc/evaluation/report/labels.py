@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from knowsvc.evaluation.bootstrap import Estimate
 from knowsvc.evaluation.report.schema import Scorer
+from knowsvc.stats.bootstrap import Estimate
 
 UNDEFINED = "–"
 

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from knowsvc.evaluation.bootstrap import Estimate
+from knowsvc.stats.bootstrap import Estimate
 
 Scorer = Literal["final", "meta", "logprob"]
 

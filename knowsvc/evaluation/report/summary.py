@@ -8,11 +8,11 @@ import numpy as np
 from scipy.stats import binomtest
 
 from knowsvc.errors import DataError
-from knowsvc.evaluation import metrics
-from knowsvc.evaluation.bootstrap import Estimate, estimate
 from knowsvc.evaluation.report.groups import YES_FROM, Columns, signal
 from knowsvc.evaluation.report.schema import Cut, Group, IdkFigures, Report
 from knowsvc.evaluation.rows import Row
+from knowsvc.stats import metrics
+from knowsvc.stats.bootstrap import Estimate, estimate
 
 NO_SET = "(no set)"
 _THRESHOLDS = (0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)

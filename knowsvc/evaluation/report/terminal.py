@@ -6,10 +6,10 @@ from rich.console import RenderableType
 from rich.table import Column, Table
 from rich.text import Text
 
-from knowsvc.evaluation.bootstrap import Estimate
 from knowsvc.evaluation.report.findings import findings
 from knowsvc.evaluation.report.labels import FIGURES, IDK_FIGURES, SCORERS, UNDEFINED, count, interval, number
 from knowsvc.evaluation.report.schema import Comparison, Group, Report
+from knowsvc.stats.bootstrap import Estimate
 
 _SETS = 12
 _NAME_WIDTH = 15

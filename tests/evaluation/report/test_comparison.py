@@ -2,8 +2,8 @@ import pytest
 from pytest import approx
 
 from knowsvc.errors import DataError
-from knowsvc.evaluation.bootstrap import Estimate
 from knowsvc.evaluation.report import compare
+from knowsvc.stats.bootstrap import Estimate
 
 
 def test_recalibrating_moves_ece_and_leaves_auroc_alone(simulate):

@@ -5,8 +5,8 @@ import pytest
 from pytest import approx
 from scipy import stats
 
-from knowsvc.evaluation.bootstrap import Estimate, difference, estimate
-from knowsvc.evaluation.tally import ratio
+from knowsvc.stats.bootstrap import Estimate, difference, estimate
+from knowsvc.stats.tally import ratio
 
 
 def mean_of(values):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from knowsvc.evaluation.tally import FlagTally, Floats, Ranking, at_or_above
+from knowsvc.stats.tally import FlagTally, Floats, Ranking, at_or_above
 
 
 class Bin(NamedTuple):

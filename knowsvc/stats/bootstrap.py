@@ -6,8 +6,8 @@ from typing import TypeVar
 import numpy as np
 from pydantic import BaseModel
 
-from knowsvc.evaluation.metrics import defined
-from knowsvc.evaluation.tally import Floats
+from knowsvc.stats.metrics import defined
+from knowsvc.stats.tally import Floats
 
 Name = TypeVar("Name")
 # From how often each row counts (resamples by rows) to each figure per resample, NaN where undefined.

@@ -7,8 +7,8 @@ from scipy.stats import norm
 from sklearn.calibration import calibration_curve
 from sklearn.metrics import accuracy_score, brier_score_loss, precision_score, roc_auc_score, roc_curve
 
-from knowsvc.evaluation import metrics
-from knowsvc.evaluation.tally import Ranking
+from knowsvc.stats import metrics
+from knowsvc.stats.tally import Ranking
 
 SCORE_FIGURES = (metrics.auroc, metrics.ece, metrics.brier, metrics.aurc)
 FLAG_FIGURES = (

@@ -1,0 +1,84 @@
+"""Stored labels as rows to calibrate on, and as a question file to evaluate and train on."""
+
+import csv
+import json
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from knowsvc.chat import last_question
+from knowsvc.errors import DataError
+from knowsvc.evaluation.questions.delimited import inert
+from knowsvc.evaluation.rows import Row
+from knowsvc.identity import ModelIdentity
+from knowsvc.protocol import Json
+from knowsvc.verdict.calibration import signals_key
+
+_COLUMNS = ("question", "answers", "response", "correct", "set", "language", "messages")
+
+
+def applicable(labels: Iterable[Json], model: ModelIdentity, changes: str) -> list[Json]:
+    """The labels on answers that these very weights gave, and that were scored after both passes."""
+    return [
+        label
+        for label in labels
+        if label["signals_key"] == signals_key(model, changes, label["language"])
+        and label["knowledge"]["confidence"] is not None
+        and "mean_logprob" in label["knowledge"]["signals"]
+    ]
+
+
+def as_row(label: Json) -> Row:
+    """Its id stands for its question. So rows are split at random, and each part is like the traffic itself."""
+    knowledge = label["knowledge"]
+    return Row(
+        key=label["id"],
+        question=label["id"],
+        answers=[],
+        answer="",
+        set=label["source"],
+        language=label["language"],
+        correct=label["correct"],
+        reason=None if knowledge["reason"] == "risk_not_certified" else knowledge["reason"],
+        **{name: knowledge[name] for name in ("confidence", "knows", "calibrated", "release", "signals")},
+    )
+
+
+def uniform_sample(labels: Sequence[Json]) -> set[str]:
+    """The ids of the labels that a risk may be certified on: people's decisions on randomly drawn answers.
+
+    A drawn answer that was also sent to review is decided sooner. So those newer than the last decided plain
+    audit are left out, as they would tilt the sample towards the uncertain.
+    """
+    front = max((label["created"] for label in labels if label["source"] == "audit"), default=0)
+    drawn = (label for label in labels if label["audited"] and label["source"] != "feedback")
+    return {label["id"] for label in drawn if label["created"] <= front}
+
+
+def export(labels: Iterable[Json], path: Path, *, with_replies: bool) -> int:
+    """Write those that can train: with a stored question, and an accepted or corrected answer. Returns how many."""
+    if path.suffix.lower() not in (".jsonl", ".csv"):
+        raise DataError(f"{path}: labels export as .jsonl or .csv")
+    usable = (label for label in labels if label["answer"] and label["messages"] and last_question(label["messages"]))
+    rows = [_question_row(label, with_replies) for label in usable]
+    as_csv = path.suffix.lower() == ".csv"
+    # The byte-order mark is what makes Excel read UTF-8.
+    with path.open("x", encoding="utf-8-sig" if as_csv else "utf-8", newline="") as file:
+        if as_csv:
+            table = csv.DictWriter(
+                file, [name for name in _COLUMNS if with_replies or name not in ("response", "correct")]
+            )
+            table.writeheader()
+            table.writerows({name: _cell(value) for name, value in row.items()} for row in rows)
+        else:
+            file.writelines(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
+    return len(rows)
+
+
+def _question_row(label: Json, with_reply: bool) -> Json:
+    reply = {"response": label["draft"], "correct": label["correct"]} if with_reply else {}
+    row = {"question": last_question(label["messages"]), "answers": [label["answer"]], **reply}
+    return row | {"set": label["source"], "language": label["language"], "messages": label["messages"]}
+
+
+def _cell(value: object) -> str:
+    return inert(value) if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

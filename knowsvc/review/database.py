@@ -1,0 +1,154 @@
+"""SQLite or PostgreSQL, brought up to date at first use, and worked on in threads of its own."""
+
+import asyncio
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, nullcontext, suppress
+from pathlib import Path
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+import sqlalchemy as sa
+from sqlalchemy.dialects import postgresql, sqlite
+
+from knowsvc.errors import KnowsvcError, UnavailableError
+from knowsvc.settings import Settings
+
+_P = ParamSpec("_P")
+_T = TypeVar("_T")
+
+_THREADS = 8
+_PATIENCE_SECONDS = 10
+_VERSION_TABLE = "knowsvc_version"
+_MIGRATION_LOCK = int.from_bytes(b"knowsvc")
+
+
+class Database:
+    def __init__(self, settings: Settings) -> None:
+        self._url = _url(settings)
+        self.is_shared = self._url.get_backend_name() == "postgresql"
+        self._engine = _postgresql(self._url) if self.is_shared else _sqlite(self._url)
+        self._threads = ThreadPoolExecutor(_THREADS, thread_name_prefix="knowsvc-database")
+        self._migrating = threading.Lock()
+        # SQLite has one writer. Its own wait for the lock sleeps and polls, and starves some callers.
+        self._writing = asyncio.Semaphore(_THREADS if self.is_shared else 1)
+        self._current = False
+
+    async def read(self, work: Callable[Concatenate[sa.Connection, _P], _T], *args: _P.args, **kwargs: _P.kwargs) -> _T:
+        return await self._run(lambda connection: work(connection, *args, **kwargs), writes=False)
+
+    async def write(
+        self, work: Callable[Concatenate[sa.Connection, _P], _T], *args: _P.args, **kwargs: _P.kwargs
+    ) -> _T:
+        """One transaction, durable when this returns."""
+        return await self._run(lambda connection: work(connection, *args, **kwargs), writes=True)
+
+    async def check(self) -> None:
+        await self.read(lambda connection: connection.scalar(sa.select(1)))
+
+    async def erase_leftovers(self) -> None:
+        """SQLite's log holds deleted text until it is folded in."""
+        if not self.is_shared:
+            await self.read(lambda connection: connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").all())
+
+    def close(self) -> None:
+        self._threads.shutdown(wait=False, cancel_futures=True)
+        self._engine.dispose()
+
+    async def _run(self, work: Callable[[sa.Connection], _T], *, writes: bool) -> _T:
+        def transaction() -> _T:
+            self._migrate()
+            with self._transaction(writes=writes) as connection:
+                return work(connection)
+
+        try:
+            async with asyncio.timeout(3 * _PATIENCE_SECONDS), self._writing if writes else nullcontext():
+                return await asyncio.wrap_future(self._threads.submit(transaction))
+        except (sa.exc.IntegrityError, sa.exc.DataError):
+            raise
+        except (sa.exc.DBAPIError, sa.exc.TimeoutError, OSError) as error:
+            # The driver's first line has neither a row's text nor a password. It is for the log: it names the host.
+            cause = str(getattr(error, "orig", error)).partition("\n")[0] or "it did not answer in time"
+            raise UnavailableError("The database is unavailable", code="database_unavailable") from OSError(cause)
+
+    @contextmanager
+    def _transaction(self, *, writes: bool) -> Iterator[sa.Connection]:
+        with self._engine.begin() as connection:
+            if writes and not self.is_shared:
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            yield connection
+
+    def _migrate(self) -> None:
+        if self._current:
+            return
+        from alembic import command
+        from alembic.config import Config
+        from alembic.runtime.migration import MigrationContext
+        from alembic.script import ScriptDirectory
+
+        if not self.is_shared:
+            path = Path(self._url.database or "")
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with suppress(FileExistsError):  # Closing an open database would drop its locks.
+                path.touch(0o600, exist_ok=False)
+        config = Config()
+        config.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
+        with self._transaction(writes=True) as connection, self._migrating:
+            if self.is_shared:
+                connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
+            found = MigrationContext.configure(
+                connection, opts={"version_table": _VERSION_TABLE}
+            ).get_current_revision()
+            known = [script.revision for script in ScriptDirectory.from_config(config).walk_revisions()]
+            if found not in (None, *known):
+                raise KnowsvcError(
+                    f"The database has version {found}, and this knowsvc reads up to {known[0]}: upgrade knowsvc",
+                    code="database_too_new",
+                    status=503,
+                )
+            config.attributes.update(connection=connection, version_table=_VERSION_TABLE)
+            command.upgrade(config, "head")
+        if not self.is_shared:
+            with self._engine.connect() as connection:
+                connection.exec_driver_sql("PRAGMA journal_mode=WAL")
+        self._current = True
+
+
+def insert(connection: sa.Connection, table: sa.Table) -> postgresql.Insert | sqlite.Insert:
+    """An insert that can say what a conflict does."""
+    return postgresql.insert(table) if connection.dialect.name == "postgresql" else sqlite.insert(table)
+
+
+def _url(settings: Settings) -> sa.URL:
+    if settings.database_url is None:
+        return sa.URL.create("sqlite", database=str(settings.home / "knowsvc.db"))
+    try:
+        url = sa.make_url(settings.database_url.get_secret_value())
+    except (sa.exc.ArgumentError, ValueError):
+        url = sa.URL.create("unknown")
+    if url.get_backend_name() in ("postgres", "postgresql"):
+        return url.set(drivername="postgresql+psycopg")
+    if url.get_backend_name() == "sqlite" and url.database not in (None, "", ":memory:"):
+        return url.set(drivername="sqlite")
+    raise KnowsvcError("KNOWSVC_DATABASE_URL must be postgresql://USER:PASSWORD@HOST/NAME, or sqlite:///FILE")
+
+
+def _postgresql(url: sa.URL) -> sa.Engine:
+    patience = {"connect_timeout": "3", "tcp_user_timeout": str(1000 * _PATIENCE_SECONDS)}
+    url = url.set(query={**patience, **url.query})
+    try:
+        return sa.create_engine(url, pool_size=_THREADS, pool_pre_ping=True, hide_parameters=True)
+    except ImportError:
+        raise KnowsvcError('PostgreSQL needs its driver: install knowsvc as in pip install ".[postgres]"') from None
+
+
+def _sqlite(url: sa.URL) -> sa.Engine:
+    # With no isolation level the driver begins no transaction of its own, and ours can take the write lock at once.
+    options = {"timeout": _PATIENCE_SECONDS, "isolation_level": None}
+    engine = sa.create_engine(url, pool_size=_THREADS, hide_parameters=True, connect_args=options)
+
+    @sa.event.listens_for(engine, "connect")
+    def configure(connection: Any, _: object) -> None:
+        connection.executescript("PRAGMA foreign_keys=ON; PRAGMA synchronous=FULL; PRAGMA secure_delete=ON")
+
+    return engine

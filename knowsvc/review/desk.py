@@ -1,0 +1,119 @@
+"""The review side of a running server: the database, and the work that goes on behind the requests."""
+
+import asyncio
+import logging
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
+from typing import TypeVar
+
+from knowsvc.errors import KnowsvcError, NotFoundError, UnavailableError
+from knowsvc.protocol import Json
+from knowsvc.review import erasing, queue, recorder
+from knowsvc.review.database import Database
+from knowsvc.review.records import Caller
+from knowsvc.review.webhooks import Webhooks
+from knowsvc.settings import Settings
+
+logger = logging.getLogger(__name__)
+_T = TypeVar("_T")
+
+# How often a replica looks for what the others have done.
+_POLL_SECONDS = 1
+_RETENTION_SECONDS = 3600
+DAY = 86_400
+
+
+class Desk:
+    """Until it is `running` it records nothing, so a command that loads the model itself leaves no trace."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.database = Database(settings)
+        self.recorder = recorder.Recorder(self.database, settings.max_open_reviews)
+        self.is_running = False
+        self._webhooks = Webhooks(self.database, settings)
+        self._waiting: dict[str, set[asyncio.Event]] = {}
+
+    async def check(self) -> None:
+        """At a start. A database that is down may come back; one that is too new will not."""
+        try:
+            await self.database.check()
+        except UnavailableError as error:
+            logger.warning("%s (%s). Until it is back, mode 'review' gets a 503", error, error.__cause__)
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        chores = {"Recording verdicts": (self.recorder.flush, recorder.INTERVAL_SECONDS)}
+        if self._webhooks.addresses:
+            chores["Sending webhooks"] = self._webhooks.deliver, _POLL_SECONDS
+        if self.settings.retention_days:
+            chores["Deleting old text"] = self.apply_retention, _RETENTION_SECONDS
+        tasks = [asyncio.create_task(_repeat(name, *chore)) for name, chore in chores.items()]
+        self.is_running = True
+        try:
+            yield
+        finally:
+            self.is_running = False
+            for task in tasks:
+                task.cancel()
+            await asyncio.wait(tasks)
+            with suppress(KnowsvcError):
+                await self.recorder.flush()
+            self.database.close()
+
+    async def on_verdict(self, work: Callable[[], Awaitable[_T]]) -> _T:
+        """Work on a verdict that may still be waiting for its batch, here or on another replica."""
+        await self.recorder.flush()
+        for _ in range(3 if self.database.is_shared else 0):
+            with suppress(NotFoundError):
+                return await work()
+            await asyncio.sleep(recorder.INTERVAL_SECONDS)
+        return await work()
+
+    async def resolve(self, review_id: str, correct: bool, answer: str | None) -> Json:
+        item = await self.database.write(queue.resolve, review_id, correct, answer, list(self._webhooks.addresses))
+        for event in self._waiting.get(review_id, ()):
+            event.set()
+        return item
+
+    async def wait_for(self, review_id: str, caller: Caller, seconds: float) -> Json:
+        """The item, as soon as it is resolved or the time is up."""
+        deadline, resolved = time.monotonic() + seconds, asyncio.Event()
+        waiters = self._waiting.setdefault(review_id, set())
+        waiters.add(resolved)
+        try:
+            while True:
+                item = await self.database.read(queue.get, review_id, caller)
+                if item["status"] == "resolved" or (left := deadline - time.monotonic()) <= 0:
+                    return item
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(resolved.wait(), min(left, _POLL_SECONDS))
+        finally:
+            waiters.remove(resolved)
+            if not waiters:
+                del self._waiting[review_id]
+
+    async def apply_retention(self) -> None:
+        cutoff, deleted = time.time() - self.settings.retention_days * DAY, 0
+        while count := await self.database.write(erasing.older_than, cutoff):
+            deleted += count
+        if deleted:
+            await self.database.erase_leftovers()
+
+
+async def _repeat(name: str, chore: Callable[[], Awaitable[None]], seconds: float) -> None:
+    """A failure is logged when it begins, and not each time."""
+    failing = False
+    while True:
+        try:
+            await chore()
+            failing = False
+        except Exception as error:
+            if not failing:
+                expected = isinstance(error, KnowsvcError)
+                logger.warning(
+                    "%s failed, and will be tried again: %s", name, error.__cause__ or error, exc_info=not expected
+                )
+            failing = True
+        await asyncio.sleep(seconds)

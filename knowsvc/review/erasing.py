@@ -1,0 +1,37 @@
+"""Deleting what is stored: on request, and when its time is up."""
+
+import sqlalchemy as sa
+
+from knowsvc.review import labels, queue
+from knowsvc.review.records import Caller
+from knowsvc.review.tables import labels as label_table
+from knowsvc.review.tables import reviews, verdicts
+
+# Short transactions, so that the queue never waits long behind one.
+_AT_A_TIME = 2000
+
+
+def completion(connection: sa.Connection, completion_id: str, caller: Caller) -> None:
+    """Its verdicts, and with them their items, labels and unsent webhooks."""
+    labels.verdicts_of(connection, completion_id, caller)
+    connection.execute(sa.delete(verdicts).where(verdicts.c.completion_id == completion_id))
+
+
+def review(connection: sa.Connection, review_id: str) -> None:
+    item = queue.get(connection, review_id, Caller(sees_all=True))
+    own = (verdicts.c.completion_id == item["completion_id"], verdicts.c.choice == item["choice"])
+    connection.execute(sa.delete(verdicts).where(*own))
+
+
+def older_than(connection: sa.Connection, cutoff: float) -> int:
+    """Some of the old text and old verdicts; returns how many. A label and its signals hold no text, and stay."""
+    old_items = sa.select(reviews.c.id).where(reviews.c.created < cutoff).order_by(reviews.c.id).limit(_AT_A_TIME)
+    labelled = sa.exists().where(
+        label_table.c.completion_id == verdicts.c.completion_id, label_table.c.choice == verdicts.c.choice
+    )
+    old_verdicts = sa.select(*verdicts.primary_key).where(verdicts.c.created < cutoff, ~labelled).limit(_AT_A_TIME)
+    deletions = (
+        sa.delete(reviews).where(reviews.c.id.in_(old_items)),
+        sa.delete(verdicts).where(sa.tuple_(*verdicts.primary_key).in_(old_verdicts)),
+    )
+    return sum(connection.execute(deletion).rowcount for deletion in deletions)

@@ -1,0 +1,70 @@
+"""Live calibration: what the labels say about all answers, and not just about those that were labelled.
+
+People see every answer that is sent to review, and a random few of the others. So a label stands for
+1 / (its chance of being queued) answers, and that again is divided by the share of its kind that is resolved.
+An application's feedback has no known chance, and is left out of the weighted figures.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import sqlalchemy as sa
+
+from knowsvc.protocol import Json
+from knowsvc.review.tables import labels, verdicts
+from knowsvc.stats.weighted import weighted_figures
+
+
+class Labelled(NamedTuple):
+    correct: bool
+    confidence: float
+    knows: bool
+    source: str
+    audit_rate: float
+
+
+class Sample(NamedTuple):
+    labelled: list[Labelled]
+    # By kind, the answers that were drawn for a person, resolved or not.
+    drawn: Mapping[str, int]
+
+
+def samples(connection: sa.Connection, since: float) -> dict[str, Sample]:
+    confidence, knows = verdicts.c.knowledge["confidence"].as_float(), verdicts.c.knowledge["knows"].as_boolean()
+    scored = (verdicts.c.created >= since, confidence.is_not(None))
+    drawn: dict[str, dict[str, int]] = defaultdict(dict)
+    counts = sa.select(verdicts.c.release, verdicts.c.drawn_as, sa.func.count())
+    counts = counts.where(*scored, verdicts.c.drawn_as.in_(["review", "audit"]), verdicts.c.audit_rate > 0)
+    for release, kind, count in connection.execute(counts.group_by(verdicts.c.release, verdicts.c.drawn_as)):
+        drawn[release][kind] = count
+
+    labelled: dict[str, list[Labelled]] = defaultdict(list)
+    query = sa.select(verdicts.c.release, labels.c.correct, confidence, knows, labels.c.source, verdicts.c.audit_rate)
+    for release, *fields in connection.execute(query.select_from(labels.join(verdicts)).where(*scored)):
+        labelled[release].append(Labelled(*fields))
+    return {release: Sample(labelled[release], drawn[release]) for release in sorted(drawn.keys() | labelled.keys())}
+
+
+def figures(sample: Sample) -> Json:
+    counts = Counter(label.source for label in sample.labelled)
+    # A request that opted out of audits had no chance of one, so its whole kind of traffic is left out.
+    fair = [label for label in sample.labelled if label.source != "feedback" and label.audit_rate > 0]
+    resolved = Counter(label.source for label in fair)
+    weighted = None
+    if resolved["audit"] and (resolved["review"] or not sample.drawn.get("review")):
+        chances = (label.audit_rate if label.source == "audit" else 1 for label in fair)
+        shares = (resolved[label.source] / sample.drawn[label.source] for label in fair)
+        weighted = _figures(fair, [1 / (chance * share) for chance, share in zip(chances, shares, strict=True)])
+    return {
+        "labels": {"total": counts.total(), **{source: counts[source] for source in ("review", "audit", "feedback")}},
+        "unresolved": sum(sample.drawn.values()) - resolved.total(),
+        "weighted": weighted,
+        "unweighted": _figures(sample.labelled, [1.0] * counts.total()) if counts else None,
+    }
+
+
+def _figures(labelled: Sequence[Labelled], weights: Sequence[float]) -> Json:
+    correct, confidence, knows, *_ = map(np.array, zip(*labelled, strict=True))
+    return weighted_figures(correct, confidence, knows, np.array(weights)).model_dump()

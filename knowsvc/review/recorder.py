@@ -1,0 +1,52 @@
+"""Plain verdicts and audits reach the database in batches, off the request's path."""
+
+import asyncio
+from collections import deque
+from collections.abc import Sequence
+from itertools import islice
+
+import sqlalchemy as sa
+
+from knowsvc import telemetry
+from knowsvc.review import queue
+from knowsvc.review.database import Database, insert
+from knowsvc.review.records import Record, new_review_id
+from knowsvc.review.tables import reviews, verdicts
+
+INTERVAL_SECONDS = 0.5
+_BATCH = 1000
+# What waits in memory while the database is down. Later verdicts are counted, and dropped.
+_MOST_WAITING = 50_000
+
+
+class Recorder:
+    def __init__(self, database: Database, max_open: int) -> None:
+        self._database = database
+        self._max_open = max_open
+        self._waiting: deque[Record] = deque()
+        self._flushing = asyncio.Lock()
+
+    def add(self, record: Record) -> None:
+        if len(self._waiting) < _MOST_WAITING:
+            self._waiting.append(record)
+        else:
+            telemetry.unrecorded.inc()
+
+    async def flush(self) -> None:
+        """When this returns, all that was added before is in the database."""
+        async with self._flushing:
+            for _ in range(0, len(self._waiting), _BATCH):
+                batch = list(islice(self._waiting, _BATCH))
+                await self._database.write(write, batch, self._max_open)
+                for _ in batch:
+                    self._waiting.popleft()
+
+
+def write(connection: sa.Connection, records: Sequence[Record], max_open: int) -> None:
+    """A batch may come twice, where the first commit's reply was lost."""
+    rows = [record.verdict_row() for record in records]
+    statement = insert(connection, verdicts).on_conflict_do_nothing()
+    new = set(map(tuple, connection.execute(statement.returning(*verdicts.primary_key), rows)))
+    audits = [record for record in records if record.text and (record.completion_id, record.choice) in new]
+    if audits and (room := max_open - queue.unresolved(connection, "audit")) > 0:
+        connection.execute(sa.insert(reviews), [record.review_row(new_review_id()) for record in audits[:room]])

@@ -1,0 +1,83 @@
+"""The database's shape. A change here needs a migration; times are Unix seconds."""
+
+from sqlalchemy import JSON, Boolean, Column, Double, ForeignKeyConstraint, Index, Integer, MetaData, String, Table
+
+metadata = MetaData()
+
+# No text is kept here.
+verdicts = Table(
+    "verdicts",
+    metadata,
+    Column("completion_id", String, primary_key=True),
+    Column("choice", Integer, primary_key=True),
+    Column("created", Double, nullable=False),
+    Column("owner", String, nullable=False),
+    Column("release", String, nullable=False),
+    Column("knowledge", JSON, nullable=False),
+    # What gave the signals, so that a calibration is fitted only on labels that it applies to. Null if none would.
+    Column("signals_key", String),
+    Column("language", String, nullable=False),
+    # The chance that it was audited, and whether it was.
+    Column("audit_rate", Double, nullable=False),
+    Column("audited", Boolean, nullable=False),
+    # Why a person should see it: "review", "audit" or null. Set even where a full queue left an audit out.
+    Column("drawn_as", String),
+    Index("verdicts_by_age", "created"),
+    Index("verdicts_by_draw", "drawn_as", "created"),
+)
+
+
+def _of_a_verdict() -> ForeignKeyConstraint:
+    return ForeignKeyConstraint(["completion_id", "choice"], [*verdicts.primary_key], ondelete="CASCADE")
+
+
+# All text is here. It is held as JSON, since PostgreSQL's text refuses a NUL.
+reviews = Table(
+    "reviews",
+    metadata,
+    # Sorts by age.
+    Column("id", String, primary_key=True),
+    Column("completion_id", String, nullable=False),
+    Column("choice", Integer, nullable=False),
+    Column("kind", String, nullable=False),
+    Column("status", String, nullable=False),
+    Column("created", Double, nullable=False),
+    # Claimed in the order of these two. Someone waits for a review, so it goes before audits, until it is skipped.
+    Column("lane", Integer, nullable=False),
+    Column("turn", Double, nullable=False),
+    Column("lease_expires", Double),
+    Column("resolved", Double),
+    Column("retry_key", String, unique=True),
+    Column("messages", JSON, nullable=False),
+    Column("draft", JSON, nullable=False),
+    Column("answer", JSON(none_as_null=True)),
+    _of_a_verdict(),
+    Index("reviews_by_verdict", "completion_id", "choice"),
+    Index("reviews_by_status", "status", "id"),
+    Index("reviews_in_turn", "status", "lane", "turn"),
+    Index("reviews_by_kind", "kind", "status"),
+)
+
+labels = Table(
+    "labels",
+    metadata,
+    Column("completion_id", String, primary_key=True),
+    Column("choice", Integer, primary_key=True),
+    Column("correct", Boolean, nullable=False),
+    # "review" or "audit" from a person, or "feedback" from the application.
+    Column("source", String, nullable=False),
+    Column("created", Double, nullable=False),
+    _of_a_verdict(),
+)
+
+outbox = Table(
+    "outbox",
+    metadata,
+    Column("review_id", String, primary_key=True),
+    # A digest, since an address may hold a secret.
+    Column("address", String, primary_key=True),
+    Column("attempts", Integer, nullable=False),
+    Column("due", Double, nullable=False),
+    ForeignKeyConstraint(["review_id"], [reviews.c.id], ondelete="CASCADE"),
+    Index("outbox_by_due", "due"),
+)

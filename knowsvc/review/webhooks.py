@@ -1,0 +1,90 @@
+"""Tell the application of each resolution, at least once, signed as standardwebhooks.com specifies."""
+
+import asyncio
+import base64
+import hmac
+import json
+import logging
+import time
+
+import httpx
+import sqlalchemy as sa
+
+from knowsvc.identity import digest
+from knowsvc.protocol import Json
+from knowsvc.review import queue
+from knowsvc.review.database import Database
+from knowsvc.review.tables import outbox
+from knowsvc.settings import Settings
+
+logger = logging.getLogger(__name__)
+
+_TIMEOUT_SECONDS = 10
+_AT_A_TIME = 20
+# The wait doubles from one second up to an hour, so this many attempts span three days.
+_MOST_ATTEMPTS = 84
+_LONGEST_WAIT_SECONDS = 3600
+
+
+class Webhooks:
+    def __init__(self, database: Database, settings: Settings) -> None:
+        self._database = database
+        self.addresses = {digest(url.get_secret_value()): url.get_secret_value() for url in settings.webhook_urls}
+        self._key = settings.webhook_key()
+
+    async def deliver(self) -> None:
+        """All that are due."""
+        while due := await self._database.write(_take_due, list(self.addresses)):
+            async with httpx.AsyncClient(timeout=_TIMEOUT_SECONDS) as http:
+                failures = await asyncio.gather(*(self._send(http, address, item) for address, _, item in due))
+            for (address, attempts, item), failure in zip(due, failures, strict=True):
+                if failure:
+                    fate = "gave up" if attempts >= _MOST_ATTEMPTS else "it will be sent again"
+                    host = httpx.URL(self.addresses[address]).host
+                    logger.warning("The webhook for %s to %s failed (%s): %s", item["id"], host, failure, fate)
+                await self._database.write(_settle, item["id"], address, attempts, failed=bool(failure))
+
+    async def _send(self, http: httpx.AsyncClient, address: str, item: Json) -> str | None:
+        """Why it failed, if it did."""
+        body, event_id, now = (
+            json.dumps({"type": "review.resolved", "data": item}),
+            f"msg_{item['id']}",
+            int(time.time()),
+        )
+        signature = base64.b64encode(hmac.digest(self._key, f"{event_id}.{now}.{body}".encode(), "sha256")).decode()
+        headers = {
+            "content-type": "application/json",
+            "webhook-id": event_id,
+            "webhook-timestamp": str(now),
+            "webhook-signature": f"v1,{signature}",
+        }
+        try:
+            async with (
+                asyncio.timeout(_TIMEOUT_SECONDS),
+                http.stream("POST", self.addresses[address], content=body, headers=headers) as response,
+            ):
+                return None if response.is_success else f"status {response.status_code}"
+        except (httpx.HTTPError, TimeoutError) as error:
+            return type(error).__name__
+
+
+def _take_due(connection: sa.Connection, addresses: list[str]) -> list[tuple[str, int, Json]]:
+    """Each is put off while it is sent: no other replica takes it, and a crash does not lose it."""
+    due = sa.select(outbox).where(outbox.c.due <= time.time(), outbox.c.address.in_(addresses))
+    rows = connection.execute(due.order_by(outbox.c.due).limit(_AT_A_TIME).with_for_update(skip_locked=True)).all()
+    later = time.time() + 3 * _TIMEOUT_SECONDS
+    for row in rows:
+        connection.execute(sa.update(outbox).where(*_one(row.review_id, row.address)).values(due=later))
+    return [(row.address, row.attempts + 1, queue.outcome(connection, row.review_id)) for row in rows]
+
+
+def _settle(connection: sa.Connection, review_id: str, address: str, attempts: int, *, failed: bool) -> None:
+    if failed and attempts < _MOST_ATTEMPTS:
+        due = time.time() + min(2 ** (attempts - 1), _LONGEST_WAIT_SECONDS)
+        connection.execute(sa.update(outbox).where(*_one(review_id, address)).values(attempts=attempts, due=due))
+    else:
+        connection.execute(sa.delete(outbox).where(*_one(review_id, address)))
+
+
+def _one(review_id: str, address: str) -> tuple[sa.ColumnElement[bool], ...]:
+    return outbox.c.review_id == review_id, outbox.c.address == address

@@ -1,0 +1,1 @@
+"""The figures of self-knowledge and their intervals, from plain arrays."""

@@ -1,0 +1,54 @@
+"""A simulation in which people see only the uncertain answers and the audits, and do not finish either."""
+
+import numpy as np
+import pytest
+from sklearn.metrics import brier_score_loss, roc_auc_score
+
+from knowsvc.review.live import Labelled, Sample, figures
+from knowsvc.stats.weighted import weighted_figures
+
+AUDIT_RATE = 0.05
+
+
+def simulate(seed, overconfidence):
+    """The sample, and the true accuracy and ECE. Only answers above the threshold are too sure."""
+    rng = np.random.default_rng(seed)
+    confidence = rng.random(5000)
+    unsure = confidence < 0.5
+    correct = rng.random(5000) < confidence - overconfidence * ~unsure
+    audited = (rng.random(5000) < AUDIT_RATE) & ~unsure
+    resolved = rng.random(5000) < np.where(unsure, 0.4, 0.8)
+    labelled = [
+        Labelled(correct[row], confidence[row], not unsure[row], "review" if unsure[row] else "audit", AUDIT_RATE)
+        for row in np.flatnonzero((unsure | audited) & resolved)
+    ]
+    truth = {"accuracy": 0.5 - overconfidence / 2, "ece": overconfidence / 2}
+    return Sample(labelled, {"review": int(unsure.sum()), "audit": int(audited.sum())}), truth
+
+
+def covered(runs, kind, figure):
+    return np.mean(
+        [found[kind][figure]["low"] <= truth[figure] <= found[kind][figure]["high"] for found, truth in runs]
+    )
+
+
+def test_the_weighted_figures_cover_the_true_ones_and_the_unweighted_do_not():
+    runs = [(figures(sample), truth) for sample, truth in (simulate(seed, 0.3) for seed in range(20))]
+    for figure in ("accuracy", "ece"):
+        assert covered(runs, "weighted", figure) >= 0.85
+        assert covered(runs, "unweighted", figure) <= 0.1
+
+
+def test_a_true_calibration_is_not_ruled_out_by_its_own_noise():
+    runs = [(figures(sample), truth) for sample, truth in (simulate(seed, 0) for seed in range(10))]
+    assert covered(runs, "weighted", "ece") >= 0.9
+
+
+def test_the_weighted_figures_match_scikit_learn():
+    rng = np.random.default_rng(0)
+    confidence, weights = rng.random(200).round(1), rng.choice([1.0, 50.0], 200)
+    correct = rng.random(200) < confidence
+    found = weighted_figures(correct, confidence, confidence >= 0.5, weights)
+    assert found.auroc.value == pytest.approx(roc_auc_score(correct, confidence, sample_weight=weights))
+    assert found.brier.value == pytest.approx(brier_score_loss(correct, confidence, sample_weight=weights))
+    assert sum(each.labels for each in found.reliability) == 200

@@ -1,0 +1,154 @@
+"""`knowsvc-train`, from its arguments to a release that serves."""
+
+import json
+import re
+import signal
+import subprocess
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from knowsvc.engines.local.engine import LocalEngine
+from knowsvc.evaluation.questions import load_questions
+from knowsvc.evaluation.split import part_of, question_hash
+from knowsvc.releases.format import PATCH
+from knowsvc.releases.registry import Registry
+from knowsvc.settings import Settings
+from tests.support import servers
+from tests.support.chat import request
+from tests.support.tiny import tiny_student
+from trainer.esma.methods import Evolution, Gradient
+from trainer.facts.invention import invent
+
+META = ("--scope", "meta", "--max-tokens", 2, "--steps", 60, "--population", 32)
+FULL = ("--scope", "full", "--max-tokens", 2, "--batch", 8, "--limit", 60)
+
+
+def written(home, printed):
+    return Registry(home).open(re.search(r"Wrote release ([\w-]+)", printed)[1])
+
+
+def steps_in(folder):
+    path = Path(folder, "metrics.jsonl")
+    return [json.loads(line)["step"] for line in path.read_text().splitlines()] if path.exists() else []
+
+
+def test_a_meta_adapter_promotes_itself_on_a_running_server_and_changes_no_answer(train, knowsvc, taught, home):
+    model, data = taught
+    questions = load_questions(str(data))
+    settings = Settings(model=str(model))
+    with closing(LocalEngine(settings)) as engine, servers.serving_here(engine, settings) as server:
+
+        def replies():
+            asked = (request(question.question, max_tokens=2) for question in questions[:10])
+            return [server.http("POST", "/v1/chat/completions", json=body).json()["choices"][0] for body in asked]
+
+        before = replies()
+        printed = train("esma", data, *META, "--promote", "--minutes", 10, "--out", "run")
+        release, after = written(home, printed), replies()
+        assert "The gate: passed" in printed and "the gate may miss a gain" in printed
+        assert [choice["message"] for choice in after] == [choice["message"] for choice in before]
+        assert {(c["knowledge"]["release"], c["knowledge"]["calibration"]) for c in after} == {
+            (release.manifest.id, "own")
+        }
+
+        recalibrated = written(home, knowsvc("calibrate", data, "--max-tokens", 2))
+        assert recalibrated.model_key == release.model_key
+        assert "holds another run: its active release is base" in train("esma", data, *META, "--out", "run", fails=True)
+
+    assert steps_in("run") == list(range(1, 61))
+    assert Path("run/training.png").stat().st_size > 10_000
+    assert release.questions().trained == {
+        question_hash(q.question) for q in questions if part_of(q.question) == "train"
+    }
+    assert release.evaluation()["gate"]["comparison"]["b"]["scorers"]["meta"]["auroc"]["value"] > 0.7
+
+
+def test_a_candidate_that_learnt_nothing_is_not_promoted(train, taught, home):
+    model, data = taught
+    arguments = ("esma", data, "--model", model, *META, "--steps", 1, "--learning-rate", 1e-12)
+    printed = train(*arguments, "--promote", fails=True)
+    assert "Not promoted: no gain is shown" in printed
+    assert Registry(home).histories() == []
+    assert written(home, train(*arguments)).manifest == written(home, printed).manifest
+
+
+@pytest.mark.parametrize(
+    "options",
+    [(*META, "--limit", 60), (*FULL, "--population", 4), (*FULL, "--method", "gradient")],
+    ids=["meta", "full", "gradient"],
+)
+def test_an_interrupted_run_ends_with_the_weights_of_one_never_stopped(train, taught, home, monkeypatch, options):
+    arguments = ("esma", taught[1], "--model", taught[0], *options, "--steps", 6)
+    printed = train(*arguments, "--out", "whole")
+    assert "The gate was skipped: too few questions" in printed
+
+    method = Gradient if "gradient" in options else Evolution
+    step = method.step
+
+    async def interrupted(self, number, batch):
+        outcomes = await step(self, number, batch)
+        if number == 3:
+            signal.raise_signal(signal.SIGINT)
+        return outcomes
+
+    with monkeypatch.context() as patched:
+        patched.setattr(method, "step", interrupted)
+        train(*arguments, "--out", "stopped", fails=True)
+    assert 0 < len(steps_in("stopped")) < 6
+    resumed = written(home, train(*arguments, "--out", "stopped"))
+
+    assert resumed.model_key == written(home, printed).model_key
+    assert steps_in("stopped") == [1, 2, 3, 4, 5, 6]
+
+
+def test_a_killed_run_ends_with_the_same_weights_too(train, taught, home):
+    arguments = ("esma", taught[1], "--model", taught[0], *FULL, "--population", 4, "--steps", 40)
+    command = [sys.executable, "-m", "trainer", *map(str, arguments), "--out", "killed"]
+    with subprocess.Popen(command, env=servers.environment(home), stderr=subprocess.DEVNULL) as process:
+        servers.wait_until(lambda: Path("killed/checkpoint.safetensors").exists(), seconds=300)
+        process.kill()
+    assert len(steps_in("killed")) < 40
+    resumed, whole = (written(home, train(*arguments, "--out", out)) for out in ("killed", "whole"))
+    assert resumed.model_key == whole.model_key
+    assert resumed.manifest.id != whole.manifest.id
+
+
+def test_minutes_stop_a_run_that_would_go_on_for_days(train, taught, home):
+    printed = train(
+        "esma", taught[1], "--model", taught[0], *FULL, "--population", 2, "--steps", 10**7, "--minutes", 0.15
+    )
+    assert re.search(r"The time allowed \d+ of 10000000 steps", printed)
+    assert written(home, printed).calibration.heads == {}
+
+
+def test_a_patch_is_small_and_its_curve_runs_from_the_base_to_the_release(train, taught, home):
+    model, data = taught
+    full = written(home, train("esma", data, "--model", model, *FULL, "--population", 4, "--steps", 2, "--sigma", 0.03))
+    printed = train(
+        "patch", full.manifest.id, data, "--top", 0.1, "--curve", "--max-tokens", 2, "--limit", 30, "--out", "p"
+    )
+    patch, points = written(home, printed), json.loads(Path("p/curve.json").read_text())
+
+    assert (patch.manifest.parts, patch.manifest.parent) == (["patch"], full.manifest.id)
+    assert (patch.folder / PATCH).stat().st_size < 0.16 * (full.folder / "model.safetensors").stat().st_size
+    assert (len(points), points[0]["share"], points[-1]["share"]) == (12, 0, 1)
+    assert Path("p/curve.png").exists()
+    assert "needs DATA" in train("patch", full.manifest.id, "--promote", fails=True)
+    assert "not 10" in train("patch", full.manifest.id, "--top", 10, fails=True)
+
+
+def test_the_facts_control_teaches_a_copy_and_measures_it_before_and_after(train, tmp_path):
+    student = tiny_student(tmp_path / "student", invent(480, seed=1))
+    course = ("--count", 480, "--epochs", 16, "--teaching-rate", 5e-3, "--seed", 1)
+    printed = train("facts", "--model", student, *course, *META)
+    rows = [json.loads(line) for path in Path("facts").glob("meta-*/rows/*") for line in path.read_text().splitlines()]
+
+    def accuracy(shown):
+        own = [row["correct"] for row in rows if row["set"] == shown and row["release"] == "base"]
+        return sum(own) / len(own)
+
+    assert accuracy("often") > 0.5 > 0.2 > accuracy("never")
+    assert "Meta pass" in printed and "The gate:" in printed

@@ -1,0 +1,66 @@
+from contextlib import closing
+
+import pytest
+import torch
+
+from knowsvc.engines.local.engine import LocalEngine
+from knowsvc.errors import KnowsvcError
+from knowsvc.evaluation.asking import Plan
+from knowsvc.evaluation.questions import Question
+from knowsvc.settings import Settings
+from knowsvc.verdict.meta import MetaPass
+from tests.support.chat import user
+from tests.support.tiny import tiny_model
+from trainer.esma import activations
+from trainer.esma.meta import MetaScope
+from trainer.facts import fictionalqa
+from trainer.facts.teaching import assign
+from trainer.passes import Passes
+
+QUESTIONS = [Question(f"What is {'the capital of ' * (number % 5)}{number}?") for number in range(40)]
+
+
+@pytest.mark.parametrize(
+    ("architecture", "config"),
+    [
+        ("llama", {}),
+        ("gemma2", {"final_logit_softcapping": 5.0}),
+        ("granite", {"residual_multiplier": 0.3, "logits_scaling": 4.0}),
+    ],
+)
+async def test_a_member_scored_on_cached_activations_says_what_the_served_adapter_says(tmp_path, architecture, config):
+    with closing(LocalEngine(Settings(model=tiny_model(tmp_path / "model", architecture, **config)))) as engine:
+        passes = Passes(engine, Plan())
+        # One spelling each, since a random model hides the others outside its top tokens.
+        meta_pass = MetaPass(engine)
+        meta_pass.yes, meta_pass.no = passes.yes, passes.no = passes.yes[:1], passes.no[:1]
+        recorded = await activations.record(passes, [passes.prompts(question) for question in QUESTIONS])
+        scope = MetaScope(passes, recorded, [True] * len(QUESTIONS))
+        untrained = await scope.score([0, 7, 39])
+        scope.weights.perturb(seed=1, scale=0.3)
+        cached, served = await scope.score([0, 7, 39]), meta_pass.through(await scope.save(tmp_path))
+        real = [
+            (await served.score({"messages": user(QUESTIONS[row].question)}, "en"))["meta_yes"] for row in (0, 7, 39)
+        ]
+
+    assert cached.meta_yes == pytest.approx(real, abs=2e-3)
+    assert cached.meta_yes != pytest.approx(untrained.meta_yes, abs=2e-3)
+
+
+def test_a_model_with_no_dense_last_layer_is_named():
+    network = torch.nn.Module()
+    network.config = type("Config", (), {"get_text_config": lambda self: self, "num_hidden_layers": 2})()
+    with pytest.raises(KnowsvcError, match=r"no model\.layers\.1\.mlp\.down_proj"):
+        activations.adapted_layer(network)
+
+
+def test_an_events_documents_and_questions_are_all_taught_or_all_left_out(monkeypatch):
+    tables = {
+        "fictions": [{"event_id": f"e{n // 2}", "fiction": f"Story {n}."} for n in range(40)],
+        "fict_qa": [{"event_id": f"e{n // 3}", "question": f"Q{n}?", "natural_answer": "A"} for n in range(60)],
+    }
+    monkeypatch.setattr(fictionalqa, "download", lambda name, arguments, split: tables[arguments["name"]])
+    facts = assign(fictionalqa.load(), seed=0)
+    assert facts[3].context == "Story 2.\n\nStory 3."
+    assert len({(fact.context, fact.set) for fact in facts}) == 20
+    assert {fact.set for fact in facts} == {"often", "seldom", "never"}
