@@ -72,7 +72,7 @@ async def recording(database: Database, signals: dict[str, float]) -> float:
 
 async def main(count: int) -> None:
     print(f"{count:,} verdicts and {count // 10:,} open items against a tenth of that, on {hardware()}")
-    with tempfile.TemporaryDirectory() as scratch, running_postgres() as postgres:
+    with tempfile.TemporaryDirectory() as scratch, running_postgres(fsync="on") as postgres:
         settings = Settings(model=SMALL_MODEL, home=Path(scratch))
         with closing(LocalEngine(settings)) as engine:
             service, body = Service(engine, settings), request(max_tokens=32)

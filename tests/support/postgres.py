@@ -20,8 +20,8 @@ def find_programs():
 
 
 class Postgres:
-    def __init__(self, folder):
-        self.folder, self.port = folder, free_port()
+    def __init__(self, folder, fsync):
+        self.folder, self.port, self._fsync = folder, free_port(), fsync
         # It refuses to run as root.
         self._user = "nobody" if os.geteuid() == 0 else None
         if self._user:
@@ -29,7 +29,7 @@ class Postgres:
         self._run("initdb", "--auth", "trust", "--username", "knowsvc", "--encoding", "UTF8", "--no-sync")
 
     def start(self):
-        options = f"-p {self.port} -c listen_addresses=127.0.0.1 -c unix_socket_directories=''"
+        options = f"-p {self.port} -c listen_addresses=127.0.0.1 -c unix_socket_directories='' -c fsync={self._fsync}"
         self._run("pg_ctl", "start", "--wait", "--options", options, "--log", f"{self.folder}/log")
 
     def stop(self):
@@ -50,9 +50,10 @@ class Postgres:
 
 
 @contextmanager
-def running_postgres():
+def running_postgres(fsync="off"):
+    """Without fsync it still keeps what it committed through its own crash, though not through the machine's."""
     with tempfile.TemporaryDirectory(prefix="knowsvc-postgres-") as folder:
-        postgres = Postgres(folder)
+        postgres = Postgres(folder, fsync)
         postgres.start()
         try:
             yield postgres

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -67,7 +68,8 @@ class Server:
 def serving_here(engine, settings):
     """The same app on a thread of this process: it starts at once."""
     service = Service(engine, settings)
-    asyncio.run(service.start())
+    with ThreadPoolExecutor(1) as other:  # Playwright keeps an event loop running on this thread.
+        other.submit(asyncio.run, service.start()).result()
     config = uvicorn.Config(create_app(service), port=settings.port, log_config=None, timeout_graceful_shutdown=1)
     server = uvicorn.Server(config)
     thread = threading.Thread(target=server.run)
