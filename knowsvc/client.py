@@ -51,6 +51,9 @@ class Client:
     async def rollback(self) -> Json:
         return await self._call("POST", "v1/releases/rollback")
 
+    async def queue(self) -> Json:
+        return await self._call("GET", "v1/queue")
+
     async def labels(self) -> list[Json]:
         return await all_pages(lambda limit, after: self._call("GET", f"v1/labels?limit={limit}&after={after}"))
 

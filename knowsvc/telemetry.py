@@ -10,7 +10,7 @@ _verdicts = Counter("knowsvc_verdicts", "Verdicts on live answers.", ["action", 
 _low_meta_mass = Counter(
     "knowsvc_low_meta_mass", f"Verdicts whose meta pass put less than {LOW_META_MASS} on Yes and No together."
 )
-unrecorded = Counter("knowsvc_unrecorded_verdicts", "Verdicts dropped because the database was down for too long.")
+unrecorded = Counter("knowsvc_unrecorded_verdicts", "Verdicts that the database refused, or was down too long for.")
 local_jobs = Gauge("knowsvc_local_jobs", "Answers and meta passes that the local engine is working on.")
 
 

@@ -14,6 +14,7 @@ from knowsvc.evaluation.graders import Grader
 from knowsvc.evaluation.questions import Question
 from knowsvc.evaluation.rows import Row
 from knowsvc.evaluation.runner import CONCURRENCY, ask_all, row_keys
+from knowsvc.evaluation.split import question_hash
 from trainer import gate
 from trainer.budget import timeout
 from trainer.display import phase
@@ -68,6 +69,8 @@ class Examiner:
             rows[index] = with_meta_pass(rival[index], row) if same_answers else row
         if not same_answers:
             rival, rows = [rival[index] for index in fresh], asked
+        # Whether or not there was time to train on them, the candidate's meta pass was not asked these.
+        trained = {*trained, *(question_hash(row.question) for row in rival if not gate.is_examined(row.question))}
         answers_trained = not same_answers or bool(self.bench.parent and self.bench.parent.weight_files())
         return gate.hold(rival, rows, self.bench.model, trained, answers_trained=answers_trained, level=level)
 

@@ -74,7 +74,9 @@ class Passes:
                 loop.call_soon_threadsafe(ended.put_nowait, None)
 
         reports = (functools.partial(report, own) for own in tokens)
-        jobs = [Job(list(prompt), next(reports), **fields) for prompt, fields in work]
+        # The last batch's prefixes are still cached, and another member's weights computed them.
+        this_batch = object()
+        jobs = [Job(list(prompt), next(reports), namespace=this_batch, **fields) for prompt, fields in work]
         self.engine.worker.submit(*jobs)
         try:
             if error := await ended.get():

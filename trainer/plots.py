@@ -23,7 +23,7 @@ def training(metrics: Path, target: Path) -> None:
     for axes, (name, title) in zip(figure.subplots(2, 2, sharex=True).flat, _TRAINING.items(), strict=True):
         values = np.array([line[name] for line in lines], dtype=float)
         axes.plot(steps, values, ".", color=_BLUE, alpha=0.3)
-        axes.plot(steps[window - 1 :], np.convolve(values, np.ones(window) / window, "valid"), color=_BLUE)
+        axes.plot(*(np.convolve(line, np.ones(window) / window, "valid") for line in (steps, values)), color=_BLUE)
         if name == "yes_ratio":
             axes.plot(steps, [line["accuracy"] for line in lines], color=_ORANGE, linewidth=0.8, label="Accuracy")
             axes.set_ylim(0, 1)

@@ -37,8 +37,10 @@ class _Window(BaseModel):
 async def show_verdicts(completion_id: str, request: Request) -> Response:
     """A completion's verdicts, for clients that drop the fields that they don't know."""
     desk, caller = desk_of(request), caller_of(request.scope)
-    found = await desk.on_verdict(lambda: desk.database.read(labels.verdicts_of, known_form(completion_id), caller))
-    return json_response({"object": "list", "data": list(found.values())})
+    found = await desk.on_verdict(
+        lambda: desk.database.read(labels.visible_verdicts, known_form(completion_id), caller)
+    )
+    return json_response({"object": "list", "data": found})
 
 
 @router.delete("/v1/verdicts/{completion_id}")

@@ -66,7 +66,7 @@ class Calibrator:
         stored = await self._client.labels()
         usable = labels.applicable(stored, self._model, self._parent.model_key if self._parent else BASE)
         usable = sorted(usable, key=lambda label: label["created"], reverse=True)[:limit]
-        uniform = labels.uniform_sample(usable)
+        uniform = labels.uniform_sample(usable, audits_wait=bool((await self._client.queue())["audits"]))
         out.print(f"Using {len(usable)} of {len(stored)} labels: those on answers scored by the weights now active.")
         out.print(f"{len(uniform)} are random audits, and only those certify a risk.")
         candidate = calibrate([labels.as_row(label) for label in usable], self._model, self._rival, uniform=uniform)
@@ -120,7 +120,7 @@ def _show(candidate: Candidate, active: str) -> None:
         out.print("No risk is certified: no random audit is among the held-out rows.")
     elif bound := heads["after"].bound:
         rows = len(candidate.fitted) + len(held_out)
-        out.print(_risk_table(bound, rows_per_held_out=rows / len(held_out)), soft_wrap=False)
+        out.print(_risk_table(bound, rows_per_held_out=rows / candidate.certifying), soft_wrap=False)
         out.print(f"Each bound holds with {1 - bound.delta:.0%} confidence, for traffic like these rows.\n")
 
 

@@ -29,6 +29,7 @@ class Candidate:
     certifying: int
     # The new calibration minus the active one, on the held-out rows.
     comparison: Comparison
+    active: Calibration | None
 
     @property
     def worse(self) -> str | None:
@@ -38,6 +39,8 @@ class Candidate:
             return f"its Brier score on the held-out rows is {change.brier.value:.4f} higher than the active one's"
         if change.auroc.side_of(0) < 0:
             return "its AUROC on the held-out rows is clearly lower than the active one's"
+        if self.active and _certifies(self.active) and not _certifies(self.calibration):
+            return "the active one certifies a risk and it certifies none, so max_risk would withhold every answer"
         return None
 
 
@@ -71,7 +74,7 @@ def calibrate(
     heads = {name: _certified(head, fitted, sample, languages) for name, head in calibration.heads.items()}
     calibration = calibration.model_copy(update={"heads": heads})
     judged = rejudge(held_out, calibration)
-    return Candidate(calibration, fitted, judged, len(sample), compare(rejudge(held_out, active), judged))
+    return Candidate(calibration, fitted, judged, len(sample), compare(rejudge(held_out, active), judged), active)
 
 
 def check_questions(questions: Sequence[Question]) -> None:
@@ -95,6 +98,11 @@ def rejudge(rows: Sequence[Row], calibration: Calibration | None, head: HeadName
         return row.model_copy(update=verdict.model_dump(include={"confidence", "knows", "calibrated", "reason"}))
 
     return [rejudged(row) for row in rows]
+
+
+def _certifies(calibration: Calibration) -> bool:
+    head = calibration.heads.get("after")
+    return bool(head and head.bound and head.bound.threshold(1) is not None)
 
 
 def _fits(question: str) -> bool:

@@ -22,17 +22,18 @@ def applicable(labels: Iterable[Json], model: ModelIdentity, changes: str) -> li
         label
         for label in labels
         if label["signals_key"] == signals_key(model, changes, label["language"])
+        and _saw_the_answer(label)
         and label["knowledge"]["confidence"] is not None
         and "mean_logprob" in label["knowledge"]["signals"]
     ]
 
 
 def as_row(label: Json) -> Row:
-    """Its id stands for its question. So rows are split at random, and each part is like the traffic itself."""
+    """Its completion's id stands for its question. So each part of the split is like the traffic itself."""
     knowledge = label["knowledge"]
     return Row(
         key=label["id"],
-        question=label["id"],
+        question=label["completion_id"],
         answers=[],
         answer="",
         set=label["source"],
@@ -43,22 +44,26 @@ def as_row(label: Json) -> Row:
     )
 
 
-def uniform_sample(labels: Sequence[Json]) -> set[str]:
+def uniform_sample(labels: Sequence[Json], *, audits_wait: bool) -> set[str]:
     """The ids of the labels that a risk may be certified on: people's decisions on randomly drawn answers.
 
-    A drawn answer that was also sent to review is decided sooner. So those newer than the last decided plain
-    audit are left out, as they would tilt the sample towards the uncertain.
+    A drawn answer that was also sent to review is decided sooner. So while plain audits wait, those newer than
+    the last decided one are left out: they would tilt the sample towards the uncertain. A request counts once.
     """
     front = max((label["created"] for label in labels if label["source"] == "audit"), default=0)
-    drawn = (label for label in labels if label["audited"] and label["source"] != "feedback")
-    return {label["id"] for label in drawn if label["created"] <= front}
+    drawn = (label for label in labels if label["audited"] and label["source"] != "feedback" and not label["choice"])
+    return {label["id"] for label in drawn if label["created"] <= front or not audits_wait}
 
 
 def export(labels: Iterable[Json], path: Path, *, with_replies: bool) -> int:
     """Write those that can train: with a stored question, and an accepted or corrected answer. Returns how many."""
     if path.suffix.lower() not in (".jsonl", ".csv"):
         raise DataError(f"{path}: labels export as .jsonl or .csv")
-    usable = (label for label in labels if label["answer"] and label["messages"] and last_question(label["messages"]))
+    usable = (
+        label
+        for label in filter(_saw_the_answer, labels)
+        if label["answer"] and label["messages"] and last_question(label["messages"])
+    )
     rows = [_question_row(label, with_replies) for label in usable]
     as_csv = path.suffix.lower() == ".csv"
     # The byte-order mark is what makes Excel read UTF-8.
@@ -72,6 +77,11 @@ def export(labels: Iterable[Json], path: Path, *, with_replies: bool) -> int:
         else:
             file.writelines(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
     return len(rows)
+
+
+def _saw_the_answer(label: Json) -> bool:
+    """Feedback on a withheld answer is about the message that replaced it."""
+    return bool(label["source"] != "feedback" or label["knowledge"]["action"] == "answered")
 
 
 def _question_row(label: Json, with_reply: bool) -> Json:

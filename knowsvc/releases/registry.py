@@ -41,7 +41,9 @@ class History(BaseModel):
             self.promoted.append(release_id)
 
     def step_back(self, serving: str | None = None) -> None:
-        """`serving` is older than the active release where a start found the later ones damaged."""
+        """Servers that share a home may each be `serving` another release than the one that it has as active."""
+        if serving not in (None, BASE, *self.promoted):
+            return
         while serving in self.promoted and self.active != serving:
             self.promoted.pop()
         if not self.promoted:

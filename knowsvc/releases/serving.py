@@ -47,6 +47,8 @@ class Releases:
         self._adapters: dict[str, Adapter] = {}
         self._base_probe: Probe | None = None
         self._broken: str | None = None
+        # Those that the start passed over. A rollback must not land on one.
+        self._unusable: set[str] = set()
 
     def announce(self) -> None:
         if (calibration := self.active.calibration) and calibration.heads:
@@ -83,6 +85,7 @@ class Releases:
                 return await self.serve(release_id)
             except KnowsvcError as error:
                 self.check_health()
+                self._unusable.add(release_id)
                 logger.warning("%s. The release before it serves instead", error)
         for other in () if promoted else self.registry.histories():
             if other.model.name == self.model.name and other.active != BASE:
@@ -109,8 +112,10 @@ class Releases:
 
         async with self._swapping:
             history = await asyncio.to_thread(self.registry.history, self.model)
+            history.promoted = [release_id for release_id in history.promoted if release_id not in self._unusable]
             change(history)
             await self.serve(history.active, commit)
+            self._unusable.clear()
             self.announce()
             return self.active
 

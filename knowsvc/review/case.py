@@ -34,6 +34,7 @@ class Case:
         self._messages = messages
         self._policy = policy
         self._signals_key = signals_key
+        self._max_open = desk.settings.max_open_reviews
         options = policy.options
         self._recorded = desk.is_running and not options.synthetic
         self._audit_rate = desk.settings.audit_rate if self._recorded and options.audit else 0.0
@@ -44,8 +45,8 @@ class Case:
         """Refuse before the model spends any time. A stream must learn of a full queue now, while it can be a 503."""
         if self._policy.queues:
             with _nothing_queued():
-                if has_room and self._caller.idempotency_key is None:
-                    await self._desk.database.read(queue.check_room, self._desk.settings.max_open_reviews)
+                if has_room:
+                    await self._desk.database.read(queue.check_room, self._max_open, self._retry_key(0))
                 else:
                     await self._desk.database.check()
 
@@ -53,12 +54,8 @@ class Case:
         """The verdict to send. Where it has a `review_id`, that item is durable."""
         if knowledge.action == "sent_to_review":
             record = replace(self._record(choice, knowledge), drawn_as="review", text=Text(self._messages, draft))
-            key = self._caller.idempotency_key
-            retry_key = key and hashlib.sha256(repr((self._caller.owner, key, choice)).encode()).hexdigest()
             with _nothing_queued():
-                review_id = await self._desk.database.write(
-                    queue.add, record, retry_key, self._desk.settings.max_open_reviews
-                )
+                review_id = await self._desk.database.write(queue.add, record, self._retry_key(choice), self._max_open)
             knowledge = knowledge.model_copy(update={"review_id": review_id})
         elif self._recorded:
             record = self._record(choice, knowledge)
@@ -68,6 +65,10 @@ class Case:
         if not self._policy.options.synthetic:
             telemetry.record(knowledge)
         return knowledge
+
+    def _retry_key(self, choice: int) -> str | None:
+        key = self._caller.idempotency_key
+        return key and hashlib.sha256(repr((self._caller.owner, key, choice)).encode()).hexdigest()
 
     def _record(self, choice: int, knowledge: Knowledge) -> Record:
         scored = knowledge.confidence is not None

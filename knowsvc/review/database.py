@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import sqlalchemy as sa
+from pydantic_core import to_json
 from sqlalchemy.dialects import postgresql, sqlite
 
-from knowsvc.errors import KnowsvcError, UnavailableError
+from knowsvc.errors import DataError, KnowsvcError, UnavailableError
 from knowsvc.settings import Settings
 
 _P = ParamSpec("_P")
@@ -21,6 +22,12 @@ _THREADS = 8
 _PATIENCE_SECONDS = 10
 _VERSION_TABLE = "knowsvc_version"
 _MIGRATION_LOCK = int.from_bytes(b"knowsvc")
+_ENGINE_OPTIONS: dict[str, Any] = {
+    "pool_size": _THREADS,
+    "hide_parameters": True,
+    # A message may hold 1e999, which Python reads as an infinity, and that is no JSON.
+    "json_serializer": lambda value: to_json(value, inf_nan_mode="null").decode(),
+}
 
 
 class Database:
@@ -64,8 +71,9 @@ class Database:
         try:
             async with asyncio.timeout(3 * _PATIENCE_SECONDS), self._writing if writes else nullcontext():
                 return await asyncio.wrap_future(self._threads.submit(transaction))
-        except (sa.exc.IntegrityError, sa.exc.DataError):
-            raise
+        except (sa.exc.IntegrityError, sa.exc.DataError) as error:
+            # The driver's message may quote the row.
+            raise DataError(f"The database refused the data ({type(error.orig).__name__})") from None
         except (sa.exc.DBAPIError, sa.exc.TimeoutError, OSError) as error:
             # The driver's first line has neither a row's text nor a password. It is for the log: it names the host.
             cause = str(getattr(error, "orig", error)).partition("\n")[0] or "it did not answer in time"
@@ -137,7 +145,7 @@ def _postgresql(url: sa.URL) -> sa.Engine:
     patience = {"connect_timeout": "3", "tcp_user_timeout": str(1000 * _PATIENCE_SECONDS)}
     url = url.set(query={**patience, **url.query})
     try:
-        return sa.create_engine(url, pool_size=_THREADS, pool_pre_ping=True, hide_parameters=True)
+        return sa.create_engine(url, pool_pre_ping=True, **_ENGINE_OPTIONS)
     except ImportError:
         raise KnowsvcError('PostgreSQL needs its driver: install knowsvc as in pip install ".[postgres]"') from None
 
@@ -145,7 +153,7 @@ def _postgresql(url: sa.URL) -> sa.Engine:
 def _sqlite(url: sa.URL) -> sa.Engine:
     # With no isolation level the driver begins no transaction of its own, and ours can take the write lock at once.
     options = {"timeout": _PATIENCE_SECONDS, "isolation_level": None}
-    engine = sa.create_engine(url, pool_size=_THREADS, hide_parameters=True, connect_args=options)
+    engine = sa.create_engine(url, connect_args=options, **_ENGINE_OPTIONS)
 
     @sa.event.listens_for(engine, "connect")
     def configure(connection: Any, _: object) -> None:

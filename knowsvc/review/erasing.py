@@ -13,7 +13,10 @@ _AT_A_TIME = 2000
 
 def completion(connection: sa.Connection, completion_id: str, caller: Caller) -> None:
     """Its verdicts, and with them their items, labels and unsent webhooks."""
-    labels.verdicts_of(connection, completion_id, caller)
+    # A retry's item stands under the completion of the first try.
+    named = [knowledge["review_id"] for knowledge in labels.verdicts_of(connection, completion_id, caller).values()]
+    first_tries = sa.select(reviews.c.completion_id, reviews.c.choice).where(reviews.c.id.in_([*filter(None, named)]))
+    connection.execute(sa.delete(verdicts).where(sa.tuple_(*verdicts.primary_key).in_(first_tries)))
     connection.execute(sa.delete(verdicts).where(verdicts.c.completion_id == completion_id))
 
 

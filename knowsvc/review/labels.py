@@ -10,6 +10,20 @@ from knowsvc.review.database import insert
 from knowsvc.review.records import Caller
 from knowsvc.review.tables import labels, reviews, verdicts
 
+# Its confidence is hidden from reviewers, on every route.
+_UNDECIDED_AUDIT = verdicts.c.audited & sa.exists().where(
+    reviews.c.completion_id == verdicts.c.completion_id,
+    reviews.c.choice == verdicts.c.choice,
+    reviews.c.status != "resolved",
+).correlate(verdicts)
+
+
+def visible_verdicts(connection: sa.Connection, completion_id: str, caller: Caller) -> list[Json]:
+    hidden = sa.select(verdicts.c.choice).where(verdicts.c.completion_id == completion_id, _UNDECIDED_AUDIT)
+    if caller.sees_all and connection.scalar(hidden.where(verdicts.c.owner != caller.owner).limit(1)) is not None:
+        raise RequestError("This verdict is hidden until its audit is decided", code="audit_undecided", status=403)
+    return list(verdicts_of(connection, completion_id, caller).values())
+
 
 def verdicts_of(connection: sa.Connection, completion_id: str, caller: Caller) -> dict[int, Json]:
     found = sa.select(verdicts.c.choice, verdicts.c.knowledge).where(verdicts.c.completion_id == completion_id)
@@ -53,6 +67,7 @@ def page(connection: sa.Connection, limit: int, after: str) -> Json:
     query = (
         sa.select(*columns)
         .select_from(labels.join(verdicts).outerjoin(reviews))
+        .where(~_UNDECIDED_AUDIT)
         .where(sa.tuple_(*labels.primary_key) > sa.tuple_(sa.literal(completion_id), sa.literal(int(choice or 0))))
     )
     rows = connection.execute(query.order_by(*labels.primary_key).limit(limit + 1)).mappings().all()

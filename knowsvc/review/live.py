@@ -29,6 +29,8 @@ class Sample(NamedTuple):
     labelled: list[Labelled]
     # By kind, the answers that were drawn for a person, resolved or not.
     drawn: Mapping[str, int]
+    # False where every answer went to review, so that no audit is needed to speak for the others.
+    some_answered: bool = True
 
 
 def samples(connection: sa.Connection, since: float) -> dict[str, Sample]:
@@ -44,7 +46,15 @@ def samples(connection: sa.Connection, since: float) -> dict[str, Sample]:
     query = sa.select(verdicts.c.release, labels.c.correct, confidence, knows, labels.c.source, verdicts.c.audit_rate)
     for release, *fields in connection.execute(query.select_from(labels.join(verdicts)).where(*scored)):
         labelled[release].append(Labelled(*fields))
-    return {release: Sample(labelled[release], drawn[release]) for release in sorted(drawn.keys() | labelled.keys())}
+
+    def some_answered(release: str) -> bool:
+        unseen = sa.exists().where(
+            *scored, verdicts.c.release == release, verdicts.c.drawn_as.is_(None), verdicts.c.audit_rate > 0
+        )
+        return "audit" in drawn[release] or bool(connection.scalar(sa.select(unseen)))
+
+    releases = sorted(drawn.keys() | labelled.keys())
+    return {release: Sample(labelled[release], drawn[release], some_answered(release)) for release in releases}
 
 
 def figures(sample: Sample) -> Json:
@@ -53,7 +63,11 @@ def figures(sample: Sample) -> Json:
     fair = [label for label in sample.labelled if label.source != "feedback" and label.audit_rate > 0]
     resolved = Counter(label.source for label in fair)
     weighted = None
-    if resolved["audit"] and (resolved["review"] or not sample.drawn.get("review")):
+    if (
+        fair
+        and (resolved["audit"] or not sample.some_answered)
+        and (resolved["review"] or not sample.drawn.get("review"))
+    ):
         chances = (label.audit_rate if label.source == "audit" else 1 for label in fair)
         shares = (resolved[label.source] / sample.drawn[label.source] for label in fair)
         weighted = _figures(fair, [1 / (chance * share) for chance, share in zip(chances, shares, strict=True)])

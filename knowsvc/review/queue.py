@@ -16,6 +16,7 @@ from knowsvc.review.tables import outbox, reviews, verdicts
 
 Status = Literal["open", "claimed", "resolved"]
 
+_REST_SECONDS = 120
 _UNRESOLVED = reviews.c.status.in_(["open", "claimed"])
 _ITEMS = sa.select(reviews, verdicts.c.knowledge, verdicts.c.audited, label_table.c.correct).select_from(
     reviews.join(verdicts).outerjoin(label_table)
@@ -41,8 +42,9 @@ def add(connection: sa.Connection, record: Record, retry_key: str | None, max_op
     return review_id
 
 
-def check_room(connection: sa.Connection, max_open: int) -> None:
-    if unresolved(connection, "review") >= max_open:
+def check_room(connection: sa.Connection, max_open: int, retry_key: str | None = None) -> None:
+    is_retry = retry_key and connection.scalar(sa.select(reviews.c.id).where(reviews.c.retry_key == retry_key))
+    if not is_retry and unresolved(connection, "review") >= max_open:
         raise UnavailableError(f"The review queue is full, with {max_open} items waiting", code="queue_full")
 
 
@@ -82,10 +84,10 @@ def page(connection: sa.Connection, status: Status | None, limit: int, after: st
 def claim(connection: sa.Connection, lease_seconds: float) -> Json | None:
     _reopen_expired(connection)
     waiting = sa.select(reviews.c.id).where(reviews.c.status == "open").order_by(reviews.c.lane, reviews.c.turn)
-    review_id = connection.scalar(waiting.limit(1).with_for_update(skip_locked=True))
-    if review_id is None:
-        return None
-    return _leased(connection, review_id, lease_seconds)
+    for candidates in (waiting.where(reviews.c.turn <= time.time()), waiting):
+        if review_id := connection.scalar(candidates.limit(1).with_for_update(skip_locked=True)):
+            return _leased(connection, review_id, lease_seconds)
+    return None
 
 
 def renew(connection: sa.Connection, review_id: str, lease: float | None, lease_seconds: float) -> Json:
@@ -94,10 +96,10 @@ def renew(connection: sa.Connection, review_id: str, lease: float | None, lease_
 
 
 def release(connection: sa.Connection, review_id: str, lease: float | None, *, skip: bool) -> Json:
-    """A skipped item goes to the back of the queue, and any other to the place that it had."""
+    """A skipped item rests for a while, unless nothing else waits. Any other keeps its place."""
     if _locked(connection, review_id).status != "open":
         _check_lease(connection, review_id, lease)
-    place = {"lane": 1, "turn": time.time()} if skip else {}
+    place = {"turn": time.time() + _REST_SECONDS} if skip else {}
     return _changed(connection, review_id, status="open", lease_expires=None, **place)
 
 

@@ -8,6 +8,7 @@ from itertools import islice
 import sqlalchemy as sa
 
 from knowsvc import telemetry
+from knowsvc.errors import DataError
 from knowsvc.review import queue
 from knowsvc.review.database import Database, insert
 from knowsvc.review.records import Record, new_review_id
@@ -37,9 +38,20 @@ class Recorder:
         async with self._flushing:
             for _ in range(0, len(self._waiting), _BATCH):
                 batch = list(islice(self._waiting, _BATCH))
-                await self._database.write(write, batch, self._max_open)
+                await self._write(batch)
                 for _ in batch:
                     self._waiting.popleft()
+
+    async def _write(self, batch: list[Record]) -> None:
+        """One record that the database refuses must not hold up all the others for ever."""
+        try:
+            await self._database.write(write, batch, self._max_open)
+        except DataError:
+            if len(batch) == 1:
+                return telemetry.unrecorded.inc()
+            for record in batch:
+                await self._write([record])
+        return None
 
 
 def write(connection: sa.Connection, records: Sequence[Record], max_open: int) -> None:

@@ -42,7 +42,7 @@ reviews = Table(
     Column("kind", String, nullable=False),
     Column("status", String, nullable=False),
     Column("created", Double, nullable=False),
-    # Claimed in the order of these two. Someone waits for a review, so it goes before audits, until it is skipped.
+    # Claimed in the order of these two. Someone waits for a review, so its lane is before the audits'.
     Column("lane", Integer, nullable=False),
     Column("turn", Double, nullable=False),
     Column("lease_expires", Double),

@@ -61,6 +61,9 @@ def test_labels_refit_with_no_model_run_and_only_audits_certify(knowsvc, tiny, l
     bound = release.calibration.heads["after"].bound
     assert 90 < bound.rows < 150
     assert bound.threshold(0.2) is not None
+    knowsvc("releases", "promote", release.manifest.id, "--model", tiny)
+    label(200, "review", seed=4)
+    assert "Not promoted" in knowsvc(*command, "--limit", 200, "--promote", fails=True)
     assert "not both" in knowsvc(*command, "starter", fails=True)
 
 

@@ -28,6 +28,7 @@ def test_a_tool_call_is_delivered_in_every_mode(vllm_server, decide):
     choice = create(vllm_server, KNOWN, abstention, **NAMED).choices[0]
     *_, last = chunks = list(create(vllm_server, KNOWN, abstention, stream=True, **NAMED))
 
+    assert choice.message.tool_calls, choice.message
     assert json.loads(choice.message.tool_calls[0].function.arguments)["city"] in ("Paris", "Lyon")
     assert any(chunk.choices[0].delta.tool_calls for chunk in chunks)
     for knowledge in (choice.knowledge, last.choices[0].knowledge):

@@ -92,7 +92,17 @@ async def test_a_damaged_release_is_refused_and_a_restart_serves_the_last_good_o
     assert restarted.active.id == good.manifest.id
     with pytest.raises(ReleaseError, match=name):
         await restarted.promote(bad.manifest.id)
-    assert (await restarted.rollback()).id == "base"
+    await restarted.promote(make().manifest.id)
+    assert [(await restarted.rollback()).id for _ in range(2)] == [good.manifest.id, "base"]
+
+
+async def test_two_servers_on_one_home_roll_back_to_the_same_release(registry, make):
+    first, second = make().manifest.id, make().manifest.id
+    one = await started(registry)
+    for release_id in (first, second):
+        await one.promote(release_id)
+    other = await started(registry)
+    assert [(await server.rollback()).id for server in (one, other)] == [first, first]
 
 
 def test_a_newer_format_asks_for_an_upgrade(registry, make):

@@ -64,6 +64,10 @@ def test_an_audit_has_the_draft_whatever_the_policy_did_and_hides_the_confidence
     (listed,) = get(server, "/v1/reviews")["data"]
 
     assert (listed["draft"], listed["knowledge"], claim(server)["knowledge"]) == (draft, None, None)
+    path = f"/v1/verdicts/{listed['completion_id']}"
+    assert [server.http("GET", path, key).status_code for key in ("reviewer-key", "app-key")] == [403, 200]
+    feedback(server, listed["completion_id"], correct=False)
+    assert get(server, "/v1/labels")["data"] == []
     assert act(server, listed["id"], "resolve", correct=True).json()["knowledge"]["confidence"] is not None
 
 
@@ -81,7 +85,7 @@ def test_no_text_is_stored_unless_a_person_will_see_it(start, database):
 
 def test_deleting_a_completion_leaves_nothing_of_it(start, database, home):
     server = start(webhook_urls="http://127.0.0.1:9/hook", webhook_secret="s")
-    reply = ask(server, "What is Zebulon's diagnosis?").json()
+    _, reply = (ask(server, "What is Zebulon's diagnosis?", headers={"idempotency-key": "k"}).json() for _ in range(2))
     act(server, claim(server)["id"], "resolve", correct=False, answer="Zebulon is well")
     assert all(stored(database).values())
 
@@ -111,6 +115,23 @@ async def test_a_batch_that_is_written_twice_queues_its_audit_once(database):
         2,
         1,
     ]
+
+
+async def test_a_record_that_cannot_be_stored_holds_up_no_other(database):
+    batches = recorder.Recorder(database, max_open=9)
+    infinite = record(0.2, "audit", question=[{"type": "text", "text": "Hi", "weight": 1e999}])
+    for each in (infinite, record(0.3, owner=None), record(0.4)):
+        batches.add(each)
+    await batches.flush()
+    assert sorted(row.knowledge["confidence"] for row in (await database.read(dump))["verdicts"]) == [0.2, 0.4]
+
+
+def test_where_every_answer_goes_to_review_no_audit_is_needed(start):
+    server = start(audit_rate=1e-9)
+    act(server, queued(server), "resolve", correct=True)
+    assert get(server, "/v1/calibration")["data"][0]["weighted"]["accuracy"]["value"] == 1
+    ask(server, abstention=FLAG)
+    assert get(server, "/v1/calibration")["data"][0]["weighted"] is None
 
 
 def test_live_figures_are_weighted_only_where_audits_allow_it(start):

@@ -67,7 +67,7 @@ def test_on_a_phone_an_audit_hides_its_confidence_until_the_decision(start, page
     page.set_viewport_size({"width": 360, "height": 640})
     sign_in(page, server)
     expect(page.get_by_text("Nothing is waiting")).to_be_visible()
-    ask(server, "w" * 200, abstention=False)
+    ask(server, "w" * 200, abstention=False, temperature=2, seed=0, max_tokens=8)
 
     expect(page.locator("#confidence")).to_contain_text("hidden")
     assert page.evaluate("document.documentElement.scrollWidth") == 360

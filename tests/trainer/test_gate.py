@@ -38,8 +38,8 @@ def test_the_same_model_does_not_pass_by_being_calibrated_anew():
 
 def test_a_useless_candidate_seldom_passes():
     rows = ROWS[:400]
-    passes = [hold(with_meta(rows, 0.3, seed), with_meta(rows, 0.3, -1 - seed)).refusal is None for seed in range(12)]
-    assert sum(passes) <= 3
+    passes = [hold(with_meta(rows, 0.3, seed), with_meta(rows, 0.3, -1 - seed)).refusal is None for seed in range(6)]
+    assert sum(passes) <= 1
 
 
 @pytest.mark.parametrize("offset", [-4, 4])

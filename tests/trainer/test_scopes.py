@@ -6,12 +6,14 @@ import torch
 from knowsvc.engines.local.engine import LocalEngine
 from knowsvc.errors import KnowsvcError
 from knowsvc.evaluation.asking import Plan
+from knowsvc.evaluation.graders import BY_ALIAS
 from knowsvc.evaluation.questions import Question
 from knowsvc.settings import Settings
 from knowsvc.verdict.meta import MetaPass
 from tests.support.chat import user
 from tests.support.tiny import tiny_model
 from trainer.esma import activations
+from trainer.esma.full import FullScope
 from trainer.esma.meta import MetaScope
 from trainer.facts import fictionalqa
 from trainer.facts.teaching import assign
@@ -33,7 +35,8 @@ async def test_a_member_scored_on_cached_activations_says_what_the_served_adapte
         passes = Passes(engine, Plan())
         # One spelling each, since a random model hides the others outside its top tokens.
         meta_pass = MetaPass(engine)
-        meta_pass.yes, meta_pass.no = passes.yes, passes.no = passes.yes[:1], passes.no[:1]
+        del passes.yes[1:], passes.no[1:]
+        meta_pass.yes, meta_pass.no = passes.yes, passes.no
         recorded = await activations.record(passes, [passes.prompts(question) for question in QUESTIONS])
         scope = MetaScope(passes, recorded, [True] * len(QUESTIONS))
         untrained = await scope.score([0, 7, 39])
@@ -64,3 +67,13 @@ def test_an_events_documents_and_questions_are_all_taught_or_all_left_out(monkey
     assert facts[3].context == "Story 2.\n\nStory 3."
     assert len({(fact.context, fact.set) for fact in facts}) == 20
     assert {fact.set for fact in facts} == {"often", "seldom", "never"}
+
+
+async def test_no_member_is_scored_on_the_prefixes_of_the_one_before(tiny):
+    with closing(LocalEngine(Settings(model=tiny))) as engine:
+        scope = FullScope(Passes(engine, Plan(max_tokens=2)), QUESTIONS, BY_ALIAS)
+        first = await scope.score([1, 2])
+        scope.weights.perturb(seed=1, scale=0.1)
+        await scope.score([1, 2])
+        scope.weights.restore()
+        assert (await scope.score([1, 2])).meta_yes.tolist() == first.meta_yes.tolist()

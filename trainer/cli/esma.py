@@ -17,7 +17,7 @@ def esma(
     scope: options.Scope = "meta",
     minutes: options.Minutes = None,
     promote: options.Promote = False,
-    out: Annotated[Path | None, typer.Option(help="The run's folder.", show_default="esma-SCOPE-DATA")] = None,
+    out: Annotated[Path | None, typer.Option(help="The run's folder.", show_default="esma-SCOPE-DATA-RELEASE")] = None,
     level: options.Level = 0.1,
     url: asking.Url = None,
     model: asking.Model = None,
@@ -52,7 +52,6 @@ def esma(
 
     columns = Columns(question_column, answer_column, context_column, set_column, sheet=sheet, encoding=encoding)
     questions = load_questions(data, columns)[:limit]
-    folder = out or Path(f"esma-{scope}-{Path(data).stem.replace(':', '-')}")
     plan = Plan(max_tokens, instruction=instruction, language=language)
 
     async def run() -> None:
@@ -62,6 +61,7 @@ def esma(
         from trainer.workbench import open_workbench
 
         async with open_workbench(url, model) as bench:
+            folder = out or Path(f"esma-{scope}-{Path(data).stem.replace(':', '-')}-{bench.parent_id}")
             examiner = Examiner(bench, plan, EXACTLY if grader == "exact" else BY_ALIAS, folder)
             await settle(bench, await Run(examiner, questions, recipe, budget)(level), folder, promote=promote)
 

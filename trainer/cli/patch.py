@@ -14,7 +14,7 @@ from trainer.cli import options
 def patch(
     release: Annotated[str, typer.Argument(help="A release that changes the weights.")],
     data: Annotated[str | None, typer.Argument(help="Questions to calibrate and gate the patch on.")] = None,
-    top: Annotated[float, typer.Option(help="The share of the changes to keep: the largest.")] = 0.1,
+    top: Annotated[float, typer.Option(help="The share of all weights that keep their change: the largest.")] = 0.1,
     curve: Annotated[bool, typer.Option("--curve", help="Also plot the gain against the share kept.")] = False,
     promote: options.Promote = False,
     out: Annotated[Path | None, typer.Option(help="The folder for DATA's rows.", show_default="patch-RELEASE")] = None,

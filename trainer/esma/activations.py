@@ -1,5 +1,6 @@
 """The last layer's MLP at the meta pass's last token. Nothing before it depends on a meta adapter."""
 
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -31,7 +32,9 @@ def adapted_layer(network: Any) -> str:
     return name
 
 
-async def cached(passes: Passes, prompts: Sequence[Prompts], folder: Path) -> Activations:
+async def cached(passes: Passes, prompts: Sequence[Prompts], folder: Path, seconds: float) -> Activations:
+    """Of as many of the first prompts as there is time for."""
+    deadline = time.monotonic() + seconds
     path, device = folder / "activations.safetensors", passes.engine.network.device
     count, tensors = read_tensors(path)
     if count == len(prompts):
@@ -41,8 +44,10 @@ async def cached(passes: Passes, prompts: Sequence[Prompts], folder: Path) -> Ac
         for start in range(0, len(prompts), _BATCH):
             pieces.append(await record(passes, prompts[start : start + _BATCH]))
             show(min(start + _BATCH, len(prompts)), "")
+            if time.monotonic() > deadline:
+                break
     recorded = Activations(*map(torch.cat, zip(*pieces, strict=True)))
-    save_tensors(path, recorded._asdict(), len(prompts))
+    save_tensors(path, recorded._asdict(), len(recorded.inputs))
     return recorded
 
 

@@ -53,9 +53,11 @@ class MetaScope:
         self.weights = Evolving({"readout": self._readout})
 
     @classmethod
-    async def cached(cls, passes: Passes, graded: Sequence[tuple[Question, Row]], folder: Path) -> Self:
-        recorded = await activations.cached(passes, [passes.prompts(question) for question, _ in graded], folder)
-        return cls(passes, recorded, [row.correct for _, row in graded])
+    async def cached(cls, passes: Passes, graded: Sequence[tuple[Question, Row]], folder: Path, seconds: float) -> Self:
+        recorded = await activations.cached(
+            passes, [passes.prompts(question) for question, _ in graded], folder, seconds
+        )
+        return cls(passes, recorded, [row.correct for _, row in graded[: len(recorded.inputs)]])
 
     def __len__(self) -> int:
         return len(self._correct)

@@ -1,6 +1,7 @@
 """One ESMA run: ask the active release, train, meet the gate, and write a release."""
 
 import json
+import math
 import tempfile
 import time
 from collections.abc import Sequence
@@ -31,6 +32,8 @@ from trainer.result import Result, Skipped, write_release
 
 # The share of the time in which the active release is asked. The meta scope trains on those answers too.
 _ASKING_SHARE = {"meta": 0.55, "full": 0.2}
+# Of the time left after that.
+_RECORDING_SHARE = 0.35
 # What the candidate's turn at a question may cost, against the active release's.
 _GATE_COST = {"meta": 0.8, "full": 1.25}
 
@@ -109,9 +112,11 @@ class Run:
                 f"The {len(graded)} training answers so far are not both right and wrong ones, so there is nothing to "
                 "learn. Give more questions or more --minutes, or check the gold answers"
             )
-        state.training_rows = len(graded)
+        seconds = math.inf if state.training_rows else _RECORDING_SHARE * self._budget.left
+        scope = await MetaScope.cached(passes, graded, self._folder, seconds)
+        state.training_rows = len(scope)
         state.save(self._folder)
-        return await MetaScope.cached(passes, graded, self._folder), [question for question, _ in graded]
+        return scope, [question for question, _ in graded[: len(scope)]]
 
     def _gate_seconds(self, state: RunState, rival: list[Row]) -> float:
         """The time to keep for the gate: none where it could not rule, or would leave no time to train."""
@@ -134,7 +139,9 @@ class Run:
         if not steps:
             raise KnowsvcError("The time ran out in the first step: lower --population or --batch, or raise --minutes")
         if steps < self._recipe.steps:
-            notes.print(f"The time allowed {steps} of {self._recipe.steps} steps. The same command goes on from there.")
+            notes.print(
+                f"The time allowed {steps} of {self._recipe.steps} steps. Until a promotion, the same command goes on."
+            )
         plots.training(self._folder / loop.METRICS, self._folder / "training.png")
         return steps
 

@@ -19,8 +19,9 @@ export class Hand {
     this.onError = onError;
   }
 
+  // What closing the tab would lose. A short decision is still sent as it closes.
   get hasUnsent() {
-    return this.#unsent.length > 0;
+    return this.#unsent.length > 0 || (this.undoable?.decision.answer?.length ?? 0) > 5000;
   }
 
   fill() {
@@ -53,6 +54,7 @@ export class Hand {
     clearTimeout(this.#timer);
     if (this.undoable) this.#unsent.push(this.undoable);
     this.undoable = null;
+    this.onChange();
     return this.send().catch(this.onError);
   }
 

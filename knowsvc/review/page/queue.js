@@ -84,7 +84,10 @@ function edit(open, text) {
   $("correction").hidden = !open;
   $("choices").hidden = open;
   if (text) $("answer").value = text;
-  open ? ($("answer").focus(), $("answer").select()) : $("answer").blur();
+  if (!open) return $("answer").blur();
+  $("answer").focus();
+  $("answer").select();
+  $("correction").scrollIntoView({ block: "nearest" });
 }
 
 function conversation(messages) {
