@@ -27,8 +27,8 @@ from trainer.workbench import open_workbench
 RUNS = Path("runs/tiny-facts").resolve()
 FACTS = 1500
 # The paper's sizes are for billions of weights.
-EVOLUTION = {"steps": 60, "population": 16, "batch": 64, "sigma": 0.01, "learning_rate": 0.005}
-GRADIENT = {"steps": 60, "batch": 64, "learning_rate": 2e-4}
+EVOLUTION = {"steps": 100, "population": 16, "batch": 64, "sigma": 0.01, "learning_rate": 0.005}
+GRADIENT = {"steps": 100, "batch": 64, "learning_rate": 2e-4}
 
 
 def shown(before: float | None, after: float | None) -> str:
@@ -53,7 +53,7 @@ async def measure(seed: int, name: str, *, curve: bool) -> None:
             f"{figure} {shown(*(getattr(side.scorers['meta'], figure).value for side in (before, after)))}"
             for figure in ("d_prime", "auroc", "yes_ratio")
         )
-        gate = "refused" if result.ruling.refusal else "passed"
+        gate = result.ruling.refusal or "it passed the gate"
         accuracy = shown(before.accuracy.value, after.accuracy.value)
         print(f"seed {seed}, {name}, {after.n} held out: {', '.join(figures)}, accuracy {accuracy}; {gate}", flush=True)
         for point in await Patcher(examiner, bench.registry.open(result.release)).curve(rows) if curve else ():

@@ -13,6 +13,16 @@ from tests.support.tiny import tiny_model
 torch.set_num_threads(1)
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that share a costly fixture run in one process, so that it is made once."""
+    for item in items:
+        shared = {"server": "local", "local_server": "local", "tiny_server": "local", "taught": "taught"}
+        groups = ["vllm"] if item.get_closest_marker("vllm") else [shared[f] for f in item.fixturenames if f in shared]
+        if groups:
+            item.add_marker(pytest.mark.xdist_group(groups[0]))
+
+
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
     """No test sees the developer's own settings, releases or running server."""

@@ -119,7 +119,7 @@ def download(name: str, arguments: Mapping[str, Any], split: str) -> Iterable[So
     try:
         import datasets
     except ImportError:
-        raise DataError(f"{name} needs the datasets package: pip install 'knowsvc[datasets]'") from None
+        raise DataError(f"{name} needs the datasets package: pip install datasets") from None
     try:
         rows: Iterable[Source] = datasets.load_dataset(**arguments, split=split)
     except Exception as error:  # the hub's client, fsspec and Arrow share no base class

@@ -88,5 +88,5 @@ def test_a_failed_download_is_one_line(publish):
 
 def test_a_missing_package_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "datasets", None)
-    with pytest.raises(DataError, match=r"pip install 'knowsvc\[datasets\]'"):
+    with pytest.raises(DataError, match="pip install datasets"):
         load_questions("popqa")
