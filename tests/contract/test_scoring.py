@@ -11,7 +11,7 @@ from knowsvc.verdict.prompts import META_PROMPTS
 from tests.support.chat import KNOWN, UNKNOWN, create, request, user, verdict
 from tests.support.servers import SMALL_MODEL
 
-CODE = "Complete the code.\n```python\nimport numpy as np\n\ndef softmax(x):"
+ORDER = "Translate into French: 'The weather is nice today.' Write only the French"
 
 
 @pytest.fixture(scope="module")
@@ -41,7 +41,7 @@ def mass(ranked, word):
 
 @pytest.mark.parametrize(
     ("question", "hidden"),
-    [(KNOWN, False), ("is the sky blue? answer in lower case: yes or no", False), (CODE, True)],
+    [(KNOWN, False), ("is the sky blue? answer in lower case: yes or no", False), (ORDER, True)],
 )
 def test_spellings_are_summed_and_words_outside_the_top_are_still_scored(server, next_token, question, hidden):
     ranked = next_token(question)
@@ -136,8 +136,10 @@ def test_a_last_message_that_is_not_the_users_gets_a_meta_pass(server, ending):
 
 
 def test_a_prompt_that_fits_only_without_the_meta_suffix_is_answered_and_fails_closed(server):
-    overhead = create(server, "a", max_tokens=1).usage.prompt_tokens - 1
-    reply = create(server, "a" + " a" * (512 - overhead - 12) + f" {KNOWN}", max_tokens=4)
+    def padded(words):
+        return [{"role": "system", "content": "Be" + " very" * words + " helpful."}, *user(KNOWN)]
+
+    reply = create(server, padded(508 - create(server, padded(0), max_tokens=1).usage.prompt_tokens), max_tokens=4)
     knowledge = reply.choices[0].knowledge
     assert reply.usage.prompt_tokens == 508
     assert reply.choices[0].message.content

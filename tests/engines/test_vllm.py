@@ -14,8 +14,11 @@ pytestmark = pytest.mark.vllm
 
 NEVER = {"mode": "abstain", "min_confidence": 1}
 SCHEMA = {"type": "object", "properties": {"city": {"enum": ["Paris", "Lyon"]}}, "required": ["city"]}
-TOOL = {"type": "function", "function": {"name": "look_up", "parameters": SCHEMA | {"additionalProperties": False}}}
-NAMED = {"tools": [TOOL], "tool_choice": {"type": "function", "function": {"name": "look_up"}}, "max_tokens": 40}
+TOOL = {
+    "type": "function",
+    "function": {"name": "look_up", "strict": True, "parameters": SCHEMA | {"additionalProperties": False}},
+}
+NAMED = {"tools": [TOOL], "tool_choice": {"type": "function", "function": {"name": "look_up"}}, "max_tokens": 60}
 
 
 class Answer(BaseModel):
