@@ -1,5 +1,8 @@
 """How commands reach a model: a server over HTTP, or the same app inside this process."""
 
+import asyncio
+import logging
+import random
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, closing
 from typing import TYPE_CHECKING
@@ -8,6 +11,7 @@ from urllib.parse import quote
 import httpx
 from pydantic import SecretStr
 
+from knowsvc.addresses import split_url
 from knowsvc.errors import KnowsvcError
 from knowsvc.protocol import Json
 from knowsvc.settings import Settings
@@ -18,17 +22,21 @@ if TYPE_CHECKING:
 
 # An answer may wait long in a busy server's queue.
 _TIMEOUT = httpx.Timeout(None, connect=10)
+_RETRIES = 15
+
+logger = logging.getLogger(__name__)
 
 
 class Client:
-    def __init__(self, http: httpx.AsyncClient) -> None:
+    def __init__(self, http: httpx.AsyncClient, chat_path: str = "v1/chat/completions") -> None:
         self._http = http
+        self._chat_path = chat_path
 
     async def complete(self, request: Json) -> Json:
-        return await self._call("POST", "v1/chat/completions", request)
+        return await self._patiently(self._chat_path, request)
 
     async def score(self, request: Json, response: str) -> Json:
-        return await self._call("POST", "v1/replies/score", {**request, "response": response})
+        return await self._patiently("v1/replies/score", {**request, "response": response})
 
     async def ready(self) -> Json:
         return await self._call("GET", "ready")
@@ -51,17 +59,31 @@ class Client:
     async def rollback(self) -> Json:
         return await self._call("POST", "v1/releases/rollback")
 
+    async def feedback(self, completion_id: str, correct: bool) -> Json:
+        return await self._call("POST", "v1/feedback", {"completion_id": completion_id, "correct": correct})
+
     async def queue(self) -> Json:
         return await self._call("GET", "v1/queue")
 
     async def labels(self) -> list[Json]:
         return await all_pages(lambda limit, after: self._call("GET", f"v1/labels?limit={limit}&after={after}"))
 
+    async def _patiently(self, path: str, body: Json) -> Json:
+        """A busy server is asked again, for about two minutes."""
+        for attempt in range(_RETRIES):
+            try:
+                return await self._call("POST", path, body)
+            except KnowsvcError as error:
+                if error.status != 429:
+                    raise
+            await asyncio.sleep(min(2**attempt, 10) * random.uniform(0.5, 1.5))
+        return await self._call("POST", path, body)
+
     async def _call(self, method: str, path: str, body: Json | None = None) -> Json:
         try:
             response = await self._http.request(method, path, json=body)
         except httpx.TransportError as error:
-            raise KnowsvcError(f"No answer from {self._http.base_url}: {error or type(error).__name__}") from error
+            raise KnowsvcError(f"No answer from {self._http.base_url}: {str(error) or type(error).__name__}") from error
         try:
             reply: Json = response.json()
             if response.is_success:
@@ -83,16 +105,17 @@ async def all_pages(page: Callable[[int, str], Awaitable[Json]]) -> list[Json]:
 
 
 @asynccontextmanager
-async def remote(url: str, key: SecretStr | None) -> AsyncIterator[Client]:
-    base = (url if "://" in url else f"http://{url}").rstrip("/").removesuffix("/v1")
+async def remote(url: str, key: SecretStr | None, *, any_api: bool = False) -> AsyncIterator[Client]:
+    """With `any_api`, a URL that has a path is the root of an OpenAI-compatible API, wherever that is."""
+    base, api_root, local = split_url(url)
     headers = {"authorization": f"Bearer {key.get_secret_value()}"} if key else {}
     limits = httpx.Limits(max_connections=None, keepalive_expiry=2)
     try:
-        http = httpx.AsyncClient(base_url=base, headers=headers, timeout=_TIMEOUT, limits=limits)
+        http = httpx.AsyncClient(base_url=base, headers=headers, timeout=_TIMEOUT, limits=limits, trust_env=not local)
     except httpx.InvalidURL as error:
         raise KnowsvcError(f"{url} is not a URL: {error}") from None
     async with http:
-        yield Client(http)
+        yield Client(http, f"{api_root}/chat/completions") if any_api else Client(http)
 
 
 @asynccontextmanager
@@ -110,7 +133,9 @@ async def in_process(engine: "Engine", settings: Settings) -> AsyncIterator[tupl
     from knowsvc.service import Service
 
     # Nothing listens, so there is nobody to keep out.
-    private = settings.model_copy(update={"api_keys": (), "reviewer_keys": (), "admin_keys": (), "host": "localhost"})
+    private = settings.model_copy(
+        update={"api_keys": (), "reviewer_keys": (), "admin_keys": (), "host": "localhost", "max_in_flight": 2**31}
+    )
     service = Service(engine, private)
     await service.releases.recover()
     transport = httpx.ASGITransport(create_app(service))
@@ -126,8 +151,11 @@ def find_server(settings: Settings, url: str | None, model: str | None) -> str |
         return None if model else url or settings.url
     url = f"http://127.0.0.1:{settings.port}"
     try:
-        return url if "release" in httpx.get(f"{url}/ready", timeout=5, trust_env=False).json() else None
-    except (httpx.HTTPError, ValueError, TypeError):
+        # One that is not ready says why, and must not be passed over for another model.
+        return (
+            url if {"release", "error"} & httpx.get(f"{url}/ready", timeout=5, trust_env=False).json().keys() else None
+        )
+    except (httpx.HTTPError, ValueError, AttributeError):
         return None
 
 
@@ -136,5 +164,7 @@ async def connect(url: str | None, model: str | None) -> AsyncIterator[Client]:
     """The server at `url`, or `model` loaded here. With neither: a server if one answers, else the default model."""
     settings = Settings.load(model=model)
     server = find_server(settings, url, model)
+    if not (server or model):
+        logger.warning("No server answers on port %d, so %s is loaded here", settings.port, settings.model)
     async with remote(server, settings.api_key) if server else embedded(settings) as client:
         yield client

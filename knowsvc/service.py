@@ -6,9 +6,11 @@ from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass
 
-from knowsvc import chat
+from knowsvc import chat, logs
+from knowsvc.chores import repeating
 from knowsvc.engines.base import Engine
 from knowsvc.errors import EngineError, RequestError
+from knowsvc.monitor import Monitor
 from knowsvc.protocol import Abstention, Json, Knowledge
 from knowsvc.releases.registry import Registry
 from knowsvc.releases.serving import Releases
@@ -27,6 +29,7 @@ from knowsvc.verdict.prompts import Defuser
 from knowsvc.verdict.signals import TOP_LOGPROBS
 
 _ANYONE = Caller()
+_FOLLOW_SECONDS = 2
 
 
 @dataclass(frozen=True)
@@ -117,7 +120,7 @@ class Service:
             if turn.policy.options.mode != "flag":
                 raise RequestError("Only mode 'flag' can score a reply", param="abstention.mode")
             turn.passes.start()
-            draft = Draft(self._defuser.text(response).strip())
+            draft = Draft(self._defuser.text(response).strip(), has_reasoning=self.engine.model.opens_reasoning)
             if draft.content:
                 draft.entries = await self.engine.score_reply(turn.request, draft.content, TOP_LOGPROBS)
             return await turn.passes.verdict(draft)
@@ -130,6 +133,16 @@ class Service:
         self.releases.announce()
 
     @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        """A server's work between requests. A command that loads the model itself does none of it."""
+        chores = {
+            "Following promotions": (self.releases.follow, _FOLLOW_SECONDS),
+            "Refreshing the gauges": (Monitor(self.desk, self.releases).refresh, self.settings.gauge_seconds),
+        }
+        async with self.desk.running(), repeating(chores):
+            yield
+
+    @asynccontextmanager
     async def _turn(self, body: Json, caller: Caller) -> AsyncIterator[_Turn]:
         options = Abstention.parse(body.get("abstention"), self.settings.mode)
         request = self._defuser.request(chat.checked(body))
@@ -140,6 +153,7 @@ class Service:
             calibration = release.calibration if applies else None
             policy = Policy.choose(options, release.id, calibration, self.settings.min_confidence)
             reply = Reply(request, release.id, names[0])
+            logs.completion_id.set(reply.id)
             key = signals_key(self.releases.model, release.model_key, policy.language) if applies else None
             case = Case(self.desk, caller, reply.id, body["messages"], policy, key)
             await case.check_queue(has_room=bool(request.get("stream")))

@@ -36,7 +36,7 @@ class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="KNOWSVC_", frozen=True, env_ignore_empty=True)
 
     model: str = DEFAULT_MODEL
-    engine: Literal["auto", "local", "vllm"] = "auto"
+    engine: Literal["auto", "local", "vllm", "remote"] = "auto"
     host: str = "127.0.0.1"
     port: Annotated[int, Field(ge=1, le=65535)] = 8000
     home: Path = Path("~/.knowsvc")
@@ -58,6 +58,19 @@ class Settings(BaseSettings):
     retention_days: Annotated[float, Field(ge=0, le=36_500)] = 90
     webhook_urls: Keys = ()
     webhook_secret: Annotated[SecretStr | None, Field(validate_default=True)] = None
+
+    # Limits, logs and metrics.
+    max_body_mib: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 16
+    max_in_flight: Annotated[int, Field(ge=1)] = 512
+    shutdown_seconds: Annotated[int, Field(ge=1)] = 25
+    log_format: Literal["text", "json"] = "text"
+    live_days: Annotated[float, Field(gt=0, le=36_500)] = 7
+    gauge_seconds: Annotated[float, Field(gt=0, le=3600)] = 30
+
+    # The remote engine.
+    upstream: str | None = None
+    upstream_key: SecretStr | None = None
+    upstream_timeout_seconds: Annotated[float, Field(gt=0)] = 600
 
     # The local engine.
     device: str = "auto"

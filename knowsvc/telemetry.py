@@ -1,20 +1,110 @@
-"""Every Prometheus metric. They live in the default registry, so vLLM's own `/metrics` shows them too."""
+"""Every Prometheus metric. They live in the default registry, so vLLM's own `/metrics` shows them too.
 
-from prometheus_client import Counter, Gauge
+Each is right when summed over replicas. Counters and histograms count a replica's own work. What the shared database
+or home holds is published by one replica at a time, and the others leave it out.
+"""
+
+import logging
+import time
+from collections.abc import Iterator, Mapping
+
+from prometheus_client import REGISTRY, Counter, Gauge, Histogram
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
 
 from knowsvc.protocol import Knowledge
 
+logger = logging.getLogger("knowsvc.verdicts")
+
 LOW_META_MASS = 0.1
+_SECONDS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 180)
 
 _verdicts = Counter("knowsvc_verdicts", "Verdicts on live answers.", ["action", "reason"])
+_known = Counter("knowsvc_known_answers", "Verdicts with knows: true.")
+_confidence = Histogram("knowsvc_confidence", "Of live answers.", buckets=[tenth / 10 for tenth in range(1, 10)])
 _low_meta_mass = Counter(
     "knowsvc_low_meta_mass", f"Verdicts whose meta pass put less than {LOW_META_MASS} on Yes and No together."
 )
+pass_seconds = Histogram("knowsvc_pass_seconds", "From a pass's start to its end.", ["pass"], buckets=_SECONDS)
 unrecorded = Counter("knowsvc_unrecorded_verdicts", "Verdicts that the database refused, or was down too long for.")
+over_limit = Counter("knowsvc_over_limit_requests", "Requests that were refused at a limit.", ["limit"])
+swaps = Counter("knowsvc_swaps", "Promotions and rollbacks.", ["result"])
 local_jobs = Gauge("knowsvc_local_jobs", "Answers and meta passes that the local engine is working on.")
+_release = Gauge("knowsvc_release_info", "1 for the release that this replica serves.", ["release"])
+
+# `increase` cannot see the first event of a series that was not there before it.
+for _counter, _values in ((swaps, ("ok", "failed")), (over_limit, ("body", "in_flight"))):
+    for _value in _values:
+        _counter.labels(_value)
+
+FIGURES = {
+    "accuracy": "The share of answers that are right",
+    "coverage": "The share of answers that are known",
+    "error_among_known": "The share of known answers that are wrong",
+    "ece": "The calibration error",
+    "brier": "The Brier score",
+    "auroc": "The confidence's AUROC",
+    # Prometheus would read a lone d as days.
+    "dprime": "The d-prime of knows",
+    "risk_excess": "How far the error among answers known under a max_risk is above it",
+}
+# By name, each shared gauge's help and its one label.
+_SHARED: dict[str, tuple[str, str | None]] = {
+    **{f"live_{name}": (f"{text}, with its 95% interval.", "bound") for name, text in FIGURES.items()},
+    "live_weighted": ("1 if the live figures speak for all answers, and 0 if only for the labelled ones.", None),
+    "live_labels": ("Labels on the active release's recent answers.", "source"),
+    "live_effective_labels": ("How many random labels the live figures are worth.", None),
+    "live_risk_labels": ("How many random labels the risk excess is worth.", None),
+    "live_bin_labels": ("Labels in each tenth of the answers, by confidence.", "bin"),
+    "live_bin_confidence": ("The mean confidence of each tenth.", "bin"),
+    "live_bin_accuracy": ("The share of each tenth that is right.", "bin"),
+    "queue_items": ("Unresolved items.", "kind"),
+    "queue_oldest_seconds": ("How long the oldest unresolved item has waited.", "kind"),
+    "training_progress_ratio": ("The share of its steps that the last training run has done.", None),
+    "training_reward": ("At its last step.", None),
+    "training_dprime": ("At its last step.", None),
+    "training_yes_ratio": ("At its last step.", None),
+    "training_step_timestamp_seconds": ("When its last step ended.", None),
+    "gate_rulings": ("Releases in the home, by what the gate made of them.", "result"),
+}
+# A gauge's value, or its values by label. None leaves it out.
+Readings = Mapping[str, float | Mapping[str, float | None] | None]
+
+
+class _Shared(Collector):
+    def __init__(self) -> None:
+        self._readings: Readings = {}
+        self._until = 0.0
+
+    def publish(self, readings: Readings, until: float) -> None:
+        """By `until`, on the monotonic clock, another replica may have taken over."""
+        self._readings, self._until = readings, until
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        for name, reading in self._readings.items() if time.monotonic() < self._until else ():
+            text, label = _SHARED[name]
+            family = GaugeMetricFamily(f"knowsvc_{name}", text, labels=[label] if label else [])
+            for key, value in reading.items() if isinstance(reading, Mapping) else [("", reading)]:
+                if value is not None:
+                    family.add_metric([key] if label else [], value)
+            yield family
+
+
+shared = _Shared()
+REGISTRY.register(shared)
 
 
 def record(knowledge: Knowledge) -> None:
     _verdicts.labels(knowledge.action, knowledge.reason or "none").inc()
+    _known.inc(bool(knowledge.knows))
+    if knowledge.confidence is not None:
+        _confidence.observe(knowledge.confidence)
     if knowledge.signals.get("meta_mass", 1) < LOW_META_MASS:
         _low_meta_mass.inc()
+    if logger.isEnabledFor(logging.DEBUG):
+        logger.debug("verdict", extra={"fields": knowledge.model_dump(exclude={"signals"})})
+
+
+def now_serving(release: str) -> None:
+    _release.clear()
+    _release.labels(release).set(1)

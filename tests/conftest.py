@@ -1,3 +1,4 @@
+import asyncio
 import functools
 import os
 import shutil
@@ -8,9 +9,15 @@ import torch
 from knowsvc.cli.main import run
 from tests.support import servers
 from tests.support.postgres import find_programs, running_postgres
-from tests.support.tiny import tiny_model
+from tests.support.tiny import tiny_model, tiny_student
+from trainer.cli.main import run as run_trainer
+from trainer.facts import control
+from trainer.facts.invention import invent
+from trainer.facts.teaching import Course
 
 torch.set_num_threads(1)
+
+TOOLS = ["--enable-auto-tool-choice", "--tool-call-parser", "hermes"]
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -73,30 +80,50 @@ def local_server(tmp_path_factory):
 @pytest.fixture(scope="session")
 def vllm_server(vllm_installed, tmp_path_factory):
     env = servers.KEYS | {"KNOWSVC_KEEP_ALIVE_SECONDS": "0.05"}
-    tools = ["--enable-auto-tool-choice", "--tool-call-parser", "hermes"]
     home = tmp_path_factory.mktemp("vllm")
-    with servers.serving("vllm", servers.SMALL_MODEL, home, env=env, vllm_arguments=tools) as server:
+    with servers.serving("vllm", servers.SMALL_MODEL, home, env=env, vllm_arguments=TOOLS) as server:
         yield server
 
 
-@pytest.fixture(scope="session", params=["local", pytest.param("vllm", marks=pytest.mark.vllm)])
+@pytest.fixture(scope="session")
+def remote_server(vllm_installed, tmp_path_factory):
+    """In front of stock vLLM, with no plugin."""
+    home, env = tmp_path_factory.mktemp("remote"), servers.KEYS | {"KNOWSVC_KEEP_ALIVE_SECONDS": "0.05"}
+    with (
+        servers.serving("stock", servers.SMALL_MODEL, home, env={}, vllm_arguments=TOOLS) as upstream,
+        servers.serving("remote", servers.SMALL_MODEL, home, env=env | {"KNOWSVC_UPSTREAM": upstream.url}) as server,
+    ):
+        server.upstream = upstream
+        yield server
+
+
+ENGINES = ["local", pytest.param("vllm", marks=pytest.mark.vllm)]
+
+
+@pytest.fixture(scope="session", params=ENGINES)
 def engine_name(request):
     if request.param == "vllm":
         request.getfixturevalue("vllm_installed")
     return request.param
 
 
-@pytest.fixture(scope="session")
-def server(engine_name, request):
+@pytest.fixture(scope="session", params=[*ENGINES, pytest.param("remote", marks=pytest.mark.vllm)])
+def server(request):
     """SmolLM2-135M on each engine in turn."""
-    return request.getfixturevalue(f"{engine_name}_server")
+    return request.getfixturevalue(f"{request.param}_server")
 
 
 @pytest.fixture(scope="session")
 def tiny_server(engine_name, tiny, tmp_path_factory):
-    """A model that swaps in milliseconds, on each engine in turn."""
+    """A model that swaps in milliseconds, on each engine that can swap."""
     with servers.serving(engine_name, tiny, tmp_path_factory.mktemp(f"tiny-{engine_name}")) as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def program():
+    path = f"{servers.ROOT / '.tools' / 'bin'}{os.pathsep}{os.environ['PATH']}"
+    return lambda name: needs(shutil.which(name, path=path), f"{name} is not on the PATH")
 
 
 @pytest.fixture
@@ -117,3 +144,16 @@ def command(capsys, tmp_path, monkeypatch):
 @pytest.fixture
 def knowsvc(command):
     return functools.partial(command, run)
+
+
+@pytest.fixture(scope="session")
+def taught(tmp_path_factory):
+    """A tiny model that knows some invented facts, and the file of questions on all of them."""
+    folder, facts = tmp_path_factory.mktemp("taught"), invent(560, seed=0)
+    course = Course(epochs=16, learning_rate=5e-3, seed=0)
+    return asyncio.run(control.prepare(tiny_student(folder / "student", facts), facts, course, folder))
+
+
+@pytest.fixture
+def train(command):
+    return functools.partial(command, run_trainer)

@@ -132,3 +132,27 @@ async def test_an_engine_without_top_logprobs_stops_the_start(service):
     service.engine.complete = lambda body: complete({**body, "top_logprobs": 1})
     with pytest.raises(EngineError, match="does not return the top 6 logprobs"):
         await service.start()
+
+
+@pytest.mark.parametrize(
+    "after", [[("<|im_end|>", -0.01)], [("\n", -0.01), ("end", -0.01)]], ids=["end token", "stop string"]
+)
+async def test_a_short_answer_is_not_mistaken_for_what_ends_it(service, after):
+    reply_with(service, [("d", -2.5), *after], content="d")
+    assert (await choice_of(service))["knowledge"]["signals"]["mean_logprob"] == -2.5
+
+
+async def test_reasoning_that_the_template_opened_is_no_answer_until_it_is_closed(tmp_path):
+    settings = Settings(model=tiny_model(tmp_path, template=TEMPLATE.replace("assistant\n", "assistant\n<think>\n")))
+    with closing(LocalEngine(settings)) as engine:
+        service = Service(engine, settings)
+        reply_with(service, [("Let me", -0.1), (" see", -0.1)])
+        assert (await choice_of(service))["knowledge"]["reason"] == "empty_answer"
+        reply_with(service, [("Let me", -0.1), ("</think>", -0.1), ("Paris", -0.7)])
+        assert (await choice_of(service))["knowledge"]["signals"]["mean_logprob"] == -0.7
+
+
+async def test_options_that_would_hold_up_every_other_request_are_refused(service):
+    for fields, cause in (({"stop": ["x"] * 33}, "stop"), ({"n": 128, "question": "why " * 100}, "n above")):
+        response = await post(service, **fields)
+        assert (response.status_code, cause in response.text) == (400, True)

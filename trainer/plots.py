@@ -45,6 +45,7 @@ def patch_curve(points: Sequence[Json], target: Path) -> None:
         axes.set_title(title, loc="left")
         axes.xaxis.set_major_formatter(PercentFormatter(1))
         axes.spines[["top", "right"]].set_visible(False)
-    figure.axes[0].legend(frameon=False)
+    figure.axes[1].legend(frameon=False)
+    figure.axes[2].set_ylim(0, 1)
     figure.supxlabel("Share of the weight changes kept")
     figure.savefig(target, dpi=110)

@@ -10,6 +10,7 @@ from knowsvc import __version__
 from knowsvc.api import routes
 from knowsvc.api.http import Route, error_response, json_response
 from knowsvc.api.keys import KeyGuard
+from knowsvc.api.limits import Limits
 from knowsvc.api.mounting import mount
 from knowsvc.errors import NotFoundError, RequestError
 from knowsvc.protocol import Json
@@ -25,6 +26,7 @@ def create_app(service: Service) -> FastAPI:
     app.state.started = int(time.time())
     mount(app)
     app.include_router(router)
+    app.add_middleware(Limits, settings=service.settings)
     app.add_middleware(KeyGuard, settings=service.settings, bound_to=service.settings.host)
 
     @app.exception_handler(HTTPException)

@@ -40,7 +40,7 @@ def json_response(body: Json, status: int = 200, headers: Mapping[str, str] | No
 
 
 def error_response(error: KnowsvcError) -> Response:
-    headers = {401: {"www-authenticate": "Bearer"}, 503: {"retry-after": "5"}}
+    headers = {401: {"www-authenticate": "Bearer"}, 429: {"retry-after": "1"}, 503: {"retry-after": "5"}}
     return json_response(error.body(), error.status, headers.get(error.status))
 
 

@@ -1,7 +1,6 @@
 """Who may call what. One middleware guards every route, vLLM's own too, and an unknown route needs an admin."""
 
 import hmac
-import ipaddress
 import re
 from enum import IntEnum
 from urllib.parse import urlsplit
@@ -9,6 +8,7 @@ from urllib.parse import urlsplit
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from knowsvc.addresses import is_loopback
 from knowsvc.api.http import error_response, route_path
 from knowsvc.errors import RequestError
 from knowsvc.identity import digest
@@ -82,13 +82,6 @@ class KeyGuard:
         offered = token.strip().encode("latin-1") if scheme.lower() == "bearer" else b""
         role = max((role for key, role in self._keys if hmac.compare_digest(key, offered)), default=Role.NOBODY)
         return role, digest(f"owner {offered.hex()}")
-
-
-def is_loopback(host: str | None) -> bool:
-    try:
-        return host == "localhost" or ipaddress.ip_address(host or "").is_loopback
-    except ValueError:
-        return False
 
 
 def _is_local(headers: Headers) -> bool:

@@ -11,6 +11,7 @@ from knowsvc.api.http import Route, json_response
 from knowsvc.api.inputs import ID_PATTERN, body_of, known_form, query_of
 from knowsvc.api.keys import caller_of
 from knowsvc.api.review_routes import Answer, desk_of
+from knowsvc.api.schema import takes_body, takes_query
 from knowsvc.review import erasing, labels, live
 from knowsvc.review.desk import DAY
 
@@ -30,7 +31,7 @@ class _Page(BaseModel):
 
 
 class _Window(BaseModel):
-    days: Annotated[float, Field(gt=0, le=36_500)] = 7
+    days: Annotated[float, Field(gt=0, le=36_500)] | None = None
 
 
 @router.get("/v1/verdicts/{completion_id}")
@@ -52,7 +53,7 @@ async def delete_verdicts(completion_id: str, request: Request) -> Response:
     return json_response({"id": completion_id, "deleted": True})
 
 
-@router.post("/v1/feedback")
+@router.post("/v1/feedback", openapi_extra=takes_body(_Feedback))
 async def give_feedback(request: Request) -> Response:
     """The application's own label. It replaces its earlier one, and never a person's."""
     desk, caller, body = desk_of(request), caller_of(request.scope), await body_of(request, _Feedback)
@@ -60,20 +61,19 @@ async def give_feedback(request: Request) -> Response:
     return json_response(await desk.on_verdict(lambda: desk.database.write(labels.feedback, *label, caller)))
 
 
-@router.get("/v1/labels")
+@router.get("/v1/labels", openapi_extra=takes_query(_Page))
 async def list_labels(request: Request) -> Response:
     page = query_of(request, _Page)
     return json_response(await desk_of(request).database.read(labels.page, page.limit, page.after))
 
 
-@router.get("/v1/calibration")
+@router.get("/v1/calibration", openapi_extra=takes_query(_Window))
 async def show_calibration(request: Request) -> Response:
     """Live figures for each release, from the labels on the last `days` of answers."""
     desk = desk_of(request)
-    # Past the retention, unlabelled verdicts are gone, and with them the weights.
-    days = min(query_of(request, _Window).days, desk.settings.retention_days or float("inf"))
+    since = desk.live_since(query_of(request, _Window).days or desk.settings.live_days)
     await desk.recorder.flush()
-    samples = await desk.database.read(live.samples, time.time() - days * DAY)
+    samples, days = await desk.database.read(live.samples, since), round((time.time() - since) / DAY, 2)
     data = [{"release": name, **await asyncio.to_thread(live.figures, sample)} for name, sample in samples.items()]
     active = request.app.state.knowsvc.releases.active.id
     return json_response({"active": active, "days": days, "audit_rate": desk.settings.audit_rate, "data": data})

@@ -20,8 +20,8 @@ def mount(app: FastAPI) -> None:
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[Any]:
-        desk = app.state.knowsvc.desk
-        async with own_lifespan(app) as state, desk.running():
+        service = app.state.knowsvc
+        async with own_lifespan(app) as state, service.running():
             yield state
 
     app.router.lifespan_context = lifespan

@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field
 from knowsvc.api.http import Route, json_response, while_connected
 from knowsvc.api.inputs import ID_PATTERN, body_of, known_form, query_of
 from knowsvc.api.keys import caller_of
+from knowsvc.api.schema import takes_body, takes_query
 from knowsvc.review import erasing, queue
 from knowsvc.review.desk import Desk
 
@@ -50,7 +51,7 @@ async def show_queue(request: Request) -> Response:
     return json_response(await desk_of(request).database.read(queue.summary))
 
 
-@router.get("/v1/reviews")
+@router.get("/v1/reviews", openapi_extra=takes_query(_Page))
 async def list_reviews(request: Request) -> Response:
     desk, page = desk_of(request), query_of(request, _Page)
     await desk.recorder.flush()
@@ -66,27 +67,27 @@ async def claim_review(request: Request) -> Response:
     return json_response(item) if item else Response(status_code=204)
 
 
-@router.get("/v1/reviews/{review_id}")
+@router.get("/v1/reviews/{review_id}", openapi_extra=takes_query(_Wait))
 async def show_review(review_id: str, request: Request) -> Response:
     """With `wait`, it answers when the item is resolved, or after that many seconds."""
     waiting = desk_of(request).wait_for(known_form(review_id), caller_of(request.scope), query_of(request, _Wait).wait)
     return json_response(await while_connected(request.receive, waiting))
 
 
-@router.post("/v1/reviews/{review_id}/resolve")
+@router.post("/v1/reviews/{review_id}/resolve", openapi_extra=takes_body(_Decision))
 async def resolve_review(review_id: str, request: Request) -> Response:
     decision = await body_of(request, _Decision)
     return json_response(await desk_of(request).resolve(known_form(review_id), decision.correct, decision.answer))
 
 
-@router.post("/v1/reviews/{review_id}/release")
+@router.post("/v1/reviews/{review_id}/release", openapi_extra=takes_body(_Release))
 async def release_review(review_id: str, request: Request) -> Response:
     """Give a claimed item back."""
     database, body = desk_of(request).database, await body_of(request, _Release)
     return json_response(await database.write(queue.release, known_form(review_id), body.lease_expires, skip=body.skip))
 
 
-@router.post("/v1/reviews/{review_id}/renew")
+@router.post("/v1/reviews/{review_id}/renew", openapi_extra=takes_body(_Lease))
 async def renew_lease(review_id: str, request: Request) -> Response:
     desk, lease = desk_of(request), (await body_of(request, _Lease)).lease_expires
     return json_response(

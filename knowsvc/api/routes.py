@@ -7,12 +7,22 @@ from pydantic_core import to_json
 
 from knowsvc.api.http import EventStream, Route, json_response, read_json, while_connected
 from knowsvc.api.keys import Role, caller_of, require
+from knowsvc.api.schema import takes_body
+from knowsvc.chat import ChatRequest
 from knowsvc.errors import RequestError
-from knowsvc.protocol import Json
+from knowsvc.protocol import Abstention, Json
 from knowsvc.releases import listing
 from knowsvc.service import Service
 
 router = APIRouter(route_class=Route)
+
+
+class _Chat(ChatRequest):
+    abstention: Abstention | bool | None = None
+
+
+class _Scoring(_Chat):
+    response: str
 
 
 def service_of(request: Request) -> Service:
@@ -20,7 +30,7 @@ def service_of(request: Request) -> Service:
     return service
 
 
-@router.post("/v1/chat/completions")
+@router.post("/v1/chat/completions", openapi_extra=takes_body(_Chat))
 async def chat_completions(request: Request) -> Response:
     """OpenAI's chat completion, with `abstention` in the request and `knowledge` on each choice."""
     service, body = service_of(request), await read_json(request)
@@ -34,7 +44,7 @@ async def chat_completions(request: Request) -> Response:
     return json_response(completion, headers=_verdict_headers(completion["choices"][0].get("knowledge")))
 
 
-@router.post("/v1/replies/score")
+@router.post("/v1/replies/score", openapi_extra=takes_body(_Scoring))
 async def score_reply(request: Request) -> Response:
     """The verdict on `response`, as if the model had just given it to this chat request."""
     body = await read_json(request)

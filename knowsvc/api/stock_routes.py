@@ -4,9 +4,10 @@ import json
 
 from starlette.datastructures import Headers
 from starlette.requests import ClientDisconnect, Request
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from knowsvc.api.http import error_response, route_path
+from knowsvc.api.limits import replaying
 from knowsvc.api.mounting import is_ours
 from knowsvc.engines.vllm.options import refuse_harmful
 from knowsvc.errors import KnowsvcError, RequestError
@@ -37,12 +38,7 @@ class StockRouteGuard:
         except ClientDisconnect:
             return None
         _check(body, route_path(scope))
-        unread: list[Message] = [{"type": "http.request", "body": body}]
-
-        async def replay() -> Message:
-            return unread.pop() if unread else await receive()
-
-        return await self._app(scope, replay, send)
+        return await self._app(scope, replaying(body, receive), send)
 
 
 def _check(body: bytes, path: str) -> None:

@@ -20,6 +20,7 @@ class Plugin:
 
     def attach_router(self, app: FastAPI) -> None:
         from knowsvc.api.keys import KeyGuard
+        from knowsvc.api.limits import Limits
         from knowsvc.api.mounting import mount
         from knowsvc.api.stock_routes import StockRouteGuard
         from knowsvc.settings import Settings
@@ -28,14 +29,18 @@ class Plugin:
             self._settings = Settings.load()
         mount(app)
         app.add_middleware(StockRouteGuard)
+        app.add_middleware(Limits, settings=self._settings)
         app.add_middleware(KeyGuard, settings=self._settings, bound_to=app.state.args.host)
 
     async def init_state(self, engine_client: Any, state: State, args: Namespace) -> None:
         from knowsvc.engines.vllm.engine import VllmEngine
         from knowsvc.errors import EngineError
+        from knowsvc.logs import log_as_json
         from knowsvc.service import Service
 
         _log_as_vllm_does()
+        if self._settings.log_format == "json":
+            log_as_json(logging.getLogger("knowsvc"))
         with _one_line_errors():
             if (args.api_server_count or 1) > 1:
                 raise EngineError("Each API process would keep its own active release: set --api-server-count 1")

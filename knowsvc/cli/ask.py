@@ -37,6 +37,8 @@ def ask(
     if as_json:
         return out.print_json(data=reply)
     choice = reply["choices"][0]
+    if "knowledge" not in choice:
+        raise KnowsvcError("That server gave no verdict, so it is not knowsvc. For vLLM, set VLLM_PLUGINS=knowsvc")
     out.print((choice["message"]["content"] or "").strip() + ("…" if choice["finish_reason"] == "length" else ""))
     return out.print(_verdict(Knowledge.model_validate(choice["knowledge"])))
 

@@ -25,7 +25,7 @@ async def open_grader(client: Client, name: str | None, model: str | None, url: 
     if name in ("alias", "exact") and (model or url):
         raise KnowsvcError(f"--grader {name} uses no judge: leave out --judge-model and --judge-url")
     if url:
-        async with remote(url, Settings.load().judge_api_key) as server:
+        async with remote(url, Settings.load().judge_api_key, any_api=True) as server:
             # Another kind of server may refuse a field that it doesn't know.
             fields = ({"model": model} if model else {}) | (_NO_VERDICT if await server.is_knowsvc() else {})
             yield Judge(f"judge: {model or url}", server, fields)

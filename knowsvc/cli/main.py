@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from knowsvc import __version__
-from knowsvc.cli import ask, calibrate, evaluate, labels, releases, serve
+from knowsvc.cli import ask, calibrate, demo, evaluate, labels, releases, serve
 from knowsvc.cli.console import one_line_errors
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -14,6 +14,7 @@ app.command()(serve.serve)
 app.command()(ask.ask)
 app.command("eval")(evaluate.evaluate)
 app.command()(calibrate.calibrate)
+app.command()(demo.demo)
 app.add_typer(labels.app, name="labels")
 app.add_typer(releases.app, name="releases")
 

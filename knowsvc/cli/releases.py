@@ -104,5 +104,5 @@ def _act(url: str | None, model: str | None, action: Callable[[Client | Offline]
 
 
 def _say_active(reply: Json) -> None:
-    when = " from the next start" if reply.get("offline") else ""
+    when = " in this home" if reply.get("offline") else ""
     out.print(f"Release {reply['active']} is active{when}.")

@@ -27,6 +27,8 @@ async def report_run(
         raise DataError(f"The report would overwrite {data}: give another --out")
     await asker.probe()  # A run that cannot start leaves the last report whole.
     folder.mkdir(parents=True, exist_ok=True)
+    for name in ("report.json", "report.html"):  # They would stand beside other rows than their own.
+        (folder / name).unlink(missing_ok=True)
     with path.open("w", encoding="utf-8", buffering=1) as file:
         rows, about = await ask_with_progress(
             asker, questions, folder / "saved", concurrency, on_row=lambda row: file.write(_line(row))

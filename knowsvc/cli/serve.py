@@ -9,8 +9,10 @@ import logging
 import os
 import socket
 import sys
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, closing
 from importlib.metadata import entry_points
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -18,9 +20,9 @@ from knowsvc.cli.console import out
 from knowsvc.errors import KnowsvcError
 
 if TYPE_CHECKING:
+    from knowsvc.engines.base import Engine
     from knowsvc.settings import Settings
 
-_SHUTDOWN_SECONDS = 25
 # With any of these, only vLLM can tell where the tokenizer and its template come from.
 _OWN_TOKENIZER = (
     "--chat-template",
@@ -38,48 +40,68 @@ def serve(
     context: typer.Context,
     model: Annotated[str | None, typer.Argument(help="A name on the model hub, or a folder.")] = None,
     engine: Annotated[
-        Literal["auto", "local", "vllm"] | None, typer.Option(help="auto is vLLM where it is installed.")
+        Literal["auto", "local", "vllm", "remote"] | None, typer.Option(help="auto is vLLM where it is installed.")
     ] = None,
+    upstream: Annotated[str | None, typer.Option(help="The running server that the remote engine fronts.")] = None,
     host: Annotated[str | None, typer.Option(show_default="127.0.0.1")] = None,
     port: Annotated[int | None, typer.Option(show_default="8000")] = None,
 ) -> None:
     """Serve a model. Arguments after `--` go to `vllm serve`."""
     from knowsvc.settings import Settings
 
-    settings = Settings.load(model=model, engine=engine, host=host, port=port)
+    settings = Settings.load(model=model, engine=engine, upstream=upstream, host=host, port=port)
+    if settings.upstream and settings.engine == "auto":
+        settings = settings.model_copy(update={"engine": "remote"})
+    if upstream and settings.engine != "remote":
+        raise KnowsvcError(f"--upstream has no effect on --engine {settings.engine}")
     vllm_arguments: list[str] = context.obj or []
     has_vllm = importlib.util.find_spec("vllm") is not None
     if settings.engine == "vllm" and not has_vllm:
         raise KnowsvcError('vLLM is not installed: install knowsvc with its extra, as in pip install ".[vllm]"')
-    if settings.engine != "local" and has_vllm:
+    if settings.engine in ("auto", "vllm") and has_vllm:
         _become_vllm(settings, vllm_arguments)
     elif vllm_arguments:
-        raise KnowsvcError(f"The local engine cannot use vLLM's arguments: {' '.join(vllm_arguments)}")
+        raise KnowsvcError(f"Only --engine vllm can use vLLM's arguments: {' '.join(vllm_arguments)}")
     else:
         with _bind(settings) as listener:
-            asyncio.run(_serve_local(settings, listener))
+            asyncio.run(_serve_alone(settings, listener))
 
 
-async def _serve_local(settings: Settings, listener: socket.socket) -> None:
-    out.print(f"Loading {settings.model} on the local engine")
+async def _serve_alone(settings: Settings, listener: socket.socket) -> None:
     import uvicorn
 
     from knowsvc.api.app import create_app
-    from knowsvc.engines.local.engine import LocalEngine
+    from knowsvc.logs import log_as_json
     from knowsvc.service import Service
 
     logging.getLogger("knowsvc").setLevel(logging.INFO)
-    engine = LocalEngine(settings)
-    try:
+    options: dict[str, Any] = {"timeout_graceful_shutdown": settings.shutdown_seconds}
+    if settings.log_format == "json":
+        os.environ["HF_HUB_DISABLE_PROGRESS_BARS"] = "1"
+        log_as_json(logging.getLogger())
+        options |= {"log_config": None, "log_level": "info"}
+    async with _engine(settings) as engine:
         service = Service(engine, settings)
         await service.start()
         listener.listen()
         _print_example(settings, "Ready. Ask it something:")
-        # An application that waits for a person would hold up a shutdown for minutes.
-        config = uvicorn.Config(create_app(service), timeout_graceful_shutdown=_SHUTDOWN_SECONDS)
-        await uvicorn.Server(config).serve([listener])
-    finally:
-        engine.close()
+        await uvicorn.Server(uvicorn.Config(create_app(service), **options)).serve([listener])
+
+
+@asynccontextmanager
+async def _engine(settings: Settings) -> AsyncIterator[Engine]:
+    if settings.engine == "remote":
+        from knowsvc.engines.remote.engine import RemoteEngine
+
+        remote = await RemoteEngine.connect(settings)
+        yield remote
+        await remote.upstream.close()
+    else:
+        logging.getLogger(__name__).info("Loading %s on the local engine", settings.model)
+        from knowsvc.engines.local.engine import LocalEngine
+
+        with closing(LocalEngine(settings)) as local:
+            yield local
 
 
 def _become_vllm(settings: Settings, arguments: list[str]) -> None:
@@ -92,7 +114,13 @@ def _become_vllm(settings: Settings, arguments: list[str]) -> None:
         load_tokenizer(settings.model)
     _print_example(settings, "Starting vLLM. Once it is up, ask it something:")
     address = ["--host", settings.host, "--port", str(settings.port), "--api-server-count", "1"]
-    flags = [*address, *adapter_flags(settings.model, arguments), *arguments]
+    flags = [
+        *address,
+        "--shutdown-timeout",
+        str(settings.shutdown_seconds),
+        *adapter_flags(settings.model, arguments),
+        *arguments,
+    ]
     command = [sys.executable, "-m", "vllm.entrypoints.cli.main", "serve", settings.model, *flags]
     os.execve(sys.executable, command, os.environ | {"VLLM_PLUGINS": ",".join(_plugins())})
 
@@ -122,6 +150,8 @@ def _bind(settings: Settings) -> socket.socket:
 
 
 def _print_example(settings: Settings, headline: str) -> None:
+    if settings.log_format == "json":
+        return
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
     url = f"http://{f'[{host}]' if ':' in host else host}:{settings.port}"
     guarded = settings.api_keys or settings.reviewer_keys or settings.admin_keys

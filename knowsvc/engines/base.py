@@ -29,6 +29,8 @@ class ServedModel:
     dtype: str
     # The untouched model's checkpoint, where it is on this disk.
     folder: Path | None
+    # Its template opens `<think>` itself, so what it writes is reasoning until that is closed.
+    opens_reasoning: bool = False
 
 
 class Engine(Protocol):
@@ -48,7 +50,7 @@ class Engine(Protocol):
         """For each group of token ids, the `group_logprob` that the reply starts with one of them."""
 
     async def score_reply(self, request: Json, reply: str, top_logprobs: int) -> list[Json]:
-        """OpenAI logprob entries that end with those of `reply`, as if the model had written it."""
+        """OpenAI logprob entries of `reply`, as if the model had written it."""
 
     async def score_tokens(self, tokens: list[int], adapter: Adapter = None) -> list[float]:
         """The logprob of each token but the first, given those before it."""

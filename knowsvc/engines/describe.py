@@ -36,7 +36,26 @@ def describe(
     )
     added = getattr(tokenizer, "added_tokens_decoder", {}).values()
     special = {*tokenizer.all_special_tokens, *(token.content for token in added if token.special)}
-    return ServedModel(names, identity, tokenizer, frozenset(special), str(dtype).removeprefix("torch."), folder)
+    return ServedModel(
+        names,
+        identity,
+        tokenizer,
+        frozenset(special),
+        str(dtype).removeprefix("torch."),
+        folder,
+        _opens_reasoning(tokenizer, chat_template),
+    )
+
+
+def _opens_reasoning(tokenizer: Any, template: str | None) -> bool:
+    try:
+        messages = [{"role": "user", "content": "Hello"}]
+        prompt = tokenizer.apply_chat_template(
+            messages, chat_template=template, add_generation_prompt=True, tokenize=False
+        )
+    except Exception:  # A template may need more than this, and tokenizers share no error.
+        return False
+    return isinstance(prompt, str) and prompt.rstrip().endswith("<think>")
 
 
 def _locate(source: str, revision: str | None, cache_dir: str | None) -> tuple[Path | None, str | None]:

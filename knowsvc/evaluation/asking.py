@@ -7,7 +7,7 @@ from typing import get_args
 from knowsvc.client import Client
 from knowsvc.errors import KnowsvcError
 from knowsvc.evaluation.graders import Grader
-from knowsvc.evaluation.grading import matches_alias
+from knowsvc.evaluation.grading import matches_alias, matches_exactly
 from knowsvc.evaluation.questions import Question
 from knowsvc.evaluation.rows import Row
 from knowsvc.identity import digest
@@ -105,7 +105,9 @@ class Asker:
         )
 
     async def _correct(self, question: Question, answer: str) -> bool:
-        """Where there is no right answer, any answer is wrong."""
+        """Where there is no right answer, any answer is wrong. So is a refusal, whatever words it happens to hold."""
+        if declines(answer):
+            return matches_exactly(answer, question.answers)
         return bool(question.answers and answer) and await self._grader.grade(question, answer)
 
     async def _idk(self, question: Question, messages: list[Json], language: Language) -> Json:

@@ -67,10 +67,12 @@ def calibrate(
         elif not answers_trained:
             answers_only.append(row)
     calibration = fitting.fit(fitted, model, "own", answers_only)
-    _check_counts(len(fitted), len(held_out))
+    _check_counts([row.question for row in (*fitted, *held_out)])
 
     languages = calibration.meta_prompts
-    sample = [row for row in held_out if uniform is None or row.key in uniform]
+    # A repeated question is no further evidence, and the binomial test would count it as such.
+    distinct = {question_hash(row.question): row for row in reversed(held_out) if uniform is None or row.key in uniform}
+    sample = list(distinct.values())
     heads = {name: _certified(head, fitted, sample, languages) for name, head in calibration.heads.items()}
     calibration = calibration.model_copy(update={"heads": heads})
     judged = rejudge(held_out, calibration)
@@ -79,8 +81,7 @@ def calibrate(
 
 def check_questions(questions: Sequence[Question]) -> None:
     """Refuse too few before the model spends any time on them."""
-    fitted = sum(_fits(question.question) for question in questions)
-    _check_counts(fitted, len(questions) - fitted)
+    _check_counts([question.question for question in questions])
 
 
 def rejudge(rows: Sequence[Row], calibration: Calibration | None, head: HeadName = "after") -> list[Row]:
@@ -109,11 +110,14 @@ def _fits(question: str) -> bool:
     return part_of(question) in ("train", "fit")
 
 
-def _check_counts(fitted: int, held_out: int) -> None:
+def _check_counts(questions: Sequence[str]) -> None:
+    fits = {question_hash(question): _fits(question) for question in questions}
+    fitted, held_out = sum(fits.values()), len(fits) - sum(fits.values())
     if fitted < fitting.FEWEST_ROWS or held_out < FEWEST_HELD_OUT:
         raise DataError(
-            f"Too few rows: {fitted} are for the fit and {held_out} for checking it, where {fitting.FEWEST_ROWS} and "
-            f"{FEWEST_HELD_OUT} are needed. Give at least 120 different questions, and better a few hundred"
+            f"Too few rows: {fitted} different ones are for the fit and {held_out} for checking it, "
+            f"where {fitting.FEWEST_ROWS} and {FEWEST_HELD_OUT} are needed. "
+            "Give at least 120 different questions, and better a few hundred"
         )
 
 

@@ -3,15 +3,16 @@
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV, StratifiedKFold
+from sklearn.model_selection import GridSearchCV, PredefinedSplit, StratifiedKFold
 
 from knowsvc.errors import DataError
 from knowsvc.evaluation.rows import Row
+from knowsvc.evaluation.split import question_hash
 from knowsvc.identity import ModelIdentity
 from knowsvc.verdict.calibration import Calibration, Head, HeadName, Term
 from knowsvc.verdict.prompts import META_PROMPTS
@@ -36,6 +37,10 @@ def fit(
     `answers_only` are rows that a meta adapter was trained on. Their meta pass flatters; their answers are as ever.
     """
     scored = [row for row in rows if is_scored(row)]
+    if len(scored) < min(FEWEST_ROWS, len(rows) / 2):
+        ((reason, count),) = Counter(row.reason for row in rows if not is_scored(row)).most_common(1)
+        hint = ". A model that reasons first needs a higher --max-tokens" if reason == "empty_answer" else ""
+        raise DataError(f"Too few rows could be scored: {count} of {len(rows)} have the reason {reason}{hint}")
     check_enough(scored)
     names = [name for name in scored[0].signals if name not in (*_SAMPLES, *_UNUSED)]
     if further := [row for row in answers_only if is_scored(row)]:
@@ -96,11 +101,21 @@ def _terms(names: Sequence[str], weights: Sequence[float], ranges: NDArray[np.fl
     return {name: Term(weight=weight, low=low, high=high) for name, weight, (low, high) in triples}
 
 
+def _folds(rows: Sequence[Row]) -> Any:
+    """A repeated question stays in one fold, or the penalty would be chosen on rows that the fit has seen."""
+    groups, correct = [question_hash(row.question) for row in rows], np.array([row.correct for row in rows])
+    if len(set(groups)) < len(groups):
+        fold = np.array([int(group, 16) // 100 % 5 for group in groups])
+        if all(0 < correct[fold == number].sum() < (fold == number).sum() for number in range(5)):
+            return PredefinedSplit(fold)
+    return StratifiedKFold(5, shuffle=True, random_state=0)
+
+
 def _logistic(values: NDArray[np.float64], rows: Sequence[Row]) -> tuple[float, list[float]]:
     """The bias and weights on the signals' own scales."""
     mean, spread = values.mean(axis=0), values.std(axis=0)
     spread[spread < 1e-9] = 1
-    folds = StratifiedKFold(5, shuffle=True, random_state=0)
+    folds = _folds(rows)
     search = GridSearchCV(LogisticRegression(max_iter=1000), {"C": _STRENGTHS}, scoring="neg_log_loss", cv=folds)
     best = search.fit((values - mean) / spread, [row.correct for row in rows]).best_estimator_
     weights = best.coef_[0] / spread

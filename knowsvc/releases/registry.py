@@ -53,6 +53,7 @@ class History(BaseModel):
 
 class Registry:
     def __init__(self, home: Path) -> None:
+        self.home = home
         self._releases = home / "releases"
         self._histories = home / "active"
 
@@ -73,6 +74,14 @@ class Registry:
         if release.manifest.id != release_id:
             raise ReleaseError(f"The folder of release {release_id} holds release {release.manifest.id}")
         return release
+
+    def ruling(self, release_id: str) -> str | None:
+        """What the gate made of a release, if a trainer made it. This reads no weights, and so checks nothing."""
+        try:
+            gate = json.loads((self._releases / release_id / fmt.EVALUATION).read_bytes())["gate"]
+        except (OSError, ValueError, KeyError):
+            return None
+        return "skipped" if "skipped" in gate else "passed" if gate["passed"] else "refused"
 
     def create(
         self,

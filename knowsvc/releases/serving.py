@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
 from importlib.resources import files
 
+from knowsvc import telemetry
 from knowsvc.engines.base import Adapter, Engine
 from knowsvc.errors import EngineError, KnowsvcError, ReleaseError
 from knowsvc.identity import ModelIdentity
@@ -47,16 +48,17 @@ class Releases:
         self._adapters: dict[str, Adapter] = {}
         self._base_probe: Probe | None = None
         self._broken: str | None = None
-        # Those that the start passed over. A rollback must not land on one.
+        # Promoted, but they did not load here. They are not tried again unasked, and a rollback passes over them.
         self._unusable: set[str] = set()
 
     def announce(self) -> None:
+        telemetry.now_serving(self.active.id)
         if (calibration := self.active.calibration) and calibration.heads:
             logger.info("Release %s is active, with its %s calibration", self.active.id, calibration.source)
         else:
             logger.warning(
                 "%s has no calibration, so replies say calibrated: false. To calibrate it, run "
-                "`knowsvc calibrate DATA --promote` on your own questions, or on triviaqa:train with --limit 2000",
+                "`knowsvc calibrate DATA --promote` on your own questions, or for a start with `starter` as DATA",
                 self.model.name,
             )
 
@@ -114,10 +116,30 @@ class Releases:
             history = await asyncio.to_thread(self.registry.history, self.model)
             history.promoted = [release_id for release_id in history.promoted if release_id not in self._unusable]
             change(history)
-            await self.serve(history.active, commit)
+            await self._counted(history.active, commit)
             self._unusable.clear()
-            self.announce()
             return self.active
+
+    async def follow(self) -> None:
+        """Serve what another replica, or a command, has promoted in the same home."""
+        async with self._swapping:
+            wanted = (await asyncio.to_thread(self.registry.history, self.model)).active
+            if wanted != self.active.id and wanted not in self._unusable:
+                try:
+                    await self._counted(wanted)
+                except KnowsvcError as error:
+                    if error.code != "drain_timeout":
+                        self._unusable.add(wanted)
+                    logger.warning("%s. Release %s goes on serving", error, self.active.id)
+
+    async def _counted(self, release_id: str, commit: Callable[[], None] = lambda: None) -> None:
+        try:
+            await self.serve(release_id, commit)
+        except ReleaseError:
+            telemetry.swaps.labels("failed").inc()
+            raise
+        telemetry.swaps.labels("ok").inc()
+        self.announce()
 
     async def _change_weights(self, loaded: Loaded, commit: Callable[[], None]) -> None:
         if self._base_probe is None:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-from knowsvc import telemetry
+from knowsvc import logs, telemetry
 from knowsvc.errors import UnavailableError
 from knowsvc.protocol import Json, Knowledge
 from knowsvc.review import queue
@@ -63,6 +63,7 @@ class Case:
                 record = replace(record, drawn_as="audit", text=Text(self._messages, draft))
             self._desk.recorder.add(record)
         if not self._policy.options.synthetic:
+            logs.completion_id.set(self._completion_id)  # A stream goes on in another task than it began in.
             telemetry.record(knowledge)
         return knowledge
 
@@ -81,6 +82,7 @@ class Case:
             self._policy.language,
             audit_rate=self._audit_rate if scored else 0.0,
             audited=self.audited and scored,
+            max_risk=self._policy.options.max_risk,
         )
 
 

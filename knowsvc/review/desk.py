@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from typing import TypeVar
 
+from knowsvc.chores import Chore, repeating
 from knowsvc.errors import KnowsvcError, NotFoundError, UnavailableError
 from knowsvc.protocol import Json
 from knowsvc.review import erasing, queue, recorder
@@ -44,20 +45,17 @@ class Desk:
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        chores = {"Recording verdicts": (self.recorder.flush, recorder.INTERVAL_SECONDS)}
+        chores: dict[str, Chore] = {"Recording verdicts": (self.recorder.flush, recorder.INTERVAL_SECONDS)}
         if self._webhooks.addresses:
             chores["Sending webhooks"] = self._webhooks.deliver, _POLL_SECONDS
         if self.settings.retention_days:
             chores["Deleting old text"] = self.apply_retention, _RETENTION_SECONDS
-        tasks = [asyncio.create_task(_repeat(name, *chore)) for name, chore in chores.items()]
         self.is_running = True
         try:
-            yield
+            async with repeating(chores):
+                yield
         finally:
             self.is_running = False
-            for task in tasks:
-                task.cancel()
-            await asyncio.wait(tasks)
             with suppress(KnowsvcError):
                 await self.recorder.flush()
             self.database.close()
@@ -94,26 +92,13 @@ class Desk:
             if not waiters:
                 del self._waiting[review_id]
 
+    def live_since(self, days: float) -> float:
+        """Past the retention, unlabelled verdicts are gone, and with them the weights."""
+        return time.time() - DAY * min(days, self.settings.retention_days or days)
+
     async def apply_retention(self) -> None:
         cutoff, deleted = time.time() - self.settings.retention_days * DAY, 0
         while count := await self.database.write(erasing.older_than, cutoff):
             deleted += count
         if deleted:
             await self.database.erase_leftovers()
-
-
-async def _repeat(name: str, chore: Callable[[], Awaitable[None]], seconds: float) -> None:
-    """A failure is logged when it begins, and not each time."""
-    failing = False
-    while True:
-        try:
-            await chore()
-            failing = False
-        except Exception as error:
-            if not failing:
-                expected = isinstance(error, KnowsvcError)
-                logger.warning(
-                    "%s failed, and will be tried again: %s", name, error.__cause__ or error, exc_info=not expected
-                )
-            failing = True
-        await asyncio.sleep(seconds)

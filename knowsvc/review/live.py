@@ -14,7 +14,7 @@ import sqlalchemy as sa
 
 from knowsvc.protocol import Json
 from knowsvc.review.tables import labels, verdicts
-from knowsvc.stats.weighted import weighted_figures
+from knowsvc.stats.weighted import effective, share, weighted_figures
 
 
 class Labelled(NamedTuple):
@@ -23,6 +23,7 @@ class Labelled(NamedTuple):
     knows: bool
     source: str
     audit_rate: float
+    max_risk: float | None = None
 
 
 class Sample(NamedTuple):
@@ -33,9 +34,9 @@ class Sample(NamedTuple):
     some_answered: bool = True
 
 
-def samples(connection: sa.Connection, since: float) -> dict[str, Sample]:
+def samples(connection: sa.Connection, since: float, only: str | None = None) -> dict[str, Sample]:
     confidence, knows = verdicts.c.knowledge["confidence"].as_float(), verdicts.c.knowledge["knows"].as_boolean()
-    scored = (verdicts.c.created >= since, confidence.is_not(None))
+    scored = (verdicts.c.created >= since, confidence.is_not(None), verdicts.c.release == only if only else sa.true())
     drawn: dict[str, dict[str, int]] = defaultdict(dict)
     counts = sa.select(verdicts.c.release, verdicts.c.drawn_as, sa.func.count())
     counts = counts.where(*scored, verdicts.c.drawn_as.in_(["review", "audit"]), verdicts.c.audit_rate > 0)
@@ -43,7 +44,9 @@ def samples(connection: sa.Connection, since: float) -> dict[str, Sample]:
         drawn[release][kind] = count
 
     labelled: dict[str, list[Labelled]] = defaultdict(list)
-    query = sa.select(verdicts.c.release, labels.c.correct, confidence, knows, labels.c.source, verdicts.c.audit_rate)
+    query = sa.select(
+        verdicts.c.release, labels.c.correct, confidence, knows, labels.c.source, *verdicts.c["audit_rate", "max_risk"]
+    )
     for release, *fields in connection.execute(query.select_from(labels.join(verdicts)).where(*scored)):
         labelled[release].append(Labelled(*fields))
 
@@ -62,21 +65,37 @@ def figures(sample: Sample) -> Json:
     # A request that opted out of audits had no chance of one, so its whole kind of traffic is left out.
     fair = [label for label in sample.labelled if label.source != "feedback" and label.audit_rate > 0]
     resolved = Counter(label.source for label in fair)
-    weighted = None
+    weighted = risk = None
     if (
         fair
         and (resolved["audit"] or not sample.some_answered)
         and (resolved["review"] or not sample.drawn.get("review"))
     ):
         chances = (label.audit_rate if label.source == "audit" else 1 for label in fair)
-        shares = (resolved[label.source] / sample.drawn[label.source] for label in fair)
-        weighted = _figures(fair, [1 / (chance * share) for chance, share in zip(chances, shares, strict=True)])
+        parts = (resolved[label.source] / sample.drawn[label.source] for label in fair)
+        weights = [1 / (chance * part) for chance, part in zip(chances, parts, strict=True)]
+        weighted, risk = _figures(fair, weights), _risk(fair, weights)
     return {
         "labels": {"total": counts.total(), **{source: counts[source] for source in ("review", "audit", "feedback")}},
         "unresolved": sum(sample.drawn.values()) - resolved.total(),
         "weighted": weighted,
+        "risk": risk,
         "unweighted": _figures(sample.labelled, [1.0] * counts.total()) if counts else None,
     }
+
+
+def _risk(labelled: Sequence[Labelled], weights: Sequence[float]) -> Json | None:
+    """How far the error among answers known under a `max_risk` is above what those requests asked for."""
+    promised = [
+        (not label.correct, label.max_risk, weight)
+        for label, weight in zip(labelled, weights, strict=True)
+        if label.knows and label.max_risk
+    ]
+    if not promised:
+        return None
+    wrong, allowed, mass = map(np.array, zip(*promised, strict=True))
+    bounds, limit = share(wrong, mass).model_dump(), float(np.average(allowed, weights=mass))
+    return {"effective_labels": effective(mass), "excess": {name: error - limit for name, error in bounds.items()}}
 
 
 def _figures(labelled: Sequence[Labelled], weights: Sequence[float]) -> Json:

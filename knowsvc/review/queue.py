@@ -52,16 +52,21 @@ def unresolved(connection: sa.Connection, kind: Kind) -> int:
     return connection.scalar(sa.select(sa.func.count()).where(reviews.c.kind == kind, _UNRESOLVED)) or 0
 
 
+def waiting(connection: sa.Connection) -> dict[str, tuple[int, float]]:
+    """By kind, how many items are unresolved, and for how many seconds the oldest has been."""
+    found = sa.select(reviews.c.kind, sa.func.count(), sa.func.min(reviews.c.created)).where(_UNRESOLVED)
+    rows = connection.execute(found.group_by(reviews.c.kind))
+    return {"review": (0, 0.0), "audit": (0, 0.0)} | {
+        kind: (count, time.time() - oldest) for kind, count, oldest in rows
+    }
+
+
 def summary(connection: sa.Connection) -> Json:
-    oldest = [
-        connection.scalar(
-            sa.select(reviews.c.created).where(reviews.c.status == status).order_by(reviews.c.id).limit(1)
-        )
-        for status in ("open", "claimed")
-    ]
-    waited = max((time.time() - created for created in oldest if created), default=None)
+    """Each open page asks for this every few seconds, so it reads only indexes and two rows."""
+    oldest = sa.select(reviews.c.created).order_by(reviews.c.id).limit(1)
+    created = [connection.scalar(oldest.where(reviews.c.status == status)) for status in ("open", "claimed")]
     counts = {"reviews": unresolved(connection, "review"), "audits": unresolved(connection, "audit")}
-    return {**counts, "oldest_seconds": waited}
+    return {**counts, "oldest_seconds": max((time.time() - then for then in created if then), default=None)}
 
 
 def get(connection: sa.Connection, review_id: str, caller: Caller) -> Json:

@@ -40,6 +40,7 @@ class Record:
     language: Language
     audit_rate: float
     audited: bool
+    max_risk: float | None = None
     drawn_as: Kind | None = None
     # Only where a person will see it.
     text: Text | None = None

@@ -17,6 +17,7 @@ verdicts = Table(
     # What gave the signals, so that a calibration is fitted only on labels that it applies to. Null if none would.
     Column("signals_key", String),
     Column("language", String, nullable=False),
+    Column("max_risk", Double),
     # The chance that it was audited, and whether it was.
     Column("audit_rate", Double, nullable=False),
     Column("audited", Boolean, nullable=False),
@@ -68,6 +69,15 @@ labels = Table(
     Column("source", String, nullable=False),
     Column("created", Double, nullable=False),
     _of_a_verdict(),
+)
+
+# Work that one replica at a time does for all.
+duties = Table(
+    "duties",
+    metadata,
+    Column("name", String, primary_key=True),
+    Column("holder", String, nullable=False),
+    Column("expires", Double, nullable=False),
 )
 
 outbox = Table(

@@ -59,7 +59,7 @@ def weighted_figures(
     if ece.value is not None and noise is not None:
         ece.low = max(0.0, ece.value - noise)
     reliability = [_bin(correct[rows], confidence[rows], weights[rows]) for rows in member.T.astype(bool)]
-    return WeightedFigures(labels=len(correct), effective_labels=_effective(weights), reliability=reliability, **found)
+    return WeightedFigures(labels=len(correct), effective_labels=effective(weights), reliability=reliability, **found)
 
 
 def _bins(confidence: Floats, weights: Floats) -> Floats:
@@ -70,13 +70,17 @@ def _bins(confidence: Floats, weights: Floats) -> Floats:
 
 
 def _bin(correct: NDArray[np.bool_], confidence: Floats, weights: Floats) -> Bin:
-    """With Wilson's interval, which stays honest where a bin's few labels all agree."""
-    share, count, z = float(np.average(correct, weights=weights)), _effective(weights), 1.96
-    centre, spread = share + z**2 / (2 * count), z * np.sqrt(share * (1 - share) / count + (z / (2 * count)) ** 2)
-    low, high = np.clip(np.array([centre - spread, centre + spread]) / (1 + z**2 / count), 0, 1)
     mean = float(np.average(confidence, weights=weights))
-    return Bin(labels=len(correct), confidence=mean, accuracy=Estimate(value=share, low=low, high=high))
+    return Bin(labels=len(correct), confidence=mean, accuracy=share(correct, weights))
 
 
-def _effective(weights: Floats) -> float:
+def share(marked: NDArray[np.bool_], weights: Floats) -> Estimate:
+    """With Wilson's interval, which stays honest where a few labels all agree."""
+    value, count, z = float(np.average(marked, weights=weights)), effective(weights), 1.96
+    centre, spread = value + z**2 / (2 * count), z * np.sqrt(value * (1 - value) / count + (z / (2 * count)) ** 2)
+    low, high = np.clip(np.array([centre - spread, centre + spread]) / (1 + z**2 / count), 0, 1)
+    return Estimate(value=value, low=low, high=high)
+
+
+def effective(weights: Floats) -> float:
     return float(weights.sum() ** 2 / np.square(weights).sum())

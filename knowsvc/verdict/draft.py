@@ -1,11 +1,13 @@
 """One choice of the direct pass, gathered from a reply or from a stream's chunks."""
 
+import re
 from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
 from knowsvc.protocol import Json
 
 _THINK, _END_THINK = "<think>", "</think>"
+_END_TOKEN = re.compile(r"<[^<>]{1,40}>\s*$")
 
 
 class Token(NamedTuple):
@@ -19,6 +21,8 @@ class Draft:
     content: str = ""
     entries: list[Json] = field(default_factory=list)
     calls_tool: bool = False
+    # The engine has split reasoning off. Its tokens are still among the entries.
+    has_reasoning: bool = False
 
     @classmethod
     def of(cls, choice: Json) -> Self:
@@ -31,11 +35,16 @@ class Draft:
         self.content += message.get("content") or ""
         # A named tool_choice ends with "stop", so the finish reason does not tell.
         self.calls_tool |= bool(message.get("tool_calls") or message.get("function_call"))
+        self.has_reasoning |= bool(message.get("reasoning") or message.get("reasoning_content"))
         self.entries += (choice.get("logprobs") or {}).get("content") or []
 
     @property
     def answer(self) -> str:
         return answer_of(self.content)
+
+    @property
+    def ended_reasoning(self) -> bool:
+        return self.has_reasoning or _END_THINK in self.content + "".join(token.text for token in self.tokens())
 
     def tokens(self) -> list[Token]:
         return [_token(entry) for entry in self.entries]
@@ -44,7 +53,12 @@ class Draft:
         """The tokens that spell the answer: no reasoning before it, no stop string or end token after it."""
         tokens = self.tokens()
         spelled, answer = "".join(token.text for token in tokens), self.answer
-        start = spelled.rfind(answer)
+        # A short answer may also stand inside the end token or the stop string, which come after it.
+        reasoned = spelled.rfind(_END_THINK)
+        if reasoned < 0 and self.has_reasoning:
+            start = _END_TOKEN.sub("", spelled).rfind(answer)
+        else:
+            start = spelled.find(answer, reasoned + len(_END_THINK) if reasoned >= 0 else 0)
         if start >= 0:
             end = start + len(answer)
         else:  # The engine left special tokens out of the text, or tidied its spaces.
@@ -59,7 +73,7 @@ class Draft:
 
 
 def answer_of(content: str) -> str:
-    """The content without reasoning. Some templates open `<think>` themselves; unclosed, it leaves no answer."""
+    """The content without reasoning. An unclosed `<think>` leaves no answer."""
     answer = content.rpartition(_END_THINK)[2].strip()
     return "" if answer.startswith(_THINK) else answer
 

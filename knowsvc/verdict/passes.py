@@ -2,15 +2,17 @@
 
 import asyncio
 import logging
+import time
 from typing import Self
 
+from knowsvc import telemetry
 from knowsvc.chat import last_question
 from knowsvc.engines.base import Engine
 from knowsvc.errors import KnowsvcError
 from knowsvc.protocol import Json, Knowledge, Reason
 from knowsvc.verdict.draft import Draft, answer_of
 from knowsvc.verdict.meta import MetaPass
-from knowsvc.verdict.policy import Policy
+from knowsvc.verdict.policy import Policy, is_free_text
 from knowsvc.verdict.signals import Signals, agreement_signals, answer_signals
 from knowsvc.verdict.text import declines
 
@@ -28,6 +30,7 @@ class Passes:
         self._engine = engine
         self._meta_pass = meta_pass
         self._request = request
+        self._began = time.monotonic()
         self._meta: asyncio.Task[Signals | Reason] | None = None
         self._samples: asyncio.Task[list[str] | None] | None = None
 
@@ -41,7 +44,7 @@ class Passes:
 
     def start(self) -> asyncio.Task[Signals | Reason]:
         if self._meta is None:
-            self._meta = asyncio.create_task(self._meta_pass.run(self._request, self.policy.language))
+            self._meta = asyncio.create_task(self._run_meta())
             if self.policy.options.samples:
                 self._samples = asyncio.create_task(self._sample())
         return self._meta
@@ -55,12 +58,13 @@ class Passes:
         return None if isinstance(meta, str) else self.policy.judge(meta)
 
     async def verdict(self, draft: Draft) -> Knowledge:
+        self._timed("direct", self._began)
         if draft.calls_tool:
             return self.policy.judge({}, "tool_call")
         meta = await self.start()
         signals = {} if isinstance(meta, str) else dict(meta)
         answer, question = draft.answer, last_question(self._request["messages"])
-        if not answer:
+        if not answer or (self._starts_in_reasoning() and not draft.ended_reasoning):
             return self.policy.judge(signals, "empty_answer")
         if self.policy.options.decide == "after":
             signals |= answer_signals(draft.answer_tokens(), question)
@@ -71,6 +75,21 @@ class Passes:
                 return self.policy.judge(signals, "samples_failed")
             signals |= agreement_signals(answer, samples, question)
         return self.policy.judge(signals, "model_declined" if declines(answer) else None)
+
+    def _starts_in_reasoning(self) -> bool:
+        options = self._request.get("chat_template_kwargs", {})
+        turned_off = False in (options.get("enable_thinking"), options.get("thinking"))
+        return self._engine.model.opens_reasoning and not turned_off and is_free_text(self._request)
+
+    async def _run_meta(self) -> Signals | Reason:
+        began = time.monotonic()
+        result = await self._meta_pass.run(self._request, self.policy.language)
+        self._timed("meta", began)
+        return result
+
+    def _timed(self, name: str, began: float) -> None:
+        if not self.policy.options.synthetic:
+            telemetry.pass_seconds.labels(name).observe(time.monotonic() - began)
 
     async def _sample(self) -> list[str] | None:
         request = {name: value for name, value in self._request.items() if name not in _NOT_FOR_SAMPLES}

@@ -29,7 +29,8 @@ class Policy:
         language = options.language or (calibration.language if calibration else "en")
         head = source = None
         if calibration and language in calibration.meta_prompts:
-            head = calibration.heads.get(head_name(options))
+            # Without a fit for samples, the one for both passes still holds.
+            head = calibration.heads.get(head_name(options)) or calibration.heads.get(options.decide)
             source = calibration.source if head else None
         threshold: float | None = default if options.min_confidence is None else options.min_confidence
         if options.max_risk is not None:

@@ -65,13 +65,13 @@ class Defuser:
         return self._first_character.sub(rf"\g<0>{_ZERO_WIDTH_SPACE}", text)
 
     def request(self, request: Json) -> Json:
-        return {**request, "messages": [self._message(message) for message in request["messages"]]}
+        return request | {
+            name: self._within(request[name]) for name in ("messages", "tools", "documents") if name in request
+        }
 
-    def _message(self, message: Json) -> Json:
-        content = message.get("content")
-        if isinstance(content, str):
-            return {**message, "content": self.text(content)}
-        if isinstance(content, list):
-            parts = [{**p, "text": self.text(p["text"])} if p["type"] == "text" else p for p in content]
-            return {**message, "content": parts}
-        return message
+    def _within(self, value: object) -> object:
+        if isinstance(value, dict):
+            return {name: self._within(item) for name, item in value.items()}
+        if isinstance(value, list):
+            return [self._within(item) for item in value]
+        return self.text(value) if isinstance(value, str) else value

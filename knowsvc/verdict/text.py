@@ -49,10 +49,12 @@ _KNOWLEDGE = r"(?:information|info|data|details|knowledge|access|ability|capabil
 _REFUSAL = _any(
     rf"{_DO_NOT}(?:know|recall|remember|recogni[sz]e)\b(?! (?:is|was|by)\b)",  # else it is a song's title
     rf"{_DO_NOT}have(?:$| (?:\w+ ){{0,4}}(?:{_KNOWLEDGE}|idea|clue))",
-    rf"{_CANNOT}(?:say|tell|answer|provide|give|find|determine|recall|confirm|verify|access|help|assist)\b",
+    rf"{_CANNOT}(?:say|tell|answer|provide|give|determine|recall|confirm|verify|access|help|assist)\b",
+    rf"{_CANNOT}find (?:\w+ ){{0,4}}{_KNOWLEDGE}",
     rf"(?:i a?m |im )?(?:not {_ADVERB}(?:sure|certain|aware|familiar)|unsure|uncertain|unaware)\b",
-    r"(?:i have |i ve )?no (?:idea|clue|information|knowledge|way (?:of|to) know)",
-    r"i(?: ve| have) never heard of\b|there is (?:no|not enough) information\b",
+    r"(?:i have |i ve )no (?:information|knowledge)|(?:i have |i ve )?no (?:idea|clue|way (?:of|to) know)",
+    r"(?:there is (?:no|not enough)|no) information(?:$| (?:is )?(?:about|on|available|regarding|provided|to)\b)",
+    r"i(?: ve| have) never heard of\b",
     r"(?:don ?t know|dunno|idk)$",
     r"(?:yo )?no (?:lo |la )?se(?:$| (?:que|quien|cual|cuant[oa]s?|cuando|donde|como|si|nada|el|la)\b)",
     r"no (?:lo |la )?(?:conozco|recuerdo|estoy segur[oa])\b|(?:lo )?desconozco\b|ni idea\b",

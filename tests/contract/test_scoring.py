@@ -61,7 +61,7 @@ def test_a_low_meta_mass_shows_in_a_metric(server):
 
 def test_no_sampling_option_bends_the_meta_pass(server):
     bent = {"temperature": 1.7, "top_p": 0.3, "stop": ["Yes", "No"], "n": 2, "seed": 3, "tools": []}
-    if server.engine == "vllm":
+    if server.engine != "local":
         tool = {"type": "function", "function": {"name": "look_up", "parameters": {"type": "object"}}}
         bent |= {"logit_bias": {"10539": 20}, "frequency_penalty": 1.5, "tools": [tool], "tool_choice": "none"}
     plain, other = verdict(server)["signals"], verdict(server, **bent)["signals"]

@@ -86,7 +86,9 @@ def test_off_streams_no_verdict(server):
 
 
 def running(server):
-    return server.metric({"local": "knowsvc_local_jobs", "vllm": "vllm:num_requests_running"}[server.engine])
+    return (server.upstream or server).metric(
+        "knowsvc_local_jobs" if server.engine == "local" else "vllm:num_requests_running"
+    )
 
 
 @pytest.mark.parametrize("stream", [False, True])

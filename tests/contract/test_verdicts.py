@@ -49,7 +49,7 @@ def test_true_means_abstain_and_false_means_flag(server):
 
 
 def test_nothing_of_a_withheld_draft_leaves(server):
-    extra = {"return_token_ids": True} if server.engine == "vllm" else {}
+    extra = {"return_token_ids": True} if server.engine != "local" else {}
     body = request(abstention=NEVER | {"message": "Ask a person."}, logprobs=True, top_logprobs=3, **extra)
     response = server.http("POST", "/v1/chat/completions", json=body)
     choice = response.json()["choices"][0]
@@ -99,7 +99,7 @@ def test_a_language_that_was_not_fitted_is_not_called_calibrated(server):
 
 
 def test_the_id_is_random_and_ours(server):
-    extra = {"request_id": "mine"} if server.engine == "vllm" else {}
+    extra = {"request_id": "mine"} if server.engine != "local" else {}
     ids = [create(server, max_tokens=1, extra=extra, extra_headers={"x-request-id": "mine"}).id for _ in range(2)]
     assert ids[0] != ids[1]
     assert all(one.startswith("chatcmpl-") and "mine" not in one for one in ids)

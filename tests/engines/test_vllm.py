@@ -81,13 +81,8 @@ def test_stock_routes_work_behind_our_keys(vllm_server):
     assert vllm_server.http("POST", "/v1/completions", json=body | {"logprob_token_ids": [5]}).status_code == 400
 
 
-def stock_command(engine, model, port, context, arguments):
-    address = ["--host", "127.0.0.1", "--port", str(port), "--max-model-len", str(context)]
-    return [str(servers.VLLM_BIN / "vllm"), "serve", model, *address, *servers.VLLM_ARGUMENTS, *arguments]
-
-
 def test_plain_vllm_serve_refuses_to_start_without_the_logprobs_we_need(vllm_installed, tiny, home):
-    command = stock_command("vllm", tiny, servers.free_port(), 512, ["--max-logprobs", "5"])
+    command = servers.command("stock", tiny, servers.free_port(), 512, ["--max-logprobs", "5"])
     env = servers.environment(home) | {"VLLM_PLUGINS": "knowsvc"}
     result = subprocess.run(command, env=env, capture_output=True, text=True, timeout=600)
     assert result.returncode != 0

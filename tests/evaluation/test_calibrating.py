@@ -83,3 +83,18 @@ def test_the_split_is_stable_and_ignores_case_and_punctuation():
     assert question_hash("what is the capital of france") == "d832be57fc35827e"
     shares = Counter(part_of(f"Question {number}") for number in range(10_000))
     assert dict(shares) == pytest.approx({"train": 4500, "fit": 1500, "certify": 1500, "gate": 2500}, abs=150)
+
+
+def test_a_repeated_question_is_no_further_evidence():
+    rows = simulated_rows(200)
+    repeated = [row.model_copy(update={"key": f"{row.key}-{number}"}) for number in range(10) for row in rows]
+    once, often = (calibrate(each, MODEL, None).calibration.heads["after"].bound for each in (rows, repeated))
+    assert often.rows == once.rows
+    with pytest.raises(DataError, match="different ones"):
+        calibrate([row for row in repeated if row.question in {each.question for each in rows[:60]}], MODEL, None)
+
+
+def test_samples_without_a_fit_of_their_own_stay_calibrated():
+    rows = simulated_rows(200)
+    calibration = calibrate(rows, MODEL, None).calibration
+    assert rejudge(rows, calibration, "samples") == rejudge(rows, calibration)

@@ -50,6 +50,7 @@ class Server:
     home: Path
     process: subprocess.Popen
     log: Path
+    upstream: "Server | None" = None
 
     def openai(self, key="app-key"):
         return openai.OpenAI(base_url=f"{self.url}/v1", api_key=key, max_retries=0)
@@ -89,8 +90,12 @@ def free_port():
 
 
 def command(engine, model, port, context, vllm_arguments=()):
-    if engine == "local":
-        return [sys.executable, "-m", "knowsvc", "serve", model, "--engine", "local", "--port", str(port)]
+    """The engine "stock" is plain `vllm serve`."""
+    if engine in ("local", "remote"):
+        return [sys.executable, "-m", "knowsvc", "serve", model, "--engine", engine, "--port", str(port)]
+    if engine == "stock":
+        address = ["--host", "127.0.0.1", "--port", str(port), "--max-model-len", str(context)]
+        return [str(VLLM_BIN / "vllm"), "serve", model, *address, *VLLM_ARGUMENTS, *vllm_arguments]
     ours = [str(VLLM_BIN / "knowsvc"), "serve", model, "--engine", "vllm", "--port", str(port)]
     return [*ours, "--", *VLLM_ARGUMENTS, "--max-model-len", str(context), *vllm_arguments]
 
@@ -110,12 +115,13 @@ def environment(home, context=512):
 
 
 @contextmanager
-def serving(engine, model, home, *, context=512, env=KEYS, vllm_arguments=(), make_command=command):
-    port, log = free_port(), home / f"{engine}.log"
+def serving(engine, model, home, *, context=512, env=KEYS, vllm_arguments=()):
+    port = free_port()
+    log = home / f"{engine}-{port}.log"
     home.mkdir(parents=True, exist_ok=True)
     with log.open("w") as output:
         process = subprocess.Popen(
-            make_command(engine, str(model), port, context, vllm_arguments),
+            command(engine, str(model), port, context, vllm_arguments),
             env=environment(home, context) | env,
             stdout=output,
             stderr=subprocess.STDOUT,

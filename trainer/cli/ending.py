@@ -32,5 +32,5 @@ async def settle(bench: Workbench, result: Result, folder: Path | None, *, promo
         raise KnowsvcError(f"Not promoted: {refusal}. To serve it all the same: {command}")
     else:
         await bench.promote(result.release)
-        when = "" if bench.server else " from the next start"
+        when = "" if bench.server else " in this home"
         out.print(f"Promoted: {result.release} is active{when}.", style="bold green")

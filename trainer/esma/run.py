@@ -17,6 +17,7 @@ from knowsvc.evaluation.split import question_hash
 from knowsvc.identity import digest
 from knowsvc.protocol import Json
 from knowsvc.releases.format import SeenQuestions
+from knowsvc.releases.progress import Progress
 from trainer import gate, plots
 from trainer.budget import Budget
 from trainer.checkpoint import RunState, claimed
@@ -132,6 +133,7 @@ class Run:
         with phase("Training", self._recipe.steps) as show:
 
             def on_step(line: Json) -> None:
+                Progress(**line, steps=self._recipe.steps, time=time.time()).write(self._bench.registry.home)
                 d_prime = "–" if line["d_prime"] is None else f"{line['d_prime']:.2f}"
                 show(line["step"], f"reward {line['reward']:.3f}  d′ {d_prime}  yes {line['yes_ratio']:.0%}")
 

@@ -8,6 +8,9 @@ from torch.nn.functional import scaled_dot_product_attention
 
 from knowsvc.engines.local.job import Span
 
+# A group copies each of its spans' keys, shared or not. This bounds that copy.
+_GROUP_KEYS = 16_384
+
 
 class SlotCache:
     """Each layer's keys and values, as `[slot, head, dim]`."""
@@ -42,7 +45,10 @@ class PackedStep:
             length = span.end - span.start
             by_size[length.bit_length(), (span.end // 64).bit_length()].append((row, span))
             row += length
-        self.groups = [_group(members, device) for members in by_size.values()]
+        self.groups = []
+        for members in by_size.values():
+            size = max(1, _GROUP_KEYS // max(span.end for _, span in members))
+            self.groups += [_group(members[at : at + size], device) for at in range(0, len(members), size)]
         self._masks: dict[int | None, list[torch.Tensor]] = {}
 
     def masks(self, window: int | None) -> list[torch.Tensor]:

@@ -14,20 +14,22 @@ from knowsvc.engines.describe import describe
 from knowsvc.engines.local import adapters, loading
 from knowsvc.engines.local.call import Call
 from knowsvc.engines.local.job import Sampling, Token
-from knowsvc.engines.local.options import Options
+from knowsvc.engines.local.options import Options, unsupported
 from knowsvc.engines.local.runners import best_runner
 from knowsvc.engines.local.scheduler import Scheduler
 from knowsvc.engines.local.text import Detokenizer, StopFilter, encode_chat
 from knowsvc.engines.local.worker import Worker
 from knowsvc.engines.lora import Lora
 from knowsvc.errors import NotFoundError, PromptTooLongError
-from knowsvc.protocol import Json
+from knowsvc.protocol import SAMPLES, Json
 from knowsvc.settings import Settings
 
 # Prompt tokens a step. Running answers pause for a step, so it is short where tokens are slow.
 _CPU_PROMPT_BUDGET = 256
 _GPU_PROMPT_BUDGET = 2048
 _MOST_SLOTS = 2**20
+# Each choice reads its whole prompt at every step, and every other request waits for that step.
+_MOST_ATTENDED = 16_384
 
 
 class LocalEngine:
@@ -113,6 +115,9 @@ class LocalEngine:
     async def _generate(self, options: Options) -> AsyncGenerator[Json]:
         limit = options.max_completion_tokens or options.max_tokens
         prompt = await self._prompt(options, room=limit or 1)
+        if options.n > SAMPLES and options.n * len(prompt) > _MOST_ATTENDED:
+            most = max(SAMPLES, _MOST_ATTENDED // len(prompt))
+            raise unsupported(f"n above {most} on a prompt of {len(prompt)} tokens", param="n")
         limit = limit or self.context_length - len(prompt)
         texts = [(Detokenizer(self.tokenizer), StopFilter(options.stop)) for _ in range(options.n)]
         counts = [0] * options.n

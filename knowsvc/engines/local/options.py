@@ -27,7 +27,7 @@ _NEUTRAL: Json = {
     "response_format": {"type": "text"},
     "modalities": ["text"],
 }
-Stop = Annotated[str, Field(min_length=1)]
+Stop = Annotated[str, Field(min_length=1, max_length=1000)]
 
 
 class Options(BaseModel):
@@ -44,7 +44,9 @@ class Options(BaseModel):
     top_p: float | None = None
     top_k: Annotated[int, Field(ge=-1)] | None = None
     seed: int | None = None
-    stop: Annotated[list[Stop], BeforeValidator(lambda stop: [stop] if isinstance(stop, str) else stop)] = []
+    stop: Annotated[
+        list[Stop], Field(max_length=32), BeforeValidator(lambda stop: [stop] if isinstance(stop, str) else stop)
+    ] = []
     logprobs: bool = False
     top_logprobs: int = 0
     stream_options: Json = {}

@@ -1,5 +1,6 @@
 """The `Engine` seam over vLLM's own chat handler, so that its options and parsers all stay its own."""
 
+import functools
 import secrets
 from collections.abc import AsyncGenerator, Collection, Sequence
 from contextlib import aclosing
@@ -13,16 +14,14 @@ from vllm.entrypoints.openai.chat_completion.protocol import ChatCompletionReque
 from vllm.entrypoints.serve.engine.protocol import ErrorResponse
 from vllm.entrypoints.serve.exception_handling.error_response import create_error_response
 
-from knowsvc.engines.base import VISIBLE_TOKENS, Adapter, group_logprob, logprob_entry
+from knowsvc.engines.base import VISIBLE_TOKENS, Adapter
 from knowsvc.engines.describe import describe
 from knowsvc.engines.hub import has_chat_template, no_chat_template
+from knowsvc.engines.vllm import dialect
 from knowsvc.engines.vllm.adapters import Adapters
-from knowsvc.engines.vllm.options import refuse_harmful
-from knowsvc.errors import EngineError, KnowsvcError, NotFoundError, PromptTooLongError, RequestError
+from knowsvc.engines.vllm.options import for_vllm
+from knowsvc.errors import EngineError, KnowsvcError
 from knowsvc.protocol import Json, invalid
-
-_TOO_LONG = ("maximum context length", "maximum model length")
-_ONE_TOKEN = {"max_tokens": 1, "temperature": 0}
 
 
 class VllmEngine:
@@ -55,8 +54,7 @@ class VllmEngine:
             raise EngineError(f"vLLM's engine is down: {error}", status=503) from error
 
     async def complete(self, request: Json) -> Json:
-        completion: Json = (await self._call(self._chat.create_chat_completion, request)).model_dump()
-        return completion
+        return await self._complete(self._chat, request)
 
     async def stream(self, request: Json) -> AsyncGenerator[Json]:
         async with aclosing(await self._call(self._chat.create_chat_completion, request)) as events:
@@ -73,26 +71,10 @@ class VllmEngine:
     ) -> list[float]:
         # Any other name is an adapter of the operator's own, and that one keeps its meta pass.
         chat = adapter.chat if adapter and request.get("model", self.model.names[0]) in self.model.names else self._chat
-        logprobs = await self._next_logprobs(chat, request, [token for group in groups for token in group])
-        for group in groups:
-            if logprobs.keys().isdisjoint(group):
-                logprobs |= await self._next_logprobs(chat, request, group)
-        return [group_logprob(logprobs, group) for group in groups]
+        return await dialect.score_next(functools.partial(self._complete, chat), request, groups)
 
     async def score_reply(self, request: Json, reply: str, top_logprobs: int) -> list[Json]:
-        continued = {
-            "messages": [*request["messages"], {"role": "assistant", "content": reply}],
-            "continue_final_message": True,
-            "add_generation_prompt": False,
-            "prompt_logprobs": top_logprobs,
-            "return_token_ids": True,
-        }
-        scored = await self.complete(request | _ONE_TOKEN | {"max_completion_tokens": 1} | continued)
-        entries = []
-        for token, top in zip(scored["prompt_token_ids"][1:], scored["prompt_logprobs"][1:], strict=True):
-            alternatives = [(other["decoded_token"] or "", other["logprob"]) for other in top.values()]
-            entries.append(logprob_entry(top[token]["decoded_token"] or "", top[token]["logprob"], alternatives))
-        return entries
+        return await dialect.score_reply(self.complete, request, reply, top_logprobs)
 
     async def score_tokens(self, tokens: list[int], adapter: Adapter = None) -> list[float]:
         outputs = self._client.generate(
@@ -120,23 +102,13 @@ class VllmEngine:
         _, (prompt,) = await self._call(self._chat.render_chat_request, request)
         return len(prompt["prompt_token_ids"])
 
-    async def _next_logprobs(self, chat: Any, request: Json, allowed: Collection[int]) -> dict[int, float]:
-        """The raw top, and the likeliest allowed token. `logprob_token_ids` would spoil other requests' top."""
-        scoring = {
-            "logprobs": True,
-            "top_logprobs": VISIBLE_TOKENS + 1,
-            "allowed_token_ids": sorted(allowed),
-            "return_tokens_as_token_ids": True,
-            "repetition_penalty": 1.0,
-        }
-        completion = await self._call(chat.create_chat_completion, request | _ONE_TOKEN | scoring)
-        (entry,) = completion.choices[0].logprobs.content
-        return {int(top.token.removeprefix("token_id:")): top.logprob for top in entry.top_logprobs}
+    async def _complete(self, chat: Any, request: Json) -> Json:
+        completion: Json = (await self._call(chat.create_chat_completion, request)).model_dump()
+        return completion
 
     async def _call(self, handler: Any, request: Json) -> Any:
         """vLLM never sees the HTTP request, so no header can set an id or a priority."""
-        refuse_harmful(request)
-        fields = {name: value for name, value in request.items() if name != "request_id"}
+        fields = for_vllm(request)
         try:
             result = await handler(ChatCompletionRequest.model_validate(fields))
         except ValidationError as error:
@@ -149,11 +121,4 @@ class VllmEngine:
 
 
 def _translated(error: Json) -> KnowsvcError:
-    message, status, param = error["message"], error["code"], error.get("param")
-    if status == 404 and param == "model":
-        return NotFoundError(message, param=param, code="model_not_found")
-    if status >= 500 and status != 501:
-        return EngineError(message, status=status)
-    if any(phrase in message for phrase in _TOO_LONG):
-        return PromptTooLongError(message)
-    return RequestError(message, param=param, status=400 if status == 501 else status)
+    return dialect.translated(error["message"], error["code"], error.get("param"))

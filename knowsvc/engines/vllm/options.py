@@ -9,6 +9,12 @@ HARMFUL = {
 }
 
 
+def for_vllm(request: Json) -> Json:
+    """Both passes would send the caller's `request_id`, and vLLM needs each to be its own."""
+    refuse_harmful(request)
+    return {name: value for name, value in request.items() if name != "request_id"}
+
+
 def refuse_harmful(request: Json) -> None:
     for name, cause in HARMFUL.items():
         if request.get(name):

@@ -1,4 +1,4 @@
-"""Verdicts, reviews, labels and the outbox."""
+"""Verdicts, reviews, labels, the outbox and duties."""
 
 from alembic import op
 from sqlalchemy import JSON, Boolean, Column, Double, ForeignKeyConstraint, Integer, String
@@ -18,6 +18,7 @@ def upgrade() -> None:
         Column("knowledge", JSON, nullable=False),
         Column("signals_key", String),
         Column("language", String, nullable=False),
+        Column("max_risk", Double),
         Column("audit_rate", Double, nullable=False),
         Column("audited", Boolean, nullable=False),
         Column("drawn_as", String),
@@ -56,6 +57,12 @@ def upgrade() -> None:
         Column("attempts", Integer, nullable=False),
         Column("due", Double, nullable=False),
         ForeignKeyConstraint(["review_id"], ["reviews.id"], ondelete="CASCADE"),
+    )
+    op.create_table(
+        "duties",
+        Column("name", String, primary_key=True),
+        Column("holder", String, nullable=False),
+        Column("expires", Double, nullable=False),
     )
     op.create_index("verdicts_by_age", "verdicts", ["created"])
     op.create_index("verdicts_by_draw", "verdicts", ["drawn_as", "created"])

@@ -1,0 +1,16 @@
+# For a GPU: docker build --build-arg BASE=vllm/vllm-openai:v0.35.0 .
+ARG BASE=python:3.12-slim
+FROM ${BASE}
+
+COPY pyproject.toml README.md LICENSE /source/
+COPY knowsvc /source/knowsvc
+COPY trainer /source/trainer
+RUN python3 -m pip install --no-cache-dir "/source[postgres,train]"
+RUN useradd --uid 10001 --user-group --create-home knowsvc && install -d -o knowsvc -g knowsvc /data /models
+
+USER 10001
+WORKDIR /data
+ENV KNOWSVC_HOME=/data HF_HOME=/models PYTHONUNBUFFERED=1
+EXPOSE 8000
+ENTRYPOINT []
+CMD ["knowsvc", "serve", "--host", "0.0.0.0"]

@@ -1,0 +1,100 @@
+{{- if gt (int .Values.replicas) 1 }}
+{{- if or (not .Values.postgresql) (ne .Values.home.accessMode "ReadWriteMany") }}
+{{- fail "More than one replica needs postgresql: true and home.accessMode: ReadWriteMany" }}
+{{- end }}
+{{- if .Values.trainer.enabled }}
+{{- fail "The trainer runs in every pod, so it needs replicas: 1" }}
+{{- end }}
+{{- end }}
+{{- if and (eq .Values.engine "remote") (not .Values.upstream) }}
+{{- fail "engine: remote needs upstream" }}
+{{- end }}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  {{- include "knowsvc.metadata" (list . dict) | nindent 2 }}
+spec:
+  replicas: {{ .Values.replicas }}
+  strategy:
+    # A new pod could not have the old one's volume, or its GPU.
+    type: {{ eq .Values.home.accessMode "ReadWriteOnce" | ternary "Recreate" "RollingUpdate" }}
+  selector:
+    matchLabels:
+      {{- include "knowsvc.selector" . | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- include "knowsvc.selector" . | nindent 8 }}
+    spec:
+      # A Service named knowsvc would set KNOWSVC_PORT to its own address.
+      enableServiceLinks: false
+      automountServiceAccountToken: false
+      terminationGracePeriodSeconds: {{ add .Values.shutdownSeconds 20 }}
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 10001
+        runAsGroup: 10001
+        fsGroup: 10001
+        fsGroupChangePolicy: OnRootMismatch
+        seccompProfile: {type: RuntimeDefault}
+      imagePullSecrets:
+        {{- range .Values.image.pullSecrets }}
+        - name: {{ . | quote }}
+        {{- end }}
+      nodeSelector: {{ toJson .Values.nodeSelector }}
+      tolerations: {{ toJson .Values.tolerations }}
+      containers:
+        - name: server
+          {{- include "knowsvc.container" . | nindent 10 }}
+          command: [knowsvc, serve, --host, 0.0.0.0, --port, "8000"]
+          {{- with .Values.vllmArguments }}
+          args: {{ prepend . "--" | toJson }}
+          {{- end }}
+          ports:
+            - {name: http, containerPort: 8000}
+          resources: {{ toJson .Values.resources }}
+          startupProbe:
+            httpGet: {path: /health, port: http}
+            periodSeconds: 10
+            failureThreshold: {{ mul .Values.startupMinutes 6 }}
+          readinessProbe:
+            httpGet: {path: /ready, port: http}
+            timeoutSeconds: 5
+          livenessProbe:
+            # A dead engine needs a restart. A remote one that is down does not get better from ours.
+            httpGet: {path: {{ .Values.upstream | empty | ternary "/ready" "/health" }}, port: http}
+            timeoutSeconds: 10
+            failureThreshold: 6
+          lifecycle:
+            # Until the Service stops sending requests here.
+            preStop:
+              exec: {command: [sleep, "5"]}
+        {{- if .Values.trainer.enabled }}
+        - name: trainer
+          {{- include "knowsvc.container" . | nindent 10 }}
+          workingDir: /data
+          # It stays up after its run, since Kubernetes would start it again.
+          command:
+            - sh
+            - -c
+            - |
+              until knowsvc releases list --url 127.0.0.1:8000 >/dev/null; do sleep 30; done
+              knowsvc-train "$@" --url 127.0.0.1:8000
+              trap exit TERM; sleep infinity & wait
+            - trainer
+          args: {{ toJson .Values.trainer.arguments }}
+          resources: {{ toJson .Values.trainer.resources }}
+        {{- end }}
+      volumes:
+        - name: home
+          persistentVolumeClaim:
+            claimName: {{ .Values.home.existingClaim | default (include "knowsvc.name" .) }}
+        - name: models
+          {{- if .Values.modelCacheClaim }}
+          persistentVolumeClaim:
+            claimName: {{ .Values.modelCacheClaim }}
+          {{- else }}
+          emptyDir: {}
+          {{- end }}
+        - name: shared-memory
+          emptyDir: {medium: Memory}

@@ -1,0 +1,9 @@
+apiVersion: v1
+kind: Service
+metadata:
+  {{- include "knowsvc.metadata" (list . dict) | nindent 2 }}
+spec:
+  selector:
+    {{- include "knowsvc.selector" . | nindent 4 }}
+  ports:
+    - {name: http, port: {{ .Values.service.port }}, targetPort: http}

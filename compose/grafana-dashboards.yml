@@ -1,0 +1,5 @@
+apiVersion: 1
+providers:
+  - name: knowsvc
+    type: file
+    options: {path: /etc/knowsvc}

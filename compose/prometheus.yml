@@ -1,0 +1,8 @@
+global:
+  scrape_interval: 15s
+  evaluation_interval: 30s
+rule_files: [rules.yaml]
+scrape_configs:
+  - job_name: knowsvc
+    static_configs:
+      - targets: ["server:8000"]

@@ -1,0 +1,137 @@
+"""The `Engine` seam over HTTP. vLLM gives the same signals as in its own process; any other server, its top tokens."""
+
+import asyncio
+import logging
+from collections.abc import AsyncGenerator, Collection, Sequence
+from contextlib import aclosing
+from pathlib import Path
+from typing import NoReturn, Self
+
+from knowsvc.engines.base import VISIBLE_TOKENS, Adapter, ServedModel, group_logprob
+from knowsvc.engines.describe import describe
+from knowsvc.engines.hub import load_tokenizer
+from knowsvc.engines.remote.upstream import Upstream
+from knowsvc.engines.vllm import dialect
+from knowsvc.engines.vllm.options import for_vllm
+from knowsvc.errors import EngineError, KnowsvcError, ReleaseError, RequestError
+from knowsvc.identity import ModelIdentity, digest
+from knowsvc.protocol import Json
+from knowsvc.settings import Settings
+
+logger = logging.getLogger(__name__)
+
+_HELLO = {"messages": [{"role": "user", "content": "Hello"}], **dialect.ONE_TOKEN}
+
+
+class _Spellings:
+    """In place of a tokenizer: any text is one token, and has the same id each time."""
+
+    def encode(self, text: str, *, add_special_tokens: bool = False) -> list[int]:
+        return [int(digest(text), 16)]
+
+
+class RemoteEngine:
+    def __init__(self, upstream: Upstream, model: ServedModel, *, is_vllm: bool) -> None:
+        self.upstream = upstream
+        self.model = model
+        self._is_vllm = is_vllm
+        self._takes_template_options = True
+
+    @classmethod
+    async def connect(cls, settings: Settings) -> Self:
+        """Find out what the upstream serves, and what it can do."""
+        if settings.upstream is None:
+            raise KnowsvcError("--engine remote needs --upstream URL")
+        upstream = Upstream(settings.upstream, settings)
+        card = _chosen(await upstream.models(), settings.model if "model" in settings.model_fields_set else None)
+        model = await asyncio.to_thread(_from_its_files, card) if card.get("owned_by") == "vllm" else None
+        engine = cls(upstream, model or _by_name(card["id"]), is_vllm=model is not None)
+        try:
+            await engine.complete(_HELLO | {"chat_template_kwargs": {"enable_thinking": False}})
+        except RequestError:
+            engine._takes_template_options = False
+        return engine
+
+    async def check_health(self) -> None:
+        try:
+            await self.upstream.models()
+        except KnowsvcError as error:
+            raise EngineError(str(error), status=503) from error
+
+    async def complete(self, request: Json) -> Json:
+        return await self.upstream.complete(self._outgoing(request))
+
+    async def stream(self, request: Json) -> AsyncGenerator[Json]:
+        async with aclosing(self.upstream.stream(self._outgoing(request))) as chunks:
+            async for chunk in chunks:
+                yield chunk
+
+    async def score_next(
+        self, request: Json, groups: Sequence[Collection[int]], adapter: Adapter = None
+    ) -> list[float]:
+        if self._is_vllm:
+            return await dialect.score_next(self.complete, request, groups)
+        fields = {
+            name: value
+            for name, value in request.items()
+            if self._takes_template_options or name != "chat_template_kwargs"
+        }
+        reply = await self.complete(fields | dialect.ONE_TOKEN | {"logprobs": True, "top_logprobs": VISIBLE_TOKENS})
+        try:
+            top = reply["choices"][0]["logprobs"]["content"][0]["top_logprobs"]
+            logprobs = {_Spellings().encode(each["token"])[0]: each["logprob"] for each in reversed(top)}
+            # A word that is not among the top is no likelier than the last that is.
+            unseen = min(logprobs.values())
+        except (LookupError, TypeError, ValueError):
+            raise EngineError("The upstream server gave no top logprobs") from None
+        return [unseen if logprobs.keys().isdisjoint(group) else group_logprob(logprobs, group) for group in groups]
+
+    async def score_reply(self, request: Json, reply: str, top_logprobs: int) -> list[Json]:
+        if not self._is_vllm:
+            raise RequestError("Only vLLM can score a reply that already exists, and the upstream server is another")
+        return await dialect.score_reply(self.complete, request, reply, top_logprobs)
+
+    async def count_prompt(self, request: Json) -> int:
+        context = {name: request[name] for name in ("model", "messages", "chat_template_kwargs") if name in request}
+        return int(((await self.complete(context | dialect.ONE_TOKEN)).get("usage") or {}).get("prompt_tokens", 0))
+
+    async def score_tokens(self, tokens: list[int], adapter: Adapter = None) -> list[float]:
+        _cannot_change()
+
+    async def load_adapter(self, folder: Path) -> Adapter:
+        _cannot_change()
+
+    async def load_weights(self, folder: Path) -> None:
+        _cannot_change()
+
+    def _outgoing(self, request: Json) -> Json:
+        return {"model": self.model.names[0], **for_vllm(request)}
+
+
+def _cannot_change() -> NoReturn:
+    raise ReleaseError("it changes the model, and the remote engine can only swap calibrations")
+
+
+def _chosen(cards: list[Json], wanted: str | None) -> Json:
+    for card in cards:
+        if wanted is None or wanted in (card["id"], card.get("root")):
+            return card
+    served = ", ".join(card["id"] for card in cards[:10]) or "nothing"
+    raise EngineError(f"The upstream server does not serve {wanted or 'a model'}: it has {served}")
+
+
+def _from_its_files(card: Json) -> ServedModel | None:
+    """The tokenizer and the template, from where vLLM says that it loaded the model. No weights are fetched."""
+    source = card.get("root") or card["id"]
+    try:
+        return describe(source, load_tokenizer(source), names=(card["id"],), quantization=None, dtype="unknown")
+    except EngineError as error:
+        logger.warning("%s. Without its tokenizer, the meta pass reads only the top tokens", error)
+        return None
+
+
+def _by_name(name: str) -> ServedModel:
+    identity = ModelIdentity(
+        name=name, revision=None, weights=digest(f"remote {name}"), quantization=None, chat_template=""
+    )
+    return ServedModel((name,), identity, _Spellings(), frozenset(), dtype="unknown", folder=None)

@@ -1,0 +1,64 @@
+"""Scoring through vLLM's extensions to the chat API, alike in its process and over HTTP. Nothing here imports vLLM."""
+
+from collections.abc import Awaitable, Callable, Collection, Sequence
+
+from knowsvc.engines.base import VISIBLE_TOKENS, group_logprob, logprob_entry
+from knowsvc.errors import EngineError, KnowsvcError, NotFoundError, PromptTooLongError, RequestError
+from knowsvc.protocol import Json
+
+Complete = Callable[[Json], Awaitable[Json]]
+
+ONE_TOKEN = {"max_tokens": 1, "temperature": 0}
+_TOO_LONG = ("maximum context length", "maximum model length", "context size")
+
+
+async def score_next(complete: Complete, request: Json, groups: Sequence[Collection[int]]) -> list[float]:
+    logprobs = await _next_logprobs(complete, request, [token for group in groups for token in group])
+    for group in groups:
+        if logprobs.keys().isdisjoint(group):
+            logprobs |= await _next_logprobs(complete, request, group)
+    return [group_logprob(logprobs, group) for group in groups]
+
+
+async def score_reply(complete: Complete, request: Json, reply: str, top_logprobs: int) -> list[Json]:
+    continued = {
+        "messages": [*request["messages"], {"role": "assistant", "content": reply}],
+        "continue_final_message": True,
+        "add_generation_prompt": False,
+        "prompt_logprobs": top_logprobs,
+        "return_token_ids": True,
+    }
+    scored = await complete(request | ONE_TOKEN | {"max_completion_tokens": 1} | continued)
+    entries, spelled = [], 0
+    for token, top in zip(scored["prompt_token_ids"][:0:-1], scored["prompt_logprobs"][:0:-1], strict=True):
+        own = top.get(token) or top[str(token)]  # In JSON, keys are text.
+        # From the end, back to the reply's start. A token with no text holds the first bytes of the next.
+        if spelled >= len(reply) and own["decoded_token"]:
+            break
+        spelled += len(own["decoded_token"] or "")
+        alternatives = [(other["decoded_token"] or "", other["logprob"]) for other in top.values()]
+        entries.append(logprob_entry(own["decoded_token"] or "", own["logprob"], alternatives))
+    return entries[::-1]
+
+
+def translated(message: str, status: int, param: str | None) -> KnowsvcError:
+    if status == 404 and param == "model":
+        return NotFoundError(message, param=param, code="model_not_found")
+    if status >= 500 and status != 501:
+        return EngineError(message, status=status)
+    if any(phrase in message for phrase in _TOO_LONG):
+        return PromptTooLongError(message)
+    return RequestError(message, param=param, status=400 if status == 501 else status)
+
+
+async def _next_logprobs(complete: Complete, request: Json, allowed: Collection[int]) -> dict[int, float]:
+    """The raw top, and the likeliest allowed token. `logprob_token_ids` would spoil other requests' top."""
+    scoring = {
+        "logprobs": True,
+        "top_logprobs": VISIBLE_TOKENS + 1,
+        "allowed_token_ids": sorted(allowed),
+        "return_tokens_as_token_ids": True,
+        "repetition_penalty": 1.0,
+    }
+    (entry,) = (await complete(request | ONE_TOKEN | scoring))["choices"][0]["logprobs"]["content"]
+    return {int(top["token"].removeprefix("token_id:")): top["logprob"] for top in entry["top_logprobs"]}

@@ -1,0 +1,235 @@
+"""Write the Grafana dashboard that Compose and the chart both provision.
+
+python scripts/build_dashboard.py
+"""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from grafana_foundation_sdk.builders import barchart, common, dashboard, prometheus, stat, timeseries
+from grafana_foundation_sdk.cog.encoder import JSONEncoder
+from grafana_foundation_sdk.models import dashboard as model
+from grafana_foundation_sdk.models.common import BigValueGraphMode, LegendDisplayMode, LegendPlacement
+from grafana_foundation_sdk.models.prometheus import PromQueryFormat
+
+TARGET = Path(__file__).parent.parent / "charts" / "knowsvc" / "files" / "dashboard.json"
+SOURCE = model.DataSourceRef(type_val="prometheus", uid="${datasource}")
+SHARE = "percentunit"
+
+
+def series(name: str, labels: str = "") -> str:
+    return f'knowsvc_{name}{{job=~"$job"{labels and ", "}{labels}}}'
+
+
+def total(name: str, by: str = "", labels: str = "") -> str:
+    return f"sum{by and f' by ({by}) '}({series(name, labels)})"
+
+
+def rate(name: str, by: str = "", labels: str = "") -> str:
+    return f"sum{by and f' by ({by}) '}(rate({series(name, labels)}[$__rate_interval]))"
+
+
+def live(figure: str) -> str:
+    return total(f"live_{figure}", labels='bound="estimate"')
+
+
+def quantile(level: float, name: str, by: str) -> str:
+    return f"histogram_quantile({level}, {rate(name + '_bucket', 'le, ' + by)})"
+
+
+def panel(kind: Any, title: str, description: str, unit: str, width: int, height: int) -> Any:
+    return kind.Panel().title(title).description(description).datasource(SOURCE).unit(unit).span(width).height(height)
+
+
+def legend() -> common.VizLegendOptions:
+    return (
+        common.VizLegendOptions()
+        .show_legend(True)
+        .display_mode(LegendDisplayMode.LIST)
+        .placement(LegendPlacement.BOTTOM)
+    )
+
+
+def number(title: str, description: str, query: str, unit: str, colours: dict[float | None, str]) -> stat.Panel:
+    """`colours` holds each colour by the value that it starts from."""
+    steps = [model.Threshold(value=start, color=colour) for start, colour in colours.items()]
+    return (
+        panel(stat, title, description, unit, width=4, height=4)
+        .with_target(prometheus.Dataquery().expr(query).instant().ref_id("A"))
+        .thresholds(dashboard.ThresholdsConfig().mode(model.ThresholdsMode.ABSOLUTE).steps(steps))
+        .reduce_options(common.ReduceDataOptions().calcs(["lastNotNull"]))
+        .graph_mode(BigValueGraphMode.NONE)
+        .no_value("no labels yet")
+    )
+
+
+def graph(title: str, description: str, unit: str, queries: dict[str, str], width: int = 8) -> timeseries.Panel:
+    built = panel(timeseries, title, description, unit, width, height=8).legend(legend()).axis_soft_min(0)
+    for letter, (name, query) in zip("ABCDEF", queries.items(), strict=False):
+        built.with_target(prometheus.Dataquery().expr(query).legend_format(name).range().ref_id(letter))
+    return built
+
+
+def reliability() -> barchart.Panel:
+    told = "Answers in tenths, from least to most confident. Where the confidence is true, the two bars are level."
+    built = panel(barchart, "Reliability diagram", told, SHARE, width=8, height=8).x_field("bin").min(0).max(1)
+    for letter, name in (("A", "confidence"), ("B", "accuracy")):
+        query = prometheus.Dataquery().expr(total(f"live_bin_{name}", "bin"))
+        built.with_target(query.instant().format(PromQueryFormat.TABLE).ref_id(letter))
+    steps = {
+        "joinByField": {"byField": "bin", "mode": "outer"},
+        "filterFieldsByName": {"include": {"pattern": "bin|Value.*"}},
+        "organize": {"renameByName": {"Value #A": "Confidence", "Value #B": "Right"}},
+    }
+    return built.legend(legend()).transformations(
+        [model.DataTransformerConfig(name, options=o) for name, o in steps.items()]
+    )
+
+
+def rows() -> dict[str, list[Any]]:
+    verdicts, plain = rate("verdicts_total"), {None: "text"}
+    fair = {
+        "0": model.ValueMappingResult(text="Labelled only", color="orange"),
+        "1": model.ValueMappingResult(text="All answers", color="green"),
+    }
+    return {
+        "Can I trust it now?": [
+            number("Wrong among known", "Of the answers with knows: true.", live("error_among_known"), SHARE, plain),
+            number(
+                "Calibration error",
+                "The ECE. Few labels inflate it.",
+                live("ece"),
+                SHARE,
+                {None: "green", 0.08: "orange", 0.15: "red"},
+            ),
+            number(
+                "AUROC", "0.5 is a coin toss.", live("auroc"), "none", {None: "red", 0.6: "orange", 0.7: "green"}
+            ).decimals(2),
+            number("Known", "The share of answers with knows: true.", live("coverage"), SHARE, plain),
+            number(
+                "Labels",
+                "What the figures rest on, as random labels.",
+                total("live_effective_labels"),
+                "none",
+                {None: "orange", 200: "green"},
+            ).decimals(0),
+            number(
+                "Figures speak for", "Only decided audits make them fair.", total("live_weighted"), "none", plain
+            ).mappings([model.ValueMap(options=fair)]),
+        ],
+        "Calibration": [
+            reliability(),
+            graph(
+                "Calibration error",
+                "With its 95% interval. Vertical lines are swaps.",
+                SHARE,
+                {"{{bound}}": total("live_ece", "bound")},
+            ),
+            graph(
+                "Telling right from wrong",
+                "Higher is better, but for the Brier score.",
+                "none",
+                {"AUROC": live("auroc"), "d′": live("dprime"), "Brier": live("brier")},
+            ),
+        ],
+        "Abstention and coverage": [
+            graph(
+                "Verdicts", "By what happened to the answer.", "reqps", {"{{action}}": rate("verdicts_total", "action")}
+            ),
+            graph(
+                "Coverage",
+                "These need no labels.",
+                SHARE,
+                {
+                    "known": f"{rate('known_answers_total')} / {verdicts}",
+                    "mean confidence": f"{rate('confidence_sum')} / {rate('confidence_count')}",
+                    "meta pass off the point": f"{rate('low_meta_mass_total')} / {verdicts}",
+                },
+            ),
+            graph(
+                "Reasons",
+                "Any but none is an answer that was not simply scored.",
+                "reqps",
+                {"{{reason}}": rate("verdicts_total", "reason")},
+            ),
+        ],
+        "The review queue": [
+            graph(
+                "Unresolved items", "Someone waits for each review.", "none", {"{{kind}}": total("queue_items", "kind")}
+            ),
+            graph("The oldest item's wait", "", "s", {"{{kind}}": total("queue_oldest_seconds", "kind")}),
+            graph(
+                "Labels",
+                "On the active release's recent answers.",
+                "none",
+                {"{{source}}": total("live_labels", "source")},
+            ),
+        ],
+        "Cost": [
+            graph(
+                "Each pass's time",
+                "The passes run side by side, so the slower one is the request's time.",
+                "s",
+                {
+                    "{{pass}}, median": quantile(0.5, "pass_seconds", "pass"),
+                    "{{pass}}, p95": quantile(0.95, "pass_seconds", "pass"),
+                },
+                width=16,
+            ),
+            graph(
+                "Turned away",
+                "At a limit, or by the database.",
+                "reqps",
+                {
+                    "{{limit}}": rate("over_limit_requests_total", "limit"),
+                    "unrecorded": rate("unrecorded_verdicts_total"),
+                },
+            ),
+        ],
+        "Training and releases": [
+            graph(
+                "The last training run",
+                "On its training batches.",
+                "none",
+                {
+                    name: total(f"training_{metric}")
+                    for name, metric in {
+                        "progress": "progress_ratio",
+                        "reward": "reward",
+                        "d′": "dprime",
+                        "yes ratio": "yes_ratio",
+                    }.items()
+                },
+            ),
+            graph("The gate's rulings", "", "none", {"{{result}}": total("gate_rulings", "result")}),
+            graph("Replicas on each release", "", "none", {"{{release}}": total("release_info", "release")}),
+        ],
+    }
+
+
+def build() -> str:
+    swapped = f"""sum(increase({series("swaps_total", 'result="ok"')}[2m])) > 0"""
+    jobs = dashboard.QueryVariable("job").datasource(SOURCE).query("label_values(knowsvc_release_info, job)")
+    board = (
+        dashboard.Dashboard("knowsvc")
+        .uid("knowsvc")
+        .refresh("30s")
+        .time("now-6h", "now")
+        .tooltip(model.DashboardCursorSync.CROSSHAIR)
+        .with_variable(dashboard.DatasourceVariable("datasource").type("prometheus"))
+        .with_variable(jobs.refresh(model.VariableRefresh.ON_TIME_RANGE_CHANGED))
+        .annotation(dashboard.AnnotationQuery().name("Swaps").datasource(SOURCE).icon_color("purple").expr(swapped))
+    )
+    for title, panels in rows().items():
+        board.with_row(dashboard.Row(title))
+        for each in panels:
+            board.with_panel(each)
+    built = json.loads(JSONEncoder().encode(board.build()))
+    for index, each in enumerate(built["panels"], 1):
+        each["id"] = index
+    return json.dumps(built, indent=1, sort_keys=True, ensure_ascii=False) + "\n"
+
+
+if __name__ == "__main__":
+    TARGET.write_text(build(), encoding="utf-8")

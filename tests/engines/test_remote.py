@@ -1,0 +1,102 @@
+"""An upstream that is not vLLM, and one that fails. The contract suite runs against real stock vLLM."""
+
+import json
+from contextlib import closing
+
+import httpx
+import pytest
+
+from knowsvc.engines.local.engine import LocalEngine
+from knowsvc.engines.remote.engine import RemoteEngine
+from knowsvc.errors import KnowsvcError
+from knowsvc.service import Service
+from knowsvc.settings import Settings
+from tests.support import servers
+from tests.support.chat import request, verdict
+from tests.support.releases import LAST_LAYER, make_release
+
+
+async def fronting(url, **settings):
+    chosen = Settings(upstream=url, **settings)
+    service = Service(await RemoteEngine.connect(chosen), chosen)
+    await service.start()
+    return service
+
+
+async def test_any_server_with_logprobs_gives_the_same_signals_from_its_top_tokens(local_server):
+    service = await fronting(local_server.url, upstream_key="app-key")
+    knowledge = (await service.complete(request()))["choices"][0]["knowledge"]
+    assert knowledge["signals"] == pytest.approx(verdict(local_server)["signals"], abs=1e-3)
+    assert knowledge["calibrated"] is False
+    with pytest.raises(KnowsvcError, match="Only vLLM"):
+        await service.score(request(), "Paris")
+    with pytest.raises(KnowsvcError, match="KNOWSVC_UPSTREAM_KEY"):
+        await fronting(local_server.url)
+    with pytest.raises(KnowsvcError, match="does not serve other: it has HuggingFaceTB"):
+        await fronting(local_server.url, upstream_key="app-key", model="other")
+
+
+@pytest.fixture
+async def service(tiny):
+    with (
+        closing(LocalEngine(Settings(model=tiny))) as engine,
+        servers.serving_here(engine, Settings(model=tiny)) as server,
+    ):
+        yield await fronting(server.url)
+
+
+def answer_with(service, handler):
+    service.engine.upstream._http._transport = httpx.MockTransport(handler)
+
+
+def raising(error):
+    def handler(_):
+        raise error
+
+    return handler
+
+
+@pytest.mark.parametrize(
+    ("handler", "status", "cause"),
+    [
+        (raising(httpx.ConnectError("refused")), 503, "cannot be reached"),
+        (raising(httpx.ReadTimeout("slow")), 504, "in time"),
+        (raising(httpx.RemoteProtocolError("closed")), 502, "broke"),
+        (lambda _: httpx.Response(502, text="<html>Bad gateway</html>"), 502, "answered 502"),
+        (lambda _: httpx.Response(500, json={"error": {"message": "out of memory"}}), 502, "out of memory"),
+        (lambda _: httpx.Response(429, json={"error": {"message": "slow down"}}), 429, "slow down"),
+    ],
+)
+async def test_an_upstream_failure_is_named(service, handler, status, cause):
+    answer_with(service, handler)
+    for call in (service.complete(request()), anext(service.stream(request(stream=True)))):
+        with pytest.raises(KnowsvcError, match=cause) as failure:
+            await call
+        assert failure.value.status == status
+    with pytest.raises(KnowsvcError) as down:
+        await service.engine.check_health()
+    assert down.value.status == 503
+
+
+async def test_a_stream_that_breaks_off_is_an_error_and_releases_no_held_text(service):
+    chunk = {"choices": [{"index": 0, "delta": {"content": "Par\u2028is"}}]}
+    answer_with(service, lambda _: httpx.Response(200, text=f"data: {json.dumps(chunk, ensure_ascii=False)}\n\n"))
+    sent = []
+    with pytest.raises(KnowsvcError, match="broke off"):
+        async for each in service.stream(request(stream=True, abstention=True)):
+            sent.append(each)
+    assert sent == [None]
+
+
+async def test_an_upstream_without_logprobs_is_found_at_the_start(service):
+    reply = {"choices": [{"index": 0, "message": {"content": "Paris"}, "logprobs": None}]}
+    answer_with(service, lambda _: httpx.Response(200, json=reply))
+    with pytest.raises(KnowsvcError, match="cannot give the logprobs"):
+        await service.start()
+
+
+async def test_a_release_that_changes_the_model_is_refused(service, home, tiny):
+    release, _ = await make_release(home, tiny, 0, adapter=LAST_LAYER)
+    service.releases.model = service.releases.registry.open(release).manifest.model
+    with pytest.raises(KnowsvcError, match="can only swap calibrations"):
+        await service.releases.promote(release)
