@@ -92,7 +92,7 @@ async def test_parsed_reasoning_is_not_scored_and_never_leaves_a_withheld_answer
 
 async def test_the_meta_pass_sees_no_answer_and_does_not_think(service):
     seen, score_next = [], service.engine.score_next
-    service.engine.score_next = lambda meta, groups: seen.append(meta) or score_next(meta, groups)
+    service.engine.score_next = lambda meta, *rest: seen.append(meta) or score_next(meta, *rest)
     await post(service, stop=["x"], seed=4, cache_salt="tenant", chat_template_kwargs={"enable_thinking": True})
     assert seen == [
         {
