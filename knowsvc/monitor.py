@@ -64,7 +64,10 @@ def _live(sample: live.Sample) -> Readings:
     found = live.figures(sample)
     figures = found["weighted"] or found["unweighted"] or {"effective_labels": 0, "reliability": []}
     bins = {f"{number:02}": each for number, each in enumerate(figures["reliability"], 1)}
-    estimates = figures | {"dprime": figures.get("d_prime"), "risk_excess": found["risk"] and found["risk"]["excess"]}
+    estimates: Json = figures | {
+        "dprime": figures.get("d_prime"),
+        "risk_excess": found["risk"] and found["risk"]["excess"],
+    }
     return {
         **{
             f"live_{name}": {bound: estimates[name][field] for bound, field in _BOUNDS.items()}

@@ -1,5 +1,6 @@
 """Run one step's spans through a transformers model, and return the logits that were asked for."""
 
+import inspect
 import logging
 from typing import Any, Protocol
 
@@ -59,17 +60,19 @@ class SeparateRunner:
 
     def __init__(self, model: Any) -> None:
         self._model = model
+        # transformers has renamed it, in the arguments and in the output.
+        self._cache_name = "cache" if "cache" in inspect.signature(model.forward).parameters else "past_key_values"
 
     def __call__(self, spans: list[Span]) -> torch.Tensor:
         rows = []
         for span in spans:
             job = span.job
             tokens = torch.tensor([job.tokens[span.start : span.end]], device=self._model.device)
-            cache = job.model_cache if span.start else None
+            cache = {self._cache_name: job.model_cache if span.start else None}
             wanted = len(span.predicting)
             with adapted(self._model, [span]):
-                output = self._model(input_ids=tokens, past_key_values=cache, use_cache=True, logits_to_keep=wanted)
-            job.model_cache = output.past_key_values
+                output = self._model(input_ids=tokens, use_cache=True, logits_to_keep=wanted, **cache)
+            job.model_cache = getattr(output, self._cache_name)
             rows.append(output.logits[0, output.logits.shape[1] - wanted :])
         return torch.cat(rows)
 
