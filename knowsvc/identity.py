@@ -23,7 +23,8 @@ class ModelIdentity(BaseModel):
     def mismatch(self, served: "ModelIdentity") -> str | None:
         """Why something made for this model does not fit the served one, if it doesn't."""
         # In front of a remote server there are no weights to sample, and the hub's commit stands for them.
-        if self.weights != served.weights and not (self.revision and self.revision == served.revision):
+        same_commit = self.revision and (self.name, self.revision) == (served.name, served.revision)
+        if self.weights != served.weights and not same_commit:
             if self.name != served.name:
                 return f"it was made for the model {self.name}, not {served.name}"
             made_for, found = self.revision or self.weights, served.revision or served.weights

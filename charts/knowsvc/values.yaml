@@ -6,7 +6,7 @@ image:
 
 model: HuggingFaceTB/SmolLM2-360M-Instruct
 engine: auto  # local, vllm or remote
-upstream: ""  # For the remote engine.
+upstream: ""  # For the remote engine. Set model to one that it serves, or to "" for its first.
 vllmArguments: []
 # Further settings, such as KNOWSVC_MODE: abstain.
 env: {}

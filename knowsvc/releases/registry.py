@@ -40,12 +40,7 @@ class History(BaseModel):
         if release_id != self.active:
             self.promoted.append(release_id)
 
-    def step_back(self, serving: str | None = None) -> None:
-        """Servers that share a home may each be `serving` another release than the one that it has as active."""
-        if serving not in (None, BASE, *self.promoted):
-            return
-        while serving in self.promoted and self.active != serving:
-            self.promoted.pop()
+    def step_back(self) -> None:
         if not self.promoted:
             raise ReleaseError(f"There is nothing to roll back: no release of {self.model.name} was promoted")
         self.promoted.pop()

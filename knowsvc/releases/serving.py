@@ -48,8 +48,10 @@ class Releases:
         self._adapters: dict[str, Adapter] = {}
         self._base_probe: Probe | None = None
         self._broken: str | None = None
-        # Promoted, but they did not load here. They are not tried again unasked, and a rollback passes over them.
+        # Promoted, but they did not load at the start. A rollback passes over them.
         self._unusable: set[str] = set()
+        # Another replica's promotion that did not load here. It is not tried again unasked.
+        self._not_followed: str | None = None
 
     def announce(self) -> None:
         telemetry.now_serving(self.active.id)
@@ -77,7 +79,7 @@ class Releases:
         return await asyncio.shield(self._swap(lambda history: history.promote(release_id)))
 
     async def rollback(self) -> Loaded:
-        return await asyncio.shield(self._swap(lambda history: history.step_back(self.active.id)))
+        return await asyncio.shield(self._swap(History.step_back))
 
     async def recover(self) -> None:
         """Serve the last promoted release that still loads."""
@@ -124,12 +126,14 @@ class Releases:
         """Serve what another replica, or a command, has promoted in the same home."""
         async with self._swapping:
             wanted = (await asyncio.to_thread(self.registry.history, self.model)).active
-            if wanted != self.active.id and wanted not in self._unusable:
+            if wanted != self._not_followed:
+                self._not_followed = None
+            if wanted not in (self.active.id, self._not_followed, *self._unusable):
                 try:
                     await self._counted(wanted)
                 except KnowsvcError as error:
                     if error.code != "drain_timeout":
-                        self._unusable.add(wanted)
+                        self._not_followed = wanted
                     logger.warning("%s. Release %s goes on serving", error, self.active.id)
 
     async def _counted(self, release_id: str, commit: Callable[[], None] = lambda: None) -> None:

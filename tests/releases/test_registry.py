@@ -96,13 +96,25 @@ async def test_a_damaged_release_is_refused_and_a_restart_serves_the_last_good_o
     assert [(await restarted.rollback()).id for _ in range(2)] == [good.manifest.id, "base"]
 
 
-async def test_two_servers_on_one_home_roll_back_to_the_same_release(registry, make):
-    first, second = make().manifest.id, make().manifest.id
-    one = await started(registry)
-    for release_id in (first, second):
-        await one.promote(release_id)
-    other = await started(registry)
-    assert [(await server.rollback()).id for server in (one, other)] == [first, first]
+async def test_replicas_follow_one_home_and_a_rollback_undoes_one_promotion_on_any(registry, make, caplog):
+    first, second, damaged = make(), make(), make()
+    one, other = await started(registry), await started(registry)
+    await one.promote(first.manifest.id)
+    await other.follow()
+    await one.promote(second.manifest.id)
+    assert other.active.id == (await other.rollback()).id == first.manifest.id
+
+    await one.promote(damaged.manifest.id)
+    (damaged.folder / "calibration.json").unlink()
+    for _ in range(3):
+        await other.follow()
+    assert caplog.text.count("goes on serving") == 1
+    assert other.active.id == (await other.rollback()).id == first.manifest.id
+
+
+def test_without_weights_to_sample_the_hubs_commit_names_the_model():
+    assert MODEL.mismatch(MODEL.model_copy(update={"weights": "unseen"})) is None
+    assert MODEL.mismatch(MODEL.model_copy(update={"weights": "unseen", "revision": None}))
 
 
 def test_a_newer_format_asks_for_an_upgrade(registry, make):
