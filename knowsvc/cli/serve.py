@@ -97,7 +97,8 @@ async def _engine(settings: Settings) -> AsyncIterator[Engine]:
         yield remote
         await remote.upstream.close()
     else:
-        logging.getLogger(__name__).info("Loading %s on the local engine", settings.model)
+        if settings.log_format == "text":
+            out.print(f"Loading {settings.model} on the local engine")
         from knowsvc.engines.local.engine import LocalEngine
 
         with closing(LocalEngine(settings)) as local:

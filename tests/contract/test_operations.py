@@ -33,8 +33,12 @@ def test_every_route_needs_its_role(server):
         # With a bad body nothing is done, but for these two, which take none.
         allowed = () if path.endswith(("/rollback", "/claim")) else ROLES[least_role(method, path) :]
         for key in (*ROLES[: least_role(method, path)], *allowed):
-            status = server.http(method, re.sub(r"{.*?}", "x", path), key, content="[").status_code
-            assert (status in (401, 403)) == (key not in allowed), (method, path, key, status)
+            response = server.http(method, re.sub(r"{.*?}", "x", path), key, content="[")
+            # vLLM has refusals of its own.
+            ours = response.status_code in (401, 403) and bool(
+                re.search("invalid_api_key|insufficient_role", response.text)
+            )
+            assert ours == (key not in allowed), (method, path, key, response.text[:200])
 
 
 def test_junk_names_and_paths_add_no_series(server):

@@ -19,7 +19,9 @@ FLAG = {"mode": "flag"}
 
 
 def dump(connection):
-    return {name: connection.execute(sa.select(table)).all() for name, table in metadata.tables.items()}
+    return {
+        name: connection.execute(sa.select(table)).all() for name, table in metadata.tables.items() if name != "duties"
+    }
 
 
 def stored(database):

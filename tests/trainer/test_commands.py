@@ -94,6 +94,8 @@ def test_an_interrupted_run_ends_with_the_weights_of_one_never_stopped(train, ta
             signal.raise_signal(signal.SIGINT)
         return outcomes
 
+    # A shell starts its background jobs with Ctrl-C ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     with monkeypatch.context() as patched:
         patched.setattr(method, "step", interrupted)
         train(*arguments, "--out", "stopped", fails=True)
