@@ -1,5 +1,6 @@
 """Load a transformers chat model, and read from it what the engine needs."""
 
+import os
 import platform
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,9 @@ def load(settings: Settings) -> tuple[Any, Any]:
         dtype = "float32" if settings.dtype == "auto" and device.type == "cpu" else settings.dtype
         model = AutoModelForCausalLM.from_pretrained(settings.model, dtype=dtype).to(device).eval()
     if device.type == "cpu" and model.dtype == torch.float32 and _has_onednn():
+        # It compiles a kernel for each number of rows, and by default keeps a thousand of them, in each of two caches.
+        for cache in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+            os.environ.setdefault(cache, "64")
         for module in model.modules():
             if type(module) is torch.nn.Linear:
                 module.__class__ = _OneDnnLinear
