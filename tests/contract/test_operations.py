@@ -43,7 +43,9 @@ def test_every_route_needs_its_role(server):
 
 def test_junk_names_and_paths_add_no_series(server):
     def series():
-        return {line.rpartition(" ")[0] for line in server.http("GET", "/metrics").text.splitlines() if line[0] != "#"}
+        """But for the live figures, which appear on a timer once other tests have left labels."""
+        lines = server.http("GET", "/metrics").text.splitlines()
+        return {line.rpartition(" ")[0] for line in lines if not line.startswith(("#", "knowsvc_live_"))}
 
     with httpx.Client(base_url=server.url, headers={"authorization": "Bearer admin-key"}) as http:
 
