@@ -1,7 +1,6 @@
 """A run's folder: what the run is, and the last state that it can go on from."""
 
 import json
-import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,6 +14,7 @@ from safetensors.torch import save_file
 
 from knowsvc.errors import KnowsvcError
 from knowsvc.protocol import Json
+from knowsvc.releases.registry import replacing
 
 _FORMAT = "1"
 
@@ -47,7 +47,7 @@ class RunState(BaseModel):
         return state
 
     def save(self, folder: Path) -> None:
-        with _replacing(folder / "run.json") as draft:
+        with replacing(folder / "run.json") as draft:
             draft.write_text(self.model_dump_json(indent=1), encoding="utf-8")
 
 
@@ -64,7 +64,7 @@ def claimed(folder: Path) -> Iterator[None]:
 
 def save_tensors(path: Path, tensors: Mapping[str, torch.Tensor], count: int) -> None:
     """`count` says how far the work has come, and is saved in the same write."""
-    with _replacing(path) as draft:
+    with replacing(path) as draft:
         save_file(dict(tensors), draft, metadata={"format": _FORMAT, "count": str(count)})
 
 
@@ -79,12 +79,3 @@ def read_tensors(path: Path) -> tuple[int, Iterator[tuple[str, torch.Tensor]]]:
     if (file.metadata() or {}).get("format") != _FORMAT:
         raise KnowsvcError(f"{path} is from a newer knowsvc: upgrade it")
     return int(file.metadata()["count"]), ((name, file.get_tensor(name)) for name in file.keys())  # noqa: SIM118
-
-
-@contextmanager
-def _replacing(path: Path) -> Iterator[Path]:
-    draft = path.with_suffix(".tmp")
-    yield draft
-    with draft.open("r+b") as file:
-        os.fsync(file.fileno())
-    draft.replace(path)

@@ -64,10 +64,11 @@ class Examiner:
         asked = await examiner.ask("Asking the candidate", [questions[index] for index in fresh], seconds)
         if len(asked) < len(fresh):
             raise DataError(f"the time ran out after {len(asked)} of its {len(fresh)} questions")
-        rows = list(rival)
-        for index, row in zip(fresh, asked, strict=True):
-            rows[index] = with_meta_pass(rival[index], row) if same_answers else row
-        if not same_answers:
+        if same_answers:
+            rows = list(rival)
+            for index, row in zip(fresh, asked, strict=True):
+                rows[index] = with_meta_pass(rival[index], row)
+        else:
             rival, rows = [rival[index] for index in fresh], asked
         # Whether or not there was time to train on them, the candidate's meta pass was not asked these.
         trained = {*trained, *(question_hash(row.question) for row in rival if not gate.is_examined(row.question))}

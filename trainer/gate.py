@@ -12,7 +12,7 @@ from knowsvc.evaluation.fitting import FEWEST_ROWS
 from knowsvc.evaluation.report import Comparison, compare, summarise
 from knowsvc.evaluation.report.groups import Columns
 from knowsvc.evaluation.rows import Row
-from knowsvc.evaluation.split import part_of
+from knowsvc.evaluation.split import is_held_out, part_of
 from knowsvc.identity import ModelIdentity
 from knowsvc.protocol import Json
 from knowsvc.stats.bootstrap import Estimate, difference, resampled
@@ -48,10 +48,6 @@ class Ruling:
         gate = {"passed": self.refusal is None, "checks": [asdict(check) for check in self.checks]}
         report = summarise(self.candidate.held_out, about).model_dump(mode="json")
         return {**report, "gate": {**gate, "comparison": self.comparison.model_dump(mode="json")}}
-
-
-def is_held_out(question: str) -> bool:
-    return part_of(question) in ("certify", "gate")
 
 
 def is_examined(question: str) -> bool:

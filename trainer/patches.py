@@ -11,6 +11,7 @@ import torch
 from knowsvc.errors import DataError, ReleaseError
 from knowsvc.evaluation.questions import Question
 from knowsvc.evaluation.report.groups import Columns
+from knowsvc.evaluation.split import is_held_out
 from knowsvc.protocol import Json
 from knowsvc.releases import patches, weights
 from knowsvc.releases.checkpoints import Checkpoint
@@ -97,7 +98,7 @@ class Patcher:
 
     async def curve(self, questions: Sequence[Question]) -> list[Json]:
         """From the base model to the whole release, on the held-out questions."""
-        held_out = [question for question in questions if gate.is_held_out(question.question)]
+        held_out = [question for question in questions if is_held_out(question.question)]
         if not held_out:
             raise DataError("--curve needs DATA, with enough questions for some to be held out")
         ends: tuple[End, ...] = ("top", "bottom")

@@ -9,7 +9,7 @@ from knowsvc.evaluation import fitting
 from knowsvc.evaluation.questions import Question
 from knowsvc.evaluation.report import Comparison, compare
 from knowsvc.evaluation.rows import Row
-from knowsvc.evaluation.split import part_of, question_hash
+from knowsvc.evaluation.split import is_held_out, question_hash
 from knowsvc.identity import ModelIdentity
 from knowsvc.protocol import SAMPLES, Abstention, Language
 from knowsvc.verdict.calibration import Calibration, Head, HeadName
@@ -63,7 +63,7 @@ def calibrate(
     held_out: list[Row] = []
     for row in rows:
         if question_hash(row.question) not in trained:
-            (fitted if _fits(row.question) else held_out).append(row)
+            (held_out if is_held_out(row.question) else fitted).append(row)
         elif not answers_trained:
             answers_only.append(row)
     calibration = fitting.fit(fitted, model, "own", answers_only)
@@ -106,12 +106,8 @@ def _certifies(calibration: Calibration) -> bool:
     return bool(head and head.bound and head.bound.threshold(1) is not None)
 
 
-def _fits(question: str) -> bool:
-    return part_of(question) in ("train", "fit")
-
-
 def _check_counts(questions: Sequence[str]) -> None:
-    fits = {question_hash(question): _fits(question) for question in questions}
+    fits = {question_hash(question): not is_held_out(question) for question in questions}
     fitted, held_out = sum(fits.values()), len(fits) - sum(fits.values())
     if fitted < fitting.FEWEST_ROWS or held_out < FEWEST_HELD_OUT:
         raise DataError(

@@ -18,3 +18,8 @@ def question_hash(question: str) -> str:
 def part_of(question: str) -> Part:
     percentile = int(question_hash(question), 16) % 100
     return next(part for part, end in _ENDS.items() if percentile < end)
+
+
+def is_held_out(question: str) -> bool:
+    """Nothing is ever trained or fitted on these."""
+    return part_of(question) in ("certify", "gate")

@@ -147,10 +147,8 @@ class Registry:
         with FileLock(path.with_suffix(".lock")):
             history = self.history(model)
             yield history
-            draft = path.with_suffix(".tmp")
-            draft.write_text(history.model_dump_json(indent=1), encoding="utf-8")
-            _flush(draft)
-            draft.replace(path)
+            with replacing(path) as draft:
+                draft.write_text(history.model_dump_json(indent=1), encoding="utf-8")
 
 
 def _read_history(path: Path) -> History:
@@ -186,6 +184,15 @@ def _staged(target: Path) -> Iterator[Path]:
         for path in files_in(folder).values():
             _flush(path)
         folder.replace(target)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A file that becomes `path` whole, or not at all. It takes one writer at a time."""
+    draft = path.with_suffix(".tmp")
+    yield draft
+    _flush(draft)
+    draft.replace(path)
 
 
 def _flush(path: Path) -> None:

@@ -13,7 +13,7 @@ from knowsvc.errors import DataError, KnowsvcError
 from knowsvc.evaluation.questions import Question
 from knowsvc.evaluation.rows import Row
 from knowsvc.evaluation.runner import row_keys
-from knowsvc.evaluation.split import question_hash
+from knowsvc.evaluation.split import is_held_out, question_hash
 from knowsvc.identity import digest
 from knowsvc.protocol import Json
 from knowsvc.releases.format import SeenQuestions
@@ -89,7 +89,7 @@ class Run:
     async def _ask_active_release(self, state: RunState) -> tuple[list[Question], list[Row]]:
         meta = self._recipe.scope == "meta"
         wanted = [question for question in self._questions if meta or gate.is_examined(question.question)]
-        held_out = sum(gate.is_held_out(question.question) for question in wanted)
+        held_out = sum(is_held_out(question.question) for question in wanted)
         if held_out < gate.ENOUGH_HELD_OUT:
             notes.print(
                 f"{held_out} questions are held out. With under {gate.ENOUGH_HELD_OUT}, the gate may miss a gain."
