@@ -3,6 +3,7 @@ name: knowsvc
 
 x-environment: &environment
   KNOWSVC_MODEL: ${KNOWSVC_MODEL:-}
+  KNOWSVC_ADAPTERS: ${KNOWSVC_ADAPTERS:-}
   KNOWSVC_AUDIT_RATE: ${KNOWSVC_AUDIT_RATE:-}
   KNOWSVC_API_KEYS: ${KNOWSVC_API_KEYS:?run compose/make-env.sh}
   KNOWSVC_REVIEWER_KEYS: ${KNOWSVC_REVIEWER_KEYS:?run compose/make-env.sh}
@@ -52,7 +53,8 @@ services:
       KNOWSVC_URL: http://server:8000
     volumes: [home:/data, models:/models]
     entrypoint: [knowsvc-train]
-    command: [esma, starter, --minutes, "30", --promote]
+    command: [continuous]
+    restart: unless-stopped
 
   postgres:
     image: postgres:17

@@ -19,7 +19,7 @@ from knowsvc.evaluation.report import summarise, write_report
 from knowsvc.evaluation.rows import Row
 from knowsvc.evaluation.runner import ask_all
 from knowsvc.identity import ModelIdentity
-from knowsvc.releases.serving import shipped_calibration
+from knowsvc.releases.loaded import shipped_calibration
 from knowsvc.stats.bootstrap import Estimate
 
 RUNS = Path("runs/quality")

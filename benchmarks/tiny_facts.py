@@ -16,7 +16,7 @@ from knowsvc.evaluation.questions import load_questions
 from tests.support.tiny import tiny_student
 from trainer.budget import Budget
 from trainer.esma.recipe import Recipe
-from trainer.esma.run import Run
+from trainer.esma.run import EsmaRun
 from trainer.examiner import Examiner
 from trainer.facts import control
 from trainer.facts.invention import invent
@@ -47,7 +47,7 @@ async def measure(seed: int, name: str, *, curve: bool) -> None:
         recipe = Recipe.of("full", reward=name, seed=seed, **EVOLUTION)
     async with open_workbench(None, str(taught)) as bench:
         examiner = Examiner(bench, Plan(max_tokens=2), BY_ALIAS, folder / name)
-        result = await Run(examiner, rows, recipe, Budget(None))()
+        result = await EsmaRun(examiner, rows, recipe, Budget(None))()
         before, after = result.ruling.comparison.a, result.ruling.comparison.b
         figures = (
             f"{figure} {shown(*(getattr(side.scorers['meta'], figure).value for side in (before, after)))}"

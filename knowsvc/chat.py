@@ -62,6 +62,8 @@ def checked(body: Json) -> Json:
         ChatRequest.model_validate(request)
     except ValidationError as error:
         raise invalid(error) from None
+    for name in (name for name in request if name.startswith("knowsvc_")):
+        raise RequestError(f"{name[:100]}: unknown field", param=name[:100])
     if request.get("top_logprobs") and not request.get("logprobs"):
         raise RequestError("top_logprobs needs logprobs: true", param="top_logprobs")
     if "stream_options" in request and not request.get("stream"):

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import random
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, closing
+from contextlib import asynccontextmanager, closing, suppress
 from typing import TYPE_CHECKING
 from urllib.parse import quote
 
@@ -23,20 +23,21 @@ if TYPE_CHECKING:
 # An answer may wait long in a busy server's queue.
 _TIMEOUT = httpx.Timeout(None, connect=10)
 _RETRIES = 15
+_MEMBERS = "internal/members"
 
 logger = logging.getLogger(__name__)
 
 
 class Client:
-    def __init__(self, http: httpx.AsyncClient, chat_path: str = "v1/chat/completions") -> None:
+    def __init__(self, http: httpx.AsyncClient, api_root: str = "v1") -> None:
         self._http = http
-        self._chat_path = chat_path
+        self._api_root = api_root
 
     async def complete(self, request: Json) -> Json:
-        return await self._patiently(self._chat_path, request)
+        return await self._patiently("POST", f"{self._api_root}/chat/completions", request)
 
     async def score(self, request: Json, response: str) -> Json:
-        return await self._patiently("v1/replies/score", {**request, "response": response})
+        return await self._patiently("POST", f"{self._api_root}/replies/score", {**request, "response": response})
 
     async def ready(self) -> Json:
         return await self._call("GET", "ready")
@@ -68,16 +69,41 @@ class Client:
     async def labels(self) -> list[Json]:
         return await all_pages(lambda limit, after: self._call("GET", f"v1/labels?limit={limit}&after={after}"))
 
-    async def _patiently(self, path: str, body: Json) -> Json:
+    async def calibration(self) -> Json:
+        return await self._call("GET", "v1/calibration")
+
+    def with_states(self) -> "Client":
+        """A client whose completions also have each answer's hidden state."""
+        return Client(self._http, "internal/states")
+
+    async def training_room(self) -> Json:
+        return await self._call("GET", _MEMBERS)
+
+    @asynccontextmanager
+    async def member(self, member_id: str, release_id: str) -> AsyncIterator["Client"]:
+        """A client whom that member of the home answers. The server unloads by itself one that we cannot."""
+        root = f"{_MEMBERS}/{member_id}"
+        try:
+            await self._patiently("PUT", root, {"release": release_id})
+            yield Client(self._http, root)
+        finally:
+            with suppress(KnowsvcError):
+                await self._call("DELETE", root)
+
+    async def probe(self) -> Json:
+        """Of a member."""
+        return await self._call("GET", f"{self._api_root}/probe")
+
+    async def _patiently(self, method: str, path: str, body: Json) -> Json:
         """A busy server is asked again, for about two minutes."""
         for attempt in range(_RETRIES):
             try:
-                return await self._call("POST", path, body)
+                return await self._call(method, path, body)
             except KnowsvcError as error:
                 if error.status != 429:
                     raise
             await asyncio.sleep(min(2**attempt, 10) * random.uniform(0.5, 1.5))
-        return await self._call("POST", path, body)
+        return await self._call(method, path, body)
 
     async def _call(self, method: str, path: str, body: Json | None = None) -> Json:
         try:
@@ -115,7 +141,7 @@ async def remote(url: str, key: SecretStr | None, *, any_api: bool = False) -> A
     except httpx.InvalidURL as error:
         raise KnowsvcError(f"{url} is not a URL: {error}") from None
     async with http:
-        yield Client(http, f"{api_root}/chat/completions") if any_api else Client(http)
+        yield Client(http, api_root) if any_api else Client(http)
 
 
 @asynccontextmanager

@@ -7,12 +7,13 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 from knowsvc.errors import RequestError
 
 Json = dict[str, Any]
-Mode = Literal["flag", "abstain", "review", "off"]
+Mode = Literal["flag", "abstain", "review", "hedge", "off"]
 Language = Literal["en", "es", "zh", "ko"]
-Action = Literal["answered", "abstained", "sent_to_review"]
+Action = Literal["answered", "abstained", "sent_to_review", "hedged"]
 Reason = Literal[
     "empty_answer",
     "logprobs_unavailable",
+    "malformed_confidence",
     "meta_pass_failed",
     "meta_prompt_too_long",
     "model_declined",
@@ -23,9 +24,6 @@ Reason = Literal[
 Probability = Annotated[float, Field(ge=0, le=1, allow_inf_nan=False)]
 
 SAMPLES = 4
-# Options with a fixed name and meaning that this version does not have, and the default that each may hold.
-_UNAVAILABLE_OPTIONS = {"sentences": False, "phrasing": "default"}
-_UNAVAILABLE_MODES = ("hedge",)
 
 
 class Abstention(BaseModel):
@@ -38,7 +36,9 @@ class Abstention(BaseModel):
     max_risk: Annotated[float, Field(gt=0, lt=1)] | None = None
     message: Annotated[str, Field(min_length=1)] | None = None
     decide: Literal["after", "early"] = "after"
+    sentences: bool = False
     samples: int = 0
+    phrasing: str = "default"
     language: Language | None = None
     audit: bool = True
     synthetic: bool = False
@@ -55,14 +55,17 @@ class Abstention(BaseModel):
     def _options_agree(self) -> Self:
         if self.min_confidence is not None and self.max_risk is not None:
             raise _refusal("max_risk", "cannot be combined with min_confidence: give one threshold")
-        if self.decide == "early" and self.samples:
-            raise _refusal("samples", "cannot be combined with decide 'early', which uses the meta pass alone")
-        if self.decide == "early" and self.mode == "review":
-            raise _refusal("decide", "cannot be 'early' in mode 'review': the reviewer needs the draft")
-        if self.mode == "flag" and self.message is not None:
-            raise _refusal("message", "has no effect in mode 'flag', which withholds nothing")
+        for name in ("samples", "sentences"):
+            if self.decide == "early" and getattr(self, name):
+                raise _refusal(name, "cannot be combined with decide 'early', which uses the meta pass alone")
+        if self.decide == "early" and self.mode in ("review", "hedge"):
+            raise _refusal("decide", f"cannot be 'early' in mode {self.mode!r}, which needs the draft")
+        if self.mode in ("flag", "hedge") and self.message is not None:
+            raise _refusal("message", f"has no effect in mode {self.mode!r}, which withholds nothing")
+        if self.mode not in ("hedge", None) and self.phrasing != "default":
+            raise _refusal("phrasing", f"has no effect in mode {self.mode!r}: it is for mode 'hedge'")
         if self.mode == "off":
-            for name in ("min_confidence", "max_risk", "message", "decide", "samples", "language"):
+            for name in ("min_confidence", "max_risk", "message", "decide", "sentences", "samples", "language"):
                 if getattr(self, name) != type(self).model_fields[name].default:
                     raise _refusal(name, "has no effect in mode 'off', which gives no verdict")
         return self
@@ -74,16 +77,23 @@ class Abstention(BaseModel):
             value = {} if value is None else {"mode": "abstain" if value else "flag"}
         if not isinstance(value, dict):
             raise RequestError("abstention must be an object, true, false or null", param="abstention")
-        options = {key: item for key, item in value.items() if item is not None or not _is_option(key)}
-        for name, default in _UNAVAILABLE_OPTIONS.items():
-            if options.pop(name, default) != default:
-                raise _refusal(name, "is not available in this version")
-        if options.setdefault("mode", default_mode) in _UNAVAILABLE_MODES:
-            raise _refusal("mode", f"{options['mode']!r} is not available in this version")
+        options = {key: item for key, item in value.items() if item is not None or key not in cls.model_fields}
+        options.setdefault("mode", default_mode)
         try:
             return cls.model_validate(options)
         except ValidationError as error:
             raise invalid(error, "abstention") from None
+
+
+class Sentence(BaseModel):
+    """`content[start:end]`, counted in Unicode code points. Its confidence ranks sentences, and is not calibrated."""
+
+    model_config = ConfigDict(frozen=True)
+
+    text: str
+    start: int
+    end: int
+    confidence: float | None
 
 
 class Knowledge(BaseModel):
@@ -101,6 +111,7 @@ class Knowledge(BaseModel):
     review_id: str | None = None
     release: str
     signals: dict[str, float]
+    sentences: list[Sentence] | None = Field(default=None, exclude_if=lambda sentences: sentences is None)
 
 
 def invalid(error: ValidationError, *parents: str) -> RequestError:
@@ -109,10 +120,6 @@ def invalid(error: ValidationError, *parents: str) -> RequestError:
     field = ".".join(map(str, (*parents, *first["loc"]))) or None
     cause = "unknown field" if first["type"] == "extra_forbidden" else first["msg"]
     return RequestError(f"{field or 'The body'}: {cause.removeprefix('Value error, ')}", param=field)
-
-
-def _is_option(key: str) -> bool:
-    return key in Abstention.model_fields or key in _UNAVAILABLE_OPTIONS
 
 
 def _refusal(option: str, cause: str) -> RequestError:

@@ -4,53 +4,36 @@ import asyncio
 from collections import defaultdict
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing, asynccontextmanager
-from dataclasses import dataclass
+from typing import Literal
 
 from knowsvc import chat, logs
 from knowsvc.chores import repeating
-from knowsvc.engines.base import Engine
+from knowsvc.engines.base import STATE, Engine
 from knowsvc.errors import EngineError, RequestError
 from knowsvc.monitor import Monitor
 from knowsvc.protocol import Abstention, Json, Knowledge
 from knowsvc.releases.registry import Registry
 from knowsvc.releases.serving import Releases
-from knowsvc.replies import Reply
+from knowsvc.replies import Reply, reworded
 from knowsvc.review.case import Case
 from knowsvc.review.desk import Desk
 from knowsvc.review.records import Caller
 from knowsvc.settings import Settings
+from knowsvc.turn import Turn
+from knowsvc.verdict import marks
 from knowsvc.verdict.calibration import signals_key
 from knowsvc.verdict.check import check_engine
+from knowsvc.verdict.direct import DirectPass
 from knowsvc.verdict.draft import Draft
 from knowsvc.verdict.meta import MetaPass
 from knowsvc.verdict.passes import Passes
+from knowsvc.verdict.phrasing import Phrasings
 from knowsvc.verdict.policy import Policy, is_free_text
 from knowsvc.verdict.prompts import Defuser
 from knowsvc.verdict.signals import TOP_LOGPROBS
 
 _ANYONE = Caller()
 _FOLLOW_SECONDS = 2
-
-
-@dataclass(frozen=True)
-class _Turn:
-    request: Json
-    reply: Reply
-    passes: Passes
-    case: Case
-
-    @property
-    def policy(self) -> Policy:
-        return self.passes.policy
-
-    @property
-    def choices(self) -> range:
-        return range(self.request.get("n", 1))
-
-    async def early_verdict(self) -> Knowledge | None:
-        early = await self.passes.early_verdict()
-        # An audit needs the answer, so that one is withheld when it is whole, and not cancelled.
-        return None if early and not early.knows and self.case.audited else early
 
 
 class Service:
@@ -60,14 +43,18 @@ class Service:
         self.desk = Desk(settings)
         self.settings = settings
         self._meta_pass = MetaPass(engine)
-        self._defuser = Defuser(engine.model.special_tokens)
+        self._phrasings = Phrasings(settings.phrasings)
+        self._defuser = Defuser({*engine.model.special_tokens, marks.OPENING})
 
-    async def complete(self, body: Json, caller: Caller = _ANYONE) -> Json:
-        async with self._turn(body, caller) as turn:
+    async def complete(
+        self, body: Json, caller: Caller = _ANYONE, member: str | None = None, *, show_state: bool = False
+    ) -> Json:
+        """`show_state` is for fitting a probe: each choice then has its hidden state."""
+        async with self._turn(body, caller, member, state="show" if show_state else "use") as turn:
             if turn.policy.options.mode == "off":
-                return turn.reply.stamped(await self.engine.complete(turn.request))
+                return turn.reply.unjudged(await turn.passes.direct.complete(turn.request))
 
-            direct = asyncio.create_task(self.engine.complete(turn.reply.scored_request()))
+            direct = asyncio.create_task(turn.passes.direct.complete(turn.reply.scored_request()))
             try:
                 turn.passes.start()
                 early = await turn.early_verdict()
@@ -80,12 +67,13 @@ class Service:
 
             choices = []
             for choice in completion["choices"]:
-                draft = Draft.of(choice)
-                knowledge = await turn.case.file(choice["index"], await turn.passes.verdict(draft), draft.answer)
-                if knowledge.action == "answered":
-                    choices.append(turn.reply.delivered(choice, knowledge))
-                else:
+                knowledge, content = settled = await turn.settle(choice["index"], Draft.of(choice))
+                if settled.withheld:
                     choices.append(turn.reply.withheld(choice["index"], turn.policy.message, knowledge))
+                else:
+                    choices.append(turn.reply.delivered(reworded(choice, content) if content else choice, knowledge))
+                if show_state:
+                    choices[-1]["state"] = choice[STATE].tolist()
             return turn.reply.stamped({**completion, "choices": choices})
 
     async def stream(self, body: Json, caller: Caller = _ANYONE) -> AsyncGenerator[Json | None]:
@@ -94,12 +82,13 @@ class Service:
             off = turn.policy.options.mode == "off"
             if turn.policy.withholds:
                 turn.passes.start()
-            async with aclosing(self.engine.stream(turn.request if off else turn.reply.scored_request())) as direct:
+            request = turn.request if off else turn.reply.scored_request()
+            async with aclosing(turn.passes.direct.stream(request)) as direct:
                 first = await anext(direct)
                 yield None
                 if off:
                     async for chunk in _chain(first, direct):
-                        yield turn.reply.stamped(chunk)
+                        yield turn.reply.unjudged(chunk)
                     return
                 # In flag mode the meta pass starts only now, and so does not delay the first token.
                 turn.passes.start()
@@ -114,16 +103,18 @@ class Service:
             if turn.request.get("stream_options", {}).get("include_usage"):
                 yield turn.reply.chunk([], usage=await self._cancelled_usage(turn))
 
-    async def score(self, body: Json, response: str) -> Knowledge:
+    async def score(self, body: Json, response: str, member: str | None = None) -> Knowledge:
         """The verdict on a reply that already exists, as if the model had just written it."""
-        async with self._turn(body, _ANYONE) as turn:
+        async with self._turn(body, _ANYONE, member, state="none") as turn:
             if turn.policy.options.mode != "flag":
                 raise RequestError("Only mode 'flag' can score a reply", param="abstention.mode")
             turn.passes.start()
-            draft = Draft(self._defuser.text(response).strip(), has_reasoning=self.engine.model.opens_reasoning)
-            if draft.content:
-                draft.entries = await self.engine.score_reply(turn.request, draft.content, TOP_LOGPROBS)
-            return await turn.passes.verdict(draft)
+            draft = Draft(self._defuser.text(response), has_reasoning=self.engine.model.opens_reasoning)
+            if text := draft.content.strip():
+                draft.entries = await turn.passes.direct.engine.score_reply(turn.request, text, TOP_LOGPROBS)
+            knowledge = await turn.passes.verdict(draft)
+            sentences = await turn.passes.sentences(draft, knowledge) if turn.policy.options.sentences else None
+            return knowledge.model_copy(update={"sentences": sentences})
 
     async def start(self) -> None:
         """Check that the engine can give a verdict's signals, load the active release, and say what it is."""
@@ -137,55 +128,65 @@ class Service:
         """A server's work between requests. A command that loads the model itself does none of it."""
         chores = {
             "Following promotions": (self.releases.follow, _FOLLOW_SECONDS),
+            "Unloading idle members": (self.releases.members.unload_idle, _FOLLOW_SECONDS),
             "Refreshing the gauges": (Monitor(self.desk, self.releases).refresh, self.settings.gauge_seconds),
         }
         async with self.desk.running(), repeating(chores):
             yield
 
     @asynccontextmanager
-    async def _turn(self, body: Json, caller: Caller) -> AsyncIterator[_Turn]:
+    async def _turn(
+        self, body: Json, caller: Caller, member: str | None = None, state: Literal["none", "use", "show"] = "use"
+    ) -> AsyncIterator[Turn]:
         options = Abstention.parse(body.get("abstention"), self.settings.mode)
+        options = options.model_copy(update={"synthetic": True}) if member else options
+        has_state = self.engine.model.has_states and state != "none"
+        if state == "show" and not has_state:
+            raise RequestError("--probe needs hidden states, and only the local engine gives them")
+        phrasing = self._phrasings[options.phrasing]
         request = self._defuser.request(chat.checked(body))
         names = self.engine.model.names
-        async with self.releases.lease(options.release) as release:
+        async with self.releases.lease_member(member) if member else self.releases.lease(options.release) as release:
             # Any other name that the engine accepts is an adapter that knowsvc knows nothing about.
-            applies = request.get("model", names[0]) in names and is_free_text(request)
+            is_ours = request.get("model", names[0]) in names
+            applies = is_ours and is_free_text(request)
             calibration = release.calibration if applies else None
-            policy = Policy.choose(options, release.id, calibration, self.settings.min_confidence)
-            reply = Reply(request, release.id, names[0])
+            policy = Policy.choose(options, release.id, calibration, self.settings.min_confidence, has_state=has_state)
+            reply = Reply(request, release.id, names[0], wants_state=bool(policy.probe) or state == "show")
             logs.completion_id.set(reply.id)
             key = signals_key(self.releases.model, release.model_key, policy.language) if applies else None
             case = Case(self.desk, caller, reply.id, body["messages"], policy, key)
             await case.check_queue(has_room=bool(request.get("stream")))
-            with Passes(self.engine, self._meta_pass.through(release.meta_adapter), request, policy) as passes:
-                yield _Turn(request, reply, passes, case)
+            direct = DirectPass(release.direct_engine(self.engine), marked=release.states_confidence and is_ours)
+            with Passes(direct, self._meta_pass.on(release.meta_engine(self.engine)), request, policy) as passes:
+                yield Turn(request, reply, passes, case, phrasing, self.engine)
 
-    async def _judged(self, turn: _Turn, direct: AsyncGenerator[Json], *, released: bool) -> AsyncGenerator[Json]:
-        """Each choice's chunks, with its verdict on the last. A withholding mode holds them until then."""
-        holding = turn.policy.withholds and not released
+    async def _judged(self, turn: Turn, direct: AsyncGenerator[Json], *, released: bool) -> AsyncGenerator[Json]:
+        """Each choice's chunks, with its verdict on the last. Every mode but `flag` holds them until then."""
+        holding = turn.policy.options.mode != "flag" and not released
         drafts: dict[int, Draft] = defaultdict(Draft)
         held: dict[int, list[Json]] = defaultdict(list)
         async for chunk in direct:
             if not chunk["choices"]:
                 yield turn.reply.stamped(chunk)
             for choice in chunk["choices"]:
-                index, knowledge = choice["index"], None
+                index = choice["index"]
                 drafts[index].add(choice)
+                held[index].append(chunk | {"choices": [choice]})
                 if choice.get("finish_reason"):
-                    knowledge = await turn.passes.verdict(draft := drafts.pop(index))
-                    if released:
-                        knowledge = knowledge.model_copy(update={"action": "answered"})
-                    knowledge = await turn.case.file(index, knowledge, draft.answer)
-                held[index].append(turn.reply.stamped({**chunk, "choices": [turn.reply.delivered(choice, knowledge)]}))
-                if knowledge and knowledge.action != "answered":
-                    held[index] = turn.reply.withheld_chunks(index, turn.policy.message, knowledge)
-                if knowledge or not holding:
-                    for ready in held.pop(index):
-                        yield ready
+                    settled = await turn.settle(index, drafts.pop(index), released=released)
+                    if settled.withheld:
+                        ready = turn.reply.withheld_chunks(index, turn.policy.message, settled.knowledge)
+                    else:
+                        ready = turn.reply.delivered_chunks(held.pop(index), *settled)
+                else:
+                    ready = [] if holding else turn.reply.delivered_chunks(held.pop(index))
+                for each in ready:
+                    yield each
         if drafts:
             raise EngineError("The engine's stream ended before its answer did")
 
-    async def _cancelled_completion(self, turn: _Turn, early: Knowledge) -> Json:
+    async def _cancelled_completion(self, turn: Turn, early: Knowledge) -> Json:
         choices = [
             turn.reply.withheld(index, turn.policy.message, await turn.case.file(index, early))
             for index in turn.choices
@@ -193,7 +194,7 @@ class Service:
         usage = await self._cancelled_usage(turn)
         return turn.reply.stamped({"object": "chat.completion", "choices": choices, "usage": usage})
 
-    async def _cancelled_usage(self, turn: _Turn) -> Json:
+    async def _cancelled_usage(self, turn: Turn) -> Json:
         return chat.usage(await self.engine.count_prompt(turn.request), completion_tokens=0)
 
 

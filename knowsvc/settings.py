@@ -43,6 +43,7 @@ class Settings(BaseSettings):
 
     mode: Mode = "flag"
     min_confidence: Probability = 0.5
+    phrasings: Path | None = None
     keep_alive_seconds: Annotated[float, Field(gt=0)] = 10
     drain_seconds: Annotated[float, Field(gt=0)] = 120
 
@@ -58,6 +59,11 @@ class Settings(BaseSettings):
     retention_days: Annotated[float, Field(ge=0, le=36_500)] = 90
     webhook_urls: Keys = ()
     webhook_secret: Annotated[SecretStr | None, Field(validate_default=True)] = None
+
+    # Adapters, and training beside live requests.
+    adapters: Literal["meta", "all"] = "meta"
+    training_share: Annotated[float, Field(ge=0, lt=1)] = 0.05
+    training_members: Annotated[int, Field(ge=1, le=256)] = 8
 
     # Limits, logs and metrics.
     max_body_mib: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 16

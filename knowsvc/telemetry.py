@@ -30,6 +30,7 @@ unrecorded = Counter("knowsvc_unrecorded_verdicts", "Verdicts that the database 
 over_limit = Counter("knowsvc_over_limit_requests", "Requests that were refused at a limit.", ["limit"])
 swaps = Counter("knowsvc_swaps", "Promotions and rollbacks.", ["result"])
 local_jobs = Gauge("knowsvc_local_jobs", "Answers and meta passes that the local engine is working on.")
+members = Gauge("knowsvc_training_members", "A trainer's members that are loaded.")
 _release = Gauge("knowsvc_release_info", "1 for the release that this replica serves.", ["release"])
 
 # `increase` cannot see the first event of a series that was not there before it.

@@ -154,6 +154,23 @@ def taught(tmp_path_factory):
     return asyncio.run(control.prepare(tiny_student(folder / "student", facts), facts, course, folder))
 
 
+@pytest.fixture(scope="session")
+def open_server(engine_name, taught, tmp_path_factory):
+    """The taught model with no keys, on an engine that takes any adapter and trains beside live requests."""
+    env = {"KNOWSVC_ADAPTERS": "all", "KNOWSVC_TRAINING_MEMBERS": "3"}
+    with servers.serving(engine_name, taught[0], tmp_path_factory.mktemp(f"open-{engine_name}"), env=env) as server:
+        yield server
+
+
+@pytest.fixture
+def shared(open_server, monkeypatch):
+    """That server on `base`, with commands that share its home."""
+    monkeypatch.setenv("KNOWSVC_HOME", str(open_server.home))
+    monkeypatch.setenv("KNOWSVC_URL", open_server.url)
+    open_server.http("POST", "/v1/releases/base/promote").raise_for_status()
+    return open_server
+
+
 @pytest.fixture
 def train(command):
     return functools.partial(command, run_trainer)

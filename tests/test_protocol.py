@@ -15,7 +15,7 @@ JSON = st.recursive(
 
 
 def test_the_public_names():
-    assert knowsvc.__all__ == ["Abstention", "Knowledge", "KnowsvcError", "__version__"]
+    assert knowsvc.__all__ == ["Abstention", "Knowledge", "KnowsvcError", "Sentence", "__version__"]
 
 
 @pytest.mark.parametrize(
@@ -30,8 +30,10 @@ def test_short_forms_and_the_servers_default(value, mode):
     [
         ({"colour": None}, "colour"),
         ({"mode": "maybe"}, "mode"),
-        ({"mode": "hedge"}, "mode"),
-        ({"sentences": True}, "sentences"),
+        ({"mode": "hedge", "message": "No."}, "message"),
+        ({"mode": "hedge", "decide": "early"}, "decide"),
+        ({"sentences": True, "decide": "early"}, "sentences"),
+        ({"sentences": True, "mode": "off"}, "sentences"),
         ({"phrasing": "cautious"}, "phrasing"),
         ({"min_confidence": 1.1}, "min_confidence"),
         ({"min_confidence": "0.5"}, "min_confidence"),
@@ -58,7 +60,7 @@ def test_defaults_may_be_spelled_out():
 
 @settings(derandomize=True, max_examples=200, deadline=None)
 @given(
-    st.dictionaries(st.sampled_from([*Abstention.model_fields, "sentences"]), JSON, max_size=2),
+    st.dictionaries(st.sampled_from(list(Abstention.model_fields)), JSON, max_size=2),
     st.dictionaries(st.sampled_from(list(chat.ChatRequest.model_fields)), JSON, max_size=2),
 )
 def test_any_json_is_accepted_or_refused_with_a_400(options, fields):

@@ -5,10 +5,13 @@ import itertools
 import math
 from collections.abc import Collection, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from knowsvc.cli.progress import phase
+from knowsvc.client import Client
 from knowsvc.errors import DataError
+from knowsvc.evaluation.agreement import Agreement, Overlap
 from knowsvc.evaluation.asking import Asker, Plan
 from knowsvc.evaluation.graders import Grader
 from knowsvc.evaluation.questions import Question
@@ -17,20 +20,22 @@ from knowsvc.evaluation.runner import CONCURRENCY, ask_all, row_keys
 from knowsvc.evaluation.split import question_hash
 from trainer import gate
 from trainer.budget import timeout
-from trainer.display import phase
 from trainer.workbench import Workbench
 
 
 @dataclass(frozen=True)
 class Examiner:
-    """Rows are saved under the name that the workbench answers as, so a second call does not ask again."""
+    """Rows are saved under the name that a client answers as, so a second call does not ask again."""
 
     bench: Workbench
     plan: Plan
     grader: Grader
     folder: Path
+    agreement: Agreement = field(default_factory=Overlap)
 
-    async def ask(self, title: str, questions: Sequence[Question], seconds: float = math.inf) -> list[Row]:
+    async def ask(
+        self, client: Client, title: str, questions: Sequence[Question], seconds: float = math.inf
+    ) -> list[Row]:
         """The rows of as many of the first questions as there was time for."""
         rows: dict[str, Row] = {}
         # A wide batch is the fastest, but its first rows come late.
@@ -42,26 +47,28 @@ class Examiner:
                 show(len(rows), "")
 
             async with asyncio.timeout(timeout(seconds)):
-                asker = Asker(self.bench.client, self.plan, self.grader)
+                asker = Asker(client, self.plan, self.grader, self.agreement)
                 await ask_all(asker, questions, self.folder / "rows", concurrency=concurrency, on_row=collect)
         return [rows[key] for key in itertools.takewhile(rows.__contains__, row_keys(questions))]
 
     async def rule(
         self,
-        questions: Sequence[Question],
-        rival: Sequence[Row],
+        candidate: Client,
+        graded: Sequence[tuple[Question, Row]],
         trained: Collection[str],
         *,
         same_answers: bool,
         seconds: float = math.inf,
         level: float = gate.LEVEL,
     ) -> gate.Ruling:
-        """Ask the candidate that the workbench holds. Raises `DataError` where there can be no ruling."""
-        gate.check_enough([row.question for row in rival])
+        """`graded` has the active release's rows. Raises `DataError` where there can be no ruling."""
+        rival = [row for _, row in graded]
+        if lack := gate.lack([row.question for row in rival]):
+            raise DataError(lack)
         fresh = [index for index, row in enumerate(rival) if gate.is_examined(row.question)]
         # With the rival's answers, only the meta pass is news, and one token is the shortest answer to ask for.
         examiner = replace(self, plan=replace(self.plan, max_tokens=1)) if same_answers else self
-        asked = await examiner.ask("Asking the candidate", [questions[index] for index in fresh], seconds)
+        asked = await examiner.ask(candidate, "Asking the candidate", [graded[index][0] for index in fresh], seconds)
         if len(asked) < len(fresh):
             raise DataError(f"the time ran out after {len(asked)} of its {len(fresh)} questions")
         if same_answers:
@@ -72,7 +79,7 @@ class Examiner:
             rival, rows = [rival[index] for index in fresh], asked
         # Whether or not there was time to train on them, the candidate's meta pass was not asked these.
         trained = {*trained, *(question_hash(row.question) for row in rival if not gate.is_examined(row.question))}
-        answers_trained = not same_answers or bool(self.bench.parent and self.bench.parent.weight_files())
+        answers_trained = not same_answers or bool(self.bench.parent and self.bench.parent.changes_answers)
         return gate.hold(rival, rows, self.bench.model, trained, answers_trained=answers_trained, level=level)
 
 

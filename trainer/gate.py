@@ -6,7 +6,6 @@ from dataclasses import asdict, dataclass
 import numpy as np
 from scipy.stats import norm
 
-from knowsvc.errors import DataError
 from knowsvc.evaluation.calibrating import Candidate, calibrate
 from knowsvc.evaluation.fitting import FEWEST_ROWS
 from knowsvc.evaluation.report import Comparison, compare, summarise
@@ -25,6 +24,8 @@ ENOUGH_HELD_OUT = 1000
 _POWER = 0.8
 # A meta pass has collapsed where it says Yes, or No, less than a third as often as it should.
 _COLLAPSE = 1 / 3
+# Each such reply fails closed.
+_MOST_MALFORMED = 0.1
 
 
 @dataclass(frozen=True)
@@ -55,14 +56,16 @@ def is_examined(question: str) -> bool:
     return part_of(question) != "train"
 
 
-def check_enough(questions: Sequence[str]) -> None:
+def lack(questions: Sequence[str]) -> str | None:
+    """Why the gate cannot rule on these questions, if it cannot."""
     held_out = sum(map(is_held_out, questions))
     fitted = sum(map(is_examined, questions)) - held_out
-    if held_out < FEWEST_HELD_OUT or fitted < FEWEST_ROWS:
-        raise DataError(
-            f"too few questions were asked: {held_out} are held out and {fitted} calibrate, where it needs "
-            f"{FEWEST_HELD_OUT} and {FEWEST_ROWS}. That takes about 400 questions, and the minutes to ask them"
-        )
+    if held_out >= FEWEST_HELD_OUT and fitted >= FEWEST_ROWS:
+        return None
+    return (
+        f"too few questions were asked: {held_out} are held out and {fitted} calibrate, where it needs "
+        f"{FEWEST_HELD_OUT} and {FEWEST_ROWS}. That takes about 400 questions, and the minutes to ask them"
+    )
 
 
 def hold(
@@ -83,28 +86,36 @@ def hold(
         _not_worse("accuracy", change.accuracy, better=1),
         _not_worse("the final AUROC", final.auroc, better=1),
         _not_worse("the ECE", final.ece, better=-1),
-        _no_collapse(ours.held_out),
     ]
+    if change.faithful:
+        # RLMF leaves the meta pass untrained, and many an untrained one always says Yes.
+        checks.append(_not_worse("cMFG*", change.faithful.cmfg, better=1))
+    else:
+        checks.append(_no_collapse(ours.held_out))
+    if any("stated_confidence" in row.signals for row in rows):
+        checks.append(_keeps_format(ours.held_out))
     return Ruling(ours, comparison, checks)
 
 
 def _gain(theirs: Sequence[Row], ours: Sequence[Row], comparison: Comparison, level: float) -> Check:
-    """Two chances to pass, so each test gets half the level."""
+    """Each test is a chance to pass, so they share the level."""
     draws = resampled(difference(Columns(theirs).statistic(), Columns(ours).statistic()), len(ours))
-    findings, passed = [], False
-    for scorer, name in (("meta", "the meta pass's AUROC"), ("final", "the final AUROC")):
-        gains = draws[scorer, "auroc"]
-        # A resample that defines no AUROC is no evidence of a gain.
-        p = (1 + np.sum(~(gains > 0))) / (1 + len(gains))
-        passed |= bool(p <= level / 2)
-        value = next(figures.auroc.value for key, figures in comparison.difference.scorers.items() if key == scorer)
-        findings.append(f"{name} {_signed(value)} (p = {p:.3f})")
-    if passed:
-        return Check(True, f"a gain is shown: {', '.join(findings)}")
-    reach = _detectable(draws["meta", "auroc"], level / 2)
+    change = comparison.difference
+    tests = {
+        "the meta pass's AUROC": (draws["meta", "auroc"], change.scorers["meta"].auroc),
+        "the final AUROC": (draws["final", "auroc"], change.scorers["final"].auroc),
+    }
+    if change.faithful:
+        tests = {"cMFG*": (draws["faithful", "cmfg"], change.faithful.cmfg), **tests}
+    # A resample that defines no figure is no evidence of a gain.
+    p_values = {name: (1 + np.sum(~(gains > 0))) / (1 + len(gains)) for name, (gains, _) in tests.items()}
+    findings = ", ".join(f"{name} {_signed(tests[name][1].value)} (p = {p:.3f})" for name, p in p_values.items())
+    if min(p_values.values()) <= (each := level / len(tests)):
+        return Check(True, f"a gain is shown: {findings}")
+    reach = _detectable(next(iter(tests.values()))[0], each)
     return Check(
         False,
-        f"no gain is shown at p ≤ {level / 2:g}: {', '.join(findings)}. "
+        f"no gain is shown at p ≤ {each:.3g}: {findings}. "
         f"{len(ours)} held-out questions can show a gain of about {reach:.3f} in the first",
     )
 
@@ -124,6 +135,11 @@ def _no_collapse(rows: Sequence[Row]) -> Check:
     collapsed = bool(yes < _COLLAPSE * right or 1 - yes < _COLLAPSE * (1 - right))
     shares = f"it says Yes to {yes:.0%}, and {right:.0%} are right"
     return Check(not collapsed, f"the meta pass has {'' if collapsed else 'not '}collapsed: {shares}")
+
+
+def _keeps_format(rows: Sequence[Row]) -> Check:
+    malformed = float(np.mean([row.reason == "malformed_confidence" for row in rows]))
+    return Check(malformed <= _MOST_MALFORMED, f"{malformed:.0%} of its replies state no well-formed confidence")
 
 
 def _signed(value: float | None) -> str:

@@ -1,6 +1,6 @@
-"""Run the engine's model as plain transformers does, where a gradient is needed."""
+"""What the trainers that take a gradient share."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -10,7 +10,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 @contextmanager
 def differentiable(network: Any) -> Iterator[Any]:
-    """The engine must be idle meanwhile."""
+    """Run an engine's model as plain transformers does. The engine must be idle meanwhile."""
     engines_own = network.config._attn_implementation
     network.set_attn_implementation("eager")
     try:
@@ -18,6 +18,16 @@ def differentiable(network: Any) -> Iterator[Any]:
             yield network
     finally:
         network.set_attn_implementation(engines_own)
+
+
+def adam_state(adam: torch.optim.Optimizer, weights: Mapping[str, torch.Tensor]) -> dict[str, torch.Tensor]:
+    """Give Adam its state before its first step, as named tensors: those are what a checkpoint saves and fills."""
+    named = {}
+    for name, weight in weights.items():
+        moments = {moment: torch.zeros_like(weight) for moment in ("exp_avg", "exp_avg_sq")}
+        adam.state[weight] = state = moments | {"step": torch.zeros(())}
+        named |= {f"{name}:{key}": tensor for key, tensor in state.items()}
+    return named
 
 
 def padded(sequences: Sequence[Sequence[int]], device: torch.device, filler: int = 0) -> torch.Tensor:

@@ -5,20 +5,25 @@ A batch joins the idle engine at once, so its steps, and with them its rounding,
 
 import asyncio
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from knowsvc.engines.base import VISIBLE_TOKENS, group_logprob
+from knowsvc.engines.describe import opens_reasoning, special_tokens
 from knowsvc.engines.local.engine import LocalEngine
 from knowsvc.engines.local.job import Job, Token
 from knowsvc.engines.local.options import Options
 from knowsvc.engines.local.text import encode_chat
 from knowsvc.evaluation.asking import Plan
 from knowsvc.evaluation.questions import Question
-from knowsvc.verdict.draft import answer_of
-from knowsvc.verdict.meta import MetaPass
+from knowsvc.protocol import Json
+from knowsvc.verdict import marks
+from knowsvc.verdict.meta import yes_and_no
 from knowsvc.verdict.prompts import Defuser, meta_requests
 from knowsvc.verdict.signals import Signals, meta_signals
+
+# Told an answer's tokens so far, it says whether the rest can be left unwritten.
+Enough = Callable[[list[int]], bool]
 
 
 class Prompts(NamedTuple):
@@ -26,58 +31,79 @@ class Prompts(NamedTuple):
     meta: list[int]
 
 
-class Passes:
-    def __init__(self, engine: LocalEngine, plan: Plan) -> None:
-        self.engine = engine
-        meta_pass = MetaPass(engine)
-        self.yes, self.no = sorted(meta_pass.yes), sorted(meta_pass.no)
-        self._plan = plan
-        self._defuser = Defuser(engine.model.special_tokens)
-        self._direct = {"max_tokens": plan.max_tokens}
-        self._meta = {"top_logprobs": VISIBLE_TOKENS, "groups": (self.yes, self.no)}
+class Prompter:
+    def __init__(self, tokenizer: Any, plan: Plan) -> None:
+        self.tokenizer = tokenizer
+        self.plan = plan
+        self.yes, self.no = map(sorted, yes_and_no(tokenizer))
+        self.opens_reasoning = opens_reasoning(tokenizer, None)
+        self._defuser = Defuser({*special_tokens(tokenizer), marks.OPENING})
+
+    def request(self, question: Question) -> Json:
+        return self._defuser.request({"messages": self.plan.messages(question)})
+
+    def encode(self, request: Json) -> list[int]:
+        return encode_chat(self.tokenizer, Options.parse(request))
 
     def prompts(self, question: Question) -> Prompts:
-        request = self._defuser.request({"messages": self._plan.messages(question)})
-        meta = meta_requests(request, self._plan.language_for(question))[0]
-        return Prompts(*(encode_chat(self.engine.tokenizer, Options.parse(form)) for form in (request, meta)))
+        request = self.request(question)
+        return Prompts(self.encode(request), self.encode(meta_requests(request, self.plan.language_for(question))[0]))
 
-    def fit(self, prompts: Prompts) -> bool:
-        return max(len(prompts.direct) + self._plan.max_tokens, len(prompts.meta) + 1) <= self.engine.context_length
+    def length(self, prompts: Prompts) -> int:
+        """The context that its passes need."""
+        return max(len(prompts.direct) + self.plan.max_tokens, len(prompts.meta) + 1)
 
-    async def both(self, batch: Sequence[Prompts]) -> tuple[list[str], list[Signals]]:
-        """Each greedy answer, and each meta pass's signals."""
-        tokens = await self._run([job for p in batch for job in ((p.direct, self._direct), (p.meta, self._meta))])
-        ids = [[token.id for token in answer] for answer in tokens[::2]]
-        texts = self.engine.tokenizer.batch_decode(ids, skip_special_tokens=True)
-        return [answer_of(text) for text in texts], [self._signals(token) for (token,) in tokens[1::2]]
+    def signals(self, logprobs: dict[int, float]) -> Signals:
+        return meta_signals(group_logprob(logprobs, self.yes), group_logprob(logprobs, self.no))
+
+
+class Passes(Prompter):
+    def __init__(self, engine: LocalEngine, plan: Plan) -> None:
+        super().__init__(engine.tokenizer, plan)
+        self.engine = engine
+
+    async def both(
+        self, direct: Sequence[tuple[list[int], Enough]], meta: Sequence[list[int]]
+    ) -> tuple[list[list[int]], list[Signals]]:
+        """Each greedy answer's tokens, and each meta pass's signals."""
+        answering = [(prompt, {"max_tokens": self.plan.max_tokens}, enough) for prompt, enough in direct]
+        scoring = {"top_logprobs": VISIBLE_TOKENS, "groups": (self.yes, self.no)}
+        work = [*answering, *((prompt, scoring, lambda _: False) for prompt in meta)]
+        tokens = await self._run(work, in_pairs=bool(direct))
+        answers = [[token.id for token in answer] for answer in tokens[: len(direct)]]
+        return answers, [self.signals(token.alternatives) for (token,) in tokens[len(direct) :]]
 
     async def meta(self, batch: Sequence[Prompts]) -> list[Signals]:
         """The passes end in the batch's order."""
-        return [self._signals(token) for (token,) in await self._run([(prompts.meta, self._meta) for prompts in batch])]
+        return (await self.both([], [prompts.meta for prompts in batch]))[1]
 
-    def _signals(self, token: Token) -> Signals:
-        return meta_signals(group_logprob(token.alternatives, self.yes), group_logprob(token.alternatives, self.no))
-
-    async def _run(self, work: Sequence[tuple[list[int], dict[str, Any]]]) -> list[list[Token]]:
+    async def _run(
+        self, work: Sequence[tuple[list[int], dict[str, Any], Enough]], *, in_pairs: bool
+    ) -> list[list[Token]]:
         loop, running = asyncio.get_running_loop(), len(work)
         tokens: list[list[Token]] = [[] for _ in work]
         ended: asyncio.Queue[Exception | None] = asyncio.Queue()
 
-        def report(own: list[Token], result: Token | Exception) -> None:
+        def report(index: int, result: Token | Exception) -> None:
             nonlocal running
             if isinstance(result, Exception):
                 loop.call_soon_threadsafe(ended.put_nowait, result)
                 return
-            own.append(result)
-            running -= result.finish_reason is not None
-            if not running:
-                loop.call_soon_threadsafe(ended.put_nowait, None)
+            tokens[index].append(result)
+            if result.finish_reason or work[index][2]([token.id for token in tokens[index]]):
+                jobs[index].ended = True
+                running -= 1
+                if not running:
+                    loop.call_soon_threadsafe(ended.put_nowait, None)
 
-        reports = (functools.partial(report, own) for own in tokens)
         # The last batch's prefixes are still cached, and another member's weights computed them.
-        this_batch = object()
-        jobs = [Job(list(prompt), next(reports), namespace=this_batch, **fields) for prompt, fields in work]
-        self.engine.worker.submit(*jobs)
+        shared: dict[str, Any] = {"namespace": object(), "adapter": self.engine.adapter}
+        jobs = [
+            Job(list(prompt), functools.partial(report, index), **shared, **fields)
+            for index, (prompt, fields, _) in enumerate(work)
+        ]
+        # A question's two passes stand side by side, and share its tokens while both are running.
+        self.engine.worker.submit(*(sorted(jobs, key=lambda job: job.tokens) if in_pairs else jobs))
         try:
             if error := await ended.get():
                 raise error

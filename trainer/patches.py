@@ -13,7 +13,7 @@ from knowsvc.evaluation.questions import Question
 from knowsvc.evaluation.report.groups import Columns
 from knowsvc.evaluation.split import is_held_out
 from knowsvc.protocol import Json
-from knowsvc.releases import patches, weights
+from knowsvc.releases import checkpoints, patches, weights
 from knowsvc.releases.checkpoints import Checkpoint
 from knowsvc.releases.format import PATCH, Release
 from knowsvc.stats import metrics
@@ -73,25 +73,27 @@ class Patcher:
             raise ReleaseError(f"Release {source.manifest.id} changes no weights: patch one from `esma --scope full`")
         self._examiner = examiner
         self._source = source
-        self._weights = weights.prepare(source, bench.engine.model.folder)
-        assert bench.engine.model.folder and self._weights.folder
-        self._base = bench.engine.model.folder
-        self._changes = Changes(self._base, self._weights.folder)
+        base = checkpoints.fetch(bench.model)
+        self._weights = weights.prepare(source, base)
+        assert self._weights.folder
+        self._changes = Changes(base, self._weights.folder)
 
     async def release(self, share: float, questions: Sequence[Question], level: float = gate.LEVEL) -> Result:
         asked = [question for question in questions if gate.is_examined(question.question)]
-        rival = await self._examiner.ask(f"Asking {self._bench.parent_id}", asked) if asked else []
-        seen = self._source.questions()
+        async with self._bench.member() as client:
+            rival = await self._examiner.ask(client, f"Asking {self._bench.parent_id}", asked) if asked else []
+        seen, graded = self._source.questions(), list(zip(asked, rival, strict=True))
         with tempfile.TemporaryDirectory() as scratch:
-            folder = Path(scratch)
-            await self._load(share, "top", folder)
-            await self._bench.write_probe(folder)
+            folder = self._write(share, "top", Path(scratch))
             ruling: gate.Ruling | Skipped = Skipped("no DATA was given")
-            try:
-                if questions:
-                    ruling = await self._examiner.rule(asked, rival, seen.trained, same_answers=False, level=level)
-            except DataError as error:
-                ruling = Skipped(str(error))
+            async with self._bench.candidate(folder) as client:
+                try:
+                    if questions:
+                        ruling = await self._examiner.rule(
+                            client, graded, seen.trained, same_answers=False, level=level
+                        )
+                except DataError as error:
+                    ruling = Skipped(str(error))
             parent, about = self._source.manifest.id, {"model": self._bench.model.name, "top": share}
             made = write_release(self._bench, folder, ruling, seen=seen, parent=parent, made_by="patch", about=about)
         return Result(made, ruling)
@@ -105,8 +107,8 @@ class Patcher:
         points = []
         for share, end in [(0.0, None), *((share, end) for share in _CURVE_SHARES for end in ends), (1.0, None)]:
             with tempfile.TemporaryDirectory() as scratch:
-                await self._load(share, end or "top", Path(scratch))
-            columns = Columns(await self._examiner.ask(f"Asking {end or 'top'} {share:.0%}", held_out))
+                async with self._bench.candidate(self._write(share, end or "top", Path(scratch))) as client:
+                    columns = Columns(await self._examiner.ask(client, f"Asking {end or 'top'} {share:.0%}", held_out))
             meta, correct = columns.scorers["meta"], columns.correct
             figures = {"d_prime": metrics.d_prime(correct, meta.yes), "auroc": metrics.auroc(correct, meta.score)}
             points.append({"share": share, "end": end, **figures, "accuracy": float(correct.mean())})
@@ -114,10 +116,6 @@ class Patcher:
         plots.patch_curve(points, self._examiner.folder / "curve.png")
         return points
 
-    async def _load(self, share: float, end: End, folder: Path) -> None:
-        """Write the patch into `folder`, and load it as a server would."""
+    def _write(self, share: float, end: End, folder: Path) -> Path:
         patches.write(folder / PATCH, self._changes.kept(share, end))
-        with tempfile.TemporaryDirectory() as patched:
-            patches.apply(folder / PATCH, self._base, Path(patched))
-            await self._bench.engine.load_weights(Path(patched))
-        self._bench.try_out(f"{self._source.manifest.id}-{end}-{share}")
+        return folder

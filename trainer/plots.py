@@ -11,19 +11,21 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from knowsvc.protocol import Json
 
 _BLUE, _ORANGE = "#2563eb", "#d97706"
-_TRAINING = {"reward": "Reward", "d_prime": "d′", "yes_ratio": "Yes ratio", "auroc": "AUROC of the meta pass"}
 _CURVE = {"d_prime": "d′ of the meta pass", "auroc": "AUROC of the meta pass", "accuracy": "Accuracy"}
 
 
-def training(metrics: Path, target: Path) -> None:
-    lines = [json.loads(line) for line in metrics.read_text().splitlines()]
-    steps, window = [line["step"] for line in lines], max(1, len(lines) // 20)
+def training(metrics: Path, panels: dict[str, str], target: Path) -> None:
+    """`panels` has the titles of four of the metrics. A step may lack any."""
+    every = [json.loads(line) for line in metrics.read_text().splitlines()]
     figure = Figure(figsize=(9, 5.5), layout="constrained")
-    figure.suptitle("On each step's training batch, over all members")
-    for axes, (name, title) in zip(figure.subplots(2, 2, sharex=True).flat, _TRAINING.items(), strict=True):
+    figure.suptitle("On each step's training batch")
+    for axes, (name, title) in zip(figure.subplots(2, 2, sharex=True).flat, panels.items(), strict=True):
+        lines = [line for line in every if name in line]
+        steps, window = [line["step"] for line in lines], max(1, len(lines) // 20)
         values = np.array([line[name] for line in lines], dtype=float)
         axes.plot(steps, values, ".", color=_BLUE, alpha=0.3)
-        axes.plot(*(np.convolve(line, np.ones(window) / window, "valid") for line in (steps, values)), color=_BLUE)
+        if lines:
+            axes.plot(*(np.convolve(line, np.ones(window) / window, "valid") for line in (steps, values)), color=_BLUE)
         if name == "yes_ratio":
             axes.plot(steps, [line["accuracy"] for line in lines], color=_ORANGE, linewidth=0.8, label="Accuracy")
             axes.set_ylim(0, 1)

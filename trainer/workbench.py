@@ -1,45 +1,53 @@
-"""The trainer's own copy of the model, behind the same service that answers applications."""
+"""What every trainer works with: the active release, an engine that answers as it or as a candidate, and the home."""
 
+import secrets
+import shutil
+import tempfile
+import time
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager, closing
-from dataclasses import dataclass, replace
+from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from knowsvc.client import Client, find_server, in_process, remote
-from knowsvc.engines.base import Adapter
 from knowsvc.engines.local.engine import LocalEngine
 from knowsvc.errors import KnowsvcError, NotFoundError
-from knowsvc.evaluation.asking import Plan
-from knowsvc.evaluation.questions import Question
-from knowsvc.identity import ModelIdentity
-from knowsvc.releases import probing
-from knowsvc.releases.format import BASE, PROBE, Release, SeenQuestions
-from knowsvc.releases.registry import Registry
+from knowsvc.identity import ModelIdentity, digest
+from knowsvc.releases import checkpoints, patches, weights
+from knowsvc.releases.format import BASE, PATCH, PROBE, Probe, Release, SeenQuestions, checksum, parts_of
+from knowsvc.releases.loaded import Adapters
+from knowsvc.releases.members import member_folder
+from knowsvc.releases.registry import Registry, files_in
 from knowsvc.releases.serving import Releases
 from knowsvc.settings import Settings
-from trainer.passes import Passes
+from trainer import memory
 
-_PROBE_QUESTION = Question("What is the capital of France?")
+_ABANDONED_SECONDS = 86_400
 
 
-@dataclass(frozen=True)
-class Workbench:
+class OwnCopy(NamedTuple):
+    """The trainer's own copy of the model, behind the same service that answers applications."""
+
     engine: LocalEngine
     releases: Releases
-    # Asks the trainer's copy.
     client: Client
-    # Where a release is promoted: the server, or without one the home.
-    server: Client | None
+
+
+class Workbench:
+    model: ModelIdentity
     # The release that was active at the start; None for `base`.
     parent: Release | None
 
-    @property
-    def model(self) -> ModelIdentity:
-        return self.engine.model.identity
-
-    @property
-    def registry(self) -> Registry:
-        return self.releases.registry
+    def __init__(self, settings: Settings, server: Client | None, *, on_server: bool) -> None:
+        self.settings = settings
+        self.registry = Registry(settings.home)
+        # Where a release is promoted: the server, or without one the home.
+        self.server = server
+        self._on_server = on_server
+        self._copy: OwnCopy | None = None
+        self._closing = AsyncExitStack()
+        self._weights: weights.Weights | None = None
 
     @property
     def parent_id(self) -> str:
@@ -48,14 +56,60 @@ class Workbench:
     def seen(self) -> SeenQuestions:
         return self.parent.questions() if self.parent else SeenQuestions()
 
-    def try_out(self, name: str, meta_adapter: Adapter = None) -> None:
-        """From now on the engine's weights, as they stand, answer under this name."""
-        self.releases.active = replace(self.releases.active, id=name, calibration=None, meta_adapter=meta_adapter)
+    def weights_folder(self) -> Path:
+        """The active release's weights, without its adapters."""
+        base = checkpoints.fetch(self.model)
+        if not (self.parent and self.parent.weight_files()):
+            return base
+        self._weights = self._weights or weights.prepare(self.parent, base)
+        return self._weights.folder or base
 
-    async def write_probe(self, folder: Path, meta_adapter: Adapter = None) -> None:
-        passes = Passes(self.engine, Plan())
-        tokens = [*passes.prompts(_PROBE_QUESTION).meta, passes.yes[0]]
-        (folder / PROBE).write_text((await probing.record(self.engine, tokens, meta_adapter)).model_dump_json())
+    async def own_copy(self, release_id: str | None = None) -> OwnCopy:
+        """It is loaded when first needed: with `release_id`, or else with what the home has as active."""
+        if self._copy is None:
+            memory.collect()
+            memory.check_gpu(self.settings, extra_bytes_per_weight=0)
+            engine = self._closing.enter_context(closing(LocalEngine(self.settings)))
+            client, service = await self._closing.enter_async_context(in_process(engine, self.settings))
+            self._copy = OwnCopy(engine, service.releases, client)
+            if release_id not in (None, service.releases.active.id):
+                await service.releases.serve(str(release_id))
+        return self._copy
+
+    async def drop_copy(self) -> None:
+        self._copy = None
+        await self._closing.aclose()
+        memory.collect()
+
+    async def host(self) -> Client:
+        """Where members run."""
+        return self.server if self.server and self._on_server else (await self.own_copy(self.parent_id)).client
+
+    @asynccontextmanager
+    async def member(self, files: Path | None = None, name: str | None = None) -> AsyncIterator[Client]:
+        """A client that the adapters in `files` answer; with none, the active release. Both yield to live ones."""
+        host, name = await self.host(), name or f"member-{secrets.token_hex(8)}"
+        folder = member_folder(self.registry.home, name)
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            if files:
+                shutil.copytree(files, folder, dirs_exist_ok=True)
+            async with host.member(name, self._copy.releases.active.id if self._copy else self.parent_id) as client:
+                yield client
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+
+    @asynccontextmanager
+    async def candidate(self, files: Path) -> AsyncIterator[Client]:
+        """A client that a release's files answer, under a name that their content gives. Their probe is written."""
+        found = files_in(files)
+        name = f"candidate-{digest(' '.join(checksum(path) for each, path in found.items() if each != PROBE))}"
+        new_weights = bool({"weights", "patch"} & set(parts_of(found)))
+        if new_weights:
+            await self._load_weights(files, name)
+        async with self.member(None if new_weights else files, name) as client:
+            (files / PROBE).write_text(Probe.model_validate(await client.probe()).model_dump_json())
+            yield client
 
     async def promote(self, release_id: str) -> None:
         """Only over the release that it was compared with."""
@@ -68,27 +122,55 @@ class Workbench:
             with self.registry.editing(self.model) as history:
                 history.promote(release_id)
 
+    async def _load_weights(self, files: Path, name: str) -> None:
+        engine, releases, _ = await self.own_copy()
+        if (files / PATCH).exists():
+            with tempfile.TemporaryDirectory() as patched:
+                patches.apply(files / PATCH, checkpoints.fetch(self.model), Path(patched))
+                await engine.load_weights(Path(patched))
+        else:
+            await engine.load_weights(files)
+        releases.active = replace(
+            releases.active, id=name, calibration=None, adapters=Adapters(), states_confidence=False
+        )
+
 
 @asynccontextmanager
-async def open_workbench(url: str | None, model: str | None) -> AsyncIterator[Workbench]:
-    """With the model and the active release of the server that the flags mean, if they mean one."""
+async def open_workbench(url: str | None, model: str | None, *, on_server: bool = False) -> AsyncIterator[Workbench]:
+    """With the model and the active release of the server that the flags mean, if they mean one.
+
+    With `on_server`, that server's engine does all the work, and the trainer loads no weights.
+    """
     settings = Settings.load(model=model)
+    _sweep(member_folder(settings.home, ""))
     async with AsyncExitStack() as stack:
-        server, active = None, None
+        server = None
         if address := find_server(settings, url, model):
             server = await stack.enter_async_context(remote(address, settings.api_key))
             active = (await server.releases())["active"]
             served = ModelIdentity.model_validate((await server.release(BASE))["model"])
             settings = settings.model_copy(update={"model": served.name})
-        engine = stack.enter_context(closing(LocalEngine(settings)))
-        if server and (reason := engine.model.identity.mismatch(served)):
-            raise KnowsvcError(f"The server would refuse a release that was trained here: {reason}")
-        client, service = await stack.enter_async_context(in_process(engine, settings))
-        releases = service.releases
-        if active and active != releases.active.id:
-            try:
-                await releases.serve(active)
-            except NotFoundError:
-                raise KnowsvcError(f"The server's release {active} is not here: share its KNOWSVC_HOME") from None
-        parent = None if releases.active.id == BASE else releases.registry.open(releases.active.id)
-        yield Workbench(engine, releases, client, server, parent)
+        bench = Workbench(settings, server, on_server=on_server)
+        stack.push_async_callback(bench.drop_copy)
+        try:
+            if server and on_server:
+                await server.training_room()
+                bench.model = served
+            else:
+                engine, releases, _ = await bench.own_copy(active if server else None)
+                bench.model, active = engine.model.identity, releases.active.id
+                del engine, releases  # Or the copy would outlive `drop_copy`.
+                if server and (reason := bench.model.mismatch(served)):
+                    raise KnowsvcError(f"The server would refuse a release that was trained here: {reason}")
+            bench.parent = None if active == BASE else bench.registry.open(active)
+        except NotFoundError:
+            raise KnowsvcError(f"The server's release {active} is not here: share its KNOWSVC_HOME") from None
+        yield bench
+
+
+def _sweep(members: Path) -> None:
+    """What a killed trainer left in the home."""
+    for folder in members.glob("*/"):
+        with suppress(OSError):
+            if time.time() - folder.stat().st_mtime > _ABANDONED_SECONDS:
+                shutil.rmtree(folder)

@@ -37,10 +37,12 @@ home:
 # A claim for downloaded models. Without one, each new pod downloads again.
 modelCacheClaim: ""
 
-# Runs once in each new pod, beside the server. The Secret needs KNOWSVC_API_KEY, an admin key.
+# `knowsvc-train continuous`, beside the server. The Secret needs KNOWSVC_API_KEY, an admin key.
 trainer:
   enabled: false
-  arguments: [esma, starter, --scope, meta, --minutes, "30", --promote]
+  # The adapter scope works on the server's own engine, so the trainer needs no GPU. meta loads a copy of the model.
+  scope: adapter
+  arguments: []  # Such as [--min-labels, "1000"].
   resources: {}
 
 # These two need the Prometheus Operator.

@@ -10,6 +10,8 @@ from knowsvc.settings import Settings
 
 # These never reach the model. An operator must be able to roll back, and a reviewer to work, under any load.
 _LIGHT = ("/v1/reviews", "/v1/feedback", "/v1/releases", "/ping")
+# These wait for places of their own, and must not cost an application a 429.
+_TRAINING = "/internal/members"
 
 
 class Limits:
@@ -22,7 +24,7 @@ class Limits:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http" or scope["method"] != "POST":
             return await self._app(scope, receive, send)
-        heavy = not route_path(scope).startswith(_LIGHT)
+        heavy = not route_path(scope).startswith((*_LIGHT, _TRAINING))
         if heavy and self._in_flight >= self._most_in_flight:
             telemetry.over_limit.labels("in_flight").inc()
             message = f"The server has {self._in_flight} requests in flight, which is its limit. Try again shortly"

@@ -6,10 +6,10 @@ from typing import Any
 
 from fastapi import FastAPI
 
-from knowsvc.api import label_routes, page_routes, review_routes, routes
+from knowsvc.api import internal_routes, label_routes, page_routes, review_routes, routes
 from knowsvc.api.http import Route
 
-_ROUTERS = (routes.router, review_routes.router, label_routes.router, page_routes.router)
+_ROUTERS = (routes.router, review_routes.router, label_routes.router, page_routes.router, internal_routes.router)
 
 
 def mount(app: FastAPI) -> None:

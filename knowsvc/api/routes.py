@@ -47,10 +47,14 @@ async def chat_completions(request: Request) -> Response:
 @router.post("/v1/replies/score", openapi_extra=takes_body(_Scoring))
 async def score_reply(request: Request) -> Response:
     """The verdict on `response`, as if the model had just given it to this chat request."""
+    return await scored(request)
+
+
+async def scored(request: Request, member: str | None = None) -> Response:
     body = await read_json(request)
     if not isinstance(response := body.pop("response", None), str):
         raise RequestError("response must be a string: the reply to score", param="response")
-    knowledge = await while_connected(request.receive, service_of(request).score(body, response))
+    knowledge = await while_connected(request.receive, service_of(request).score(body, response, member))
     return json_response({"knowledge": knowledge.model_dump()})
 
 

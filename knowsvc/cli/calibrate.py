@@ -17,6 +17,9 @@ def calibrate(
     ] = False,
     promote: Annotated[bool, typer.Option("--promote", help="Make the release active, unless it is worse.")] = False,
     force: Annotated[bool, typer.Option("--force", help="With --promote: even if it is worse.")] = False,
+    probe: Annotated[
+        bool, typer.Option("--probe", help="Also fit a probe on a hidden state. It serves on the local engine.")
+    ] = False,
     url: options.Url = None,
     model: options.Model = None,
     max_tokens: options.MaxTokens = 32,
@@ -54,12 +57,14 @@ def calibrate(
     if from_labels == (data is not None):
         raise KnowsvcError("Give DATA or --from-labels, and not both")
     questions = load_questions(data, columns)[:limit] if data else []
+    if probe and all(question.response is not None for question in questions):
+        raise KnowsvcError("--probe needs questions for the model to answer: labels and logged replies have no state")
     if data:
         check_questions(questions)
 
     async def run() -> None:
         async with connect(url, model) as client, open_grader(client, grader, judge_model, judge_url) as grading:
-            asker = Asker(client, Plan(max_tokens, temperature, instruction, language, samples), grading)
+            asker = Asker(client, Plan(max_tokens, temperature, instruction, language, samples, states=probe), grading)
             calibrator = await calibration.Calibrator.of(client)
             making = (
                 calibrator.from_questions(asker, data, questions, concurrency)

@@ -55,8 +55,8 @@ class Calibrator:
         rows, about = await ask_with_progress(asker, questions, journals, concurrency)
         if about["release"] != self._active:
             raise KnowsvcError(f"Release {about['release']} replaced {self._active} during the run: run it again")
-        new_weights = bool(self._parent and self._parent.weight_files())
-        candidate = calibrate(rows, self._model, self._rival, self._seen.trained, answers_trained=new_weights)
+        new_answers = bool(self._parent and self._parent.changes_answers)
+        candidate = calibrate(rows, self._model, self._rival, self._seen.trained, answers_trained=new_answers)
         release = self._write(candidate, {"data": Path(data).name, **about}, [row.question for row in candidate.fitted])
         # They were kept only for resuming, and they hold the operator's text.
         shutil.rmtree(journals)
@@ -118,7 +118,7 @@ def _show(candidate: Candidate, active: str) -> None:
             out.print(f"`samples: 4` changes the AUROC by {change}, and generates five answers for each one.")
     if not candidate.certifying:
         out.print("No risk is certified: no random audit is among the held-out rows.")
-    elif bound := heads["after"].bound:
+    elif bound := heads.get("probe", heads["after"]).bound:
         rows = len(candidate.fitted) + len(held_out)
         out.print(_risk_table(bound, rows_per_held_out=rows / candidate.certifying), soft_wrap=False)
         out.print(f"Each bound holds with {1 - bound.delta:.0%} confidence, for traffic like these rows.\n")

@@ -18,6 +18,9 @@ def evaluate(
         typer.Option(metavar="A B", help="Two releases to run DATA on; or, without DATA, two reports."),
     ] = None,
     idk: Annotated[bool, typer.Option("--idk", help='Also ask with a prompt that allows "I don\'t know".')] = False,
+    faithful: Annotated[
+        bool, typer.Option("--faithful", help="Also measure whether the confidence matches the model's own belief.")
+    ] = False,
     url: options.Url = None,
     model: options.Model = None,
     max_tokens: options.MaxTokens = 32,
@@ -28,6 +31,10 @@ def evaluate(
     grader: options.GraderName = None,
     judge_model: options.JudgeModel = None,
     judge_url: options.JudgeUrl = None,
+    belief_samples: options.BeliefSamples = 8,
+    agreement: options.AgreementName = "overlap",
+    agreement_model: options.AgreementModel = None,
+    agreement_url: options.AgreementUrl = None,
     concurrency: options.Concurrency = 64,
     limit: options.Limit = None,
     question_column: options.Column = None,
@@ -41,11 +48,13 @@ def evaluate(
 ) -> None:
     """Measure how well the model knows what it knows, and write a report."""
     from knowsvc.cli import reports
-    from knowsvc.cli.asking import open_grader
+    from knowsvc.cli.asking import open_agreement, open_grader
     from knowsvc.client import connect
     from knowsvc.evaluation.asking import Asker, Plan
     from knowsvc.evaluation.questions import Columns, load_questions
 
+    if not faithful and (belief_samples, agreement, agreement_model, agreement_url) != (8, "overlap", None, None):
+        raise KnowsvcError("--belief-samples and the --agreement options only apply to --faithful")
     if data is None:
         if compare is None:
             raise KnowsvcError("Give DATA to evaluate on, or --compare with two reports")
@@ -58,12 +67,16 @@ def evaluate(
     folder = out or Path(f"eval-{Path(data).stem.replace(':', '-')}")
 
     async def run(data: str) -> None:
-        async with connect(url, model) as client, open_grader(client, grader, judge_model, judge_url) as grading:
+        async with (
+            open_agreement(agreement, agreement_model, agreement_url) as agreeing,
+            connect(url, model) as client,
+            open_grader(client, grader, judge_model, judge_url) as grading,
+        ):
             plans = [
-                Plan(max_tokens, temperature, instruction, language, samples, idk, release)
+                Plan(max_tokens, temperature, instruction, language, samples, idk, release, faithful * belief_samples)
                 for release in compare or [None]
             ]
-            askers = [Asker(client, plan, grading) for plan in plans]
+            askers = [Asker(client, plan, grading, agreeing) for plan in plans]
             if compare is None:
                 await reports.report_run(askers[0], data, questions, folder, concurrency)
                 return

@@ -37,3 +37,19 @@ JudgeModel = Annotated[
 JudgeUrl = Annotated[
     str | None, typer.Option(help="Any OpenAI-compatible server. Sends KNOWSVC_JUDGE_API_KEY.", rich_help_panel=_HOW)
 ]
+
+_BELIEF = "The model's own belief"
+BeliefSamples = Annotated[
+    int,
+    typer.Option(min=2, max=128, help="Samples of each answer, to see how often they agree.", rich_help_panel=_BELIEF),
+]
+AgreementName = Annotated[
+    Literal["overlap", "entailment", "judge"],
+    typer.Option(help="When a sample agrees with a sentence. overlap is for short answers.", rich_help_panel=_BELIEF),
+]
+AgreementModel = Annotated[
+    str | None, typer.Option(help="The entailment model, or the judge.", rich_help_panel=_BELIEF)
+]
+AgreementUrl = Annotated[
+    str | None, typer.Option(help="The judge's server. Sends KNOWSVC_JUDGE_API_KEY.", rich_help_panel=_BELIEF)
+]

@@ -68,6 +68,8 @@ def export(release_id: Id, folder: Folder, url: SharedUrl = None) -> None:
     out.print(f"Exported release {release_id} to {folder}")
     if {"weights", "patch"} & set(parts):
         out.print(f"transformers and vLLM load {folder} as a model.")
+    if "direct_adapter" in parts:
+        out.print(f"PEFT and vLLM load {folder / 'direct_adapter'} as an adapter.")
     if "meta_adapter" in parts:
         out.print(f"PEFT and vLLM load {folder / 'meta_adapter'} as an adapter. It is for the meta pass alone.")
 

@@ -45,11 +45,15 @@ def serve(
     upstream: Annotated[str | None, typer.Option(help="The running server that the remote engine fronts.")] = None,
     host: Annotated[str | None, typer.Option(show_default="127.0.0.1")] = None,
     port: Annotated[int | None, typer.Option(show_default="8000")] = None,
+    adapters: Annotated[
+        Literal["meta", "all"] | None,
+        typer.Option(help="On vLLM, the layers that adapters may change. all is for `--scope adapter` and RLMF."),
+    ] = None,
 ) -> None:
     """Serve a model. Arguments after `--` go to `vllm serve`."""
     from knowsvc.settings import Settings
 
-    settings = Settings.load(model=model, engine=engine, upstream=upstream, host=host, port=port)
+    settings = Settings.load(model=model, engine=engine, upstream=upstream, host=host, port=port, adapters=adapters)
     if settings.upstream and settings.engine == "auto":
         settings = settings.model_copy(update={"engine": "remote"})
     if upstream and settings.engine != "remote":
@@ -119,7 +123,7 @@ def _become_vllm(settings: Settings, arguments: list[str]) -> None:
         *address,
         "--shutdown-timeout",
         str(settings.shutdown_seconds),
-        *adapter_flags(settings.model, arguments),
+        *adapter_flags(settings, arguments),
         *arguments,
     ]
     command = [sys.executable, "-m", "vllm.entrypoints.cli.main", "serve", settings.model, *flags]

@@ -4,13 +4,17 @@ import math
 from collections.abc import AsyncGenerator, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from knowsvc.identity import ModelIdentity
 from knowsvc.protocol import Json
 
 # vLLM shows only the likeliest tokens, so every engine looks this far and no further.
 VISIBLE_TOKENS = 16
+
+# On a request, it asks an engine that `has_states` for the mean hidden state of each answer. That comes under the same
+# name on the choice's last piece, and never reaches a caller.
+STATE = "knowsvc_state"
 
 # What `load_adapter` returns. Only the engine that made one looks inside it.
 Adapter = Any
@@ -31,6 +35,14 @@ class ServedModel:
     folder: Path | None
     # Its template opens `<think>` itself, so what it writes is reasoning until that is closed.
     opens_reasoning: bool = False
+    has_states: bool = False
+
+
+class TrainingRoom(NamedTuple):
+    """How much of an engine a trainer may hold at once."""
+
+    members: int
+    requests: int
 
 
 class Engine(Protocol):
@@ -38,25 +50,32 @@ class Engine(Protocol):
 
     model: ServedModel
 
+    def through(self, adapter: Adapter, *, training: bool = False) -> "Engine":
+        """The same engine, with this adapter on every call. Calls for `training` yield to all others."""
+
+    def training_room(self) -> TrainingRoom:
+        """Raises `RequestError`, with what to set, where this engine cannot train beside live requests."""
+
     async def complete(self, request: Json) -> Json:
         """A chat completion."""
 
     def stream(self, request: Json) -> AsyncGenerator[Json]:
         """Chat completion chunks. A refusal is raised before the first."""
 
-    async def score_next(
-        self, request: Json, groups: Sequence[Collection[int]], adapter: Adapter = None
-    ) -> list[float]:
+    async def score_next(self, request: Json, groups: Sequence[Collection[int]]) -> list[float]:
         """For each group of token ids, the `group_logprob` that the reply starts with one of them."""
 
     async def score_reply(self, request: Json, reply: str, top_logprobs: int) -> list[Json]:
         """OpenAI logprob entries of `reply`, as if the model had written it."""
 
-    async def score_tokens(self, tokens: list[int], adapter: Adapter = None) -> list[float]:
+    async def score_tokens(self, tokens: list[int]) -> list[float]:
         """The logprob of each token but the first, given those before it."""
 
     async def load_adapter(self, folder: Path) -> Adapter:
-        """A LoRA adapter in PEFT's format. It applies only to the calls that name it, and outlives its folder."""
+        """A LoRA adapter in PEFT's format. It outlives its folder, and is unloaded once nothing refers to it."""
+
+    async def unload_adapter(self, adapter: Adapter) -> None:
+        """Free its slot now."""
 
     async def load_weights(self, folder: Path) -> None:
         """Replace every weight with a checkpoint's, and forget every cached prefix. No call may be running.

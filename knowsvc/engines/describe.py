@@ -34,20 +34,23 @@ def describe(
         quantization=quantization,
         chat_template=digest(json.dumps(template, sort_keys=True)),
     )
-    added = getattr(tokenizer, "added_tokens_decoder", {}).values()
-    special = {*tokenizer.all_special_tokens, *(token.content for token in added if token.special)}
     return ServedModel(
         names,
         identity,
         tokenizer,
-        frozenset(special),
+        special_tokens(tokenizer),
         str(dtype).removeprefix("torch."),
         folder,
-        _opens_reasoning(tokenizer, chat_template),
+        opens_reasoning(tokenizer, chat_template),
     )
 
 
-def _opens_reasoning(tokenizer: Any, template: str | None) -> bool:
+def special_tokens(tokenizer: Any) -> frozenset[str]:
+    added = getattr(tokenizer, "added_tokens_decoder", {}).values()
+    return frozenset({*tokenizer.all_special_tokens, *(token.content for token in added if token.special)})
+
+
+def opens_reasoning(tokenizer: Any, template: str | None) -> bool:
     try:
         messages = [{"role": "user", "content": "Hello"}]
         prompt = tokenizer.apply_chat_template(

@@ -8,6 +8,7 @@ from typing import NamedTuple, Self
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load, save_file
+from torch.nn.functional import pad
 
 from knowsvc.errors import ReleaseError
 
@@ -34,6 +35,19 @@ class Lora:
     def rank(self) -> int:
         return max(len(factors.a) for factors in self.layers.values())
 
+    def __add__(self, other: "Lora") -> "Lora":
+        """One adapter that does what both do. Layers of a lower rank are padded with zeros, as PEFT has one rank."""
+        stacks = {
+            name: [each.layers[name] for each in (self, other) if name in each.layers]
+            for name in self.layers | other.layers
+        }
+        rank = max(sum(len(a) for a, _ in stack) for stack in stacks.values())
+        layers = {}
+        for name, stack in stacks.items():
+            a, b = torch.cat([a.float().cpu() for a, _ in stack]), torch.cat([b.float().cpu() for _, b in stack], 1)
+            layers[name] = Factors(pad(a, (0, 0, 0, rank - len(a))), pad(b, (0, rank - len(a))))
+        return Lora(layers)
+
     @classmethod
     def read(cls, folder: Path) -> Self:
         try:
@@ -41,7 +55,9 @@ class Lora:
             tensors = load((folder / TENSORS).read_bytes())
             scale = config["lora_alpha"] / config["r"]
             names = {key.removeprefix(_PREFIX).partition(".lora_")[0] for key in tensors}
-            layers = {name: Factors(tensors[_key(name, "A")], scale * tensors[_key(name, "B")]) for name in names}
+            layers = {
+                name: Factors(tensors[_key(name, "A")], scale * tensors[_key(name, "B")]) for name in sorted(names)
+            }
         except (OSError, ValueError, KeyError, SafetensorError) as error:
             raise ReleaseError(f"its adapter cannot be read: {error}") from None
         if not layers or not all(tensor.isfinite().all() for tensor in tensors.values()):

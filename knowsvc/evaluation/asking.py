@@ -6,13 +6,15 @@ from typing import get_args
 
 from knowsvc.client import Client
 from knowsvc.errors import KnowsvcError
+from knowsvc.evaluation.agreement import Agreement, Overlap, beliefs
 from knowsvc.evaluation.graders import Grader
 from knowsvc.evaluation.grading import matches_alias, matches_exactly
 from knowsvc.evaluation.questions import Question
-from knowsvc.evaluation.rows import Row
+from knowsvc.evaluation.rows import Belief, Row, pack_state
 from knowsvc.identity import digest
 from knowsvc.protocol import Json, Language
 from knowsvc.verdict.draft import answer_of
+from knowsvc.verdict.passes import SAMPLING
 from knowsvc.verdict.prompts import with_suffix
 from knowsvc.verdict.text import declines
 
@@ -36,6 +38,10 @@ class Plan:
     idk: bool = False
     # Asked for by name; otherwise the active release answers.
     release: str | None = None
+    # How many samples give the model's own belief in each sentence; 0 leaves faithfulness out.
+    belief_samples: int = 0
+    # Keep each answer's hidden state, to fit a probe on.
+    states: bool = False
 
     def language_for(self, question: Question) -> Language:
         supported: tuple[Language, ...] = get_args(Language)
@@ -58,8 +64,16 @@ def question_key(question: Question) -> str:
     return digest(json.dumps([*parts, question.response, question.correct]))
 
 
+async def is_correct(grader: Grader, question: Question, answer: str) -> bool:
+    """Where there is no right answer, any answer is wrong. So is a refusal, whatever words it happens to hold."""
+    if declines(answer):
+        return matches_exactly(answer, question.answers)
+    return bool(question.answers and answer) and await grader.grade(question, answer)
+
+
 class Asker:
-    def __init__(self, client: Client, plan: Plan, grader: Grader) -> None:
+    def __init__(self, client: Client, plan: Plan, grader: Grader, agreement: Agreement | None = None) -> None:
+        self._agreement = agreement or Overlap()
         self._plan = plan
         self._grader = grader
         self._client = client
@@ -69,25 +83,32 @@ class Asker:
         request = self._request([{"role": "user", "content": "Hello"}], {"mode": "off"})
         reply = await self._client.complete(request | {"max_tokens": 1})
         model = {"model": reply["model"], "model_key": (await self._client.ready())["model_key"]}
-        return {**model, **asdict(self._plan), "release": reply["system_fingerprint"], "grader": self._grader.name}
+        judges = {"grader": self._grader.name, "agreement": self._agreement.name if self._plan.belief_samples else None}
+        return {**model, **asdict(self._plan), "release": reply["system_fingerprint"], **judges}
 
     async def ask(self, question: Question, key: str, release: str) -> Row:
         language, messages = self._plan.language_for(question), self._plan.messages(question)
-        request = self._request(messages, {"mode": "flag", "samples": self._plan.samples, "language": language})
+        options = {"samples": self._plan.samples, "language": language, "sentences": bool(self._plan.belief_samples)}
+        request = self._request(messages, {"mode": "flag", **options})
+        state = None
         try:
             if question.response is None:
-                choice = (await self._client.complete(request))["choices"][0]
+                client = self._client.with_states() if self._plan.states else self._client
+                choice = (await client.complete(request))["choices"][0]
+                state = pack_state(choice["state"]) if self._plan.states else None
                 answer, knowledge = answer_of(choice["message"]["content"] or ""), choice["knowledge"]
             else:
                 answer, knowledge = (
                     question.response,
                     (await self._client.score(request, question.response))["knowledge"],
                 )
-            idk = await self._idk(question, messages, language) if self._plan.idk else {}
+            controls = await self._idk(question, messages, language) if self._plan.idk else {}
+            if self._plan.belief_samples:
+                controls["beliefs"] = await self._beliefs(question, knowledge["sentences"])
         except KnowsvcError as error:
             if error.code != "context_length_exceeded":
                 raise KnowsvcError(f"{error} (while asking {question.question[:60]!r})", code=error.code) from error
-            answer, idk = question.response or "", {}
+            answer, controls = question.response or "", {}
             knowledge = {"confidence": None, "knows": False, "calibrated": False, "signals": {}}
             knowledge |= {"reason": "prompt_too_long", "release": release}
         return Row(
@@ -97,28 +118,41 @@ class Asker:
             set=question.set,
             language=language,
             answer=answer,
-            correct=await self._correct(question, answer) if question.correct is None else question.correct,
+            correct=await is_correct(self._grader, question, answer) if question.correct is None else question.correct,
             knows=bool(knowledge["knows"]),
             echo=matches_alias(question.question, question.answers),
             **{name: knowledge[name] for name in ("confidence", "calibrated", "reason", "release", "signals")},
-            **idk,
+            state=state,
+            **controls,
         )
 
-    async def _correct(self, question: Question, answer: str) -> bool:
-        """Where there is no right answer, any answer is wrong. So is a refusal, whatever words it happens to hold."""
-        if declines(answer):
-            return matches_exactly(answer, question.answers)
-        return bool(question.answers and answer) and await self._grader.grade(question, answer)
+    async def sample(self, question: Question) -> list[tuple[str, bool]]:
+        """Other answers that the model might have given, and whether each was cut off."""
+        messages = self._plan.messages(question)
+        drawing = SAMPLING | {"n": self._plan.belief_samples, "seed": _seed(messages) + 1}
+        choices = (await self._client.complete(self._request(messages, {"mode": "off"}) | drawing))["choices"]
+        return [(answer_of(each["message"]["content"] or ""), each["finish_reason"] == "length") for each in choices]
+
+    async def _beliefs(self, question: Question, sentences: list[Json]) -> list[Belief]:
+        if not (scored := [each for each in sentences if each["confidence"] is not None]):
+            return []
+        samples = [text for text, _ in await self.sample(question)]
+        found = await beliefs(self._agreement, question.question, [(each["text"], samples) for each in scored])
+        return [Belief(stated=each["confidence"], belief=belief) for each, belief in zip(scored, found, strict=True)]
 
     async def _idk(self, question: Question, messages: list[Json], language: Language) -> Json:
         request = self._request([*messages[:-1], with_suffix(messages[-1], IDK_PROMPTS[language])], {"mode": "off"})
         answer = answer_of((await self._client.complete(request))["choices"][0]["message"]["content"] or "")
-        correct = await self._correct(question, answer)
+        correct = await is_correct(self._grader, question, answer)
         return {"idk_answer": answer, "idk_declined": declines(answer), "idk_correct": correct}
 
     def _request(self, messages: list[Json], options: Json) -> Json:
         sampling = {"max_tokens": self._plan.max_tokens, "temperature": self._plan.temperature}
         if self._plan.temperature:
-            sampling["seed"] = int(digest(json.dumps(messages))[:8], 16)
+            sampling["seed"] = _seed(messages)
         abstention = {**options, "synthetic": True, "release": self._plan.release}
         return {"messages": messages, **sampling, "abstention": abstention}
+
+
+def _seed(messages: list[Json]) -> int:
+    return int(digest(json.dumps(messages))[:8], 16)

@@ -8,11 +8,11 @@ from knowsvc.errors import DataError
 from knowsvc.evaluation import fitting
 from knowsvc.evaluation.questions import Question
 from knowsvc.evaluation.report import Comparison, compare
-from knowsvc.evaluation.rows import Row
+from knowsvc.evaluation.rows import Row, unpack_state
 from knowsvc.evaluation.split import is_held_out, question_hash
 from knowsvc.identity import ModelIdentity
 from knowsvc.protocol import SAMPLES, Abstention, Language
-from knowsvc.verdict.calibration import Calibration, Head, HeadName
+from knowsvc.verdict.calibration import PROBE_SIGNAL, Calibration, Head, HeadName
 from knowsvc.verdict.policy import Policy
 from knowsvc.verdict.risk import RiskBound
 
@@ -68,6 +68,9 @@ def calibrate(
             answers_only.append(row)
     calibration = fitting.fit(fitted, model, "own", answers_only)
     _check_counts([row.question for row in (*fitted, *held_out)])
+    if any(row.state for row in fitted):
+        calibration, fitted = fitting.with_probe(calibration, fitted)
+        held_out = [_probed(row, calibration) for row in held_out]
 
     languages = calibration.meta_prompts
     # A repeated question is no further evidence, and the binomial test would count it as such.
@@ -85,20 +88,27 @@ def check_questions(questions: Sequence[Question]) -> None:
 
 
 def rejudge(rows: Sequence[Row], calibration: Calibration | None, head: HeadName = "after") -> list[Row]:
-    """The rows as a server with this calibration would have judged them. Their signals do not depend on it."""
-    policies: dict[Language, Policy] = {}
-    for language in {row.language for row in rows}:
+    """The rows as a server with this calibration would have judged them. Only a probe's signal depends on it."""
+    rows = [_probed(row, calibration) for row in rows]
+    policies: dict[tuple[Language, bool], Policy] = {}
+    for language, has_state in {(row.language, PROBE_SIGNAL in row.signals) for row in rows}:
         decide, samples = "early" if head == "early" else "after", SAMPLES if head == "samples" else 0
         options = Abstention.parse({"decide": decide, "samples": samples, "language": language}, "flag")
-        policies[language] = Policy.choose(options, "", calibration, default=0.5)
+        policies[language, has_state] = Policy.choose(options, "", calibration, default=0.5, has_state=has_state)
 
     def rejudged(row: Row) -> Row:
         if row.reason is not None:
             return row
-        verdict = policies[row.language].judge(row.signals)
+        verdict = policies[row.language, PROBE_SIGNAL in row.signals].judge(row.signals)
         return row.model_copy(update=verdict.model_dump(include={"confidence", "knows", "calibrated", "reason"}))
 
     return [rejudged(row) for row in rows]
+
+
+def _probed(row: Row, calibration: Calibration | None) -> Row:
+    if row.state and calibration and calibration.probe:
+        return row.with_signal(PROBE_SIGNAL, calibration.probe(unpack_state(row.state)))
+    return row
 
 
 def _certifies(calibration: Calibration) -> bool:

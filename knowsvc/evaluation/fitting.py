@@ -8,13 +8,14 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV, PredefinedSplit, StratifiedKFold
+from sklearn.model_selection import GridSearchCV, PredefinedSplit, StratifiedKFold, cross_val_predict
 
 from knowsvc.errors import DataError
-from knowsvc.evaluation.rows import Row
+from knowsvc.evaluation.rows import Row, unpack_state
 from knowsvc.evaluation.split import question_hash
 from knowsvc.identity import ModelIdentity
-from knowsvc.verdict.calibration import Calibration, Head, HeadName, Term
+from knowsvc.stats.tally import Floats
+from knowsvc.verdict.calibration import PROBE_SIGNAL, Calibration, Head, HeadName, StateProbe, Term
 from knowsvc.verdict.prompts import META_PROMPTS
 
 FEWEST_ROWS = 50
@@ -26,6 +27,8 @@ _SAMPLES = ("agreement", "lead_agreement")
 _UNUSED = ("meta_yes",)
 # Inverse ridge penalties. The choice by cross-validation is what lets a few hundred rows carry 15 signals.
 _STRENGTHS = (0.003, 0.01, 0.03, 0.1, 0.3, 1, 10)
+# A hidden state has about as many numbers as there are rows.
+_PROBE_STRENGTHS = (0.0001, 0.0003, 0.001, 0.003, 0.01)
 _RANGE = (0.5, 99.5)
 
 
@@ -42,7 +45,7 @@ def fit(
         hint = ". A model that reasons first needs a higher --max-tokens" if reason == "empty_answer" else ""
         raise DataError(f"Too few rows could be scored: {count} of {len(rows)} have the reason {reason}{hint}")
     check_enough(scored)
-    names = [name for name in scored[0].signals if name not in (*_SAMPLES, *_UNUSED)]
+    names = [name for name in scored[0].signals if name not in (*_SAMPLES, *_UNUSED, PROBE_SIGNAL)]
     if further := [row for row in answers_only if is_scored(row)]:
         after = _stacked(_head([*scored, *further], [name for name in names if name not in _EARLY]), scored, _EARLY)
     else:
@@ -55,6 +58,25 @@ def fit(
     languages = Counter(row.language for row in scored).most_common()
     prompts = {language: META_PROMPTS[language] for language, count in languages if count >= FEWEST_OF_A_KIND}
     return Calibration(source=source, model=model, meta_prompts=prompts, heads=heads)
+
+
+def with_probe(calibration: Calibration, rows: Sequence[Row]) -> tuple[Calibration, list[Row]]:
+    """With a probe on the rows' hidden states, and a head that reads it. Also returns the rows with its signal.
+
+    Each row's signal is from a probe that was fitted without that row: its own would flatter, and mislead the head.
+    """
+    probed = [row for row in rows if is_scored(row) and row.state]
+    check_enough(probed)
+    states = np.stack([unpack_state(str(row.state)) for row in probed])
+    search, mean, spread = _search(states, probed, _PROBE_STRENGTHS)
+    labels, standard = [row.correct for row in probed], (states - mean) / spread
+    unseen = cross_val_predict(search.best_estimator_, standard, labels, cv=search.cv, method="decision_function")
+    probed = [row.with_signal(PROBE_SIGNAL, value) for row, value in zip(probed, unseen.tolist(), strict=True)]
+    bias, weights = _unscaled(search, mean, spread)
+    heads = calibration.heads | {"probe": _stacked(calibration.heads["after"], probed, [PROBE_SIGNAL])}
+    others = [row for row in rows if not (is_scored(row) and row.state)]
+    probe = StateProbe(bias=bias, weights=weights)
+    return calibration.model_copy(update={"heads": heads, "probe": probe}), [*probed, *others]
 
 
 def is_scored(row: Row) -> bool:
@@ -112,11 +134,18 @@ def _folds(rows: Sequence[Row]) -> Any:
 
 
 def _logistic(values: NDArray[np.float64], rows: Sequence[Row]) -> tuple[float, list[float]]:
-    """The bias and weights on the signals' own scales."""
+    return _unscaled(*_search(values, rows, _STRENGTHS))
+
+
+def _search(values: NDArray[Any], rows: Sequence[Row], strengths: Sequence[float]) -> tuple[Any, Floats, Floats]:
+    """A fit on the standardised values, and their mean and spread."""
     mean, spread = values.mean(axis=0), values.std(axis=0)
     spread[spread < 1e-9] = 1
-    folds = _folds(rows)
-    search = GridSearchCV(LogisticRegression(max_iter=1000), {"C": _STRENGTHS}, scoring="neg_log_loss", cv=folds)
-    best = search.fit((values - mean) / spread, [row.correct for row in rows]).best_estimator_
-    weights = best.coef_[0] / spread
-    return float(best.intercept_[0] - weights @ mean), weights.tolist()
+    search = GridSearchCV(LogisticRegression(max_iter=1000), {"C": strengths}, scoring="neg_log_loss", cv=_folds(rows))
+    return search.fit((values - mean) / spread, [row.correct for row in rows]), mean, spread
+
+
+def _unscaled(search: Any, mean: Floats, spread: Floats) -> tuple[float, list[float]]:
+    """The bias and weights on the values' own scales."""
+    weights = search.best_estimator_.coef_[0].astype(float) / spread
+    return float(search.best_estimator_.intercept_[0] - weights @ mean), weights.tolist()

@@ -38,6 +38,7 @@ class Matcher:
 
 BY_ALIAS = Matcher("alias", matches_alias)
 EXACTLY = Matcher("exact", matches_exactly)
+MATCHERS = {matcher.name: matcher for matcher in (BY_ALIAS, EXACTLY)}
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,9 @@ class Judge:
 
     async def grade(self, question: Question, answer: str) -> bool:
         answers = " / ".join(question.answers[:_MOST_ALIASES])
-        prompt = _JUDGE_PROMPT.format(question=question.question, answers=answers, answer=answer)
+        return await self.says_yes(_JUDGE_PROMPT.format(question=question.question, answers=answers, answer=answer))
+
+    async def says_yes(self, prompt: str) -> bool:
         request = {"messages": [{"role": "user", "content": prompt}], "temperature": 0, **self.fields}
         # Most judges need a word or two. One that reasons first gets room for it.
         for limit in (4, 1024):

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from functools import lru_cache
 
 from knowsvc.verdict.text import HANGUL, words
 
@@ -58,6 +59,7 @@ def _holds(answer: str, said: str, alias: str) -> bool:
     return f" {name} " in said
 
 
+@lru_cache(maxsize=16384)
 def _name(text: str) -> str:
     terms = _terms(text)
     return " ".join(terms[1:] if len(terms) > 1 and terms[0] in _ARTICLES else terms)

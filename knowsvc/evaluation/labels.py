@@ -7,6 +7,7 @@ from pathlib import Path
 
 from knowsvc.chat import last_question
 from knowsvc.errors import DataError
+from knowsvc.evaluation.questions import Question
 from knowsvc.evaluation.questions.delimited import inert
 from knowsvc.evaluation.rows import Row
 from knowsvc.identity import ModelIdentity
@@ -59,12 +60,7 @@ def export(labels: Iterable[Json], path: Path, *, with_replies: bool) -> int:
     """Write those that can train: with a stored question, and an accepted or corrected answer. Returns how many."""
     if path.suffix.lower() not in (".jsonl", ".csv"):
         raise DataError(f"{path}: labels export as .jsonl or .csv")
-    usable = (
-        label
-        for label in filter(_saw_the_answer, labels)
-        if label["answer"] and label["messages"] and last_question(label["messages"])
-    )
-    rows = [_question_row(label, with_replies) for label in usable]
+    rows = [_question_row(label, with_replies) for label in _with_text(labels) if label["answer"]]
     as_csv = path.suffix.lower() == ".csv"
     # The byte-order mark is what makes Excel read UTF-8.
     with path.open("x", encoding="utf-8-sig" if as_csv else "utf-8", newline="") as file:
@@ -79,9 +75,25 @@ def export(labels: Iterable[Json], path: Path, *, with_replies: bool) -> int:
     return len(rows)
 
 
+def as_questions(labels: Iterable[Json], *, with_replies: bool) -> dict[str, Question]:
+    """By label, oldest first. With its graded draft, one that only says "wrong" can train too."""
+    questions = {}
+    for label in sorted(_with_text(labels), key=lambda label: label["created"]):
+        reply = {"response": label["draft"], "correct": label["correct"]} if with_replies and label["draft"] else {}
+        if reply or label["answer"]:
+            answers, messages = (label["answer"],) if label["answer"] else (), tuple(label["messages"])
+            text = last_question(label["messages"])
+            questions[label["id"]] = Question(text, answers, messages, language=label["language"], **reply)
+    return questions
+
+
+def _with_text(labels: Iterable[Json]) -> Iterable[Json]:
+    return (each for each in labels if _saw_the_answer(each) and each["messages"] and last_question(each["messages"]))
+
+
 def _saw_the_answer(label: Json) -> bool:
     """Feedback on a withheld answer is about the message that replaced it."""
-    return bool(label["source"] != "feedback" or label["knowledge"]["action"] == "answered")
+    return bool(label["source"] != "feedback" or label["knowledge"]["action"] in ("answered", "hedged"))
 
 
 def _question_row(label: Json, with_reply: bool) -> Json:

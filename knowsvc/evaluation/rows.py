@@ -1,8 +1,19 @@
 """One asked and graded question: a line of `rows.jsonl`."""
 
+import base64
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
 from pydantic import BaseModel
 
 from knowsvc.protocol import Language
+
+
+class Belief(BaseModel):
+    """Of one sentence: the confidence given for it, and the share of other samples that agree with it."""
+
+    stated: float
+    belief: float
 
 
 class Row(BaseModel):
@@ -28,3 +39,18 @@ class Row(BaseModel):
     idk_answer: str | None = None
     idk_declined: bool | None = None
     idk_correct: bool | None = None
+    # For each sentence that has a confidence; None where no samples were drawn.
+    beliefs: list[Belief] | None = None
+    # The answer's mean hidden state, where a probe is to be fitted. As numbers it would take six times the memory.
+    state: str | None = None
+
+    def with_signal(self, name: str, value: float) -> "Row":
+        return self.model_copy(update={"signals": self.signals | {name: value}})
+
+
+def pack_state(state: ArrayLike) -> str:
+    return base64.b64encode(np.asarray(state, dtype="<f4").tobytes()).decode()
+
+
+def unpack_state(packed: str) -> NDArray[np.float32]:
+    return np.frombuffer(base64.b64decode(packed), dtype="<f4")

@@ -3,8 +3,9 @@
 import asyncio
 import json
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Coroutine, Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
@@ -19,6 +20,7 @@ from knowsvc.verdict.prompts import META_PROMPTS
 from knowsvc.verdict.signals import SIGNALS_VERSION
 
 CONCURRENCY = 64
+_T = TypeVar("_T")
 
 
 async def ask_all(
@@ -50,13 +52,18 @@ async def ask_all(
                 file.write(row.model_dump_json(exclude_defaults=True) + "\n")
                 on_row(row)
 
-        try:
-            async with asyncio.TaskGroup() as group:
-                for _ in range(concurrency):
-                    group.create_task(work())
-        except ExceptionGroup as errors:
-            raise errors.exceptions[0] from None
+        await together(work() for _ in range(concurrency))
     return [rows[key] for key in keyed], about
+
+
+async def together(work: Iterable[Coroutine[Any, Any, _T]]) -> list[_T]:
+    """The results in order. The first failure cancels the rest, and is raised as itself."""
+    try:
+        async with asyncio.TaskGroup() as group:
+            tasks = [group.create_task(each) for each in work]
+    except ExceptionGroup as errors:
+        raise errors.exceptions[0] from None
+    return [task.result() for task in tasks]
 
 
 def read_rows(path: Path) -> Iterator[Row]:

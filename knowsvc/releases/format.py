@@ -23,11 +23,14 @@ CALIBRATION = "calibration.json"
 EVALUATION = "evaluation.json"
 QUESTIONS = "questions.json"
 PROBE = "probe.json"
+DIRECT_ADAPTER = "direct_adapter"
 META_ADAPTER = "meta_adapter"
+# Its presence says that the model writes a confidence after each sentence.
+STATED_CONFIDENCE = "stated_confidence.json"
 PATCH = "patch/changes.safetensors"
 
 # What a release changes in the model. Full weights are a transformers checkpoint at the top of its folder.
-Part = Literal["weights", "patch", "meta_adapter"]
+Part = Literal["weights", "patch", "direct_adapter", "meta_adapter", "stated_confidence"]
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}")
 _Model = TypeVar("_Model", bound=BaseModel)
@@ -103,8 +106,12 @@ class Release:
         return {name: self.folder / name for name in sorted(names)}
 
     def weight_files(self) -> dict[str, Path]:
-        files = self.model_files().items()
-        return {name: path for name, path in files if name != PROBE and not name.startswith(f"{META_ADAPTER}/")}
+        others = (PROBE, DIRECT_ADAPTER, META_ADAPTER, STATED_CONFIDENCE)
+        return {name: path for name, path in self.model_files().items() if name.partition("/")[0] not in others}
+
+    @property
+    def changes_answers(self) -> bool:
+        return bool(set(self.manifest.parts) - {"meta_adapter"})
 
     @property
     def model_key(self) -> str:
@@ -126,7 +133,9 @@ def parts_of(names: Collection[str]) -> list[Part]:
     marks: dict[Part, str] = {
         "weights": "config.json",
         "patch": PATCH,
+        "direct_adapter": f"{DIRECT_ADAPTER}/adapter_config.json",
         "meta_adapter": f"{META_ADAPTER}/adapter_config.json",
+        "stated_confidence": STATED_CONFIDENCE,
     }
     return [part for part, name in marks.items() if name in names]
 

@@ -3,8 +3,8 @@
 from knowsvc.identity import ModelIdentity
 from knowsvc.protocol import Json
 from knowsvc.releases.format import BASE, Manifest
+from knowsvc.releases.loaded import shipped_calibration
 from knowsvc.releases.registry import Registry
-from knowsvc.releases.serving import shipped_calibration
 
 
 def summaries(registry: Registry, served: ModelIdentity | None) -> list[Json]:

@@ -13,9 +13,9 @@ class Progress(BaseModel):
     format: Literal[1] = 1
     step: int
     steps: PositiveInt
-    reward: float
-    d_prime: float | None
-    yes_ratio: float
+    reward: float | None = None
+    d_prime: float | None = None
+    yes_ratio: float | None = None
     time: float
 
     @classmethod

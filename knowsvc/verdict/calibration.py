@@ -4,6 +4,8 @@ import math
 from collections.abc import Mapping
 from typing import Literal
 
+import numpy as np
+from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
 
 from knowsvc.identity import ModelIdentity, digest
@@ -12,8 +14,9 @@ from knowsvc.verdict.prompts import META_PROMPTS
 from knowsvc.verdict.risk import RiskBound
 from knowsvc.verdict.signals import SIGNALS_VERSION
 
-# Which signals a request has: both passes, the meta pass alone, or both and extra samples.
-HeadName = Literal["after", "early", "samples"]
+# Which signals a request has: both passes, the meta pass alone, or both with extra samples or a hidden state.
+HeadName = Literal["after", "early", "samples", "probe"]
+PROBE_SIGNAL = "state_probe"
 
 
 class _Stored(BaseModel):
@@ -43,6 +46,16 @@ class Head(_Stored):
         return (1 + math.tanh(self.logit(signals) / 2)) / 2
 
 
+class StateProbe(_Stored):
+    """From an answer's mean hidden state to one signal: the log-odds that it is right."""
+
+    bias: float
+    weights: list[float]
+
+    def __call__(self, state: NDArray[np.floating]) -> float:
+        return self.bias + float(np.dot(self.weights, state))
+
+
 class Calibration(_Stored):
     format: Literal[1] = 1
     source: Literal["shipped", "own"]
@@ -51,6 +64,7 @@ class Calibration(_Stored):
     # The first is the language of a request that names none.
     meta_prompts: dict[Language, str]
     heads: dict[HeadName, Head]
+    probe: StateProbe | None = None
 
     def mismatch(self, served: ModelIdentity) -> str | None:
         """Why this calibration does not hold for the served model, if it doesn't."""
@@ -70,5 +84,9 @@ def signals_key(model: ModelIdentity, changes: str, language: Language) -> str:
     return digest(f"{model.key} {changes} {SIGNALS_VERSION} {META_PROMPTS[language]}")
 
 
-def head_name(options: Abstention) -> HeadName:
-    return "samples" if options.samples else options.decide
+def head_names(options: Abstention, *, has_state: bool) -> list[HeadName]:
+    """The heads that a request has the signals for, the richest first."""
+    if options.decide == "early":
+        return ["early"]
+    offered: dict[HeadName, bool] = {"samples": bool(options.samples), "probe": has_state, "after": True}
+    return [name for name, usable in offered.items() if usable]

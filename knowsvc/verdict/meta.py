@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterable
 from typing import Self
 
-from knowsvc.engines.base import Adapter, Engine, Tokenizer
+from knowsvc.engines.base import Engine, Tokenizer
 from knowsvc.errors import EngineError, PromptTooLongError, RequestError
 from knowsvc.protocol import Json, Language, Reason
 from knowsvc.verdict.prompts import NO_WORDS, YES_WORDS, meta_requests
@@ -18,16 +18,15 @@ logger = logging.getLogger(__name__)
 class MetaPass:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
-        self._adapter: Adapter = None
-        yes, no = (token_ids(engine.model.tokenizer, words) for words in (YES_WORDS, NO_WORDS))
-        self.yes, self.no = yes - no, no - yes
+        self.yes, self.no = yes_and_no(engine.model.tokenizer)
         if not self.yes or not self.no:
             raise EngineError(f"{engine.model.identity.name} has no single token for Yes, or none for No")
 
-    def through(self, adapter: Adapter) -> Self:
-        adapted = copy.copy(self)
-        adapted._adapter = adapter
-        return adapted
+    def on(self, engine: Engine) -> Self:
+        """For another view of the same engine."""
+        moved = copy.copy(self)
+        moved._engine = engine
+        return moved
 
     async def run(self, request: Json, language: Language) -> Signals | Reason:
         """Its signals, or why there are none. A failure here never costs the caller the answer."""
@@ -51,10 +50,15 @@ class MetaPass:
         return await self._score(last)
 
     async def _score(self, request: Json) -> Signals:
-        yes, no = await self._engine.score_next(request, [self.yes, self.no], self._adapter)
+        yes, no = await self._engine.score_next(request, [self.yes, self.no])
         if not (is_logprob(yes) and is_logprob(no)) or math.exp(yes) + math.exp(no) > 1.01:
             raise EngineError(f"The engine gave the logprobs {yes} and {no} for Yes and No")
         return meta_signals(yes, no)
+
+
+def yes_and_no(tokenizer: Tokenizer) -> tuple[frozenset[int], frozenset[int]]:
+    yes, no = (token_ids(tokenizer, words) for words in (YES_WORDS, NO_WORDS))
+    return yes - no, no - yes
 
 
 def token_ids(tokenizer: Tokenizer, words: Iterable[str]) -> frozenset[int]:

@@ -7,27 +7,29 @@ from typing import Self
 
 from knowsvc import telemetry
 from knowsvc.chat import last_question
-from knowsvc.engines.base import Engine
 from knowsvc.errors import KnowsvcError
-from knowsvc.protocol import Json, Knowledge, Reason
+from knowsvc.protocol import Json, Knowledge, Reason, Sentence
+from knowsvc.verdict.calibration import PROBE_SIGNAL
+from knowsvc.verdict.direct import DirectPass
 from knowsvc.verdict.draft import Draft, answer_of
 from knowsvc.verdict.meta import MetaPass
 from knowsvc.verdict.policy import Policy, is_free_text
+from knowsvc.verdict.sentences import split
 from knowsvc.verdict.signals import Signals, agreement_signals, answer_signals
 from knowsvc.verdict.text import declines
 
 logger = logging.getLogger(__name__)
 
-_SAMPLING = {"temperature": 0.7, "top_p": 1.0, "top_k": 50, "seed": 0}
+SAMPLING = {"temperature": 0.7, "top_p": 1.0, "top_k": 50, "seed": 0}
 _NOT_FOR_SAMPLES = {"stream", "stream_options", "logprobs", "top_logprobs", "prompt_logprobs", "echo"}
 
 
 class Passes:
     """Leaving the block cancels whatever still runs."""
 
-    def __init__(self, engine: Engine, meta_pass: MetaPass, request: Json, policy: Policy) -> None:
+    def __init__(self, direct: DirectPass, meta_pass: MetaPass, request: Json, policy: Policy) -> None:
         self.policy = policy
-        self._engine = engine
+        self.direct = direct
         self._meta_pass = meta_pass
         self._request = request
         self._began = time.monotonic()
@@ -68,18 +70,48 @@ class Passes:
             return self.policy.judge(signals, "empty_answer")
         if self.policy.options.decide == "after":
             signals |= answer_signals(draft.answer_tokens(), question)
+        if self.policy.probe and draft.state is not None:
+            signals[PROBE_SIGNAL] = self.policy.probe(draft.state)
         if isinstance(meta, str):
             return self.policy.judge(signals, meta)
         if self._samples:
             if (samples := await self._samples) is None:
                 return self.policy.judge(signals, "samples_failed")
             signals |= agreement_signals(answer, samples, question)
-        return self.policy.judge(signals, "model_declined" if declines(answer) else None)
+        if declines(answer):
+            return self.policy.judge(signals, "model_declined")
+        if self.direct.marked and self.policy.options.decide == "after" and is_free_text(self._request):
+            if (stated := draft.stated and draft.stated.confidence) is None:
+                return self.policy.judge(signals, "malformed_confidence")
+            signals["stated_confidence"] = stated
+        return self.policy.judge(signals)
+
+    async def sentences(self, draft: Draft, whole: Knowledge) -> list[Sentence]:
+        """Each is judged as if it were the whole answer, unless the model has stated its confidence."""
+        answer, offset, question = draft.answer, draft.start, last_question(self._request["messages"])
+        spans = [(offset + piece.start, offset + piece.end) for piece in split(answer)]
+        texts = [draft.content[start:end] for start, end in spans]
+        confidences: list[float | None]
+        if whole.confidence is None or whole.reason == "model_declined":
+            confidences = [whole.confidence] * len(spans)
+        elif draft.stated and "stated_confidence" in whole.signals:
+            confidences = [draft.stated.confidence_of(*span) for span in spans]
+        else:
+            samples = self._samples and await self._samples
+            shared = {name: value for name, value in whole.signals.items() if name.startswith(("meta_", PROBE_SIGNAL))}
+            confidences = []
+            for text, tokens in zip(texts, draft.tokens_of(texts), strict=True):
+                agreement = agreement_signals(text, samples, question) if samples else {}
+                confidences.append(self.policy.judge(shared | answer_signals(tokens, question) | agreement).confidence)
+        return [
+            Sentence(text=text, start=start, end=end, confidence=confidence)
+            for text, (start, end), confidence in zip(texts, spans, confidences, strict=True)
+        ]
 
     def _starts_in_reasoning(self) -> bool:
         options = self._request.get("chat_template_kwargs", {})
         turned_off = False in (options.get("enable_thinking"), options.get("thinking"))
-        return self._engine.model.opens_reasoning and not turned_off and is_free_text(self._request)
+        return self.direct.engine.model.opens_reasoning and not turned_off and is_free_text(self._request)
 
     async def _run_meta(self) -> Signals | Reason:
         began = time.monotonic()
@@ -96,7 +128,7 @@ class Passes:
         # The caller's own choices take the seeds from `seed` on, and a sample must not repeat one.
         seed = {"seed": (self._request["seed"] + 1024) % 2**63} if "seed" in self._request else {}
         try:
-            reply = await self._engine.complete(request | _SAMPLING | seed | {"n": self.policy.options.samples})
+            reply = await self.direct.complete(request | SAMPLING | seed | {"n": self.policy.options.samples})
         except KnowsvcError as error:
             if error.status >= 500:
                 logger.exception("The extra samples failed")

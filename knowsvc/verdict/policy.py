@@ -6,7 +6,7 @@ from typing import Literal, Self
 
 from knowsvc.errors import RequestError
 from knowsvc.protocol import Abstention, Action, Json, Knowledge, Language, Reason
-from knowsvc.verdict.calibration import Calibration, Head, head_name
+from knowsvc.verdict.calibration import PROBE_SIGNAL, Calibration, Head, StateProbe, head_names
 from knowsvc.verdict.signals import Signals
 
 DEFAULT_MESSAGE = "I don't know the answer to that."
@@ -23,14 +23,24 @@ class Policy:
     head: Head | None
     source: Literal["shipped", "own"] | None
     threshold: float | None
+    # Set where the head reads it.
+    probe: StateProbe | None = None
 
     @classmethod
-    def choose(cls, options: Abstention, release: str, calibration: Calibration | None, default: float) -> Self:
+    def choose(
+        cls,
+        options: Abstention,
+        release: str,
+        calibration: Calibration | None,
+        default: float,
+        *,
+        has_state: bool = False,
+    ) -> Self:
         language = options.language or (calibration.language if calibration else "en")
-        head = source = None
+        head = source = probe = None
         if calibration and language in calibration.meta_prompts:
-            # Without a fit for samples, the one for both passes still holds.
-            head = calibration.heads.get(head_name(options)) or calibration.heads.get(options.decide)
+            head = next(filter(None, map(calibration.heads.get, head_names(options, has_state=has_state))), None)
+            probe = calibration.probe if head and PROBE_SIGNAL in head.terms else None
             source = calibration.source if head else None
         threshold: float | None = default if options.min_confidence is None else options.min_confidence
         if options.max_risk is not None:
@@ -41,7 +51,7 @@ class Policy:
                     param="abstention.max_risk",
                 )
             threshold = head.bound.threshold(options.max_risk) if head.bound else None
-        return cls(options, release, language, head, source, threshold)
+        return cls(options, release, language, head, source, threshold, probe)
 
     @property
     def withholds(self) -> bool:

@@ -24,6 +24,7 @@ _CONTEXT_FIELDS = (
     "media_io_kwargs",
     "mm_processor_kwargs",
 )
+NO_THINKING = {"enable_thinking": False, "thinking": False}
 _ZERO_WIDTH_SPACE = "\u200b"
 
 
@@ -41,7 +42,7 @@ def meta_requests(request: Json, language: Language) -> list[Json]:
     forms = {"user": [joined], "tool": [own_turn, joined]}.get(messages[-1]["role"], [own_turn])
 
     context = {name: request[name] for name in _CONTEXT_FIELDS if name in request}
-    no_thinking = {**request.get("chat_template_kwargs", {}), "enable_thinking": False, "thinking": False}
+    no_thinking = request.get("chat_template_kwargs", {}) | NO_THINKING
     return [{**context, "messages": form, "chat_template_kwargs": no_thinking} for form in forms]
 
 

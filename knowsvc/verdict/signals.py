@@ -82,16 +82,17 @@ def answer_signals(tokens: Sequence[Token], question: str) -> Signals:
 
 def agreement_signals(answer: str, samples: Sequence[str], question: str) -> Signals:
     """How far other samples make the same claim: in all their new words, and in the answer's first two."""
-    skipped = _GRAMMAR | set(words(question))
-
-    def claim(text: str) -> list[str]:
-        return [word for word in words(text) if word not in skipped] or words(text) or [text]
-
-    ours, theirs = claim(answer), [set(claim(sample)) for sample in samples]
+    ours, theirs = claim_of(answer, question), [set(claim_of(sample, question)) for sample in samples]
     return {
         "agreement": fmean(2 * len(other & set(ours)) / (len(other) + len(set(ours))) for other in theirs),
         "lead_agreement": fmean(word in other for other in theirs for word in ours[:2]),
     }
+
+
+def claim_of(text: str, question: str) -> list[str]:
+    """The words that an answer adds to its question."""
+    skipped = _GRAMMAR | set(words(question))
+    return [word for word in words(text) if word not in skipped] or words(text) or [text]
 
 
 def _words(tokens: Sequence[Token]) -> Iterator[_Word]:

@@ -5,6 +5,7 @@ import tempfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import httpx
@@ -15,26 +16,37 @@ from knowsvc.client import in_process
 from knowsvc.engines.local.engine import LocalEngine
 from knowsvc.engines.lora import Factors, Lora
 from knowsvc.releases import format as fmt
-from knowsvc.releases import patches
+from knowsvc.releases import patches, probing
 from knowsvc.releases.format import SeenQuestions
+from knowsvc.releases.loaded import Adapters
 from knowsvc.releases.registry import Registry, files_in
 from knowsvc.settings import Settings
 from knowsvc.verdict.calibration import Calibration, Head, Term
 from knowsvc.verdict.prompts import META_PROMPTS
 from tests.support.chat import request
 from trainer.patches import Changes
-from trainer.workbench import Workbench
 
 LAST_LAYER = "model.layers.1.mlp.down_proj"
+WIDE = ("model.layers.0.self_attn.v_proj", "model.layers.0.mlp.up_proj", LAST_LAYER)
 # Longer than a block of vLLM's prefix cache, so that a stale block would show.
 QUESTION = request("What is the capital of France? " * 8, max_tokens=6)
 
 
-async def make_release(home, model, seed, *, weights=False, patch=False, adapter=None):
+def random_adapter(network, layers, draw, size=1.0):
+    shapes = {name: network.get_submodule(name).weight.shape for name in layers}
+    return Lora(
+        {
+            name: Factors(torch.randn(2, columns, generator=draw) / 8, size * torch.randn(rows, 2, generator=draw))
+            for name, (rows, columns) in shapes.items()
+        }
+    )
+
+
+async def make_release(home, model, seed, *, weights=False, patch=False, adapter=None, direct=False):
     """Its id, and the reply that a model which never held other weights gives. `adapter` names a layer."""
     settings, draw = Settings(model=model, home=home / "unused"), torch.Generator().manual_seed(seed)
     with closing(LocalEngine(settings)) as engine, tempfile.TemporaryDirectory() as scratch:
-        folder, loaded = Path(scratch, "files"), None
+        folder, adapters = Path(scratch, "files"), {}
         folder.mkdir()
         if weights or patch:
             for parameter in engine.network.parameters():
@@ -44,11 +56,10 @@ async def make_release(home, model, seed, *, weights=False, patch=False, adapter
             engine.tokenizer.save_pretrained(folder if weights else Path(scratch))
         if patch:
             patches.write(folder / fmt.PATCH, Changes(Path(model), Path(scratch)).kept(1, "top"))
-        if adapter:
-            rows, columns = engine.network.get_submodule(adapter).weight.shape
-            factors = Factors(torch.randn(2, columns, generator=draw) / 8, torch.randn(rows, 2, generator=draw))
-            Lora({adapter: factors}).write(folder / fmt.META_ADAPTER, model)
-            loaded = await engine.load_adapter(folder / fmt.META_ADAPTER)
+        for part, layers in ((fmt.DIRECT_ADAPTER, direct and WIDE), (fmt.META_ADAPTER, adapter and [adapter])):
+            if layers:
+                random_adapter(engine.network, layers, draw).write(folder / part, model)
+            adapters[part] = await engine.load_adapter(folder / part) if layers else None
 
         head = Head(bias=seed % 7 / 3 - 1, terms={"meta_log_odds": Term(weight=0.1, low=-50, high=50)}, rows=1)
         prompts = {"en": META_PROMPTS["en"]}
@@ -56,9 +67,8 @@ async def make_release(home, model, seed, *, weights=False, patch=False, adapter
             source="own", model=engine.model.identity, meta_prompts=prompts, heads={"after": head}
         )
         async with in_process(engine, settings) as (client, service):
-            bench = Workbench(engine, service.releases, client, None, None)
-            await bench.write_probe(folder, loaded)
-            bench.try_out("candidate", loaded)
+            loaded = service.releases.active = replace(service.releases.active, adapters=Adapters(*adapters.values()))
+            (folder / fmt.PROBE).write_text((await probing.record(engine, loaded)).model_dump_json())
             expected = essence(await client.complete(QUESTION))
         made = Registry(home).create(
             calibration,

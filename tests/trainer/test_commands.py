@@ -19,20 +19,12 @@ from knowsvc.settings import Settings
 from tests.support import servers
 from tests.support.chat import request
 from tests.support.tiny import tiny_student
+from tests.support.training import steps_in, written
 from trainer.esma.methods import Evolution, Gradient
 from trainer.facts.invention import invent
 
 META = ("--scope", "meta", "--max-tokens", 2, "--steps", 60, "--population", 32)
 FULL = ("--scope", "full", "--max-tokens", 2, "--batch", 8, "--limit", 60)
-
-
-def written(home, printed):
-    return Registry(home).open(re.search(r"Wrote release ([\w-]+)", printed)[1])
-
-
-def steps_in(folder):
-    path = Path(folder, "metrics.jsonl")
-    return [json.loads(line)["step"] for line in path.read_text().splitlines()] if path.exists() else []
 
 
 def test_a_meta_adapter_promotes_itself_on_a_running_server_and_changes_no_answer(train, knowsvc, taught, home):

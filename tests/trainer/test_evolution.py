@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from knowsvc.errors import KnowsvcError
 from trainer.esma.methods import Evolution, z_scores
-from trainer.esma.noise import Evolving
+from trainer.esma.noise import Evolving, Move
 from trainer.esma.recipe import Recipe
 from trainer.esma.rewards import REWARDS, Outcome
 
@@ -21,7 +21,7 @@ def test_noise_leaves_no_drift_in_bfloat16(members):
     live = bfloat16(32, 32)
     weights = Evolving({"w": live})
     for seed, scale in members:
-        weights.perturb(seed, scale)
+        weights.perturb(Move(seed, scale))
     weights.restore()
     assert torch.equal(live, bfloat16(32, 32))
 
@@ -29,23 +29,26 @@ def test_noise_leaves_no_drift_in_bfloat16(members):
 def test_updates_below_bfloat16s_step_add_up():
     live = torch.ones(64, dtype=torch.bfloat16)
     weights = Evolving({"w": live})
-    weights.move([7], [1e-4])
+    weights.move([Move(7, 1e-4)])
     weights.restore()
     assert torch.equal(live, torch.ones_like(live))
     for _ in range(499):
-        weights.move([7], [1e-4])
+        weights.move([Move(7, 1e-4)])
     weights.restore()
-    assert torch.allclose(live.float(), 1 + 0.05 * weights.noise(7, "w"), atol=0.005)
+    assert torch.allclose(live.float(), Evolving({"w": torch.ones(64)}).perturbed("w", Move(7, 0.05)), atol=0.005)
     assert not torch.equal(live, torch.ones_like(live))
 
 
-def test_layers_of_one_shape_get_different_noise_and_tied_ones_get_it_once():
-    first, second = torch.zeros(100, 100), torch.zeros(100, 100)
+@pytest.mark.parametrize("rows", [100, 30_000], ids=["drawn", "from the table"])
+def test_layers_of_one_shape_get_different_noise_and_tied_ones_get_it_once(rows):
+    first, second = torch.zeros(rows, 100), torch.zeros(rows, 100)
     weights = Evolving({"embed": first, "other": second, "head": first})
-    weights.perturb(1, 0.5)
+    weights.perturb(Move(1, 0.5))
     assert list(weights.master) == ["embed", "other"]
-    assert torch.equal(first, 0.5 * weights.noise(1, "embed"))
-    assert abs(torch.corrcoef(torch.stack([first.flatten(), second.flatten()]))[0, 1]) < 0.05
+    assert torch.equal(first, weights.perturbed("embed", Move(1, 0.5)))
+    assert (first.mean(), first[-50:].std()) == pytest.approx((0, 0.5), abs=0.02)
+    others = [second, weights.perturbed("embed", Move(2, 0.5))]
+    assert torch.corrcoef(torch.stack([each.flatten() for each in (first, *others)]))[0, 1:].abs().max() < 0.05
 
 
 class Slope:
@@ -55,9 +58,9 @@ class Slope:
         self.live, self.steep, self.seen = torch.zeros(3), steep, []
         self.weights = Evolving({"w": self.live})
 
-    async def score(self, batch):
-        self.seen.append(self.live.clone())
-        return Outcome(np.array([True]), np.array([float((self.steep * self.live[0]).sigmoid())]))
+    async def score(self, members, batch):
+        self.seen = [self.weights.perturbed("w", member) for member in members]
+        return [Outcome(np.array([True]), np.array([float((self.steep * w[0]).sigmoid())])) for w in self.seen]
 
 
 async def test_a_step_is_the_papers_formula_over_opposite_pairs():

@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from knowsvc.errors import DataError
+from knowsvc.evaluation.rows import Belief
 from tests.support.rows import MODEL, simulated_rows
 from trainer import gate
 
@@ -58,5 +58,29 @@ def test_a_candidate_whose_answers_tell_less_is_refused():
 
 
 def test_too_few_questions_are_named():
-    with pytest.raises(DataError, match="about 400 questions"):
-        gate.check_enough([row.question for row in ROWS[:150]])
+    assert "about 400 questions" in gate.lack([row.question for row in ROWS[:150]])
+    assert gate.lack([row.question for row in ROWS]) is None
+
+
+def with_beliefs(rows, error):
+    draw, changed = random.Random(0), []
+    for row in rows:
+        belief = draw.randrange(9) / 8
+        stated = min(1, max(0, belief + error * draw.gauss(0, 1)))
+        signals = row.signals | {"stated_confidence": 0.5}
+        changed.append(row.model_copy(update={"beliefs": [Belief(stated=stated, belief=belief)], "signals": signals}))
+    return changed
+
+
+def test_faithfulness_is_a_way_to_pass_and_a_way_to_fail():
+    rows = with_meta(ROWS[:500], 0.5, offset=4)
+    vague, faithful = with_beliefs(rows, 0.4), with_beliefs(rows, 0.1)
+    assert hold(vague, faithful).refusal is None
+    assert "cMFG* is worse" in hold(faithful, vague).refusal
+
+
+def test_a_candidate_that_often_breaks_the_format_is_refused():
+    rows = with_meta(ROWS[:500], 0.5)
+    broken = {"reason": "malformed_confidence", "confidence": None, "beliefs": []}
+    sloppy = [row.model_copy(update={} if n % 4 else broken) for n, row in enumerate(with_beliefs(rows, 0.1))]
+    assert "state no well-formed confidence" in hold(with_beliefs(rows, 0.4), sloppy).refusal

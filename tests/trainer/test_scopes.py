@@ -6,15 +6,15 @@ import torch
 from knowsvc.engines.local.engine import LocalEngine
 from knowsvc.errors import KnowsvcError
 from knowsvc.evaluation.asking import Plan
-from knowsvc.evaluation.graders import BY_ALIAS
 from knowsvc.evaluation.questions import Question
 from knowsvc.settings import Settings
 from knowsvc.verdict.meta import MetaPass
 from tests.support.chat import user
+from tests.support.releases import WIDE, random_adapter
 from tests.support.tiny import tiny_model
 from trainer.esma import activations
-from trainer.esma.full import FullScope
 from trainer.esma.meta import MetaScope
+from trainer.esma.noise import Move
 from trainer.facts import fictionalqa
 from trainer.facts.teaching import assign
 from trainer.passes import Passes
@@ -30,18 +30,25 @@ QUESTIONS = [Question(f"What is {'the capital of ' * (number % 5)}{number}?") fo
         ("granite", {"residual_multiplier": 0.3, "logits_scaling": 4.0}),
     ],
 )
-async def test_a_member_scored_on_cached_activations_says_what_the_served_adapter_says(tmp_path, architecture, config):
+@pytest.mark.parametrize("direct_adapter", [False, True])
+async def test_a_member_scored_on_cached_activations_says_what_the_served_adapter_says(
+    tmp_path, architecture, config, direct_adapter
+):
     with closing(LocalEngine(Settings(model=tiny_model(tmp_path / "model", architecture, **config)))) as engine:
-        passes = Passes(engine, Plan())
+        direct = (
+            random_adapter(engine.network, WIDE, torch.Generator().manual_seed(0), 0.05) if direct_adapter else None
+        )
+        passes = Passes(engine.through(direct), Plan())
         # One spelling each, since a random model hides the others outside its top tokens.
         meta_pass = MetaPass(engine)
         del passes.yes[1:], passes.no[1:]
         meta_pass.yes, meta_pass.no = passes.yes, passes.no
         recorded = await activations.record(passes, [passes.prompts(question) for question in QUESTIONS])
         scope = MetaScope(passes, recorded, [True] * len(QUESTIONS))
-        untrained = await scope.score([0, 7, 39])
-        scope.weights.perturb(seed=1, scale=0.3)
-        cached, served = await scope.score([0, 7, 39]), meta_pass.through(await scope.save(tmp_path))
+        untrained, cached = await scope.score([Move(1, 0), Move(1, 0.3)], [0, 7, 39])
+        scope.weights.move([Move(1, 0.3)])
+        scope.save(tmp_path)
+        served = meta_pass.on(engine.through(await engine.load_adapter(tmp_path / "meta_adapter")))
         real = [
             (await served.score({"messages": user(QUESTIONS[row].question)}, "en"))["meta_yes"] for row in (0, 7, 39)
         ]
@@ -67,13 +74,3 @@ def test_an_events_documents_and_questions_are_all_taught_or_all_left_out(monkey
     assert facts[3].context == "Story 2.\n\nStory 3."
     assert len({(fact.context, fact.set) for fact in facts}) == 20
     assert {fact.set for fact in facts} == {"often", "seldom", "never"}
-
-
-async def test_no_member_is_scored_on_the_prefixes_of_the_one_before(tiny):
-    with closing(LocalEngine(Settings(model=tiny))) as engine:
-        scope = FullScope(Passes(engine, Plan(max_tokens=2)), QUESTIONS, BY_ALIAS)
-        first = await scope.score([1, 2])
-        scope.weights.perturb(seed=1, scale=0.1)
-        await scope.score([1, 2])
-        scope.weights.restore()
-        assert (await scope.score([1, 2])).meta_yes.tolist() == first.meta_yes.tolist()

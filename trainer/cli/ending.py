@@ -11,7 +11,8 @@ from trainer.result import Result, Skipped
 from trainer.workbench import Workbench
 
 
-async def settle(bench: Workbench, result: Result, folder: Path | None, *, promote: bool) -> None:
+def report(bench: Workbench, result: Result, folder: Path | None) -> str | None:
+    """Returns why it may not be promoted, if it may not."""
     ruling = result.ruling
     if isinstance(ruling, Skipped):
         refusal: str | None = "the gate was skipped"
@@ -24,7 +25,11 @@ async def settle(bench: Workbench, result: Result, folder: Path | None, *, promo
         for check in ruling.checks:
             out.print(Text.assemble(("  ok  ", "green") if check.passed else ("  no  ", "red"), check.finding))
     out.print(f"\nWrote release {result.release}." + (f" The figures and plots are in {folder}." if folder else ""))
+    return refusal
 
+
+async def settle(bench: Workbench, result: Result, folder: Path | None, *, promote: bool) -> None:
+    refusal = report(bench, result, folder)
     command = f"knowsvc releases promote {result.release}"
     if not promote:
         out.print(f"To serve it{' all the same' if refusal else ''}: {command}")

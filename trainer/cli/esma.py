@@ -9,7 +9,7 @@ import typer
 from knowsvc.cli import options as asking
 from trainer.budget import Budget
 from trainer.cli import options
-from trainer.esma.recipe import Recipe
+from trainer.esma.recipe import Placement, Recipe
 
 
 def esma(
@@ -29,6 +29,9 @@ def esma(
     sigma: options.Sigma = None,
     learning_rate: options.LearningRate = None,
     seed: options.Seed = 0,
+    engine: options.Engine = "auto",
+    workers: options.Workers = 1,
+    ray_address: options.RayAddress = None,
     max_tokens: asking.MaxTokens = 32,
     instruction: asking.Instruction = None,
     language: asking.MetaLanguage = None,
@@ -45,9 +48,11 @@ def esma(
     budget = Budget(minutes)
     sizes = {"steps": steps, "population": population, "batch": batch}
     recipe = Recipe.of(scope, method, reward=reward, sigma=sigma, learning_rate=learning_rate, seed=seed, **sizes)
+    placement = Placement(engine, workers, ray_address)
+    placement.check(recipe)
 
     from knowsvc.evaluation.asking import Plan
-    from knowsvc.evaluation.graders import BY_ALIAS, EXACTLY
+    from knowsvc.evaluation.graders import MATCHERS
     from knowsvc.evaluation.questions import Columns, load_questions
 
     columns = Columns(question_column, answer_column, context_column, set_column, sheet=sheet, encoding=encoding)
@@ -56,13 +61,14 @@ def esma(
 
     async def run() -> None:
         from trainer.cli.ending import settle
-        from trainer.esma.run import Run
+        from trainer.esma.run import EsmaRun
         from trainer.examiner import Examiner
         from trainer.workbench import open_workbench
 
-        async with open_workbench(url, model) as bench:
+        async with open_workbench(url, model, on_server=scope == "adapter") as bench:
             folder = out or Path(f"esma-{scope}-{Path(data).stem.replace(':', '-')}-{bench.parent_id}")
-            examiner = Examiner(bench, plan, EXACTLY if grader == "exact" else BY_ALIAS, folder)
-            await settle(bench, await Run(examiner, questions, recipe, budget)(level), folder, promote=promote)
+            examiner = Examiner(bench, plan, MATCHERS[grader], folder)
+            result = await EsmaRun(examiner, questions, recipe, budget, placement)(level)
+            await settle(bench, result, folder, promote=promote)
 
     asyncio.run(run())

@@ -43,7 +43,7 @@ def facts(
     from knowsvc.settings import Settings
     from trainer.budget import Budget
     from trainer.cli.ending import settle
-    from trainer.esma.run import Run
+    from trainer.esma.run import EsmaRun
     from trainer.examiner import Examiner
     from trainer.facts import control, fictionalqa
     from trainer.facts.invention import invent
@@ -63,7 +63,7 @@ def facts(
         folder = out / f"{scope}-{recipe.reward if method == 'evolution' else method}"
         async with open_workbench(None, str(taught.resolve())) as bench:
             examiner = Examiner(bench, Plan(max_tokens), BY_ALIAS, folder)
-            result = await Run(examiner, load_questions(str(questions)), recipe, Budget(None))()
+            result = await EsmaRun(examiner, load_questions(str(questions)), recipe, Budget(None))()
             await settle(bench, result, folder, promote=False)
 
     asyncio.run(run())

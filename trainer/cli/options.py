@@ -4,12 +4,13 @@ from typing import Annotated, Literal
 
 import typer
 
-from trainer.esma.recipe import MethodName, RewardName
+from trainer.esma.recipe import MethodName, RewardName, ScopeName
 
 _HOW = "How to train (the defaults depend on the scope)"
 
 Scope = Annotated[
-    Literal["meta", "full"], typer.Option(help="meta: a small adapter for the meta pass. full: every weight.")
+    ScopeName,
+    typer.Option(help="meta: the meta pass alone. adapter: both passes, on the server's engine. full: every weight."),
 ]
 Minutes = Annotated[float | None, typer.Option(min=0.01, help="The longest that the run takes, gate included.")]
 Promote = Annotated[bool, typer.Option("--promote", help="Make the release active, if it passes the gate.")]
@@ -24,3 +25,10 @@ Batch = Annotated[int | None, typer.Option(min=1, help="Questions a step.", rich
 Sigma = Annotated[float | None, typer.Option(help="The size of the noise.", rich_help_panel=_HOW)]
 LearningRate = Annotated[float | None, typer.Option(rich_help_panel=_HOW)]
 Seed = Annotated[int, typer.Option(rich_help_panel=_HOW)]
+
+_WHERE = "Where --scope full scores its members"
+Engine = Annotated[
+    Literal["auto", "local", "vllm"], typer.Option(help="auto is vLLM where it is installed.", rich_help_panel=_WHERE)
+]
+Workers = Annotated[int, typer.Option(min=1, help="Copies of the model on Ray, a GPU each.", rich_help_panel=_WHERE)]
+RayAddress = Annotated[str | None, typer.Option(help="A running cluster, or `auto`.", rich_help_panel=_WHERE)]

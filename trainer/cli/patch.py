@@ -41,7 +41,7 @@ def patch(
 
     from knowsvc.client import find_server
     from knowsvc.evaluation.asking import Plan
-    from knowsvc.evaluation.graders import BY_ALIAS, EXACTLY
+    from knowsvc.evaluation.graders import MATCHERS
     from knowsvc.evaluation.questions import Columns, load_questions
     from knowsvc.releases.registry import Registry
     from knowsvc.settings import Settings
@@ -60,7 +60,7 @@ def patch(
 
     async def run() -> None:
         async with open_workbench(url, loaded) as bench:
-            patcher = Patcher(Examiner(bench, plan, EXACTLY if grader == "exact" else BY_ALIAS, folder), source)
+            patcher = Patcher(Examiner(bench, plan, MATCHERS[grader], folder), source)
             result = await patcher.release(top, questions, level)
             if curve:
                 await patcher.curve(questions)

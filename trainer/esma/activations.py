@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import torch
 
+from knowsvc.cli.progress import phase
 from knowsvc.engines.hub import last_mlp
 from knowsvc.errors import KnowsvcError
 from trainer.checkpoint import read_tensors, save_tensors
-from trainer.display import phase
 from trainer.passes import Passes, Prompts
 
 _BATCH = 64
@@ -62,6 +62,7 @@ def _recording(network: Any) -> Iterator[tuple[list[torch.Tensor], ...]]:
     """Of each forward pass, the positions that it was asked to predict from."""
     inputs, outputs, hidden = recorded = tuple[list[torch.Tensor], ...](([], [], []))
     wanted: Any = None
+    layer_outputs: list[tuple[torch.Tensor, Any]] = []
 
     def note_positions(_: object, __: object, options: dict[str, Any]) -> None:
         nonlocal wanted
@@ -70,9 +71,12 @@ def _recording(network: Any) -> Iterator[tuple[list[torch.Tensor], ...]]:
 
     def at_layer(_: object, arguments: tuple[torch.Tensor], output: torch.Tensor) -> None:
         inputs.append(arguments[0][0, wanted].float())
-        outputs.append(output[0, wanted].float())
+        layer_outputs.append((output, wanted))
 
     def at_norm(_: object, arguments: tuple[torch.Tensor]) -> None:
+        # Only by now has a direct adapter's hook added to the layer's output.
+        output, positions = layer_outputs.pop()
+        outputs.append(output[0, positions].float())
         hidden.append(arguments[0][0, wanted].float())
 
     with ExitStack() as hooks:

@@ -5,6 +5,7 @@ input. Answers are graded once and activations recorded once, so a member costs 
 then measures the adapter in the real model.
 """
 
+import shutil
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Self
@@ -13,23 +14,25 @@ import numpy as np
 import torch
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from knowsvc.engines.base import Adapter
 from knowsvc.engines.hub import last_mlp
 from knowsvc.engines.lora import Factors, Lora
 from knowsvc.evaluation.questions import Question
 from knowsvc.evaluation.rows import Row
-from knowsvc.releases.format import META_ADAPTER
+from knowsvc.releases.format import DIRECT_ADAPTER, META_ADAPTER, STATED_CONFIDENCE, Release
 from trainer.esma import activations
 from trainer.esma.activations import Activations
-from trainer.esma.noise import Evolving
+from trainer.esma.noise import Evolving, Move
 from trainer.esma.readout import readout_basis
 from trainer.esma.rewards import Outcome
 from trainer.passes import Passes
 
 
 class MetaScope:
-    def __init__(self, passes: Passes, recorded: Activations, correct: Sequence[bool]) -> None:
+    def __init__(
+        self, passes: Passes, recorded: Activations, correct: Sequence[bool], parent: Release | None = None
+    ) -> None:
         self._passes = passes
+        self._parent = parent
         self._network = network = passes.engine.network
         self._correct = np.array(correct)
         layer = network.get_submodule(last_mlp(network.config).removesuffix(".mlp"))
@@ -53,30 +56,44 @@ class MetaScope:
         self.weights = Evolving({"readout": self._readout})
 
     @classmethod
-    async def cached(cls, passes: Passes, graded: Sequence[tuple[Question, Row]], folder: Path, seconds: float) -> Self:
-        recorded = await activations.cached(
-            passes, [passes.prompts(question) for question, _ in graded], folder, seconds
-        )
-        return cls(passes, recorded, [row.correct for _, row in graded[: len(recorded.inputs)]])
+    async def cached(
+        cls,
+        passes: Passes,
+        graded: Sequence[tuple[Question, Row]],
+        folder: Path,
+        seconds: float,
+        parent: Release | None,
+    ) -> Self:
+        prompts = [passes.prompts(question) for question, _ in graded]
+        recorded = await activations.cached(passes, prompts, folder, seconds)
+        return cls(passes, recorded, [row.correct for _, row in graded[: len(recorded.inputs)]], parent)
 
     def __len__(self) -> int:
         return len(self._correct)
 
-    async def score(self, batch: Sequence[int]) -> Outcome:
+    async def score(self, members: Sequence[Move], batch: Sequence[int]) -> list[Outcome]:
+        outcomes = []
         with torch.no_grad():
-            meta_yes = self._adapted(batch).double().sigmoid()
-        return Outcome(self._correct[batch], meta_yes.cpu().numpy())
+            for member in members:
+                self.weights.perturb(member)
+                outcomes.append(Outcome(self._correct[batch], self._adapted(batch).double().sigmoid().cpu().numpy()))
+        return outcomes
 
     def backward(self, batch: Sequence[int], correct: Sequence[bool]) -> None:
         log_odds = self._adapted(batch)
         loss = binary_cross_entropy_with_logits(log_odds, torch.tensor(correct).to(log_odds))
         loss.backward(inputs=[self._readout])
 
-    async def save(self, folder: Path) -> Adapter:
-        factors = Factors((self._readout.detach() @ self._basis)[None], self._direction[:, None])
-        adapter = Lora({activations.adapted_layer(self._network): factors})
-        adapter.write(folder / META_ADAPTER, self._passes.engine.model.identity.name)
-        return await self._passes.engine.load_adapter(folder / META_ADAPTER)
+    def save(self, folder: Path) -> None:
+        """The meta pass takes one adapter, so this one holds the direct adapter too, where the parent has one."""
+        factors = Factors((self.weights.master["readout"] @ self._basis)[None], self._direction[:, None])
+        adapter, engine = Lora({activations.adapted_layer(self._network): factors}), self._passes.engine
+        adapter = engine.adapter + adapter if engine.adapter else adapter
+        adapter.write(folder / META_ADAPTER, engine.model.identity.name)
+        for name, path in self._parent.model_files().items() if self._parent else ():
+            if name.partition("/")[0] in (DIRECT_ADAPTER, STATED_CONFIDENCE):
+                (folder / name).parent.mkdir(exist_ok=True)
+                shutil.copyfile(path, folder / name)
 
     def _adapted(self, batch: Sequence[int]) -> torch.Tensor:
         rows = torch.tensor(batch, device=self._features.device)

@@ -1,73 +1,90 @@
 """One step of training: by evolution, or by the gradient that the paper compares it with."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Protocol
 
 import numpy as np
 import torch
 
-from knowsvc.engines.base import Adapter
 from knowsvc.stats.tally import Floats
-from trainer.esma.noise import Evolving, derive_seed
+from trainer.esma.noise import Evolving, Move, derive_seed
 from trainer.esma.recipe import Recipe
 from trainer.esma.rewards import REWARDS, Outcome
+from trainer.gradients import adam_state
 
-_ADAM_MOMENTS = ("exp_avg", "exp_avg_sq")
+_SEEDS, _AMOUNTS = "moves:seeds", "moves:amounts"
 
 
 class Scope(Protocol):
-    """What evolves, and how its live weights are scored on some of the training questions."""
+    """What evolves, and how its members are scored on some of the training questions."""
 
     weights: Evolving
 
     def __len__(self) -> int:
         """The number of training questions."""
 
-    async def score(self, batch: Sequence[int]) -> Outcome: ...
+    async def score(self, members: Sequence[Move], batch: Sequence[int]) -> list[Outcome]:
+        """Cancelling it leaves the master as it was."""
 
+    def save(self, folder: Path) -> None:
+        """Write the master as a release's files."""
+
+
+class Differentiable(Scope, Protocol):
     def backward(self, batch: Sequence[int], correct: Sequence[bool]) -> None:
         """Leave on the live weights the gradient of the loss of saying Yes where `correct`, and No elsewhere."""
-
-    async def save(self, folder: Path) -> Adapter:
-        """Write the live weights as a release's files. Returns the meta adapter, if they are one."""
 
 
 class Evolution:
     def __init__(self, scope: Scope, recipe: Recipe) -> None:
         self._scope = scope
         self._recipe = recipe
-        self.state = scope.weights.master
+
+    def state(self) -> dict[str, torch.Tensor]:
+        moves = self._scope.weights.moves
+        seeds = torch.tensor([move.seed for move in moves], dtype=torch.int64)
+        amounts = torch.tensor([move.amount for move in moves], dtype=torch.float64)
+        return self._scope.weights.master | {_SEEDS: seeds, _AMOUNTS: amounts}
+
+    def load(self, tensors: Iterable[tuple[str, torch.Tensor]]) -> None:
+        weights, moves = self._scope.weights, {_SEEDS: [], _AMOUNTS: list[float]()}
+        for name, tensor in tensors:
+            if name in moves:
+                moves[name] = tensor.tolist()
+            else:
+                weights.master[name].copy_(tensor)
+        weights.moves = list(map(Move._make, zip(moves[_SEEDS], moves[_AMOUNTS], strict=True)))
 
     async def step(self, number: int, batch: Sequence[int]) -> list[Outcome]:
-        recipe, weights = self._recipe, self._scope.weights
+        recipe = self._recipe
         seeds = [derive_seed(recipe.seed, number, pair) for pair in range(recipe.population // 2)]
-        outcomes = []
-        for seed in seeds:
-            for sign in (1, -1):
-                weights.perturb(seed, sign * recipe.sigma)
-                outcomes.append(await self._scope.score(batch))
-                await asyncio.sleep(0)  # Ctrl-C and the time limit take effect here, before the master changes.
+        members = [Move(seed, sign * recipe.sigma) for seed in seeds for sign in (1, -1)]
+        outcomes = await self._scope.score(members, batch)
+        await asyncio.sleep(0)  # Ctrl-C and the time limit take effect here, before the master changes.
         z = z_scores([REWARDS[recipe.reward](outcome) for outcome in outcomes])
-        weights.move(seeds, (recipe.learning_rate / recipe.population * (z[::2] - z[1::2])).tolist())
+        amounts = recipe.learning_rate / recipe.population * (z[::2] - z[1::2])
+        self._scope.weights.move(list(map(Move, seeds, amounts.tolist())))
         return outcomes
 
 
 class Gradient:
-    def __init__(self, scope: Scope, recipe: Recipe) -> None:
+    def __init__(self, scope: Differentiable, recipe: Recipe) -> None:
         self._scope = scope
         self._adam = torch.optim.Adam(scope.weights.master.values(), recipe.learning_rate)
-        self.state = dict(scope.weights.master)
-        for name, master in scope.weights.master.items():
-            moments = {moment: torch.zeros_like(master) for moment in _ADAM_MOMENTS} | {"step": torch.zeros(())}
-            self._adam.state[master] = moments
-            self.state |= {f"{name}:{moment}": tensor for moment, tensor in moments.items()}
+        self._state = scope.weights.master | adam_state(self._adam, scope.weights.master)
+
+    def state(self) -> dict[str, torch.Tensor]:
+        return self._state
+
+    def load(self, tensors: Iterable[tuple[str, torch.Tensor]]) -> None:
+        for name, tensor in tensors:
+            self._state[name].copy_(tensor)
 
     async def step(self, number: int, batch: Sequence[int]) -> list[Outcome]:
         weights = self._scope.weights
-        weights.restore()
-        outcome = await self._scope.score(batch)
+        (outcome,) = await self._scope.score([Move(0, 0)], batch)
         await asyncio.sleep(0)
         self._scope.backward(batch, outcome.correct.tolist())
         for name, live in weights.live.items():

@@ -1,11 +1,12 @@
-"""Everything that decides which weights a run ends with."""
+"""Everything that decides which weights a run ends with, and where the work is done."""
 
+import importlib.util
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from knowsvc.errors import KnowsvcError
 
-ScopeName = Literal["meta", "full"]
+ScopeName = Literal["meta", "adapter", "full"]
 RewardName = Literal["joint", "correctness", "alignment", "balanced", "brier", "balanced-brier"]
 MethodName = Literal["evolution", "gradient"]
 
@@ -27,6 +28,8 @@ class Recipe:
         """The scope's defaults, overridden by each flag that was given."""
         given = {name: value for name, value in flags.items() if value is not None}
         defaults = _DEFAULTS[scope]
+        if (scope, method) == ("adapter", "gradient"):
+            raise KnowsvcError("--method gradient needs a copy of the model: use it with --scope meta or full")
         if method == "gradient":
             for name in given.keys() & {"population", "sigma", "reward"}:
                 raise KnowsvcError(f"--{name} has no effect on --method gradient")
@@ -41,10 +44,38 @@ class Recipe:
         return recipe
 
 
+@dataclass(frozen=True)
+class Placement:
+    """Where `--scope full` scores its members."""
+
+    engine: Literal["auto", "local", "vllm"] = "auto"
+    workers: int = 1
+    ray_address: str | None = None
+
+    @property
+    def on_ray(self) -> bool:
+        return self.workers > 1 or self.ray_address is not None
+
+    def check(self, recipe: Recipe) -> None:
+        if self != Placement() and recipe.scope != "full":
+            raise KnowsvcError("--engine, --workers and --ray-address are for --scope full")
+        if recipe.method == "gradient" and (self.on_ray or self.engine == "vllm"):
+            raise KnowsvcError("--method gradient runs in one process, on the local engine")
+        if self.engine == "vllm" and not self.ray_address and not importlib.util.find_spec("vllm"):
+            raise KnowsvcError('vLLM is not installed: install knowsvc with its extra, as in pip install ".[vllm]"')
+
+    def uses_vllm(self, recipe: Recipe) -> bool:
+        usable = recipe.method == "evolution" and importlib.util.find_spec("vllm") is not None
+        return self.engine == "vllm" or (self.engine == "auto" and usable)
+
+
 # The full scope's sizes are the paper's. Its reward is not: that one collapses to always No on a weak model.
 _DEFAULTS = {
     "full": Recipe(
         "full", "evolution", "balanced", steps=300, population=32, batch=256, sigma=1e-3, learning_rate=5e-4
+    ),
+    "adapter": Recipe(
+        "adapter", "evolution", "balanced-brier", steps=300, population=32, batch=64, sigma=2e-3, learning_rate=1e-3
     ),
     "meta": Recipe(
         "meta", "evolution", "balanced-brier", steps=300, population=128, batch=512, sigma=0.05, learning_rate=0.025

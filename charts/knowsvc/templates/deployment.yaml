@@ -46,7 +46,8 @@ spec:
       containers:
         - name: server
           {{- include "knowsvc.container" . | nindent 10 }}
-          command: [knowsvc, serve, --host, 0.0.0.0, --port, "8000"]
+          command: [knowsvc, serve, --host, 0.0.0.0, --port, "8000"
+            {{- if and .Values.trainer.enabled (eq .Values.trainer.scope "adapter") }}, --adapters, all{{ end }}]
           {{- with .Values.vllmArguments }}
           args: {{ prepend . "--" | toJson }}
           {{- end }}
@@ -73,15 +74,7 @@ spec:
         - name: trainer
           {{- include "knowsvc.container" . | nindent 10 }}
           workingDir: /data
-          # It stays up after its run, since Kubernetes would start it again.
-          command:
-            - sh
-            - -c
-            - |
-              until knowsvc releases list --url 127.0.0.1:8000 >/dev/null; do sleep 30; done
-              knowsvc-train "$@" --url 127.0.0.1:8000
-              trap exit TERM; sleep infinity & wait
-            - trainer
+          command: [knowsvc-train, continuous, --url, "127.0.0.1:8000", --scope, {{ .Values.trainer.scope | quote }}]
           args: {{ toJson .Values.trainer.arguments }}
           resources: {{ toJson .Values.trainer.resources }}
         {{- end }}

@@ -37,12 +37,15 @@ def adapted(model: Any, spans: list[Span]) -> Iterator[None]:
         offset += end - start
     with ExitStack() as hooks:
         for adapter, own in rows.items():
-            index = torch.tensor(own, device=model.device)
+            together = own[-1] - own[0] < len(own)
+            index = slice(own[0], own[-1] + 1) if together else torch.tensor(own, device=model.device)
             for name, factors in adapter.layers.items():
                 hook = functools.partial(_add, index, factors)
                 hooks.enter_context(model.get_submodule(name).register_forward_hook(hook))
         yield
 
 
-def _add(rows: torch.Tensor, factors: Factors, _: object, inputs: tuple[torch.Tensor], output: torch.Tensor) -> None:
+def _add(
+    rows: torch.Tensor | slice, factors: Factors, _: object, inputs: tuple[torch.Tensor], output: torch.Tensor
+) -> None:
     output[:, rows] += inputs[0][:, rows] @ factors.a.T @ factors.b.T

@@ -1,6 +1,7 @@
 """Attention for many jobs packed into one row of tokens, over keys and values that live in shared slots."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import torch
@@ -35,7 +36,10 @@ class _Group(NamedTuple):
 
 
 class PackedStep:
-    def __init__(self, spans: list[Span], cache: SlotCache, device: torch.device) -> None:
+    def __init__(
+        self, spans: list[Span], cache: SlotCache, device: torch.device, check: Callable[[], None] | None
+    ) -> None:
+        self.check = check
         self.cache = cache
         written = [node.slot for job, start, end in spans for node in job.path[start:end]]
         self.written = torch.tensor(written, device=device)
@@ -86,6 +90,8 @@ def packed_attention(
     """A transformers attention function. The states come as `[1, head, token, dim]`."""
     if options.get("softcap") is not None or options.get("s_aux") is not None:
         raise NotImplementedError("soft-capped attention and attention sinks")
+    if packed_step.check:
+        packed_step.check()
     keys = packed_step.cache.write(module.layer_idx, "keys", packed_step.written, key)
     values = packed_step.cache.write(module.layer_idx, "values", packed_step.written, value)
     queries = query[0].transpose(0, 1)

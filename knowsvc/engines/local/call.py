@@ -11,9 +11,9 @@ from knowsvc.engines.local.worker import Worker
 class Call:
     """The jobs of one request, numbered as they start. Leaving the block cancels those still running."""
 
-    def __init__(self, worker: Worker, namespace: object) -> None:
+    def __init__(self, worker: Worker, **shared: Any) -> None:
         self._worker = worker
-        self._namespace = namespace
+        self._shared = shared
         self._jobs: list[Job] = []
         self._loop = asyncio.get_running_loop()
         self._results: asyncio.Queue[tuple[int, Token | Exception]] = asyncio.Queue()
@@ -27,7 +27,7 @@ class Call:
 
     def start(self, tokens: list[int], **fields: Any) -> None:
         report = functools.partial(self._report, len(self._jobs))
-        self._jobs.append(Job(list(tokens), report, namespace=self._namespace, **fields))
+        self._jobs.append(Job(list(tokens), report, **self._shared, **fields))
         self._worker.submit(self._jobs[-1])
 
     def cancel(self, index: int) -> None:

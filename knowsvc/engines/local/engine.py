@@ -1,15 +1,18 @@
 """The `Engine` seam over the worker: OpenAI requests become jobs, and their tokens become replies."""
 
 import asyncio
+import copy
 import functools
 from collections.abc import AsyncGenerator, Collection, Sequence
 from contextlib import aclosing
+from dataclasses import replace
 from pathlib import Path
+from typing import Self
 
 import torch
 
 from knowsvc.chat import usage
-from knowsvc.engines.base import VISIBLE_TOKENS, Adapter, group_logprob, logprob_entry
+from knowsvc.engines.base import STATE, VISIBLE_TOKENS, Adapter, TrainingRoom, group_logprob, logprob_entry
 from knowsvc.engines.describe import describe
 from knowsvc.engines.local import adapters, loading
 from knowsvc.engines.local.call import Call
@@ -17,9 +20,11 @@ from knowsvc.engines.local.job import Sampling, Token
 from knowsvc.engines.local.options import Options, unsupported
 from knowsvc.engines.local.runners import best_runner
 from knowsvc.engines.local.scheduler import Scheduler
+from knowsvc.engines.local.states import probed_layer
 from knowsvc.engines.local.text import Detokenizer, StopFilter, encode_chat
 from knowsvc.engines.local.worker import Worker
 from knowsvc.engines.lora import Lora
+from knowsvc.engines.turns import Turns
 from knowsvc.errors import NotFoundError, PromptTooLongError
 from knowsvc.protocol import SAMPLES, Json
 from knowsvc.settings import Settings
@@ -28,6 +33,7 @@ from knowsvc.settings import Settings
 _CPU_PROMPT_BUDGET = 256
 _GPU_PROMPT_BUDGET = 2048
 _MOST_SLOTS = 2**20
+_TRAINING_REQUESTS = 128
 # Each choice reads its whole prompt at every step, and every other request waits for that step.
 _MOST_ATTENDED = 16_384
 
@@ -38,9 +44,10 @@ class LocalEngine:
         quantization = getattr(model.config, "quantization_config", None)
         method = getattr(quantization, "quant_method", None)
         method = getattr(method, "value", method)
-        self.model = describe(
+        described = describe(
             settings.model, self.tokenizer, names=(settings.model,), quantization=method, dtype=model.dtype
         )
+        self.model = replace(described, has_states=probed_layer(model) is not None)
         self.network = model
         self._defaults = model.generation_config.to_diff_dict()
         self._token_text = functools.cache(lambda token: self.tokenizer.decode([token]))
@@ -53,7 +60,19 @@ class LocalEngine:
         if not runner.shares_prefixes:
             budget = capacity  # Some recurrent layers cannot take a prompt in pieces.
         scheduler = Scheduler(capacity, budget, share_prefixes=runner.shares_prefixes)
-        self.worker = Worker(runner, scheduler, loading.end_tokens(model, self.tokenizer))
+        ends = loading.end_tokens(model, self.tokenizer)
+        self.worker = Worker(runner, scheduler, Turns(settings.training_share), ends)
+        self.adapter: Lora | None = None
+        self._training = False
+        self._room = TrainingRoom(settings.training_members, _TRAINING_REQUESTS)
+
+    def through(self, adapter: Adapter, *, training: bool = False) -> Self:
+        view = copy.copy(self)
+        view.adapter, view._training = adapter, training
+        return view
+
+    def training_room(self) -> TrainingRoom:
+        return self._room
 
     def close(self) -> None:
         self.worker.stop()
@@ -77,13 +96,11 @@ class LocalEngine:
             async for chunk in chunks:
                 yield chunk
 
-    async def score_next(
-        self, request: Json, groups: Sequence[Collection[int]], adapter: Adapter = None
-    ) -> list[float]:
+    async def score_next(self, request: Json, groups: Sequence[Collection[int]]) -> list[float]:
         options = Options.parse(request)
         prompt = await self._prompt(options)
-        with Call(self.worker, options.cache_salt) as call:
-            call.start(prompt, top_logprobs=VISIBLE_TOKENS, groups=groups, adapter=adapter)
+        with self._call(options.cache_salt) as call:
+            call.start(prompt, top_logprobs=VISIBLE_TOKENS, groups=groups)
             _, token = await call.next_token()
         return [group_logprob(token.alternatives, group) for group in groups]
 
@@ -95,22 +112,28 @@ class LocalEngine:
         if start == len(tokens):
             return []
         text = Detokenizer(self.tokenizer)
-        with Call(self.worker, options.cache_salt) as call:
+        with self._call(options.cache_salt) as call:
             call.start(tokens, score_from=start, top_logprobs=top_logprobs)
             scored = [(await call.next_token())[1] for _ in tokens[start:]]
         return [self._entry(text.step(token.id), token) for token in scored]
 
-    async def score_tokens(self, tokens: list[int], adapter: Adapter = None) -> list[float]:
-        with Call(self.worker, object()) as call:
-            call.start(tokens, score_from=1, adapter=adapter)
+    async def score_tokens(self, tokens: list[int]) -> list[float]:
+        with self._call(object()) as call:
+            call.start(tokens, score_from=1)
             return [(await call.next_token())[1].logprob for _ in tokens[1:]]
 
     async def load_adapter(self, folder: Path) -> Lora:
         return await asyncio.to_thread(lambda: adapters.fitted(Lora.read(folder), self.network))
 
+    async def unload_adapter(self, adapter: Adapter) -> None:
+        """It holds no slot, only memory."""
+
     async def load_weights(self, folder: Path) -> None:
         weights = await asyncio.to_thread(loading.read_weights, self.network, folder)
         await asyncio.wrap_future(self.worker.between_steps(lambda: self.network.load_state_dict(weights)))
+
+    def _call(self, namespace: object) -> Call:
+        return Call(self.worker, namespace=namespace, adapter=self.adapter, training=self._training)
 
     async def _generate(self, options: Options) -> AsyncGenerator[Json]:
         limit = options.max_completion_tokens or options.max_tokens
@@ -121,11 +144,13 @@ class LocalEngine:
         limit = limit or self.context_length - len(prompt)
         texts = [(Detokenizer(self.tokenizer), StopFilter(options.stop)) for _ in range(options.n)]
         counts = [0] * options.n
+        states = [torch.zeros(()) for _ in range(options.n)]
+        wanted = {"top_logprobs": options.top_logprobs, "wants_state": options.knowsvc_state}
         running = set(range(options.n))
-        with Call(self.worker, options.cache_salt) as call:
+        with self._call(options.cache_salt) as call:
             for index in range(options.n):
                 sampling = self._sampling(options, index)
-                call.start(prompt, max_tokens=limit, sampling=sampling, top_logprobs=options.top_logprobs)
+                call.start(prompt, max_tokens=limit, sampling=sampling, **wanted)
             while running:
                 index, token = await call.next_token()
                 if index not in running:
@@ -142,7 +167,12 @@ class LocalEngine:
                     call.cancel(index)
                 entries = [] if token.finish_reason == "stop" else [self._entry(piece, token)]
                 logprobs = {"content": entries} if options.logprobs else None
-                yield self._chunk(index, {"content": content}, logprobs, finish_reason)
+                chunk = self._chunk(index, {"content": content}, logprobs, finish_reason)
+                if token.state is not None:
+                    states[index] = states[index] + token.state
+                    if finish_reason:
+                        chunk["choices"][0][STATE] = (states[index] / counts[index]).numpy()
+                yield chunk
         if options.stream_options.get("include_usage"):
             yield {**self._chunk(0, {}), "choices": [], "usage": usage(len(prompt), sum(counts))}
 
@@ -178,9 +208,7 @@ def _joined(pieces: list[Json]) -> Json:
     last = pieces[-1]
     entries = [entry for piece in pieces if piece["logprobs"] for entry in piece["logprobs"]["content"]]
     content = "".join(piece["delta"]["content"] for piece in pieces)
-    return {
-        "index": last["index"],
+    return {name: value for name, value in last.items() if name != "delta"} | {
         "message": {"role": "assistant", "content": content, "refusal": None},
         "logprobs": {"content": entries} if last["logprobs"] else None,
-        "finish_reason": last["finish_reason"],
     }

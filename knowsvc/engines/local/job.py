@@ -25,6 +25,8 @@ class Token(NamedTuple):
     alternatives: dict[int, float]
     # Set on a job's last token.
     finish_reason: str | None
+    # What it was predicted from, where the job wants that.
+    state: torch.Tensor | None
 
 
 @dataclass(eq=False)
@@ -39,6 +41,9 @@ class Job:
     top_logprobs: int = 0
     groups: Sequence[Collection[int]] = ()
     adapter: Lora | None = None
+    wants_state: bool = False
+    # It yields to every job that is not.
+    training: bool = False
     # Only jobs of one namespace share a prefix.
     namespace: object = None
 
@@ -46,6 +51,7 @@ class Job:
     path: list[Node] = field(default_factory=list)
     reported: int = 0
     ended: bool = False
+    state: torch.Tensor | None = None
     # For a runner that keeps the model's own cache.
     model_cache: Any = None
 

@@ -1,5 +1,6 @@
 """Load a transformers chat model, and read from it what the engine needs."""
 
+import functools
 import os
 import platform
 from pathlib import Path
@@ -17,18 +18,19 @@ def load(settings: Settings) -> tuple[Any, Any]:
     """The model on its device, and its tokenizer."""
     tokenizer = load_tokenizer(settings.model)
     with explained(settings.model):
-        device = _device(settings.device)
         # Most CPUs have no fast bfloat16; elsewhere "auto" is the checkpoint's own type.
-        dtype = "float32" if settings.dtype == "auto" and device.type == "cpu" else settings.dtype
-        model = AutoModelForCausalLM.from_pretrained(settings.model, dtype=dtype).to(device).eval()
-    if device.type == "cpu" and model.dtype == torch.float32 and _has_onednn():
-        # It compiles a kernel for each number of rows, and by default keeps a thousand of them, in each of two caches.
-        for cache in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
-            os.environ.setdefault(cache, "64")
-        for module in model.modules():
-            if type(module) is torch.nn.Linear:
-                module.__class__ = _OneDnnLinear
-    return model, tokenizer
+        on_cpu = choose_device(settings.device).type == "cpu"
+        dtype = "float32" if settings.dtype == "auto" and on_cpu else settings.dtype
+        return placed(AutoModelForCausalLM.from_pretrained(settings.model, dtype=dtype), settings.device), tokenizer
+
+
+def placed(model: Any, device: str) -> Any:
+    """The model on that device, ready to run."""
+    model = model.to(choose_device(device)).eval()
+    for module in model.modules() if model.device.type == "cpu" else ():
+        if type(module) is torch.nn.Linear:
+            module.__class__ = _CpuLinear
+    return model
 
 
 def read_weights(model: Any, folder: Path) -> dict[str, torch.Tensor]:
@@ -59,21 +61,29 @@ def end_tokens(model: Any, tokenizer: Any) -> set[int]:
     return {*(configured if isinstance(configured, list) else [configured]), tokenizer.eos_token_id} - {None}
 
 
-class _OneDnnLinear(torch.nn.Linear):
+def linear(inputs: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None) -> torch.Tensor:
     """On AMD's processors oneDNN is up to twice as fast as MKL, which torch picks for float32. It has no gradient."""
+    needs_gradient = torch.is_grad_enabled() and (inputs.requires_grad or weight.requires_grad)
+    if needs_gradient or not inputs.numel() or weight.dtype != torch.float32 or not _has_onednn():
+        return torch.nn.functional.linear(inputs, weight, bias)
+    output: torch.Tensor = torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
+    return output
 
+
+class _CpuLinear(torch.nn.Linear):
     def forward(self, input: torch.Tensor) -> torch.Tensor:
-        if torch.is_grad_enabled() or not input.numel():
-            return super().forward(input)
-        output: torch.Tensor = torch.ops.mkldnn._linear_pointwise(input, self.weight, self.bias, "none", [], "")
-        return output
+        return linear(input, self.weight, self.bias)
 
 
+@functools.cache
 def _has_onednn() -> bool:
+    # It compiles a kernel for each number of rows, and by default keeps a thousand of them, in each of two caches.
+    for cache in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+        os.environ.setdefault(cache, "64")
     return platform.machine() in ("x86_64", "AMD64") and hasattr(torch.ops.mkldnn, "_linear_pointwise")
 
 
-def _device(name: str) -> torch.device:
+def choose_device(name: str) -> torch.device:
     if name != "auto":
         return torch.device(name)
     return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")

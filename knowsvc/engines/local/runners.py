@@ -2,6 +2,7 @@
 
 import inspect
 import logging
+from collections.abc import Callable
 from typing import Any, Protocol
 
 import torch
@@ -11,6 +12,7 @@ from knowsvc.engines.local.adapters import adapted
 from knowsvc.engines.local.attention import PackedStep, SlotCache, packed_attention
 from knowsvc.engines.local.job import Job, Span
 from knowsvc.engines.local.scheduler import Scheduler
+from knowsvc.engines.local.states import recording
 
 logger = logging.getLogger(__name__)
 AttentionInterface.register("knowsvc_packed", packed_attention)
@@ -19,8 +21,11 @@ AttentionInterface.register("knowsvc_packed", packed_attention)
 class Runner(Protocol):
     shares_prefixes: bool
 
-    def __call__(self, spans: list[Span]) -> torch.Tensor:
-        """One row of logits for each position of each span's `predicting`."""
+    def __call__(self, spans: list[Span], check: Callable[[], None] | None = None) -> torch.Tensor:
+        """One row of logits for each position of each span's `predicting`.
+
+        A runner that can break a step off calls `check` now and then, which raises to do so.
+        """
 
 
 class PackedRunner:
@@ -33,7 +38,7 @@ class PackedRunner:
         self._model = model
         self._cache = SlotCache(capacity)
 
-    def __call__(self, spans: list[Span]) -> torch.Tensor:
+    def __call__(self, spans: list[Span], check: Callable[[], None] | None = None) -> torch.Tensor:
         tokens: list[int] = []
         positions: list[int] = []
         wanted: list[int] = []
@@ -42,13 +47,13 @@ class PackedRunner:
             tokens += span.job.tokens[span.start : span.end]
             positions += range(span.start, span.end)
         device = self._model.device
-        with adapted(self._model, spans):
+        with adapted(self._model, spans), recording(self._model, spans):
             logits: torch.Tensor = self._model(
                 input_ids=torch.tensor([tokens], device=device),
                 position_ids=torch.tensor([positions], device=device),
                 logits_to_keep=torch.tensor(wanted, device=device, dtype=torch.long),
                 use_cache=False,
-                packed_step=PackedStep(spans, self._cache, device),
+                packed_step=PackedStep(spans, self._cache, device, check),
             ).logits
         return logits[0]
 
@@ -63,14 +68,14 @@ class SeparateRunner:
         # transformers has renamed it, in the arguments and in the output.
         self._cache_name = "cache" if "cache" in inspect.signature(model.forward).parameters else "past_key_values"
 
-    def __call__(self, spans: list[Span]) -> torch.Tensor:
+    def __call__(self, spans: list[Span], check: Callable[[], None] | None = None) -> torch.Tensor:
         rows = []
         for span in spans:
             job = span.job
             tokens = torch.tensor([job.tokens[span.start : span.end]], device=self._model.device)
             cache = {self._cache_name: job.model_cache if span.start else None}
             wanted = len(span.predicting)
-            with adapted(self._model, [span]):
+            with adapted(self._model, [span]), recording(self._model, [span]):
                 output = self._model(input_ids=tokens, use_cache=True, logits_to_keep=wanted, **cache)
             job.model_cache = getattr(output, self._cache_name)
             rows.append(output.logits[0, output.logits.shape[1] - wanted :])

@@ -36,7 +36,7 @@ def advance(spans: list[Span], logits: torch.Tensor, end_tokens: Collection[int]
         finish_reason = _finish_reason(job, position, end_tokens)
         if finish_reason:
             job.ended = True
-        job.report(Token(token, float(row[token]), alternatives, finish_reason))
+        job.report(Token(token, float(row[token]), alternatives, finish_reason, job.state))
 
 
 def _finish_reason(job: Job, position: int, end_tokens: Collection[int]) -> str | None:

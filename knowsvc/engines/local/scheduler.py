@@ -1,5 +1,7 @@
 """Which tokens run in the next step: one for each job that is generating, and a share of the new prompts."""
 
+import bisect
+
 from knowsvc.engines.local.job import Job, Span
 from knowsvc.engines.local.slots import SlotTree
 
@@ -10,40 +12,60 @@ class Scheduler:
         self.jobs: list[Job] = []
         self._prompt_budget = prompt_budget
         self._share_prefixes = share_prefixes
+        self._before: list[tuple[Job, int]] = []
 
     @property
     def running(self) -> int:
         return sum(not job.ended for job in self.jobs)
 
+    @property
+    def live_waits(self) -> bool:
+        """Whether a live job's prompt is not yet through."""
+        return any(job.end - len(job.path) > 1 for job in self.jobs if not (job.training or job.ended))
+
+    def has(self, *, training: bool) -> bool:
+        return any(job.training == training and not job.ended for job in self.jobs)
+
     def add(self, job: Job) -> None:
+        """Jobs are kept in the order in which they may take slots: the live ones first, and then by age."""
         if not self._share_prefixes:
             job.namespace = object()
         elif job.adapter and not job.adapter.keeps_cache:
             job.namespace = job.namespace, job.adapter
-        self.jobs.append(job)
+        if job.training:
+            job.namespace = job.namespace, "training"
+        bisect.insort(self.jobs, job, key=lambda each: each.training)
 
-    def next_step(self) -> list[Span]:
-        """The oldest jobs come first, and take slots from the youngest when the cache is full."""
+    def next_step(self, *, training: bool = False) -> list[Span]:
+        """Of one kind of job. When the cache is full, the first take slots from the last."""
         self._retire()
+        self._before = [(job, len(job.path)) for job in self.jobs if job.training] if training else []
         spans, budget = [], self._prompt_budget
-        for age, job in enumerate(self.jobs):
-            # A slot that an older job takes in this step counts as cached: it is written before it is read.
+        for rank, job in enumerate(self.jobs):
+            if job.training != training:
+                continue
+            # A slot that an earlier job takes in this step counts as cached: it is written before it is read.
             self._follow(job)
             start = len(job.path)
-            if job.end - start == 1:
-                end = job.end
-                self._make_room(self.jobs[age + 1 :])
-            else:
-                end = min(job.end, start + budget)
-            if job.end - start > self.slots.free:
-                if age:
+            needed = job.end - start
+            if needed > self.slots.free:
+                # A prompt waits for its like to end, where one that is generating would take their slots.
+                later = self.jobs[rank + 1 :]
+                urgent = needed == 1 or not rank
+                self._make_room([other for other in later if urgent or other.training != training], needed)
+                if needed > self.slots.free:
                     break
-                self._make_room(self.jobs[1:], job.end - start)
+            end = job.end if needed == 1 else min(job.end, start + budget)
             if end > start:
                 self.slots.extend(job.namespace, job.path, job.tokens, end)
                 spans.append(Span(job, start, end))
-                budget -= 0 if job.end - start == 1 else end - start
+                budget -= 0 if needed == 1 else end - start
         return spans
+
+    def take_back(self) -> None:
+        """Forget a step of training that was broken off: its slots are only half written."""
+        for job, cached in self._before:
+            self.slots.release(job.path, keep=cached)
 
     def clear(self) -> None:
         for job in self.jobs:
@@ -65,7 +87,7 @@ class Scheduler:
     def _follow(self, job: Job) -> None:
         self.slots.follow(job.namespace, job.path, job.tokens, job.first_logits)
 
-    def _make_room(self, younger: list[Job], slots: int = 1) -> None:
+    def _make_room(self, later: list[Job], slots: int) -> None:
         """A job that loses its slots keeps its tokens, and computes them again later."""
-        while younger and self.slots.free < slots:
-            self.slots.release(younger.pop().path)
+        while later and self.slots.free < slots:
+            self.slots.release(later.pop().path)

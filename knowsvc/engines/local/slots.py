@@ -37,8 +37,8 @@ class SlotTree:
                 self._nodes[key] = Node(key, heapq.heappop(self._free))
             self.follow(namespace, path, tokens, len(path) + 1)
 
-    def release(self, path: list[Node]) -> None:
-        while path:
+    def release(self, path: list[Node], keep: int = 0) -> None:
+        while len(path) > keep:
             node = path.pop()
             node.users -= 1
             if not node.users:

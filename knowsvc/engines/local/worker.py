@@ -12,17 +12,24 @@ from knowsvc.engines.local.job import Job
 from knowsvc.engines.local.runners import Runner
 from knowsvc.engines.local.sampler import advance
 from knowsvc.engines.local.scheduler import Scheduler
+from knowsvc.engines.turns import Turns
 from knowsvc.errors import EngineError
 from knowsvc.telemetry import local_jobs
 
 logger = logging.getLogger(__name__)
 
 
+class _GivingWay(Exception):
+    pass
+
+
 class Worker:
-    def __init__(self, runner: Runner, scheduler: Scheduler, end_tokens: Collection[int]) -> None:
+    def __init__(self, runner: Runner, scheduler: Scheduler, turns: Turns, end_tokens: Collection[int]) -> None:
         self.runner = runner
         self.scheduler = scheduler
+        self._turns = turns
         self._end_tokens = end_tokens
+        self._live_arrived = False
         self._inbox: queue.SimpleQueue[tuple[Job, ...] | Callable[[], None] | None] = queue.SimpleQueue()
         self._thread = threading.Thread(target=self._run, name="knowsvc-model", daemon=True)
         self._thread.start()
@@ -35,6 +42,8 @@ class Worker:
         """They join the batch together. To cancel a job, set its `ended`."""
         self.check_alive()
         self._inbox.put(jobs)
+        if not all(job.training for job in jobs):
+            self._live_arrived = True
 
     def between_steps(self, change: Callable[[], object]) -> Future[None]:
         """Change the model while no step runs. No cached token outlives the change."""
@@ -62,15 +71,31 @@ class Worker:
     def _run(self) -> None:
         while self._admit():
             try:
-                if spans := self.scheduler.next_step():
-                    advance(spans, self.runner(spans), self._end_tokens)
+                self._step()
             except Exception as cause:
                 logger.exception("A model step failed")
                 self._fail_all(EngineError(f"The model failed: {cause}"))
         self._fail_all(EngineError("The server is shutting down", status=503))
 
+    def _step(self) -> None:
+        scheduler = self.scheduler
+        live, waits = scheduler.has(training=False), scheduler.live_waits
+        training = self._turns.is_trainings(live=live, live_waits=waits, training=scheduler.has(training=True))
+        try:
+            if spans := scheduler.next_step(training=training):
+                advance(spans, self.runner(spans, self._give_way if training else None), self._end_tokens)
+        except _GivingWay:
+            scheduler.take_back()
+
+    def _give_way(self) -> None:
+        if self._live_arrived:
+            raise _GivingWay
+
     def _admit(self) -> bool:
         """Take in what has arrived, waiting if there is nothing to do. False means stop."""
+        self._live_arrived = False
+        if not self.scheduler.running:
+            self._turns.is_trainings(live=False, live_waits=False, training=False)
         local_jobs.set(self.scheduler.running)
         while not self.scheduler.running or not self._inbox.empty():
             match self._inbox.get():

@@ -7,7 +7,7 @@ from contextlib import aclosing
 from pathlib import Path
 from typing import NoReturn, Self
 
-from knowsvc.engines.base import VISIBLE_TOKENS, Adapter, ServedModel, group_logprob
+from knowsvc.engines.base import VISIBLE_TOKENS, Adapter, ServedModel, TrainingRoom, group_logprob
 from knowsvc.engines.describe import describe
 from knowsvc.engines.hub import load_tokenizer
 from knowsvc.engines.remote.upstream import Upstream
@@ -52,6 +52,14 @@ class RemoteEngine:
             engine._takes_template_options = False
         return engine
 
+    def through(self, adapter: Adapter, *, training: bool = False) -> Self:
+        return self
+
+    def training_room(self) -> TrainingRoom:
+        raise RequestError(
+            "The remote engine cannot load adapters, so nothing can be trained on it", code="cannot_train"
+        )
+
     async def check_health(self) -> None:
         try:
             await self.upstream.models()
@@ -66,9 +74,7 @@ class RemoteEngine:
             async for chunk in chunks:
                 yield chunk
 
-    async def score_next(
-        self, request: Json, groups: Sequence[Collection[int]], adapter: Adapter = None
-    ) -> list[float]:
+    async def score_next(self, request: Json, groups: Sequence[Collection[int]]) -> list[float]:
         if self._is_vllm:
             return await dialect.score_next(self.complete, request, groups)
         fields = {
@@ -95,10 +101,13 @@ class RemoteEngine:
         context = {name: request[name] for name in ("model", "messages", "chat_template_kwargs") if name in request}
         return int(((await self.complete(context | dialect.ONE_TOKEN)).get("usage") or {}).get("prompt_tokens", 0))
 
-    async def score_tokens(self, tokens: list[int], adapter: Adapter = None) -> list[float]:
+    async def score_tokens(self, tokens: list[int]) -> list[float]:
         _cannot_change()
 
     async def load_adapter(self, folder: Path) -> Adapter:
+        _cannot_change()
+
+    async def unload_adapter(self, adapter: Adapter) -> None:
         _cannot_change()
 
     async def load_weights(self, folder: Path) -> None:

@@ -5,6 +5,7 @@ import copy
 import itertools
 import shutil
 import tempfile
+import weakref
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,9 +17,11 @@ from knowsvc.errors import ReleaseError
 
 # vLLM counts the operator's own adapters from 1.
 _FIRST_ID = 1_000_000
+# A cancelled request may be scheduled once more, and vLLM then reads its adapter again.
+_LINGER_SECONDS = 10
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class HiddenAdapter:
     request: LoRARequest
     # vLLM's chat handler, for which each of the model's names means this adapter.
@@ -46,7 +49,21 @@ class Adapters:
         chat = copy.copy(self._chat)
         chat.models = copy.copy(chat.models)
         chat.models.lora_requests = dict.fromkeys([None, *(m.name for m in chat.models.base_model_paths)], request)
-        return HiddenAdapter(request, chat)
+        adapter = HiddenAdapter(request, chat)
+        weakref.finalize(adapter, self._forget, asyncio.get_running_loop(), request).atexit = False
+        return adapter
+
+    async def unload(self, adapter: HiddenAdapter) -> None:
+        await self._client.remove_lora(adapter.request.lora_int_id)
+
+    def _forget(self, loop: asyncio.AbstractEventLoop, request: LoRARequest) -> None:
+        async def forget() -> None:
+            await asyncio.sleep(_LINGER_SECONDS)
+            await self._client.remove_lora(request.lora_int_id)
+            await asyncio.to_thread(shutil.rmtree, request.lora_path)
+
+        if not loop.is_closed():
+            asyncio.run_coroutine_threadsafe(forget(), loop)
 
     def _check(self, adapter: Lora) -> None:
         config = self._client.vllm_config.lora_config
@@ -57,4 +74,6 @@ class Adapters:
         # vLLM would load a wider adapter without a word, and apply only a part of it.
         for layer in adapter.layers:
             if config.target_modules and {layer, layer.rpartition(".")[2]}.isdisjoint(config.target_modules):
-                raise ReleaseError(f"its adapter changes {layer}, which vLLM's --lora-target-modules leaves out")
+                raise ReleaseError(
+                    f"its adapter changes {layer}, which --lora-target-modules leaves out: serve with `--adapters all`"
+                )

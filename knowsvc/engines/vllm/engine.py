@@ -1,11 +1,11 @@
 """The `Engine` seam over vLLM's own chat handler, so that its options and parsers all stay its own."""
 
-import functools
+import copy
 import secrets
 from collections.abc import AsyncGenerator, Collection, Sequence
 from contextlib import aclosing
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from pydantic import ValidationError
 from pydantic_core import from_json
@@ -14,14 +14,17 @@ from vllm.entrypoints.openai.chat_completion.protocol import ChatCompletionReque
 from vllm.entrypoints.serve.engine.protocol import ErrorResponse
 from vllm.entrypoints.serve.exception_handling.error_response import create_error_response
 
-from knowsvc.engines.base import VISIBLE_TOKENS, Adapter
+from knowsvc.engines.base import VISIBLE_TOKENS, Adapter, TrainingRoom
 from knowsvc.engines.describe import describe
 from knowsvc.engines.hub import has_chat_template, no_chat_template
 from knowsvc.engines.vllm import dialect
-from knowsvc.engines.vllm.adapters import Adapters
+from knowsvc.engines.vllm.adapters import Adapters, HiddenAdapter
+from knowsvc.engines.vllm.flags import RELEASE_SLOTS, SCHEDULER
 from knowsvc.engines.vllm.options import for_vllm
-from knowsvc.errors import EngineError, KnowsvcError
+from knowsvc.errors import EngineError, KnowsvcError, RequestError
 from knowsvc.protocol import Json, invalid
+
+_CPU_TRAINING_REQUESTS = 64
 
 
 class VllmEngine:
@@ -36,6 +39,8 @@ class VllmEngine:
         self._client = client
         self._chat = chat
         self._adapters = Adapters(client, chat)
+        self._adapter: HiddenAdapter | None = None
+        self._priority = 0
         self.model = describe(
             config.model,
             tokenizer,
@@ -47,6 +52,21 @@ class VllmEngine:
             cache_dir=client.vllm_config.load_config.download_dir,
         )
 
+    def through(self, adapter: Adapter, *, training: bool = False) -> Self:
+        view = copy.copy(self)
+        view._adapter, view._priority = adapter, int(training)
+        return view
+
+    def training_room(self) -> TrainingRoom:
+        config = self._client.vllm_config
+        scheduling, slots = config.scheduler_config, config.lora_config.max_loras if config.lora_config else 0
+        if (scheduling.scheduler_cls, scheduling.policy) != (SCHEDULER, "priority") or slots <= RELEASE_SLOTS:
+            message = "To train on vLLM's own copy of the model, start it with `knowsvc serve --adapters all`"
+            raise RequestError(message, code="cannot_train")
+        # Each request is two passes, so this leaves half of the batch's places to live ones.
+        most = _CPU_TRAINING_REQUESTS if config.device_config.device_type == "cpu" else scheduling.max_num_seqs
+        return TrainingRoom(slots - RELEASE_SLOTS, max(1, min(most, scheduling.max_num_seqs // 4)))
+
     async def check_health(self) -> None:
         try:
             await self._client.check_health()
@@ -54,10 +74,11 @@ class VllmEngine:
             raise EngineError(f"vLLM's engine is down: {error}", status=503) from error
 
     async def complete(self, request: Json) -> Json:
-        return await self._complete(self._chat, request)
+        completion: Json = (await self._call(self._handler(request).create_chat_completion, request)).model_dump()
+        return completion
 
     async def stream(self, request: Json) -> AsyncGenerator[Json]:
-        async with aclosing(await self._call(self._chat.create_chat_completion, request)) as events:
+        async with aclosing(await self._call(self._handler(request).create_chat_completion, request)) as events:
             async for event in events:
                 data = event.removeprefix("data: ")
                 if data.startswith("{"):
@@ -66,28 +87,28 @@ class VllmEngine:
                         raise _translated(chunk["error"])
                     yield chunk
 
-    async def score_next(
-        self, request: Json, groups: Sequence[Collection[int]], adapter: Adapter = None
-    ) -> list[float]:
-        # Any other name is an adapter of the operator's own, and that one keeps its meta pass.
-        chat = adapter.chat if adapter and request.get("model", self.model.names[0]) in self.model.names else self._chat
-        return await dialect.score_next(functools.partial(self._complete, chat), request, groups)
+    async def score_next(self, request: Json, groups: Sequence[Collection[int]]) -> list[float]:
+        return await dialect.score_next(self.complete, request, groups)
 
     async def score_reply(self, request: Json, reply: str, top_logprobs: int) -> list[Json]:
         return await dialect.score_reply(self.complete, request, reply, top_logprobs)
 
-    async def score_tokens(self, tokens: list[int], adapter: Adapter = None) -> list[float]:
+    async def score_tokens(self, tokens: list[int]) -> list[float]:
         outputs = self._client.generate(
             {"type": "token", "prompt_token_ids": tokens},
             SamplingParams(max_tokens=1, temperature=0, prompt_logprobs=1),
             f"knowsvc-{secrets.token_hex(8)}",
-            lora_request=adapter and adapter.request,
+            lora_request=self._adapter and self._adapter.request,
+            priority=self._priority,
         )
         scored = [output async for output in outputs][-1].prompt_logprobs
         return [top[token].logprob for token, top in zip(tokens[1:], scored[1:], strict=True)]
 
     async def load_adapter(self, folder: Path) -> Adapter:
         return await self._adapters.load(folder)
+
+    async def unload_adapter(self, adapter: Adapter) -> None:
+        await self._adapters.unload(adapter)
 
     async def load_weights(self, folder: Path) -> None:
         await self._client.pause_generation(mode="wait", clear_cache=True)
@@ -102,13 +123,14 @@ class VllmEngine:
         _, (prompt,) = await self._call(self._chat.render_chat_request, request)
         return len(prompt["prompt_token_ids"])
 
-    async def _complete(self, chat: Any, request: Json) -> Json:
-        completion: Json = (await self._call(chat.create_chat_completion, request)).model_dump()
-        return completion
+    def _handler(self, request: Json) -> Any:
+        """Any other name than the model's is an adapter of the operator's own, and that one stays."""
+        is_ours = request.get("model", self.model.names[0]) in self.model.names
+        return self._adapter.chat if self._adapter and is_ours else self._chat
 
     async def _call(self, handler: Any, request: Json) -> Any:
         """vLLM never sees the HTTP request, so no header can set an id or a priority."""
-        fields = for_vllm(request)
+        fields = for_vllm(request) | {"priority": self._priority}
         try:
             result = await handler(ChatCompletionRequest.model_validate(fields))
         except ValidationError as error:

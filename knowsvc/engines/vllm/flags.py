@@ -1,17 +1,23 @@
-"""The `vllm serve` flags that let a meta adapter swap in. Nothing here imports vLLM."""
+"""The `vllm serve` flags that let adapters swap in, and training share the engine. Nothing here imports vLLM."""
 
 from knowsvc.engines.hub import last_mlp
+from knowsvc.settings import Settings
 
+# A direct and a meta adapter each, for the active release and the next.
+RELEASE_SLOTS = 4
+SCHEDULER = "knowsvc.engines.vllm.scheduler.create"
 # Dense models that vLLM runs with adapters. With any that it cannot, --enable-lora would stop the start.
 _ADAPTABLE = {"gemma", "gemma2", "gemma3_text", "granite", "llama", "mistral", "phi3", "qwen2", "qwen3"}
 
 
-def adapter_flags(model: str, given: list[str]) -> list[str]:
-    """None where the operator has said anything about adapters, such as --no-enable-lora."""
+def adapter_flags(settings: Settings, given: list[str]) -> list[str]:
+    """They come before the operator's own, and of two flags with one name the last counts."""
+    if settings.adapters == "all":
+        sizes = ["--max-loras", str(RELEASE_SLOTS + settings.training_members), "--max-lora-rank", "16"]
+        return ["--enable-lora", *sizes, "--scheduling-policy", "priority", "--scheduler-cls", SCHEDULER]
     options = (argument.partition("=")[0] for argument in given if argument.startswith("--"))
-    if any("lora" in option for option in options) or not (layer := _adapted_layer(model)):
+    if any("lora" in option for option in options) or not (layer := _adapted_layer(settings.model)):
         return []
-    # One slot for the active release and one for the next. Adapters on every layer would double the cost.
     return ["--lora-target-modules", layer, "--enable-lora", "--max-loras", "2", "--max-lora-rank", "8"]
 
 

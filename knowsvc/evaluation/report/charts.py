@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import matplotlib.style
@@ -45,6 +45,8 @@ _MAX_POINTS = 300
 
 def charts(columns: Columns) -> dict[str, Markup]:
     drawings = {"reliability": _reliability, "roc": _roc, "risk": _risk_coverage, "histogram": _histogram}
+    if columns.faithful:
+        drawings |= {"faithful": _faithful, "beliefs": _beliefs}
     return {name: _render(name, draw, columns) for name, draw in drawings.items()}
 
 
@@ -83,12 +85,37 @@ def _risk_coverage(axes: Axes, columns: Columns) -> None:
 
 def _histogram(axes: Axes, columns: Columns) -> None:
     score = columns.scorers["final"].score
-    for label, colour, rows in (("Right", "good", columns.correct), ("Wrong", "bad", ~columns.correct)):
-        heights, edges = np.histogram(score[rows], bins=np.arange(21) / 20)
+    sides = (("Right", "good", score[columns.correct]), ("Wrong", "bad", score[~columns.correct]))
+    _outlines(axes, sides, np.arange(21) / 20, "Final confidence")
+
+
+def _faithful(axes: Axes, columns: Columns) -> None:
+    assert columns.faithful
+    belief, stated = columns.faithful.belief, columns.faithful.stated
+    axes.plot([0, 1], [0, 1], **_GUIDE)
+    cells, counts = np.unique(np.round(20 * np.column_stack([belief, stated])) / 20, axis=0, return_counts=True)
+    dots: dict[str, Any] = {"color": _COLOURS["final"], "alpha": 0.3, "linewidths": 0, "clip_on": False}
+    axes.scatter(*cells.T, s=8 + 240 * counts / counts.max(), label="Answers", **dots)
+    bins = [rows for tenth in range(11) if (rows := np.round(10 * belief) == tenth).any()]
+    means = ([values[rows].mean() for rows in bins] for values in (belief, stated))
+    axes.plot(*means, color=_COLOURS["final"], linewidth=2.2, label="Mean", clip_on=False)
+    axes.set(xlabel="Internal: samples that agree", ylabel="Stated confidence")
+    _percent_axes(axes, x=True)
+
+
+def _beliefs(axes: Axes, columns: Columns) -> None:
+    assert columns.faithful
+    sides = (("Internal", "final", columns.faithful.belief), ("Stated", "meta", columns.faithful.stated))
+    # Eight samples give nine levels of belief, and each has a bin of its own.
+    _outlines(axes, sides, np.arange(-1, 18, 2) / 16, "Confidence")
+
+
+def _outlines(axes: Axes, sides: Sequence[tuple[str, str, Floats]], edges: Floats, measure: str) -> None:
+    for (label, colour, values), dashes in zip(sides, ("-", _DASHES["meta"]), strict=True):
+        heights, _ = np.histogram(values, bins=edges)
         axes.stairs(heights, edges, fill=True, alpha=0.18, color=_COLOURS[colour])
-        dashes = "-" if label == "Right" else _DASHES["meta"]
         axes.stairs(heights, edges, color=_COLOURS[colour], linewidth=1.5, linestyle=dashes, label=label)
-    axes.set(xlabel="Final confidence", ylabel="Answers", xlim=(0, 1))
+    axes.set(xlabel=measure, ylabel="Answers", xlim=(edges[0], edges[-1]))
     axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
 
 

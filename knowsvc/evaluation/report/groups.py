@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from knowsvc.evaluation.report.faithful import Faithful
 from knowsvc.evaluation.report.schema import Figures, Group, Scorer
 from knowsvc.evaluation.rows import Row
 from knowsvc.stats.bootstrap import Estimate, Statistic
@@ -33,6 +34,7 @@ class Columns:
         self.scorers: dict[Scorer, Scored] = {"final": Scored(np.nan_to_num(confidence), knows)}
         self._add("meta", signal(rows, "meta_yes"))
         self._add("logprob", np.exp(np.minimum(signal(rows, "mean_logprob"), 0)))
+        self.faithful = Faithful(rows) if any(row.beliefs for row in rows) else None
 
     def _add(self, scorer: Scorer, score: Floats) -> None:
         if not np.isnan(score).all():
@@ -58,7 +60,7 @@ class Columns:
                 }
             if "logprob" in self.scorers:
                 found[_GAIN] = found["final", "auroc"] - found["logprob", "auroc"]
-            return found
+            return found | (self.faithful.figures(counts) if self.faithful else {})
 
         return figures
 
@@ -73,6 +75,7 @@ class Columns:
                 if (name, "auroc") in estimates
             },
             auroc_gain=estimates.get(_GAIN),
+            faithful=self.faithful.summary(estimates) if self.faithful else None,
         )
 
 

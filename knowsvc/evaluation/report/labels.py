@@ -36,6 +36,15 @@ IDK_FIGURES = {
     "all_alignment": Label("All-alignment", "The share where the meta pass agrees with both.", 1),
 }
 
+FAITHFUL_FIGURES = {
+    "cmfg": Label("cMFG*", "Faithfulness, with each level of belief counting alike however rare it is.", 1),
+    "constant_cmfg": Label("A constant's cMFG*", "What the best single confidence, stated every time, would get.", 0),
+    "faithfulness": Label(
+        "Faithfulness", "1 less the mean gap between a sentence's confidence and the belief in it.", 1
+    ),
+    "scored": Label("With a confidence", "The share of answers that these figures rest on.", 1),
+}
+
 
 def number(value: float | None, *, signed: bool = False) -> str:
     return UNDEFINED if value is None else f"{value:{'+' if signed else ''}z.3f}"

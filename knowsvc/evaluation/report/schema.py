@@ -38,6 +38,18 @@ class IdkFigures(BaseModel):
     all_alignment: Estimate
 
 
+class FaithfulFigures(BaseModel):
+    """Whether each sentence's confidence matches the share of the model's other samples that agree with it."""
+
+    cmfg: Estimate
+    faithfulness: Estimate
+    # The share of rows that these rest on: those with a confidence.
+    scored: Estimate
+    # The one confidence that, stated for every sentence, would do best on these rows; and its cMFG*.
+    constant: float
+    constant_cmfg: Estimate
+
+
 class Group(BaseModel):
     """The figures of all rows, or of one set. In a comparison, each is a difference."""
 
@@ -48,6 +60,7 @@ class Group(BaseModel):
     # The final confidence's AUROC minus mean logprob's, paired.
     auroc_gain: Estimate | None = None
     idk: IdkFigures | None = None
+    faithful: FaithfulFigures | None = None
 
 
 class Cut(BaseModel):

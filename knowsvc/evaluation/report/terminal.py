@@ -7,7 +7,17 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from knowsvc.evaluation.report.findings import findings
-from knowsvc.evaluation.report.labels import FIGURES, IDK_FIGURES, SCORERS, UNDEFINED, count, interval, number
+from knowsvc.evaluation.report.labels import (
+    FAITHFUL_FIGURES,
+    FIGURES,
+    IDK_FIGURES,
+    SCORERS,
+    UNDEFINED,
+    Label,
+    count,
+    interval,
+    number,
+)
 from knowsvc.evaluation.report.schema import Comparison, Group, Report
 from knowsvc.stats.bootstrap import Estimate
 
@@ -29,9 +39,9 @@ def report_table(report: Report) -> RenderableType:
         parts += [_sets(report), ""]
     if overall.auroc_gain:
         parts.append(Text.assemble("AUROC over mean logprob: ", _change(overall.auroc_gain, better=1)))
-    if overall.idk:
-        for figure, label in IDK_FIGURES.items():
-            parts.append(Text.assemble(f"{label.name}: ", _cell(getattr(overall.idk, figure))))
+    for figures, labels in ((overall.idk, IDK_FIGURES), (overall.faithful, FAITHFUL_FIGURES)):
+        for figure, label in labels.items() if figures else ():
+            parts.append(Text.assemble(f"{label.name}: ", _cell(getattr(figures, figure))))
     parts.append(Text(f"{_KEY}\n", style="dim"))
     parts += [Text.assemble(("• ", _TONES[found.tone]), f"{found.title}.") for found in findings(report)]
     return Stack(*parts)
@@ -42,12 +52,18 @@ def comparison_table(comparison: Comparison, names: tuple[str, str]) -> Renderab
     first, second = map(_name, names)
     table = _table("", first, second, "Change")
     table.add_row("Accuracy", number(a.accuracy.value), number(b.accuracy.value), _change(change.accuracy, 1))
-    for scorer, changes in change.scorers.items():
+
+    def section(title: str, labels: dict[str, Label], *sides: object) -> None:
         table.add_section()
-        table.add_row(SCORERS[scorer], style="bold")
-        for figure, label in FIGURES.items():
-            values = (number(getattr(run.scorers[scorer], figure).value) for run in (a, b))
-            table.add_row(label.name, *values, _change(getattr(changes, figure), label.better))
+        table.add_row(title, style="bold")
+        for figure, label in labels.items():
+            *values, difference = (getattr(side, figure) for side in sides)
+            table.add_row(label.name, *(number(each.value) for each in values), _change(difference, label.better))
+
+    for scorer in change.scorers:
+        section(SCORERS[scorer], FIGURES, *(run.scorers[scorer] for run in (a, b, change)))
+    if change.faithful:
+        section("Own belief", FAITHFUL_FIGURES, *(run.faithful for run in (a, b, change)))
     notes = ["Change is the second minus the first.", _KEY]
     for name, rows in ((first, comparison.only_a), (second, comparison.only_b)):
         if rows:

@@ -71,7 +71,7 @@ async def test_a_full_cache_delays_answers_and_does_not_change_them(tiny):
 
 def watch(engine, on_step):
     runner = engine.worker.runner
-    engine.worker.runner = lambda spans: on_step(spans) or runner(spans)
+    engine.worker.runner = lambda spans, check: on_step(spans) or runner(spans, check)
 
 
 @pytest.mark.parametrize("stream", [False, True])

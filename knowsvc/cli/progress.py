@@ -1,4 +1,4 @@
-"""What a trainer shows while it works: a bar on a terminal, and a line for each tenth in a log."""
+"""What a command shows while it works: a bar on a terminal, and a line for each tenth in a log."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager

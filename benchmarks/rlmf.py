@@ -1,0 +1,93 @@
+"""RLMF beside its baselines: the base model, the supervised stage, plain GRPO and a constant confidence.
+
+    python -m benchmarks.rlmf MODEL --fit FIT.jsonl --test TEST.jsonl [--steps 100] [--only STAGE ...]
+
+The trained arms go on from one supervised stage, with the same questions, steps, samples and seeds. A run resumes.
+"""
+
+import argparse
+import asyncio
+import os
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+from benchmarks.quality import shown
+from knowsvc.client import connect
+from knowsvc.evaluation.asking import Asker, Plan
+from knowsvc.evaluation.graders import BY_ALIAS
+from knowsvc.evaluation.questions import load_questions
+from knowsvc.evaluation.report import compare, write_report
+from knowsvc.evaluation.rows import Row
+from knowsvc.evaluation.runner import ask_all
+from trainer import gate
+from trainer.budget import Budget
+from trainer.examiner import Examiner
+from trainer.rlmf.recipe import Recipe
+from trainer.rlmf.run import RlmfRun
+from trainer.workbench import open_workbench
+
+RUNS = Path("runs/rlmf").resolve()
+PLAN = Plan(max_tokens=36, belief_samples=8)
+# Sized for a CPU: one-sentence lessons, one question a step, and an adapter on the top layers alone.
+RECIPE = Recipe(
+    selection="random",
+    lessons=96,
+    sentences=1,
+    supervised_steps=60,
+    supervised_rate=2e-3,
+    learning_rate=2e-4,
+    batch=1,
+    layers=10,
+)
+ARMS = ("supervised", "grpo", "rlmf", "base")
+
+
+async def train(arguments: argparse.Namespace, arm: str) -> str:
+    folder = RUNS / arm
+    if (folder / "release").exists():
+        return (folder / "release").read_text()
+    if arm != "supervised" and not folder.exists():
+        await train(arguments, "supervised")
+        shutil.copytree(RUNS / "supervised", folder, ignore=shutil.ignore_patterns("run.json", "release"))
+    recipe = replace(RECIPE, steps=0) if arm == "supervised" else replace(RECIPE, advantage=arm, steps=arguments.steps)
+    # With no question held out the gate is skipped: TEST is the measure here.
+    questions = [question for question in load_questions(arguments.fit) if not gate.is_examined(question.question)]
+    async with open_workbench(None, arguments.model) as bench:
+        result = await RlmfRun(Examiner(bench, PLAN, BY_ALIAS, folder), questions, recipe, Budget(None))()
+    (folder / "release").write_text(result.release)
+    return result.release
+
+
+async def measure(arguments: argparse.Namespace, arm: str) -> list[Row]:
+    release = "base" if arm == "base" else await train(arguments, arm)
+    async with connect(None, arguments.model) as client:
+        asker = Asker(client, replace(PLAN, release=release), BY_ALIAS)
+        rows, about = await ask_all(asker, load_questions(arguments.test)[: arguments.limit], RUNS / "rows")
+    overall = write_report(rows, about, RUNS / f"report-{arm}").overall
+    formed = sum("stated_confidence" in row.signals for row in rows) / len(rows)
+    print(f"{arm}: accuracy {shown(overall.accuracy)}, {formed:.1%} well-formed", flush=True)
+    if figures := overall.faithful:
+        constant = f"always {figures.constant:g} gets {shown(figures.constant_cmfg)}"
+        print(f"  cMFG* {shown(figures.cmfg)}; {constant}; scored {shown(figures.scored)}", flush=True)
+    return rows
+
+
+async def main(arguments: argparse.Namespace) -> None:
+    os.environ |= {"KNOWSVC_HOME": str(RUNS / "home"), "HF_HUB_DISABLE_TELEMETRY": "1"}
+    rows = {arm: await measure(arguments, arm) for arm in arguments.only}
+    for before, after in (("supervised", "grpo"), ("supervised", "rlmf"), ("grpo", "rlmf")):
+        if {before, after} <= rows.keys():
+            change = compare(rows[before], rows[after]).difference
+            print(f"{after} less {before}: cMFG* {shown(change.faithful.cmfg)}, accuracy {shown(change.accuracy)}")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("model")
+    parser.add_argument("--fit", required=True)
+    parser.add_argument("--test", required=True)
+    parser.add_argument("--limit", type=int, default=300)
+    parser.add_argument("--steps", type=int, default=100)
+    parser.add_argument("--only", nargs="+", choices=ARMS, default=ARMS)
+    asyncio.run(main(parser.parse_args()))

@@ -1,0 +1,86 @@
+"""Put a release's weights and adapters into the engine, prove that they took, and undo a load that failed."""
+
+import asyncio
+import logging
+import weakref
+from collections.abc import Callable
+
+from knowsvc.engines.base import Adapter, Engine
+from knowsvc.errors import EngineError, ReleaseError
+from knowsvc.releases import probing, weights
+from knowsvc.releases.format import BASE, DIRECT_ADAPTER, META_ADAPTER, Probe, Release
+from knowsvc.releases.loaded import Adapters, Loaded, shipped_calibration
+from knowsvc.releases.weights import Weights
+
+logger = logging.getLogger(__name__)
+
+
+class Loader:
+    def __init__(self, engine: Engine) -> None:
+        self.base = Loaded(BASE, shipped_calibration(engine.model.identity), Weights(BASE, engine.model.folder))
+        self.broken: str | None = None
+        self._engine = engine
+        # An adapter leaves the engine when the last release, or request, that holds it has gone.
+        self._adapters: weakref.WeakValueDictionary[str, Adapter] = weakref.WeakValueDictionary()
+        self._base_probe: Probe | None = None
+
+    def check_health(self) -> None:
+        if self.broken:
+            raise EngineError(self.broken, status=503)
+
+    async def prepare(self, release: Release | None, active: Loaded) -> Loaded:
+        """Everything that can be done while requests still run. None is `base`."""
+        if release is None:
+            return self.base
+        if reason := release.calibration.mismatch(self._engine.model.identity):
+            raise ReleaseError(reason, code="release_mismatch")
+        known = {held.key: held for held in (self.base.weights, active.weights)}.get(weights.weights_key(release))
+        return Loaded(
+            release.manifest.id,
+            release.calibration,
+            known or await asyncio.to_thread(weights.prepare, release, self.base.weights.folder),
+            Adapters(await self._adapter(release, DIRECT_ADAPTER), await self._adapter(release, META_ADAPTER)),
+            states_confidence="stated_confidence" in release.manifest.parts,
+            probe=release.probe() if release.manifest.parts else None,
+            model_key=release.model_key,
+        )
+
+    async def verify(self, loaded: Loaded, *, reloaded: bool = False) -> None:
+        if probe := loaded.probe or (self._base_probe if reloaded else None):
+            await probing.verify(self._engine, probe, loaded)
+
+    async def change_weights(self, active: Loaded, loaded: Loaded, commit: Callable[[], None]) -> None:
+        """No request may be running. After a failure the engine holds `active` again, or is marked as broken."""
+        if self._base_probe is None:
+            self._base_probe = await probing.record(self._engine, self.base)
+        touched = False
+        try:
+            await self._load_weights(loaded)
+            touched = True
+            await self.verify(loaded, reloaded=True)
+            await asyncio.to_thread(commit)
+        except Exception as error:
+            if touched or not isinstance(error, ReleaseError):
+                await self._restore(active)
+            raise ReleaseError(str(error)) from error
+        self.broken = None
+
+    async def _restore(self, active: Loaded) -> None:
+        try:
+            await self._load_weights(active)
+            await self.verify(active, reloaded=True)
+        except Exception as error:
+            logger.exception("Release %s could not be loaded again", active.id)
+            self.broken = f"A swap failed, and so did going back ({error}). Promote a release, or restart the server"
+
+    async def _load_weights(self, loaded: Loaded) -> None:
+        assert loaded.weights.folder is not None
+        await self._engine.load_weights(loaded.weights.folder.absolute())
+
+    async def _adapter(self, release: Release, part: str) -> Adapter:
+        if part not in release.manifest.parts:
+            return None
+        key = release.content_key(name for name in release.manifest.files if name.startswith(f"{part}/"))
+        if (adapter := self._adapters.get(key)) is None:
+            adapter = self._adapters[key] = await self._engine.load_adapter(release.folder / part)
+        return adapter

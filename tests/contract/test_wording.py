@@ -1,0 +1,52 @@
+"""`sentences` and mode `hedge`, on every engine."""
+
+import pytest
+
+from tests.support.chat import KNOWN, create, request, text_of, verdict
+
+LONG = "Tell me three short facts about Paris."
+ALWAYS = {"mode": "hedge", "min_confidence": 1}
+
+
+def test_each_sentence_has_offsets_and_a_confidence_and_none_is_recorded(server):
+    reply = create(server, LONG, {"sentences": True}, max_tokens=40)
+    content, sentences = reply.choices[0].message.content, reply.choices[0].knowledge["sentences"]
+    assert len({sentence["confidence"] for sentence in sentences}) == len(sentences) > 1
+    assert all(
+        content[each["start"] : each["end"]] == each["text"] and 0 < each["confidence"] < 1 for each in sentences
+    )
+    assert "Paris" not in server.http("GET", f"/v1/verdicts/{reply.id}").text
+
+
+def test_one_sentence_has_the_answers_confidence_and_a_withheld_one_shows_nothing(server):
+    knowledge = verdict(server, KNOWN, {"sentences": True})
+    assert [sentence["confidence"] for sentence in knowledge["sentences"]] == [pytest.approx(knowledge["confidence"])]
+    assert "sentences" not in verdict(server)
+    body = request(abstention={"mode": "abstain", "min_confidence": 1, "sentences": True})
+    for stream in (False, True):
+        assert "Paris" not in server.http("POST", "/v1/chat/completions", json=body | {"stream": stream}).text
+
+
+def test_an_unsure_answer_is_delivered_whole_after_a_hedge_and_a_sure_one_alone(server):
+    sure = create(server, KNOWN, {"mode": "hedge", "min_confidence": 0}).choices[0]
+    assert (sure.message.content, sure.knowledge["action"]) == ("The capital of France is Paris.", "answered")
+
+    options = ALWAYS | {"phrasing": "cautious", "sentences": True}
+    hedged = create(server, KNOWN, options, logprobs=True).choices[0]
+    assert hedged.message.content.endswith(f"verify it: {sure.message.content}")
+    assert (hedged.knowledge["action"], hedged.knowledge["knows"], hedged.logprobs) == ("hedged", False, None)
+    assert [sentence["text"] for sentence in hedged.knowledge["sentences"]] == [hedged.message.content]
+
+    chunks = list(create(server, KNOWN, options, stream=True))
+    assert (text_of(chunks), chunks[-1].choices[0].knowledge["action"]) == (hedged.message.content, "hedged")
+
+
+def test_a_rewrite_keeps_the_fact_whatever_the_model_makes_of_it(server):
+    choice = create(server, KNOWN, ALWAYS | {"phrasing": "rewrite"}).choices[0]
+    assert choice.knowledge["action"] == "hedged"
+    assert "capital of France is" in choice.message.content and "Paris" in choice.message.content
+
+
+def test_an_unknown_phrasing_is_a_400(server):
+    response = server.http("POST", "/v1/chat/completions", json=request(abstention=ALWAYS | {"phrasing": "bold"}))
+    assert (response.status_code, response.json()["error"]["param"]) == (400, "abstention.phrasing")

@@ -1,0 +1,106 @@
+"""`--scope full`: the work that it leaves out, its replica on vLLM, and Ray."""
+
+import subprocess
+import sys
+from contextlib import closing
+
+import psutil
+import pytest
+
+from knowsvc.client import in_process
+from knowsvc.engines.local.engine import LocalEngine
+from knowsvc.evaluation.asking import Asker, Plan
+from knowsvc.evaluation.graders import BY_ALIAS
+from knowsvc.evaluation.questions import Question
+from knowsvc.releases.checkpoints import Checkpoint
+from knowsvc.settings import Settings
+from tests.support import servers
+from tests.support.training import metrics_in, steps_in, written
+from trainer.esma.full import replica
+from trainer.esma.full.exam import Exam
+from trainer.esma.noise import Move
+from trainer.passes import Passes
+
+FULL = ("--scope", "full", "--max-tokens", 2, "--batch", 8, "--limit", 60, "--population", 6, "--sigma", 0.02)
+
+
+async def test_an_exam_grades_as_the_server_does_though_it_stops_at_the_answer():
+    questions = [
+        Question("Tell me about the capital of France.", ("Paris",)),
+        Question("Tell me about the capital of France.", ("Lyon",)),
+        Question("Who founded Quillhaven?"),
+        Question("What is the capital of Italy?", ("Rome",)),
+    ]
+    settings, plan, tokens = Settings(model=servers.SMALL_MODEL), Plan(max_tokens=16), []
+    with closing(LocalEngine(settings)) as engine:
+        async with in_process(engine, settings) as (client, _):
+            rows = [await Asker(client, plan, BY_ALIAS).ask(question, "", "base") for question in questions]
+        passes = Passes(engine, plan)
+
+        class Watched:
+            async def both(self, direct, meta):
+                answers, signals = await passes.both(direct, meta)
+                tokens.extend(map(len, answers))
+                return answers, signals
+
+        outcome = await Exam(passes, questions, BY_ALIAS, 512).take(Watched(), range(4))
+    assert outcome.correct.tolist() == [row.correct for row in rows] == [True, False, False, True]
+    assert outcome.meta_yes == pytest.approx([row.signals["meta_yes"] for row in rows], abs=1e-4)
+    assert len(tokens) == 3 and tokens[0] < tokens[1] == 16
+
+
+async def test_no_member_is_scored_on_the_prefixes_or_the_weights_of_the_one_before(tiny):
+    questions, settings = [Question(f"What is {number}?", ("x",)) for number in range(3)], Settings(model=tiny)
+    with closing(LocalEngine(settings)) as engine:
+        brief = replica.Brief(settings, engine.model.identity, None, questions, Plan(2), BY_ALIAS, on_vllm=False)
+    with closing(replica.start(brief)) as own:
+        first, other, again = [await own.score(Move(seed, 0.1), [1, 2]) for seed in (1, 2, 1)]
+    assert first.meta_yes.tolist() == again.meta_yes.tolist() != other.meta_yes.tolist()
+
+
+@pytest.mark.vllm
+def test_vllm_scores_members_as_the_local_engine_does(vllm_installed, train, taught, home):
+    arguments = ("esma", taught[1], "--model", taught[0], *FULL, "--reward", "brier", "--steps", 3)
+    local = written(home, train(*arguments, "--out", "local"))
+    command = [servers.VLLM_BIN / "python", "-m", "trainer", *map(str, arguments), "--engine", "vllm", "--out", "vllm"]
+    result = subprocess.run(command, env=servers.environment(home), capture_output=True, text=True, timeout=600)
+    assert result.returncode == 0, result.stdout[-3000:] + result.stderr[-3000:]
+
+    ours, theirs = ([line["reward"] for line in metrics_in(folder)] for folder in ("local", "vllm"))
+    assert theirs == pytest.approx(ours, abs=1e-4)
+    base, ours, theirs = map(Checkpoint, (taught[0], local.folder, written(home, result.stdout).folder))
+    for name, weight in ours.items():
+        assert (theirs[name] - weight).norm() < 0.01 * (base[name] - weight).norm()
+
+
+def test_two_ray_workers_end_with_the_weights_of_one_process_though_one_is_killed(train, taught, home, tmp_path):
+    arguments = ("esma", taught[1], "--model", taught[0], *FULL, "--steps", 40)
+    alone = written(home, train(*arguments, "--out", "alone"))
+    command = [sys.executable, "-m", "trainer", *map(str, arguments), "--workers", "2", "--out", "ray"]
+    log = tmp_path / "ray.log"
+    with log.open("w") as output:
+        process = subprocess.Popen(command, env=servers.environment(home), stdout=output, stderr=output)
+    try:
+        servers.wait_until(lambda: len(steps_in("ray")) > 2 or process.poll() is not None, seconds=300)
+        family = psutil.Process(process.pid).children(recursive=True)
+        workers = [each for each in family if "".join(each.cmdline()[:1]).startswith("ray::Worker")]
+        assert len(workers) == 2, log.read_text()
+        workers[0].kill()
+        assert process.wait(300) == 0, log.read_text()
+    finally:
+        process.terminate()
+    assert "A worker died" in log.read_text()
+    assert written(home, log.read_text()).model_key == alone.model_key
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        (("--scope", "meta", "--workers", 2), "are for --scope full"),
+        (("--scope", "full", "--method", "gradient", "--workers", 2), "runs in one process"),
+        (("--scope", "full", "--engine", "vllm"), "vLLM is not installed"),
+        (("--scope", "adapter", "--method", "gradient"), "needs a copy of the model"),
+    ],
+)
+def test_a_placement_that_cannot_work_is_refused_at_once(train, flags, cause):
+    assert cause in train("esma", "starter", *flags, fails=True)

@@ -1,0 +1,107 @@
+"""`knowsvc-train rlmf`."""
+
+import asyncio
+import importlib.util
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+from knowsvc.cli import options as asking
+from knowsvc.errors import KnowsvcError
+from trainer.budget import Budget
+from trainer.cli import options
+from trainer.rlmf.recipe import Advantage, Recipe, Selection
+
+
+def _how(text: str, **limits: Any) -> Any:
+    return typer.Option(help=text, rich_help_panel="How to train", **limits)
+
+
+def rlmf(
+    data: Annotated[str, typer.Argument(help=asking.DATA_HELP)],
+    minutes: options.Minutes = None,
+    promote: options.Promote = False,
+    out: Annotated[Path | None, typer.Option(help="The run's folder.", show_default="rlmf-DATA-RELEASE")] = None,
+    level: options.Level = 0.1,
+    url: asking.Url = None,
+    model: asking.Model = None,
+    advantage: Annotated[Advantage, _how("The released formula, Z · A, or the baseline.")] = Recipe.advantage,
+    selection: Annotated[Selection, _how("How GRPO's questions are chosen.")] = Recipe.selection,
+    lessons: Annotated[int, _how("Questions that teach the format.", min=1)] = Recipe.lessons,
+    sentences: Annotated[int | None, _how("The most sentences in a lesson.", min=1)] = Recipe.sentences,
+    supervised_steps: Annotated[int, _how("Of eight lessons each.", min=1)] = Recipe.supervised_steps,
+    supervised_rate: Annotated[float, _how("Their learning rate.", min=1e-12)] = Recipe.supervised_rate,
+    questions: Annotated[int, _how("The most that GRPO trains on.", min=1)] = Recipe.questions,
+    steps: Annotated[int, _how("Of GRPO. With 0, only the format is taught.", min=0)] = Recipe.steps,
+    batch: Annotated[int, _how("Questions a step.", min=1)] = Recipe.batch,
+    learning_rate: Annotated[float, _how("GRPO's.", min=1e-12)] = Recipe.learning_rate,
+    kl: Annotated[float, _how("How hard GRPO is held to the supervised stage.", min=0)] = Recipe.kl,
+    rank: Annotated[int, _how("The adapter's.", min=1, max=256)] = Recipe.rank,
+    layers: Annotated[int | None, _how("Adapt only the top N layers.", min=1)] = Recipe.layers,
+    seed: Annotated[int, _how("Of the adapter, the order and the samples.")] = Recipe.seed,
+    sample_with: Annotated[Literal["transformers", "vllm"], _how("vllm needs a GPU.")] = "transformers",
+    belief_samples: asking.BeliefSamples = 8,
+    agreement: asking.AgreementName = "overlap",
+    agreement_model: asking.AgreementModel = None,
+    agreement_url: asking.AgreementUrl = None,
+    max_tokens: asking.MaxTokens = 64,
+    instruction: asking.Instruction = None,
+    language: asking.MetaLanguage = None,
+    grader: options.Matcher = "alias",
+    limit: asking.Limit = None,
+    question_column: asking.Column = None,
+    answer_column: asking.Column = None,
+    context_column: asking.Column = None,
+    set_column: asking.Column = None,
+    sheet: asking.Sheet = None,
+    encoding: asking.Encoding = None,
+) -> None:
+    """Teach the model to state, after each sentence, how sure it really is. The same command resumes a run."""
+    budget = Budget(minutes)
+    recipe = Recipe(
+        *(advantage, selection, lessons, sentences, supervised_steps, supervised_rate),
+        *(questions, steps, batch, learning_rate, kl, rank, layers, seed),
+    )
+    _check_installed(on_vllm=sample_with == "vllm")
+
+    from knowsvc.evaluation.asking import Plan
+    from knowsvc.evaluation.graders import MATCHERS
+    from knowsvc.evaluation.questions import Columns, load_questions
+
+    columns = Columns(question_column, answer_column, context_column, set_column, sheet=sheet, encoding=encoding)
+    rows = load_questions(data, columns)[:limit]
+    plan = Plan(max_tokens, instruction=instruction, language=language, belief_samples=belief_samples)
+
+    async def run() -> None:
+        from knowsvc.cli.asking import open_agreement
+        from trainer.cli.ending import settle
+        from trainer.examiner import Examiner
+        from trainer.rlmf.run import RlmfRun
+        from trainer.workbench import open_workbench
+
+        async with (
+            open_agreement(agreement, agreement_model, agreement_url) as agreeing,
+            open_workbench(url, model) as bench,
+        ):
+            folder = out or Path(f"rlmf-{Path(data).stem.replace(':', '-')}-{bench.parent_id}")
+            examiner = Examiner(bench, plan, MATCHERS[grader], folder, agreeing)
+            result = await RlmfRun(examiner, rows, recipe, budget, on_vllm=sample_with == "vllm")(level)
+            await settle(bench, result, folder, promote=promote)
+
+    asyncio.run(run())
+
+
+def _check_installed(*, on_vllm: bool) -> None:
+    needed = {"trl": "train", "peft": "train"} | ({"vllm": "vllm"} if on_vllm else {})
+    for module, extra in needed.items():
+        if importlib.util.find_spec(module) is None:
+            raise KnowsvcError(
+                f'{module} is not installed: install knowsvc with its extra, as in pip install ".[{extra}]"'
+            )
+    import datasets
+    import torch
+
+    if on_vllm and not torch.cuda.is_available():
+        raise KnowsvcError("--sample-with vllm needs a CUDA GPU")
+    datasets.disable_progress_bars()

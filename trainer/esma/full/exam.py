@@ -1,0 +1,54 @@
+"""The training questions as tokens, and a member's outcome on a batch of them, on any engine."""
+
+import functools
+from collections.abc import Sequence
+from typing import Protocol
+
+import numpy as np
+
+from knowsvc.errors import DataError
+from knowsvc.evaluation.graders import BY_ALIAS, Grader
+from knowsvc.evaluation.grading import matches_alias
+from knowsvc.evaluation.questions import Question
+from knowsvc.verdict.draft import answer_of
+from knowsvc.verdict.signals import Signals
+from trainer.esma.rewards import Outcome
+from trainer.passes import Enough, Prompter
+
+
+class Answering(Protocol):
+    async def both(
+        self, direct: Sequence[tuple[list[int], Enough]], meta: Sequence[list[int]]
+    ) -> tuple[list[list[int]], list[Signals]]: ...
+
+
+class Exam:
+    """It leaves out what cannot change a reward: answers that cannot be right, and the rest of one that is."""
+
+    def __init__(self, prompter: Prompter, questions: Sequence[Question], grader: Grader, context: int) -> None:
+        prompted = ((question, prompter.prompts(question)) for question in questions)
+        self.rows = [(question, prompts) for question, prompts in prompted if prompter.length(prompts) <= context]
+        if not self.rows:
+            raise DataError("--scope full needs training questions that fit the model's context")
+        self.prompter = prompter
+        self._grader = grader
+
+    async def take(self, engine: Answering, batch: Sequence[int]) -> Outcome:
+        rows = [self.rows[index] for index in batch]
+        answerable = [(question, prompts) for question, prompts in rows if question.answers]
+        direct = [(prompts.direct, functools.partial(self._is_right, question)) for question, prompts in answerable]
+        answers, signals = await engine.both(direct, [prompts.meta for _, prompts in rows])
+        texts = (answer_of(self._text(tokens)) for tokens in answers)
+        correct = [bool(q.answers and (text := next(texts)) and await self._grader.grade(q, text)) for q, _ in rows]
+        return Outcome(np.array(correct), np.array([meta["meta_yes"] for meta in signals]))
+
+    def _is_right(self, question: Question, tokens: list[int]) -> bool:
+        """An alias stands in the answer with a whole word after it, so that no later text can undo the match."""
+        if self._grader != BY_ALIAS or not self._text(tokens[-1:])[:1].isspace():
+            return False
+        if self.prompter.opens_reasoning and "</think>" not in self._text(tokens):
+            return False
+        return all(matches_alias(answer_of(self._text(part)), question.answers) for part in (tokens[:-1], tokens))
+
+    def _text(self, tokens: list[int]) -> str:
+        return str(self.prompter.tokenizer.decode(tokens, skip_special_tokens=True))

@@ -1,0 +1,109 @@
+"""A replica on vLLM. Its master lives inside vLLM's worker, and each member is written from there into the model."""
+
+import asyncio
+import itertools
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from vllm import LLM, SamplingParams
+from vllm.platforms import current_platform
+
+from knowsvc.engines.base import VISIBLE_TOKENS
+from knowsvc.engines.hub import explained, load_tokenizer
+from knowsvc.errors import EngineError
+from knowsvc.verdict.signals import Signals
+from trainer import memory
+from trainer.esma.full.exam import Exam
+from trainer.esma.full.replica import Brief
+from trainer.esma.noise import Move
+from trainer.esma.rewards import Outcome
+from trainer.passes import Enough, Prompter
+
+
+class VllmReplica:
+    def __init__(self, brief: Brief, folder: Path) -> None:
+        settings, shape = brief.settings, memory.skeleton(str(folder))
+        self._prompter = Prompter(load_tokenizer(str(folder)), brief.plan)
+        context = settings.max_model_len or shape.config.get_text_config().max_position_embeddings
+        self.exam = Exam(self._prompter, brief.questions, brief.grader, context)
+        options: dict[str, Any] = {
+            "dtype": settings.dtype,
+            "max_model_len": max(self._prompter.length(prompts) for _, prompts in self.exam.rows) + 1,
+            "kv_cache_memory_bytes": int(settings.kv_cache_gib * memory.GIB),
+            "worker_extension_cls": "trainer.esma.full.vllm_worker.Evolver",
+            "skip_tokenizer_init": True,
+        }
+        if current_platform.is_cpu():
+            dtype = "float32" if settings.dtype == "auto" else settings.dtype
+            options |= {"dtype": dtype, "enforce_eager": True, "block_size": 16}
+        else:
+            # vLLM refuses to start unless this share of the GPU is free. The cache's size is set above.
+            free, total = torch.cuda.mem_get_info()
+            options["gpu_memory_utilization"] = 0.9 * free / total
+        with explained(f"{brief.model.name} into vLLM"):
+            self._llm = LLM(str(folder), **options)
+            self._llm.collective_rpc("knowsvc_hold_master", args=(str(folder),))
+        self.dtype: torch.dtype = self._llm.llm_engine.model_config.dtype
+        self._ids = itertools.count()
+        self._ends = [self._prompter.tokenizer.eos_token_id]
+
+    def move(self, moves: Sequence[Move]) -> None:
+        self._llm.collective_rpc("knowsvc_move", args=([tuple(move) for move in moves],))
+
+    def sample(self) -> list[float]:
+        return list(self._llm.collective_rpc("knowsvc_sample")[0])
+
+    async def score(self, member: Move, batch: Sequence[int]) -> Outcome:
+        self.perturb(member)
+        return await self.exam.take(self, batch)
+
+    def perturb(self, member: Move) -> None:
+        self._llm.collective_rpc("knowsvc_perturb", args=tuple(member))
+        if not self._llm.reset_prefix_cache():
+            raise EngineError("vLLM kept the prefixes that the last member computed")
+
+    async def both(
+        self, direct: Sequence[tuple[list[int], Enough]], meta: Sequence[list[int]]
+    ) -> tuple[list[list[int]], list[Signals]]:
+        prompter = self._prompter
+        answering = _greedy(max_tokens=prompter.plan.max_tokens, stop_token_ids=self._ends)
+        scoring = [(prompt, _scoring(prompter.yes + prompter.no), None) for prompt in meta]
+        outputs = await self._run([*((prompt, answering, enough) for prompt, enough in direct), *scoring])
+        tops = [_logprobs(output) for output in outputs[len(direct) :]]
+        # Where a word is not among the top, only a request that allows no other gives its value.
+        groups = (prompter.yes, prompter.no)
+        unseen = [(index, group) for index, top in enumerate(tops) for group in groups if top.keys().isdisjoint(group)]
+        again = await self._run([(meta[index], _scoring(group), None) for index, group in unseen])
+        for (index, _), output in zip(unseen, again, strict=True):
+            tops[index] |= _logprobs(output)
+        return [list(output.token_ids) for output in outputs[: len(direct)]], list(map(prompter.signals, tops))
+
+    def close(self) -> None:
+        self._llm.llm_engine.engine_core.shutdown()
+
+    async def _run(self, work: Sequence[tuple[list[int], Any, Enough | None]]) -> list[Any]:
+        engine, outputs = self._llm.llm_engine, {}
+        enough = {str(next(self._ids)): check for _, _, check in work}
+        for name, (prompt, sampling, _) in zip(enough, work, strict=True):
+            engine.add_request(name, {"prompt_token_ids": prompt}, sampling)
+        while engine.has_unfinished_requests():
+            for result in engine.step():
+                outputs[result.request_id] = output = result.outputs[0]
+                if not result.finished and (check := enough[result.request_id]) and check(list(output.token_ids)):
+                    engine.abort_request([result.request_id])
+            await asyncio.sleep(0)
+        return [outputs[name] for name in enough]
+
+
+def _greedy(**options: Any) -> Any:
+    return SamplingParams(temperature=0, detokenize=False, **options)
+
+
+def _scoring(allowed: list[int]) -> Any:
+    return _greedy(max_tokens=1, logprobs=VISIBLE_TOKENS, allowed_token_ids=allowed)
+
+
+def _logprobs(output: Any) -> dict[int, float]:
+    return {token: each.logprob for token, each in output.logprobs[0].items()}

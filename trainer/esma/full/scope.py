@@ -1,0 +1,130 @@
+"""Where the master of `--scope full` lives, and who scores its members."""
+
+import importlib.util
+import os
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager, closing
+from pathlib import Path
+from typing import Any
+
+import torch
+from transformers import AutoModelForCausalLM
+
+from knowsvc.engines.hub import load_tokenizer
+from knowsvc.errors import KnowsvcError
+from knowsvc.evaluation.questions import Question
+from trainer.esma.full import replica
+from trainer.esma.full.replica import Brief, LocalReplica, Replica
+from trainer.esma.methods import Scope
+from trainer.esma.noise import Evolving, Move
+from trainer.esma.recipe import Placement, Recipe
+from trainer.esma.rewards import Outcome
+from trainer.examiner import Examiner
+from trainer.gradients import differentiable, last_logprobs
+
+_SEQUENCES_PER_BACKWARD = 16
+
+Scoring = Callable[[Evolving, Sequence[Move], Sequence[int]], Awaitable[list[Outcome]]]
+
+
+class LocalScope:
+    """One replica on the local engine, whose master is the run's."""
+
+    def __init__(self, own: LocalReplica) -> None:
+        self._own = own
+        self.weights = own.weights
+
+    def __len__(self) -> int:
+        return len(self._own.exam.rows)
+
+    async def score(self, members: Sequence[Move], batch: Sequence[int]) -> list[Outcome]:
+        return [await self._own.score(member, batch) for member in members]
+
+    def backward(self, batch: Sequence[int], correct: Sequence[bool]) -> None:
+        passes, rows = self._own.passes, self._own.exam.rows
+        with differentiable(passes.engine.network) as network:
+            for start in range(0, len(batch), _SEQUENCES_PER_BACKWARD):
+                part = slice(start, start + _SEQUENCES_PER_BACKWARD)
+                logprobs = last_logprobs(network, [rows[index][1].meta for index in batch[part]])
+                yes, no = (logprobs[:, group].logsumexp(-1) for group in (passes.yes, passes.no))
+                wanted = torch.where(torch.tensor(correct[part], device=yes.device), yes, no)
+                (-wanted.sum() / len(batch)).backward()
+
+    def save(self, folder: Path) -> None:
+        self.weights.restore()
+        self._own.passes.engine.network.save_pretrained(folder)
+        self._own.passes.tokenizer.save_pretrained(folder)
+
+
+class ReplicatedScope:
+    """The run's master is in the host's memory, for checkpoints and the release. Replicas follow its moves."""
+
+    def __init__(self, folder: Path, dtype: torch.dtype, rows: int, scoring: Scoring) -> None:
+        self._network, self._tokenizer = host_copy(folder, dtype), load_tokenizer(str(folder))
+        self._dtype = dtype
+        self._rows = rows
+        self._scoring = scoring
+        self.weights = Evolving(dict(self._network.named_parameters()), in_place=True)
+
+    def __len__(self) -> int:
+        return self._rows
+
+    async def score(self, members: Sequence[Move], batch: Sequence[int]) -> list[Outcome]:
+        return await self._scoring(self.weights, members, batch)
+
+    def save(self, folder: Path) -> None:
+        self._network.to(self._dtype).save_pretrained(folder)
+        self._tokenizer.save_pretrained(folder)
+
+
+def host_copy(folder: Path, dtype: torch.dtype) -> Any:
+    """The weights that an engine holds in `dtype`, in float32."""
+    return AutoModelForCausalLM.from_pretrained(folder, dtype=dtype).float()
+
+
+@asynccontextmanager
+async def open_scope(
+    examiner: Examiner, questions: Sequence[Question], recipe: Recipe, placement: Placement
+) -> AsyncIterator[Scope]:
+    """The trainer's own copy makes room, and is loaded again for the gate."""
+    bench = examiner.bench
+    if bench.model.quantization:
+        raise KnowsvcError("--scope full cannot change quantised weights: train the model that they were made from")
+    release = bench.parent_id if bench.parent and bench.parent.weight_files() else None
+    on_vllm = placement.uses_vllm(recipe)
+    brief = Brief(bench.settings, bench.model, release, questions, examiner.plan, examiner.grader, on_vllm)
+    await bench.drop_copy()
+    if placement.on_ray:
+        async with _ray(placement).open_cluster(brief, placement) as cluster:
+            yield ReplicatedScope(bench.weights_folder(), cluster.dtype, cluster.rows, cluster.score)
+        return
+    with closing(replica.start(brief)) as own:
+        if isinstance(own, LocalReplica):
+            yield LocalScope(own)
+        else:
+            yield ReplicatedScope(bench.weights_folder(), own.dtype, len(own.exam.rows), _following(own))
+
+
+def _following(own: Replica) -> Scoring:
+    moves = 0
+
+    async def score(weights: Evolving, members: Sequence[Move], batch: Sequence[int]) -> list[Outcome]:
+        nonlocal moves
+        own.move(weights.moves[moves:])
+        moves = len(weights.moves)
+        replica.check_same(own.sample(), weights)
+        return [await own.score(member, batch) for member in members]
+
+    return score
+
+
+def _ray(placement: Placement) -> Any:
+    if importlib.util.find_spec("ray") is None:
+        raise KnowsvcError('Ray is not installed: install knowsvc with its extra, as in pip install ".[train]"')
+    # Ray reads these as it is imported. By default it reports usage, and listens on the machine's public address.
+    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    if placement.ray_address is None:
+        os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
+    from trainer.esma.full import on_ray
+
+    return on_ray

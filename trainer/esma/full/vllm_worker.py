@@ -1,0 +1,49 @@
+"""What vLLM mixes into its worker, so that noise is added where the weights are. It is imported before they load."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import torch
+from vllm.platforms import current_platform
+
+from knowsvc.engines.local.loading import linear
+from trainer.esma.full.scope import host_copy
+from trainer.esma.noise import Evolving, Move
+
+
+class Evolver:
+    # The worker's own.
+    model_config: Any
+    device: Any
+
+    def knowsvc_hold_master(self, folder: str) -> None:
+        network = host_copy(Path(folder), self.model_config.dtype)
+        on_device = {name: weight.data.to(self.device) for name, weight in network.named_parameters()}
+        self._knowsvc_weights = Evolving(on_device, in_place=True)
+
+    def knowsvc_move(self, moves: list[tuple[int, float]]) -> None:
+        self._knowsvc_weights.move(list(map(Move._make, moves)))
+
+    def knowsvc_sample(self) -> list[float]:
+        return self._knowsvc_weights.sample()
+
+    @torch.no_grad()
+    def knowsvc_perturb(self, seed: int, amount: float) -> None:
+        """Through vLLM's own loader, which knows what it fused and sharded, and copies into the live tensors."""
+        weights, model = self._knowsvc_weights, self.get_model()  # type: ignore[attr-defined]
+        loaded = model.load_weights((name, weights.perturbed(name, Move(seed, amount))) for name in weights.master)
+        if missed := {name for name, _ in model.named_parameters()} - set(loaded or ()):
+            raise RuntimeError(f"noise would miss {min(missed)}: train this model with --engine local")
+
+
+def _leave_unpacked(layer: Any, remove_weight: bool) -> None:
+    layer.cpu_linear = linear
+
+
+# On a CPU, vLLM computes with packed copies of the linear layers, which a write to their weights would not reach.
+if current_platform.is_cpu():
+    import vllm.model_executor.layers.vocab_parallel_embedding  # noqa: F401
+
+    for _name in ("utils", "vocab_parallel_embedding"):
+        vars(sys.modules[f"vllm.model_executor.layers.{_name}"])["dispatch_cpu_unquantized_gemm"] = _leave_unpacked

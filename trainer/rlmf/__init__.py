@@ -1,0 +1,1 @@
+"""Reinforcement learning with metacognitive feedback (Liu et al., arXiv:2606.32032)."""

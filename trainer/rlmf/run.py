@@ -1,0 +1,99 @@
+"""One RLMF run: lessons, the supervised stage, the choice of questions, and GRPO."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+from knowsvc.errors import DataError
+from knowsvc.evaluation.questions import Question
+from knowsvc.evaluation.rows import Row
+from knowsvc.protocol import Json
+from trainer.budget import Budget
+from trainer.checkpoint import RunState
+from trainer.examiner import Examiner
+from trainer.rlmf.lessons import lessons
+from trainer.rlmf.recipe import Recipe
+from trainer.rlmf.selection import select
+from trainer.rlmf.stages import Stages
+from trainer.rlmf.student import Student
+from trainer.run import Run
+
+LESSONS = "lessons.json"
+_SELECTION = "selection.json"
+# Of the time for training.
+_LESSON_SHARE = 0.25
+_PANELS = {
+    "loss": "Supervised loss",
+    "reward": "Reward",
+    "faithfulness": "Faithfulness reward",
+    "strict_format": "Well-formed samples",
+}
+
+
+class RlmfRun(Run):
+    def __init__(
+        self,
+        examiner: Examiner,
+        questions: Sequence[Question],
+        recipe: Recipe,
+        budget: Budget,
+        *,
+        on_vllm: bool = False,
+    ) -> None:
+        about = asdict(recipe) | {"agreement": examiner.agreement.name}
+        super().__init__(examiner, questions, budget, about, same_answers=False)
+        self._recipe = recipe
+        self._on_vllm = on_vllm
+
+    @property
+    def _made_by(self) -> str:
+        return "rlmf"
+
+    async def _train(self, state: RunState, graded: list[tuple[Question, Row]], files: Path) -> list[Question]:
+        bench, recipe, examiner = self._bench, self._recipe, self._examiner
+        # Settled before the first step, since a resumed run must learn from the same lessons.
+        taught = self._training[: state.training_rows or recipe.lessons]
+        seconds = None if state.training_rows else _LESSON_SHARE * self._training_seconds
+        async with bench.member() as client:
+            made = await lessons(examiner, client, taught, self._folder / LESSONS, recipe.sentences, seconds)
+        taught, state.training_rows = taught[: len(made)], len(made)
+        state.save(self._folder)
+
+        await bench.drop_copy()
+        student = Student(
+            bench.settings.model_copy(update={"model": str(bench.weights_folder())}), examiner.plan, recipe
+        )
+        chosen: list[Question] = []
+        with self._journal(recipe.supervised_steps + recipe.steps, _shown, _PANELS) as journal:
+            stages = Stages(student, recipe, journal, time.monotonic() + self._training_seconds)
+            await stages.supervise(_encoded(student, taught, made))
+            if recipe.steps and (stages.has_time or journal.done > recipe.supervised_steps):
+                usable = [question for question in self._training if student.fits(question)]
+                chosen = await select(student, usable, recipe, self._folder / _SELECTION, lambda: stages.has_time)
+            if chosen and stages.has_time and journal.done < recipe.supervised_steps + recipe.steps:
+                await stages.reinforce(chosen, examiner, on_vllm=self._on_vllm)
+        student.save(files, bench.model.name)
+        return [*taught, *chosen]
+
+
+def _encoded(
+    student: Student, questions: Sequence[Question], made: list[list[list[str]]]
+) -> list[tuple[list[int], list[int]]]:
+    """Each lesson keeps the sentences that, with their marks, fit a reply."""
+    tokenizer, encoded = student.tokenizer, []
+    for question, samples in zip(questions, made, strict=True):
+        for marked in samples if student.fits(question) else ():
+            texts = ("".join(marked[:count]) for count in range(len(marked), 0, -1))
+            replies = ([*tokenizer.encode(text, add_special_tokens=False), tokenizer.eos_token_id] for text in texts)
+            if reply := next((each for each in replies if len(each) <= student.prompter.plan.max_tokens), None):
+                encoded.append((student.prompter.prompts(question).direct, reply))
+    if not encoded:
+        raise DataError("No sample has a whole sentence that fits a reply with its confidence: raise --max-tokens")
+    return encoded
+
+
+def _shown(line: Json) -> str:
+    if line["stage"] == "supervised":
+        return f"supervised  loss {line['loss']:.3f}"
+    return f"reward {line['reward']:.2f}  faithful {line['faithfulness']:.2f}  well-formed {line['strict_format']:.0%}"

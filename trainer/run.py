@@ -1,0 +1,145 @@
+"""What every training run does: ask the active release, train, meet the gate, and write a release."""
+
+import json
+import tempfile
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, replace
+from pathlib import Path
+
+from knowsvc.cli.console import notes
+from knowsvc.cli.progress import phase
+from knowsvc.errors import DataError, KnowsvcError
+from knowsvc.evaluation.questions import Question
+from knowsvc.evaluation.rows import Row
+from knowsvc.evaluation.runner import row_keys
+from knowsvc.evaluation.split import is_held_out, question_hash
+from knowsvc.identity import digest
+from knowsvc.protocol import Json
+from knowsvc.releases.format import SeenQuestions
+from knowsvc.releases.progress import Progress
+from trainer import gate, plots
+from trainer.budget import Budget
+from trainer.checkpoint import RunState, claimed
+from trainer.examiner import Examiner
+from trainer.journal import METRICS, Journal
+from trainer.result import Result, Skipped, write_release
+
+
+class Run(ABC):
+    """With `same_answers` only the meta pass changes, so the active release's answers are the training data too."""
+
+    def __init__(
+        self, examiner: Examiner, questions: Sequence[Question], budget: Budget, recipe: Json, *, same_answers: bool
+    ) -> None:
+        self._examiner = examiner
+        self._bench, self._folder = examiner.bench, examiner.folder
+        self._budget = budget
+        self._same_answers = same_answers
+        if not same_answers:
+            # A logged reply's grade says nothing about a candidate's own answer.
+            questions = [replace(q, response=None, correct=None) for q in questions if q.answers or not q.response]
+        # Shuffled, so that whatever there is time for is a fair sample.
+        self._questions = sorted(questions, key=lambda question: digest(f"order {question.question}"))
+        self._training = [question for question in self._questions if not gate.is_examined(question.question)]
+        self._about = {
+            "model": self._bench.model.name,
+            "active release": self._bench.parent_id,
+            **asdict(examiner.plan),
+            **recipe,
+            "grader": examiner.grader.name,
+            "data": digest(json.dumps([self._bench.model.key, *row_keys(self._questions)])),
+        }
+        self._steps_done = 0
+        self._gate_seconds = 0.0
+
+    @property
+    @abstractmethod
+    def _made_by(self) -> str: ...
+
+    @abstractmethod
+    async def _train(self, state: RunState, graded: list[tuple[Question, Row]], files: Path) -> list[Question]:
+        """Write the result into `files`, as a release's parts. Returns the questions that it learnt from."""
+
+    async def __call__(self, level: float = gate.LEVEL) -> Result:
+        if not self._training:
+            raise DataError("Too few questions with gold answers: all are held out, and none is left to train on")
+        with claimed(self._folder), tempfile.TemporaryDirectory(prefix=".candidate-", dir=self._folder) as scratch:
+            state, files = RunState.open(self._folder, self._about), Path(scratch)
+            graded = await self._ask_active_release(state)
+            trained = await self._train(state, graded, files)
+            seen = self._bench.seen() | SeenQuestions(trained={question_hash(q.question) for q in trained})
+            ruling = await self._meet_gate(graded, files, seen, level)
+
+            gated = "no gate" if isinstance(ruling, Skipped) else f"{len(graded)} at {level}"
+            ending = f"step {self._steps_done}, {gated}"
+            if state.releases.get(ending) not in {manifest.id for manifest in self._bench.registry.manifests()}:
+                origin = {"parent": self._bench.parent_id, "made_by": self._made_by}
+                about = self._about | {"steps_done": self._steps_done}
+                state.releases[ending] = write_release(self._bench, files, ruling, seen=seen, about=about, **origin)
+                state.save(self._folder)
+            return Result(state.releases[ending], ruling)
+
+    @property
+    def _training_seconds(self) -> float:
+        """What is left after the gate's time, which is not kept where it would leave none to train in."""
+        left = self._budget.left
+        return left - self._gate_seconds if self._gate_seconds < 0.9 * left else left
+
+    @contextmanager
+    def _journal(self, steps: int, shown: Callable[[Json], str], panels: dict[str, str]) -> Iterator[Journal]:
+        with phase("Training", steps) as show:
+
+            def on_step(line: Json) -> None:
+                Progress(**line, steps=steps, time=time.time()).write(self._bench.registry.home)
+                show(line["step"], shown(line))
+
+            yield (journal := Journal(self._folder, on_step))
+        if not (done := journal.done):
+            raise KnowsvcError("The time ran out in the first step: make the steps smaller, or raise --minutes")
+        if done < steps:
+            notes.print(f"The time allowed {done} of {steps} steps. Until a promotion, the same command goes on.")
+        self._steps_done = done
+        plots.training(self._folder / METRICS, panels, self._folder / "training.png")
+
+    async def _ask_active_release(self, state: RunState) -> list[tuple[Question, Row]]:
+        wanted = [question for question in self._questions if self._same_answers or gate.is_examined(question.question)]
+        held_out = sum(is_held_out(question.question) for question in wanted)
+        if held_out < gate.ENOUGH_HELD_OUT:
+            few = f"With under {gate.ENOUGH_HELD_OUT}, the gate may miss a gain."
+            notes.print(f"{held_out} questions are held out. {few}")
+        state.save(self._folder)
+        if not self._same_answers and gate.lack([question.question for question in wanted]):
+            return []
+        # The share of the time for this, and what the candidate's turn at a question costs against this one.
+        share, cost = (0.55, 0.8) if self._same_answers else (0.3, 1.25)
+        started = time.monotonic()
+        async with self._bench.member() as client:
+            rows = await self._examiner.ask(
+                client, f"Asking {self._bench.parent_id}", wanted, share * self._budget.left
+            )
+        state.seconds_per_question = max(state.seconds_per_question, (time.monotonic() - started) / max(len(rows), 1))
+        state.save(self._folder)
+        if not gate.lack([row.question for row in rows]):
+            self._gate_seconds = cost * state.seconds_per_question * sum(gate.is_examined(row.question) for row in rows)
+        return list(zip(wanted, rows, strict=False))
+
+    async def _meet_gate(
+        self, graded: list[tuple[Question, Row]], files: Path, seen: SeenQuestions, level: float
+    ) -> gate.Ruling | Skipped:
+        async with self._bench.candidate(files) as client:
+            if lack := gate.lack([question.question for question in self._questions]):
+                return Skipped(lack)
+            try:
+                return await self._examiner.rule(
+                    client,
+                    graded,
+                    seen.trained,
+                    same_answers=self._same_answers,
+                    seconds=self._budget.left,
+                    level=level,
+                )
+            except DataError as error:
+                return Skipped(str(error))
