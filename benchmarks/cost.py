@@ -1,85 +1,125 @@
-"""What a verdict costs: the same requests with it and with `mode: "off"`, in turn, on one server.
+"""What a verdict costs: the same streamed requests with it, with `mode: "off"`, and on stock vLLM.
 
-    python -m benchmarks.cost [--model MODEL] [--engines local vllm] [--rounds 9] [--samples 4]
+    python -m benchmarks.cost [--model MODEL] [--engines local vllm] [--prompts short long] [--in-flight 1 16]
 
-It starts the servers that `make test` installs, with one thread each. Run it on an idle machine.
+`trained` is a release with a meta adapter; its numbers are random, which costs the same. A long prompt is a document of
+1,500 tokens that the requests in flight share, and then each one's own question. Every side starts each round with an
+empty prefix cache. Run it on an idle machine.
 """
 
 import argparse
+import asyncio
+import functools
 import secrets
 import statistics
 import tempfile
 import time
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
+from typing import NamedTuple
 
-import psutil
+import httpx
+from pydantic_core import from_json
+from transformers import AutoConfig, AutoTokenizer
 
 from benchmarks.machine import hardware
+from benchmarks.timing import alternate, ratio
+from knowsvc.engines.hub import last_mlp
+from knowsvc.protocol import Json
 from tests.support.chat import request
+from tests.support.releases import make_release
 from tests.support.servers import SMALL_MODEL, Server, serving
 
-ANSWER_TOKENS = 64
+ANSWER_TOKENS, DOCUMENT_TOKENS = 64, 1500
 TOPICS = "tides volcanoes vaccines rainbows glaciers magnets comets yeast radar sonar coral lasers sleep wind salt ice"
 
 
-def timed(server: Server, in_flight: int, mode: str, samples: int = 0) -> float:
-    abstention = {"mode": mode, "samples": 0 if mode == "off" else samples}
-    # A new salt gives each side an empty prefix cache.
-    fields = {"max_tokens": ANSWER_TOKENS, "cache_salt": secrets.token_hex(8), "abstention": abstention}
-
-    def ask(topic: str) -> None:
-        body = request(f"Write a long and detailed essay on {topic}.", **fields)
-        reply = server.http("POST", "/v1/chat/completions", json=body).raise_for_status().json()
-        if reply["usage"]["completion_tokens"] != ANSWER_TOKENS:
-            raise RuntimeError(f"The essay on {topic} ended early, so the sides would not be comparable")
-
-    with ThreadPoolExecutor(in_flight) as pool:
-        start = time.perf_counter()
-        list(pool.map(ask, TOPICS.split()[:in_flight]))
-        return time.perf_counter() - start
+class Timing(NamedTuple):
+    total: float
+    # The mean over the requests.
+    first_token: float
 
 
-def compare(server: Server, in_flight: int, rounds: int, samples: int) -> str:
-    ratios = []
-    for number in range(rounds):
-        order = ("off", "flag") if number % 2 else ("flag", "off")
-        seconds = {mode: timed(server, in_flight, mode, samples) for mode in order}
-        ratios.append(seconds["flag"] / seconds["off"])
-    return f"{statistics.median(ratios):.2f}x ({min(ratios):.2f} to {max(ratios):.2f})"
+def timed(server: Server, fields: Json, questions: list[str]) -> Timing:
+    shared = {"max_tokens": ANSWER_TOKENS, "cache_salt": secrets.token_hex(8), "model": server.model, **fields}
+    shared |= {"stream": True, "stream_options": {"include_usage": True}}
+
+    async def ask(http: httpx.AsyncClient, question: str, start: float) -> float:
+        first = None
+        async with http.stream("POST", "/v1/chat/completions", json=request(question, **shared)) as response:
+            async for line in response.raise_for_status().aiter_lines():
+                if line.startswith("data: {"):
+                    first, last = first or time.perf_counter() - start, line
+        if from_json(last[6:])["usage"]["completion_tokens"] != ANSWER_TOKENS:
+            raise RuntimeError(f"The answer to {question[-60:]!r} ended early, so the sides would not be comparable")
+        return first
+
+    async def run() -> Timing:
+        async with httpx.AsyncClient(base_url=server.url, timeout=None) as http:
+            start = time.perf_counter()
+            firsts = await asyncio.gather(*(ask(http, question, start) for question in questions))
+            return Timing(time.perf_counter() - start, statistics.fmean(firsts))
+
+    return asyncio.run(run())
 
 
-def memory(server: Server) -> str:
-    from transformers import AutoModelForCausalLM
-
-    process, peak = psutil.Process(server.process.pid), 0
-    with ThreadPoolExecutor(1) as pool:
-        load = pool.submit(timed, server, 16, "flag")
-        while not load.done():
-            peak = max(peak, process.memory_info().rss)
-            time.sleep(0.05)
-    load.result()
-    weights = 4 * AutoModelForCausalLM.from_pretrained(server.model).num_parameters()
-    return f"{peak / 1e9:.2f} GB resident at the peak, {(peak - weights) / 1e9:.2f} GB above its float32 weights"
+def document(model: str) -> str:
+    tokenizer = AutoTokenizer.from_pretrained(model)
+    text = " ".join(f"Station {number} recorded {number * 7 % 31} days of rain." for number in range(DOCUMENT_TOKENS))
+    return tokenizer.decode(tokenizer.encode(text, add_special_tokens=False, verbose=False)[:DOCUMENT_TOKENS]) + "\n\n"
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--model", default=SMALL_MODEL)
-    parser.add_argument("--engines", nargs="+", default=["local", "vllm"])
-    parser.add_argument("--rounds", type=int, default=9, help="0 measures memory alone")
-    parser.add_argument("--samples", type=int, default=0, help="extra samples on the side with the verdict")
-    arguments = parser.parse_args()
-    print(f"{arguments.model}, {ANSWER_TOKENS}-token answers, on {hardware()}")
-    for engine in arguments.engines:
-        with tempfile.TemporaryDirectory() as home, serving(engine, arguments.model, Path(home)) as server:
-            timed(server, 2, "flag")
-            for in_flight in (1, 16) if arguments.rounds else ():
-                ratio = compare(server, in_flight, arguments.rounds, arguments.samples)
-                print(f"{engine}, {in_flight} in flight: {ratio}", flush=True)
-            if engine == "local":
-                print(f"local, 16 in flight: {memory(server)}", flush=True)
+def report(title: str, timings: dict[str, list[Timing]], tokens: int) -> None:
+    totals, firsts = ({side: [each[at] for each in own] for side, own in timings.items()} for at in (0, 1))
+    print(f"\n{title}")
+    for side, own in totals.items():
+        engine, _, kind = side.partition(" ")
+        rival = {"off": "vllm stock" if engine == "vllm" else None, "stock": None}.get(kind, f"{engine} off")
+        line = f"  {side:14} {tokens / statistics.median(own):7.1f} tokens/s"
+        if rival:
+            line += (
+                f"; over {rival}: time {ratio(own, totals[rival])}, first token {ratio(firsts[side], firsts[rival])}"
+            )
+        print(line, flush=True)
+    if {"local off", "vllm stock"} <= totals.keys():
+        print(f"  the local engine has {ratio(totals['vllm stock'], totals['local off'])} of stock vLLM's throughput")
+
+
+def main(arguments: argparse.Namespace) -> None:
+    model, sides = arguments.model, {}
+    print(f"{model}, {ANSWER_TOKENS}-token answers, {arguments.rounds} rounds, on {hardware()}")
+    with ExitStack() as stack:
+        home = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        layer = f"{last_mlp(AutoConfig.from_pretrained(model))}.down_proj"
+        trained, _ = asyncio.run(make_release(home, model, 0, adapter=layer))
+        kinds = {"off": {"mode": "off"}, "flag": {"samples": arguments.samples}, "trained": {"release": trained}}
+        for engine in arguments.engines:
+            server = stack.enter_context(serving(engine, model, home, context=2048, env={}))
+            sides |= {f"{engine} {kind}": (server, {"abstention": options}) for kind, options in kinds.items()}
+        if "vllm" in arguments.engines:
+            sides["vllm stock"] = stack.enter_context(serving("stock", model, home, context=2048, env={})), {}
+        for server, fields in sides.values():
+            server.http("POST", "/v1/chat/completions", json=request(max_tokens=4, **fields)).raise_for_status()
+
+        for prompt in arguments.prompts:
+            opening = document(model) if prompt == "long" else ""
+            for in_flight in arguments.in_flight:
+                topics = (TOPICS.split() * in_flight)[:in_flight]
+                questions = [f"{opening}Write a long and detailed essay on {topic}." for topic in topics]
+                runs = {name: functools.partial(timed, *side, questions) for name, side in sides.items()}
+                report(
+                    f"{prompt} prompts, {in_flight} in flight",
+                    alternate(runs, arguments.rounds),
+                    in_flight * ANSWER_TOKENS,
+                )
 
 
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--model", default=SMALL_MODEL)
+    parser.add_argument("--engines", nargs="+", choices=["local", "vllm"], default=["local", "vllm"])
+    parser.add_argument("--prompts", nargs="+", choices=["short", "long"], default=["short", "long"])
+    parser.add_argument("--in-flight", nargs="+", type=int, default=[1, 16])
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--samples", type=int, default=0, help="extra samples on the `flag` side")
+    main(parser.parse_args())

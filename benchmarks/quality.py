@@ -15,7 +15,7 @@ from knowsvc.evaluation.asking import Asker, Plan
 from knowsvc.evaluation.calibrating import calibrate, rejudge
 from knowsvc.evaluation.graders import BY_ALIAS
 from knowsvc.evaluation.questions import load_questions
-from knowsvc.evaluation.report import summarise, write_report
+from knowsvc.evaluation.report import compare, summarise, write_report
 from knowsvc.evaluation.rows import Row
 from knowsvc.evaluation.runner import ask_all
 from knowsvc.identity import ModelIdentity
@@ -23,6 +23,7 @@ from knowsvc.releases.loaded import shipped_calibration
 from knowsvc.stats.bootstrap import Estimate
 
 RUNS = Path("runs/quality")
+PLAN = Plan(release="base", states=True)
 
 
 def shown(estimate: Estimate) -> str:
@@ -47,18 +48,22 @@ async def main(arguments: argparse.Namespace) -> None:
         model = ModelIdentity.model_validate((await client.release("base"))["model"])
 
         async def ask(data: str) -> list[Row]:
-            asker = Asker(client, Plan(release="base"), BY_ALIAS)
+            asker = Asker(client, PLAN, BY_ALIAS)
             return (await ask_all(asker, load_questions(data)[: arguments.limit], RUNS))[0]
 
         test = await ask(arguments.test)
         if shipped := shipped_calibration(model):
-            show("Shipped calibration, on starter", rejudge(await ask("starter"), shipped))
+            if not arguments.no_starter:
+                show("Shipped calibration, on starter", rejudge(await ask("starter"), shipped))
             show("Shipped calibration", rejudge(test, shipped))
         if not arguments.fit:
             return
         own = calibrate(await ask(arguments.fit), model, shipped).calibration
 
+    probed, test = rejudge(test, own), [row.model_copy(update={"state": None}) for row in test]
     judged = rejudge(test, own)
+    show("Own calibration, with the probe", probed)
+    print(f"  AUROC above that without it: {shown(compare(judged, probed).difference.scorers['final'].auroc)}")
     show("Own calibration", judged)
     show("Own calibration, deciding early", rejudge(test, own, "early"))
     write_report(judged, {"model": model.name, "data": Path(arguments.test).name}, RUNS / Path(model.name).name)
@@ -77,5 +82,6 @@ if __name__ == "__main__":
     parser.add_argument("--fit")
     parser.add_argument("--test", required=True)
     parser.add_argument("--limit", type=int)
+    parser.add_argument("--no-starter", action="store_true")
     parser.add_argument("--max-risk", type=float, default=0.65)
     asyncio.run(main(parser.parse_args()))

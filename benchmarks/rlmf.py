@@ -65,7 +65,7 @@ async def measure(arguments: argparse.Namespace, arm: str) -> list[Row]:
         asker = Asker(client, replace(PLAN, release=release), BY_ALIAS)
         rows, about = await ask_all(asker, load_questions(arguments.test)[: arguments.limit], RUNS / "rows")
     overall = write_report(rows, about, RUNS / f"report-{arm}").overall
-    formed = sum("stated_confidence" in row.signals for row in rows) / len(rows)
+    formed = sum(row.is_well_formed for row in rows) / len(rows)
     print(f"{arm}: accuracy {shown(overall.accuracy)}, {formed:.1%} well-formed", flush=True)
     if figures := overall.faithful:
         constant = f"always {figures.constant:g} gets {shown(figures.constant_cmfg)}"

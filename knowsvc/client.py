@@ -69,8 +69,8 @@ class Client:
     async def labels(self) -> list[Json]:
         return await all_pages(lambda limit, after: self._call("GET", f"v1/labels?limit={limit}&after={after}"))
 
-    async def calibration(self) -> Json:
-        return await self._call("GET", "v1/calibration")
+    async def calibration(self, days: float | None = None) -> Json:
+        return await self._call("GET", f"v1/calibration?days={days or ''}")
 
     def with_states(self) -> "Client":
         """A client whose completions also have each answer's hidden state."""
@@ -109,7 +109,8 @@ class Client:
         try:
             response = await self._http.request(method, path, json=body)
         except httpx.TransportError as error:
-            raise KnowsvcError(f"No answer from {self._http.base_url}: {str(error) or type(error).__name__}") from error
+            message = f"No answer from {self._http.base_url}: {str(error) or type(error).__name__}"
+            raise KnowsvcError(message, code="unreachable") from error
         try:
             reply: Json = response.json()
             if response.is_success:

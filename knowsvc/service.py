@@ -34,6 +34,8 @@ from knowsvc.verdict.signals import TOP_LOGPROBS
 
 _ANYONE = Caller()
 _FOLLOW_SECONDS = 2
+# Or a question could dictate the confidence that the model states.
+_MARK_DEFUSER = Defuser([marks.OPENING])
 
 
 class Service:
@@ -44,7 +46,7 @@ class Service:
         self.settings = settings
         self._meta_pass = MetaPass(engine)
         self._phrasings = Phrasings(settings.phrasings)
-        self._defuser = Defuser({*engine.model.special_tokens, marks.OPENING})
+        self._defuser = Defuser(engine.model.special_tokens)
 
     async def complete(
         self, body: Json, caller: Caller = _ANYONE, member: str | None = None, *, show_state: bool = False
@@ -110,6 +112,8 @@ class Service:
                 raise RequestError("Only mode 'flag' can score a reply", param="abstention.mode")
             turn.passes.start()
             draft = Draft(self._defuser.text(response), has_reasoning=self.engine.model.opens_reasoning)
+            # Whoever wrote it stated no confidence, like a reply that is cut off before its first.
+            draft.stated = marks.Stated(draft.content, [], cut_off=True)
             if text := draft.content.strip():
                 draft.entries = await turn.passes.direct.engine.score_reply(turn.request, text, TOP_LOGPROBS)
             knowledge = await turn.passes.verdict(draft)
@@ -147,6 +151,7 @@ class Service:
         request = self._defuser.request(chat.checked(body))
         names = self.engine.model.names
         async with self.releases.lease_member(member) if member else self.releases.lease(options.release) as release:
+            request = _MARK_DEFUSER.request(request) if release.states_confidence else request
             # Any other name that the engine accepts is an adapter that knowsvc knows nothing about.
             is_ours = request.get("model", names[0]) in names
             applies = is_ours and is_free_text(request)

@@ -32,6 +32,8 @@ class Examiner:
     grader: Grader
     folder: Path
     agreement: Agreement = field(default_factory=Overlap)
+    # Where the questions are labels: the hashes of those that were random audits.
+    audited: Collection[str] | None = None
 
     async def ask(
         self, client: Client, title: str, questions: Sequence[Question], seconds: float = math.inf
@@ -80,7 +82,17 @@ class Examiner:
         # Whether or not there was time to train on them, the candidate's meta pass was not asked these.
         trained = {*trained, *(question_hash(row.question) for row in rival if not gate.is_examined(row.question))}
         answers_trained = not same_answers or bool(self.bench.parent and self.bench.parent.changes_answers)
-        return gate.hold(rival, rows, self.bench.model, trained, answers_trained=answers_trained, level=level)
+        active = self.bench.parent.calibration if self.bench.parent else None
+        return gate.hold(
+            rival,
+            rows,
+            self.bench.model,
+            trained,
+            answers_trained=answers_trained,
+            level=level,
+            active=active,
+            audited=self.audited,
+        )
 
 
 def with_meta_pass(row: Row, other: Row) -> Row:

@@ -6,16 +6,18 @@ from dataclasses import asdict, dataclass
 import numpy as np
 from scipy.stats import norm
 
-from knowsvc.evaluation.calibrating import Candidate, calibrate
+from knowsvc.evaluation.calibrating import Candidate, calibrate, certifies
 from knowsvc.evaluation.fitting import FEWEST_ROWS
 from knowsvc.evaluation.report import Comparison, compare, summarise
 from knowsvc.evaluation.report.groups import Columns
+from knowsvc.evaluation.report.schema import FaithfulFigures
 from knowsvc.evaluation.rows import Row
-from knowsvc.evaluation.split import is_held_out, part_of
+from knowsvc.evaluation.split import is_held_out, part_of, question_hash
 from knowsvc.identity import ModelIdentity
 from knowsvc.protocol import Json
 from knowsvc.stats.bootstrap import Estimate, difference, resampled
 from knowsvc.stats.tally import Floats
+from knowsvc.verdict.calibration import Calibration
 
 LEVEL = 0.1
 FEWEST_HELD_OUT = 100
@@ -76,9 +78,18 @@ def hold(
     *,
     answers_trained: bool,
     level: float = LEVEL,
+    active: Calibration | None = None,
+    audited: Collection[str] | None = None,
 ) -> Ruling:
-    """`rival` and `rows` are the same questions, in one order. Raises `DataError` where they allow no ruling."""
-    theirs, ours = (calibrate(side, model, None, trained, answers_trained=answers_trained) for side in (rival, rows))
+    """`rival` and `rows` are the same questions, in one order. Raises `DataError` where they allow no ruling.
+
+    Where the questions are no fair sample, `audited` has the hashes of those that are: only they certify a risk.
+    """
+    uniform = None if audited is None else {row.key for row in rows if question_hash(row.question) in audited}
+    theirs, ours = (
+        calibrate(side, model, None, trained, answers_trained=answers_trained, uniform=uniform)
+        for side in (rival, rows)
+    )
     comparison = compare(theirs.held_out, ours.held_out)
     change, final = comparison.difference, comparison.difference.scorers["final"]
     checks = [
@@ -94,6 +105,11 @@ def hold(
         checks.append(_no_collapse(ours.held_out))
     if any("stated_confidence" in row.signals for row in rows):
         checks.append(_keeps_format(ours.held_out))
+        checks += [_beats_a_constant(comparison.b.faithful)] if comparison.b.faithful else []
+    if active and certifies(active) and not certifies(ours.calibration):
+        checks.append(
+            Check(False, "it certifies no risk where the active release does, so max_risk would withhold all")
+        )
     return Ruling(ours, comparison, checks)
 
 
@@ -138,8 +154,13 @@ def _no_collapse(rows: Sequence[Row]) -> Check:
 
 
 def _keeps_format(rows: Sequence[Row]) -> Check:
-    malformed = float(np.mean([row.reason == "malformed_confidence" for row in rows]))
+    malformed = float(np.mean([not row.is_well_formed and row.reason != "model_declined" for row in rows]))
     return Check(malformed <= _MOST_MALFORMED, f"{malformed:.0%} of its replies state no well-formed confidence")
+
+
+def _beats_a_constant(figures: FaithfulFigures) -> Check:
+    lead = (figures.cmfg.value or 0) - (figures.constant_cmfg.value or 0)
+    return Check(lead > 1e-9, f"against always stating {figures.constant:g}, its cMFG* is {_signed(lead)}")
 
 
 def _signed(value: float | None) -> str:

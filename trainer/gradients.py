@@ -20,14 +20,15 @@ def differentiable(network: Any) -> Iterator[Any]:
         network.set_attn_implementation(engines_own)
 
 
-def adam_state(adam: torch.optim.Optimizer, weights: Mapping[str, torch.Tensor]) -> dict[str, torch.Tensor]:
-    """Give Adam its state before its first step, as named tensors: those are what a checkpoint saves and fills."""
-    named = {}
+def make_adam(weights: Mapping[str, torch.Tensor], rate: float) -> tuple[torch.optim.Adam, dict[str, torch.Tensor]]:
+    """Adam with its state made before its first step, as named tensors: those are what a checkpoint saves and fills."""
+    # Fused, its step counts may live on the GPU. Otherwise accelerate would replace them with copies there.
+    adam, named = torch.optim.Adam(weights.values(), rate, fused=next(iter(weights.values())).is_cuda or None), {}
     for name, weight in weights.items():
         moments = {moment: torch.zeros_like(weight) for moment in ("exp_avg", "exp_avg_sq")}
-        adam.state[weight] = state = moments | {"step": torch.zeros(())}
+        adam.state[weight] = state = moments | {"step": torch.zeros((), device=weight.device)}
         named |= {f"{name}:{key}": tensor for key, tensor in state.items()}
-    return named
+    return adam, named
 
 
 def padded(sequences: Sequence[Sequence[int]], device: torch.device, filler: int = 0) -> torch.Tensor:

@@ -27,6 +27,7 @@ def collect() -> None:
     """Hand back what a dropped copy of the model held."""
     import torch
 
+    gc.unfreeze()  # vLLM freezes all that exists when it starts.
     gc.collect()
     if torch.cuda.is_initialized():
         torch.cuda.empty_cache()
@@ -41,8 +42,8 @@ def skeleton(source: str) -> Any:
         return AutoModelForCausalLM.from_config(AutoConfig.from_pretrained(source))
 
 
-def check_gpu(settings: "Settings", extra_bytes_per_weight: int) -> None:
-    """Before a copy of the model is loaded, with so much beside each of its weights."""
+def check_gpu(settings: "Settings", extra_bytes_per_weight: int, extra_share: float = 0) -> None:
+    """Before a copy of the model is loaded, with so much beside each of its weights, and of the whole GPU."""
     import torch
 
     from knowsvc.engines.local.loading import choose_device
@@ -51,7 +52,8 @@ def check_gpu(settings: "Settings", extra_bytes_per_weight: int) -> None:
         network = skeleton(settings.model)
         size = network.dtype.itemsize if settings.dtype == "auto" else getattr(torch, settings.dtype).itemsize
         weights = network.num_parameters() * (size + extra_bytes_per_weight)
-        check_room(weights + int(settings.kv_cache_gib * GIB) + WORKING_BYTES, *torch.cuda.mem_get_info(device))
+        free, total = torch.cuda.mem_get_info(device)
+        check_room(weights + int(settings.kv_cache_gib * GIB + extra_share * total) + WORKING_BYTES, free, total)
 
 
 def check_room(needed: int, free: int, total: int) -> None:

@@ -17,7 +17,6 @@ from knowsvc.engines.local.text import encode_chat
 from knowsvc.evaluation.asking import Plan
 from knowsvc.evaluation.questions import Question
 from knowsvc.protocol import Json
-from knowsvc.verdict import marks
 from knowsvc.verdict.meta import yes_and_no
 from knowsvc.verdict.prompts import Defuser, meta_requests
 from knowsvc.verdict.signals import Signals, meta_signals
@@ -37,7 +36,7 @@ class Prompter:
         self.plan = plan
         self.yes, self.no = map(sorted, yes_and_no(tokenizer))
         self.opens_reasoning = opens_reasoning(tokenizer, None)
-        self._defuser = Defuser({*special_tokens(tokenizer), marks.OPENING})
+        self._defuser = Defuser(special_tokens(tokenizer))
 
     def request(self, question: Question) -> Json:
         return self._defuser.request({"messages": self.plan.messages(question)})

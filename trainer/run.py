@@ -124,6 +124,8 @@ class Run(ABC):
         state.save(self._folder)
         if not gate.lack([row.question for row in rows]):
             self._gate_seconds = cost * state.seconds_per_question * sum(gate.is_examined(row.question) for row in rows)
+            # The candidate is saved and loaded first, and a step may end late.
+            self._gate_seconds += 0 if self._same_answers else 3 * self._bench.loading_seconds
         return list(zip(wanted, rows, strict=False))
 
     async def _meet_gate(

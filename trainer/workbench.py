@@ -44,6 +44,7 @@ class Workbench:
         self.registry = Registry(settings.home)
         # Where a release is promoted: the server, or without one the home.
         self.server = server
+        self.loading_seconds = 0.0
         self._on_server = on_server
         self._copy: OwnCopy | None = None
         self._closing = AsyncExitStack()
@@ -69,7 +70,9 @@ class Workbench:
         if self._copy is None:
             memory.collect()
             memory.check_gpu(self.settings, extra_bytes_per_weight=0)
+            started = time.monotonic()
             engine = self._closing.enter_context(closing(LocalEngine(self.settings)))
+            self.loading_seconds = time.monotonic() - started
             client, service = await self._closing.enter_async_context(in_process(engine, self.settings))
             self._copy = OwnCopy(engine, service.releases, client)
             if release_id not in (None, service.releases.active.id):

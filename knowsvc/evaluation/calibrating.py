@@ -39,7 +39,7 @@ class Candidate:
             return f"its Brier score on the held-out rows is {change.brier.value:.4f} higher than the active one's"
         if change.auroc.side_of(0) < 0:
             return "its AUROC on the held-out rows is clearly lower than the active one's"
-        if self.active and _certifies(self.active) and not _certifies(self.calibration):
+        if self.active and certifies(self.active) and not certifies(self.calibration):
             return "the active one certifies a risk and it certifies none, so max_risk would withhold every answer"
         return None
 
@@ -111,7 +111,7 @@ def _probed(row: Row, calibration: Calibration | None) -> Row:
     return row
 
 
-def _certifies(calibration: Calibration) -> bool:
+def certifies(calibration: Calibration) -> bool:
     head = calibration.heads.get("after")
     return bool(head and head.bound and head.bound.threshold(1) is not None)
 

@@ -76,14 +76,16 @@ def export(labels: Iterable[Json], path: Path, *, with_replies: bool) -> int:
 
 
 def as_questions(labels: Iterable[Json], *, with_replies: bool) -> dict[str, Question]:
-    """By label, oldest first. With its graded draft, one that only says "wrong" can train too."""
+    """By label, oldest first.
+
+    One that only says "wrong" has no right answer. Leaving those out would teach the model that it is mostly right.
+    """
     questions = {}
     for label in sorted(_with_text(labels), key=lambda label: label["created"]):
         reply = {"response": label["draft"], "correct": label["correct"]} if with_replies and label["draft"] else {}
-        if reply or label["answer"]:
-            answers, messages = (label["answer"],) if label["answer"] else (), tuple(label["messages"])
-            text = last_question(label["messages"])
-            questions[label["id"]] = Question(text, answers, messages, language=label["language"], **reply)
+        answers, messages = (label["answer"],) if label["answer"] else (), tuple(label["messages"])
+        text = last_question(label["messages"])
+        questions[label["id"]] = Question(text, answers, messages, language=label["language"], **reply)
     return questions
 
 

@@ -44,6 +44,11 @@ class Row(BaseModel):
     # The answer's mean hidden state, where a probe is to be fitted. As numbers it would take six times the memory.
     state: str | None = None
 
+    @property
+    def is_well_formed(self) -> bool:
+        """It states a confidence, and for no sentence a malformed one."""
+        return "stated_confidence" in self.signals and self.beliefs != []
+
     def with_signal(self, name: str, value: float) -> "Row":
         return self.model_copy(update={"signals": self.signals | {name: value}})
 

@@ -39,7 +39,7 @@ class _Unmarking:
 
     def __init__(self) -> None:
         self._content, self._tokens = MarkFilter(), MarkFilter()
-        self._reasoning: dict[str, MarkFilter] = defaultdict(MarkFilter)
+        self._others: dict[object, MarkFilter] = defaultdict(MarkFilter)
         self._entries: list[Json] = []
 
     def __call__(self, choice: Json) -> Json:
@@ -47,9 +47,14 @@ class _Unmarking:
         ending = {"last": finish is not None, "cut_off": finish == "length"}
         said = dict(choice.get(part) or {})
         for name in ("content", "reasoning", "reasoning_content"):
-            marks = self._content if name == "content" else self._reasoning[name]
+            marks = self._content if name == "content" else self._others[name]
             if (text := "".join(marks.feed([said.get(name) or ""], **ending))) or said.get(name):
                 said[name] = text
+        for number, call in enumerate(said.get("tool_calls") or ()):
+            # Arguments are JSON, which ends in a brace: nothing of them is still held when the choice ends.
+            if (function := call.get("function") or {}).get("arguments"):
+                marks = self._others[call.get("index", number)]
+                function["arguments"] = "".join(marks.feed([function["arguments"]], **ending))
 
         entries = (choice.get("logprobs") or {}).get("content") or []
         self._entries += entries

@@ -51,7 +51,9 @@ class Draft:
         self.entries += (choice.get("logprobs") or {}).get("content") or []
         self.state = choice.get(STATE)
         if MARKS in choice:
-            self.stated = Stated(self.content, choice[MARKS], cut_off=choice["finish_reason"] == "length")
+            start = self.start
+            marks = [mark for mark in choice[MARKS] if mark.offset > start or mark.offset == 0 == start]
+            self.stated = Stated(self.content, marks, cut_off=choice["finish_reason"] == "length")
 
     @property
     def start(self) -> int:

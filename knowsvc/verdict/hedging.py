@@ -1,7 +1,7 @@
 """Word an answer to match its confidence. The model's own text is never edited: words are only put before it."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from knowsvc.protocol import Knowledge, Sentence
@@ -32,14 +32,13 @@ async def hedge(
     rewrite: Rewriter,
 ) -> tuple[str, list[Sentence]]:
     """The content in words that fit, and its sentences as they then stand. The answer begins at `start`."""
-    answer = content[start:]
-    pieces = [Piece(start + piece.start, start + piece.end, piece.is_prose) for piece in split(answer)]
+    pieces = split(content, start)
     doubted = [
         (piece, sentence.confidence)
         for piece, sentence in zip(pieces, sentences or (), strict=False)
         if piece.is_prose and not _is_sure(sentence.confidence, knowledge.threshold)
     ]
-    if not pieces or is_json(answer):
+    if not pieces or is_json(content[start:]):
         edits = []
     elif doubted:
         edits = await asyncio.gather(
@@ -58,9 +57,11 @@ async def hedge(
         at = start if content[line:start].strip() else line
         edits = [_Edit(at, at, f"{phrasing.band(knowledge.confidence).lead}\n\n", inline=False)]
 
-    for edit in reversed(edits):
-        content = content[: edit.start] + edit.text + content[edit.end :]
-    return content, [_moved(sentence, edits, content) for sentence in sentences or ()]
+    kept = zip([0, *(edit.end for edit in edits)], edits, strict=False)
+    worded = (
+        "".join(content[at : edit.start] + edit.text for at, edit in kept) + content[edits[-1].end if edits else 0 :]
+    )
+    return worded, list(_moved(sentences or (), edits, worded))
 
 
 def _is_sure(confidence: float | None, threshold: float | None) -> bool:
@@ -76,11 +77,14 @@ async def _edit(
     return _Edit(piece.start, piece.start, band.lead + ("" if band.lead[-1] in "：，。" else " "), inline=True)
 
 
-def _moved(sentence: Sentence, edits: Sequence[_Edit], content: str) -> Sentence:
-    start, end = sentence.start, sentence.end
-    for edit in edits:
-        if edit.start <= sentence.start:
+def _moved(sentences: Sequence[Sentence], edits: Sequence[_Edit], content: str) -> Iterator[Sentence]:
+    waiting, shift = list(reversed(edits)), 0
+    for sentence in sentences:
+        start = sentence.start + shift
+        while waiting and waiting[-1].start <= sentence.start:
+            edit = waiting.pop()
             growth = len(edit.text) - (edit.end - edit.start)
             start += 0 if edit.inline and edit.start == sentence.start else growth
-            end += growth
-    return Sentence(text=content[start:end], start=start, end=end, confidence=sentence.confidence)
+            shift += growth
+        end = sentence.end + shift
+        yield Sentence(text=content[start:end], start=start, end=end, confidence=sentence.confidence)

@@ -1,14 +1,17 @@
 """The markup in which an RLMF release states its confidence: `Paris is the capital. <conf=0.9>`."""
 
 import re
+from bisect import bisect_right
 from statistics import fmean
 from typing import NamedTuple
 
 OPENING = "<conf="
-# Whatever starts as a mark is taken for one, however it goes on. `<config>` is none.
-_MARK = re.compile(r" ?</?conf(?![A-Za-z])(?:[^<>\n]{0,20}>|[^<>\s]{0,20})")
+# Whatever starts as a mark is taken for one, however it goes on. `<config>` and `<conf_dir>` are none.
+_START = r"(?:conf(?=[=>:0-9]| [=0-9]|\Z)|(?i:conf)(?==))"
+_MARK = re.compile(rf" ?</?{_START}(?:[^<>\n]{{0,20}}>|[=: ]{{0,3}}[0-9.]{{1,8}}|[^<>\s]{{0,20}})")
 _VALID = re.compile(r" ?<conf=(0(?:\.[0-9]{1,3})?|1(?:\.0{1,3})?)>")
-_UNFINISHED = re.compile(r" ?</?(?:c(?:o(?:n(?:f(?:[^A-Za-z<>\n][^<>\n]{0,19})?)?)?)?)?\Z| \Z")
+_UNFINISHED = re.compile(r"(?i) ?</?(?:c(?:o(?:n(?:f(?:[=:0-9 ][^<>\n]{0,19})?)?)?)?)?\Z| \Z")
+_LONGEST = 32
 _CUT_OPENING = re.compile(r"(?: <| ?</?c(?:on?)?)\Z")
 
 
@@ -29,14 +32,16 @@ class MarkFilter:
     def __init__(self) -> None:
         self.marks: list[Mark] = []
         self._held: list[str] = []
+        self._tail = ""
         self._passed = 0
 
     def feed(self, pieces: list[str], *, last: bool = False, cut_off: bool = False) -> list[str]:
         """What is left of each piece so far not returned; or nothing yet. A mark that is `cut_off` is no fault."""
         self._held += pieces
-        text = "".join(self._held)
-        if not last and _UNFINISHED.search(text):
+        self._tail = (self._tail + "".join(pieces))[-_LONGEST:]
+        if not last and _UNFINISHED.search(self._tail):
             return []
+        text, self._tail = "".join(self._held), ""
         found = list(_MARK.finditer(text))
         if last and (opening := _CUT_OPENING.search(text, found[-1].end() if found else 0)):
             found.append(opening)
@@ -66,7 +71,12 @@ class Stated(NamedTuple):
 
     @property
     def confidence(self) -> float | None:
-        """Their mean, if each is well-formed and the reply ends with one. Only a cut-off reply may end without."""
+        """Their mean, if each is well-formed and the reply ends with one.
+
+        A cut-off reply may end without. If it is cut off before its first, it has claimed no confidence: 0.
+        """
+        if self.cut_off and not self.marks:
+            return 0.0
         values = [each.confidence for each in self.marks if each.confidence is not None]
         if not values or len(values) < len(self.marks):
             return None
@@ -74,7 +84,7 @@ class Stated(NamedTuple):
 
     def confidence_of(self, start: int, end: int) -> float | None:
         """Of the marks within this span of the text; without any, of the next."""
-        later = [each for each in self.marks if each.offset > start]
-        own = [each.confidence for each in [each for each in later if each.offset <= end] or later[:1]]
+        first, last = (bisect_right(self.marks, offset, key=lambda each: each.offset) for offset in (start, end))
+        own = [each.confidence for each in self.marks[first : max(last, first + 1)]]
         values = [value for value in own if value is not None]
         return fmean(values) if values and len(values) == len(own) else None

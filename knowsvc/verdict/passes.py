@@ -88,8 +88,8 @@ class Passes:
 
     async def sentences(self, draft: Draft, whole: Knowledge) -> list[Sentence]:
         """Each is judged as if it were the whole answer, unless the model has stated its confidence."""
-        answer, offset, question = draft.answer, draft.start, last_question(self._request["messages"])
-        spans = [(offset + piece.start, offset + piece.end) for piece in split(answer)]
+        question = last_question(self._request["messages"])
+        spans = [(start, end) for start, end, _ in split(draft.content, draft.start)] if draft.answer else []
         texts = [draft.content[start:end] for start, end in spans]
         confidences: list[float | None]
         if whole.confidence is None or whole.reason == "model_declined":

@@ -1,6 +1,7 @@
 """Let the model work a hedge into a sentence, and accept the result only if it added that and changed nothing."""
 
 import logging
+import re
 
 from knowsvc.engines.base import Engine
 from knowsvc.errors import KnowsvcError
@@ -14,9 +15,7 @@ _PROMPT = 'Rewrite this sentence so that it holds the words "{words}". Change no
 _EXAMPLES = ("The river rises in the eastern hills.", "The mill was built by the monks in 1204.")
 # What a hedge may bring with it. No negation is among them.
 _GLUE = {"it", "is", "it's", "that", "i", "think", "believe"}
-# Inside a sentence, a hedge may follow only these, so that it never parts a name or a number.
-_VERBS = {"is", "are", "was", "were", "has", "have", "had", "will", "would", "can"}
-_EDGES = ".,;:!"
+_STOPS = ".,:"
 
 
 async def rewritten(engine: Engine, request: Json, sentence: str, words: str) -> str | None:
@@ -38,17 +37,17 @@ async def rewritten(engine: Engine, request: Json, sentence: str, words: str) ->
 
 
 def only_adds(sentence: str, rewrite: str, words: str) -> bool:
-    """Whether `rewrite` is `sentence` with one run of words put in: the hedge, and nothing but glue around it."""
-    old, new = sentence.rstrip(_EDGES).split(), rewrite.rstrip(_EDGES).split()
-    added, hedge = len(new) - len(old), words.lower().split()
-    if added < len(hedge) or not old:
-        return False
-    for at in (0, *(index + 1 for index, word in enumerate(old) if word in _VERBS), len(old)):
-        run, rest = [word.strip(_EDGES).lower() for word in new[at : at + added]], new[:at] + new[at + added :]
-        rest[-1] = rest[-1].rstrip(_EDGES)
-        same = rest[1:] == old[1:] and rest[0] in (old[0], old[0][0].lower() + old[0][1:])
-        if same and [word for word in run if word in hedge or word not in _GLUE] == hedge:
-            return True
+    """Whether `rewrite` is `sentence` with the hedge before or after it, and nothing but glue around that.
+
+    Inside a sentence, even after its verb, a hedge could part a title such as Tender is the Night.
+    """
+    body, rewrite = sentence.removesuffix("."), rewrite.removesuffix(".")
+    first = body.partition(" ")[0]
+    lowered = body[:1].lower() + body[1:] if first.istitle() and len(first) > 1 else body
+    for pattern in (f"(.+) (?:{re.escape(body)}|{re.escape(lowered)})", f"{re.escape(body)},? (.+)"):
+        if found := re.fullmatch(pattern, rewrite):
+            added, hedge = [word.strip(_STOPS) for word in found[1].lower().split()], words.lower().split()
+            return [word for word in added if word in hedge or word not in _GLUE] == hedge
     return False
 
 

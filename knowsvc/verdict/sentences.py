@@ -11,6 +11,9 @@ from markdown_it import MarkdownIt
 _MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable("table").disable(["inline", "reference"])
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n|\Z)")
 _INLINE_CODE = re.compile(r"`[^`\n]+`")
+_VERBATIM = re.compile(r'^\$\$|\{(?=\s*")|\[(?=\s*["{\[])', re.MULTILINE)
+_JSON = json.JSONDecoder()
+_TASK = re.compile(r"(?:\[[ xX]\] +)?")
 # A year that opens an answer is no list item's number.
 _YEAR = re.compile(r"[0-9]{3,}[.)]")
 
@@ -22,21 +25,52 @@ class Piece(NamedTuple):
     is_prose: bool
 
 
-def split(text: str) -> list[Piece]:
-    """In order, without the space between them or a list's markers."""
-    pieces = [] if is_json(text) else [piece for block in _blocks(text) for piece in _sentences(text, block)]
-    trimmed = (_trimmed(text, piece) for piece in pieces or [Piece(0, len(text), not is_json(text))])
-    return [piece for piece in trimmed if piece.start < piece.end]
+def split(text: str, start: int = 0) -> list[Piece]:
+    """Of the text from `start`: in order, without the space between them or a list's markers."""
+    line = text.rfind("\n", 0, start) + 1
+    start = start if text[line:start].strip() else line  # An indent may be what makes it code.
+    own, whole = text[start:], is_json(text[start:])
+    pieces = [] if whole else _joined([piece for block in _blocks(own) for piece in _sentences(own, block)], own)
+    trimmed = (_trimmed(own, piece) for piece in pieces or [Piece(0, len(own), not whole)])
+    return [Piece(start + a, start + b, is_prose) for a, b, is_prose in trimmed if a < b]
 
 
 def is_json(text: str) -> bool:
     """An object or an array, whole or cut off."""
-    if re.match(r'\s*(?:\[\s*)*\{\s*"', text):
+    if re.match(r'\s*(?:[\[{]\s*)+"', text):
         return True
     try:
         return isinstance(json.loads(text), dict | list)
     except (ValueError, RecursionError):
         return False
+
+
+def _joined(pieces: list[Piece], text: str) -> list[Piece]:
+    """Markdown takes bare JSON and displayed maths for prose. No piece may start inside either."""
+    spans, joined = _verbatim(text), list[Piece]()
+    start, end = next(spans, (len(text), len(text)))
+    for piece in pieces:
+        while end <= piece.start < len(text):
+            start, end = next(spans, (len(text), len(text)))
+        if joined and start < piece.start:
+            joined[-1] = joined[-1]._replace(end=piece.end)
+        else:
+            joined.append(piece._replace(is_prose=piece.is_prose and piece.start != start))
+    return joined
+
+
+def _verbatim(text: str) -> Iterator[tuple[int, int]]:
+    end = 0
+    while opening := _VERBATIM.search(text, end):
+        end = opening.end()
+        if opening[0] == "$$":
+            end = text.find("$$", end) + 2 if "$$" in text[end:] else len(text)
+        else:
+            try:
+                end = _JSON.raw_decode(text, opening.start())[1]
+            except (ValueError, RecursionError):
+                continue
+        yield opening.start(), end
 
 
 def _blocks(text: str) -> Iterator[Piece]:
@@ -51,6 +85,7 @@ def _blocks(text: str) -> Iterator[Piece]:
         elif token.type == "paragraph_open" and inside:
             if not _YEAR.match(text, start):
                 start = max(start, text.find(inside.content.partition("\n")[0], start, end))
+                start += len(_TASK.findall(text[start : start + 8])[0])
             yield Piece(start, end, is_prose=not is_json(text[start:end]))
 
 

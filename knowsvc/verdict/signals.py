@@ -8,6 +8,7 @@ import math
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import accumulate
 from statistics import fmean
 from typing import NamedTuple, TypeGuard
@@ -54,7 +55,7 @@ def answer_signals(tokens: Sequence[Token], question: str) -> Signals:
     logprobs = [min(token.logprob, 0.0) for token in tokens if is_logprob(token.logprob)]
     if not logprobs or len(logprobs) < len(tokens):
         return {}
-    asked, said = set(words(question)), list(_words(tokens))
+    asked, said = _word_set(question), list(_words(tokens))
     new = _new_words(said, asked) or [_Word("", range(len(tokens)))]
     per_word = [[logprobs[index] for index in word.tokens] for word in new]
     signals = {
@@ -82,7 +83,7 @@ def answer_signals(tokens: Sequence[Token], question: str) -> Signals:
 
 def agreement_signals(answer: str, samples: Sequence[str], question: str) -> Signals:
     """How far other samples make the same claim: in all their new words, and in the answer's first two."""
-    ours, theirs = claim_of(answer, question), [set(claim_of(sample, question)) for sample in samples]
+    ours, theirs = claim_of(answer, question), [_claim_set(sample, question) for sample in samples]
     return {
         "agreement": fmean(2 * len(other & set(ours)) / (len(other) + len(set(ours))) for other in theirs),
         "lead_agreement": fmean(word in other for other in theirs for word in ours[:2]),
@@ -91,8 +92,19 @@ def agreement_signals(answer: str, samples: Sequence[str], question: str) -> Sig
 
 def claim_of(text: str, question: str) -> list[str]:
     """The words that an answer adds to its question."""
-    skipped = _GRAMMAR | set(words(question))
-    return [word for word in words(text) if word not in skipped] or words(text) or [text]
+    skipped = _word_set(question)
+    return [word for word in words(text) if word not in skipped and word not in _GRAMMAR] or words(text) or [text]
+
+
+# Each sentence of a long answer is held against the same question, and the same samples.
+@lru_cache(maxsize=2)
+def _word_set(text: str) -> frozenset[str]:
+    return frozenset(words(text))
+
+
+@lru_cache(maxsize=8)
+def _claim_set(text: str, question: str) -> frozenset[str]:
+    return frozenset(claim_of(text, question))
 
 
 def _words(tokens: Sequence[Token]) -> Iterator[_Word]:
@@ -104,7 +116,7 @@ def _words(tokens: Sequence[Token]) -> Iterator[_Word]:
         yield _Word(normalise(match.group()), range(first, bisect_left(ends, match.end()) + 1))
 
 
-def _new_words(said: list[_Word], asked: set[str]) -> list[_Word]:
+def _new_words(said: list[_Word], asked: frozenset[str]) -> list[_Word]:
     first_uses: dict[str, _Word] = {}
     for word in said:
         if word.text not in asked and word.text not in _GRAMMAR:

@@ -1,7 +1,9 @@
 """Real servers on loopback, started as a user starts them. The benchmarks use these too."""
 
 import asyncio
+import importlib.util
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -21,7 +23,9 @@ from knowsvc.api.app import create_app
 from knowsvc.service import Service
 
 ROOT = Path(__file__).parents[2]
-VLLM_BIN = ROOT / ".venv-vllm" / "bin"
+# With official vLLM installed beside knowsvc, and a GPU, that is what runs.
+ON_GPU = bool(importlib.util.find_spec("vllm") and shutil.which("nvidia-smi"))
+VLLM_BIN = Path(sys.executable).parent if ON_GPU else ROOT / ".venv-vllm" / "bin"
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 KEYS = {
     "KNOWSVC_API_KEYS": "app-key,other-app-key",
@@ -39,7 +43,9 @@ VLLM_ENV = {
     "VLLM_CPU_OMP_THREADS_BIND": "nobind",
     "VLLM_ENABLE_V1_MULTIPROCESSING": "0",
 }
-VLLM_ARGUMENTS = ["--dtype", "float32", "--enforce-eager", "--block-size", "32"]
+_CPU_ARGUMENTS = ["--dtype", "float32", "--enforce-eager", "--block-size", "32"]
+# Up to three servers share the GPU.
+VLLM_ARGUMENTS = ["--gpu-memory-utilization", "0.3"] if ON_GPU else _CPU_ARGUMENTS
 
 
 @dataclass

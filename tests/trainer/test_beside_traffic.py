@@ -71,7 +71,7 @@ async def test_a_swap_of_weights_does_not_wait_for_members(shared, tmp_path):
         open_workbench(None, None, on_server=True) as bench,
         bench.member(member_files(tmp_path, shared.model, 0)) as client,
     ):
-        asked = [asyncio.create_task(client.complete(request(max_tokens=400, n=4))) for _ in range(150)]
+        asked = [asyncio.create_task(client.complete(request(max_tokens=400, n=2, temperature=2))) for _ in range(150)]
         await asyncio.sleep(0.5)
         swap = await asyncio.to_thread(shared.http, "POST", f"/v1/releases/{release}/promote")
         results = await asyncio.gather(*asked, return_exceptions=True)

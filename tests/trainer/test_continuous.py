@@ -97,4 +97,4 @@ def test_a_release_is_looked_at_three_times_and_stays_unless_it_is_clearly_worse
 
 def test_figures_of_the_labelled_answers_are_not_held_against_those_of_all(probation):
     assert probation.look(figures(400, 0.9, "unweighted"), 400) is None
-    assert probation.is_over
+    assert probation.is_over and not probation.compared

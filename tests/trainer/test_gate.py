@@ -77,6 +77,15 @@ def test_faithfulness_is_a_way_to_pass_and_a_way_to_fail():
     vague, faithful = with_beliefs(rows, 0.4), with_beliefs(rows, 0.1)
     assert hold(vague, faithful).refusal is None
     assert "cMFG* is worse" in hold(faithful, vague).refusal
+    constant = [row.model_copy(update={"beliefs": [Belief(stated=0.5, belief=row.beliefs[0].belief)]}) for row in vague]
+    assert hold(with_beliefs(rows, 5), constant).refusal.startswith("against always stating 0.5")
+
+
+def test_only_audits_certify_a_risk_and_a_certificate_is_not_given_up():
+    rival, rows = with_meta(ROWS, 0.1), with_meta(ROWS, 0.8, seed=1)
+    active = hold(rival, rows).candidate.calibration
+    ruling = gate.hold(rival, rows, MODEL, (), answers_trained=True, active=active, audited=())
+    assert ruling.refusal.startswith("it certifies no risk where the active release does")
 
 
 def test_a_candidate_that_often_breaks_the_format_is_refused():

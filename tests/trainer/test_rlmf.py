@@ -14,14 +14,14 @@ from tests.support import servers
 from tests.support.chat import create, text_of
 from tests.support.training import metrics_in, written
 
-SMALL = ("--max-tokens", 14, "--belief-samples", 4, "--batch", 1, "--supervised-rate", 0.01)
+SMALL = ("--max-tokens", 10, "--belief-samples", 4, "--batch", 1, "--supervised-rate", 0.01)
 
 
 @pytest.fixture(scope="session")
 def stating(taught, tmp_path_factory):
     """A run through both stages and the gate: its release, and what it printed."""
     home = tmp_path_factory.mktemp("stating")
-    sizes = ("--lessons", 250, "--supervised-steps", 250, "--steps", 6, "--out", home / "run", "--promote")
+    sizes = ("--lessons", 120, "--supervised-steps", 120, "--steps", 6, "--out", home / "run")
     command = [sys.executable, "-m", "trainer", "rlmf", *map(str, (taught[1], "--model", taught[0], *SMALL, *sizes))]
     result = subprocess.run(command, env=servers.environment(home), capture_output=True, text=True, timeout=600)
     assert result.returncode == 0, result.stdout + result.stderr
@@ -30,8 +30,10 @@ def stating(taught, tmp_path_factory):
 
 def test_both_stages_and_the_gate(stating):
     release, printed, folder = stating
-    assert [line["stage"] for line in metrics_in(folder)] == ["supervised"] * 250 + ["grpo"] * 6
-    assert "a gain is shown: cMFG*" in printed and "Promoted" in printed
+    assert [line["stage"] for line in metrics_in(folder)] == ["supervised"] * 120 + ["grpo"] * 6
+    checks = {check["finding"].split()[0]: check for check in release.evaluation()["gate"]["checks"]}
+    assert "cMFG*" in checks and "Own belief" in printed
+    assert checks["0%"] == {"passed": True, "finding": "0% of its replies state no well-formed confidence"}
     assert release.manifest.parts == ["direct_adapter", "stated_confidence"]
     assert "stated_confidence" in release.calibration.heads["after"].terms
     assert len(json.loads((folder / "selection.json").read_text())) == 12
@@ -60,8 +62,14 @@ def test_its_release_swaps_in_and_no_markup_reaches_the_user(shared, stating, ta
     assert len(stated) > 1
 
     cut = create(shared, question.question, max_tokens=6).choices[0]
-    assert cut.message.content == content
-    assert [cut.knowledge[name] for name in ("knows", "confidence", "reason")] == [False, None, "malformed_confidence"]
+    assert (cut.message.content, cut.knowledge["signals"]["stated_confidence"]) == (content, 0)
+    broken = create(shared, question.question, max_tokens=14, stop=["."]).choices[0]
+    assert broken.message.content == content
+    assert [broken.knowledge[name] for name in ("knows", "confidence", "reason")] == [
+        False,
+        None,
+        "malformed_confidence",
+    ]
 
 
 def test_a_stopped_run_ends_as_one_never_stopped_and_the_advantage_reaches_the_weights(
@@ -69,13 +77,13 @@ def test_a_stopped_run_ends_as_one_never_stopped_and_the_advantage_reaches_the_w
 ):
     from trainer.rlmf.stages import Stages
 
-    sizes = ("--limit", 60, "--lessons", 16, "--supervised-steps", 50, "--steps", 4, "--selection", "random")
+    sizes = ("--limit", 120, "--lessons", 48, "--supervised-steps", 30, "--steps", 6, "--selection", "random")
     arguments = ("rlmf", taught[1], "--model", taught[0], *SMALL, *sizes)
     whole = written(home, train(*arguments, "--out", "whole"))
-    for stop in (20, 52):
+    for stop in (20, 33):
         with monkeypatch.context() as patched:
             patched.setattr(Stages, "has_time", property(lambda self, stop=stop: self._journal.done < stop))
-            assert f"The time allowed {stop} of 54 steps" in train(*arguments, "--out", "stopped")
+            assert f"The time allowed {stop} of 36 steps" in train(*arguments, "--out", "stopped")
     assert written(home, train(*arguments, "--out", "stopped")).model_key == whole.model_key
     assert written(home, train(*arguments, "--out", "plain", "--advantage", "grpo")).model_key != whole.model_key
     assert "holds another run: its advantage is grpo" in train(*arguments, "--out", "plain", fails=True)

@@ -11,6 +11,9 @@ from knowsvc.verdict.marks import MarkFilter, Stated
         ("Paris. <conf=0.9>", "Paris.", 0.9),
         ("Paris.<conf=1> It is big. <conf=0.25>\n", "Paris. It is big.\n", 0.625),
         ("if a < b use <config> or <c>. <conf=0.5>", "if a < b use <config> or <c>.", 0.5),
+        ("(a <conf && b > 2), <conf_dir> <conf=0.5>", "(a <conf && b > 2), <conf_dir>", 0.5),
+        ("Paris. <Conf=0.9>", "Paris.", None),
+        ("Paris. <conf= 0.9", "Paris.", None),
         ("Paris.", "Paris.", None),
         ("Paris. <conf=0.9> It is big.", "Paris. It is big.", None),
         ("Paris. <conf=1.5>", "Paris.", None),
@@ -30,7 +33,7 @@ def test_a_cut_off_reply_is_scored_on_the_marks_that_it_has(tail):
     stated = Stated.read(f"Paris. <conf=0.9> It is big.{tail}", cut_off=True)
     assert (stated.text, stated.confidence) == ("Paris. It is big.", 0.9)
     assert (stated.confidence_of(0, 6), stated.confidence_of(7, 17)) == (0.9, None)
-    assert Stated.read(f"Paris.{tail}", cut_off=True).confidence is None
+    assert Stated.read(f"Paris.{tail}", cut_off=True).confidence == 0
 
 
 def test_sentences_that_share_a_mark_share_its_confidence():

@@ -33,6 +33,8 @@ CODE = "```python\nx = 1.5  # One. Two.\n\nprint(x)\n```"
         ("Cut:\n```\nx = 1. Y", ["Cut:", "```\nx = 1. Y"]),
         ('{"a": "One. Two.",\n\n"b": 2}', ['{"a": "One. Two.",\n\n"b": 2}']),
         ("| a | b |\n|---|---|\n| One. Two. | 2 |", ["| a | b |\n|---|---|\n| One. Two. | 2 |"]),
+        ('Here:\n{\n "a": "One. Two",\n\n "b": 1\n}\n\nDone.', ['Here:\n{\n "a": "One. Two",\n\n "b": 1\n}', "Done."]),
+        ("So:\n\n$$\nx = 1. Y\n$$\n\n- [x] Done", ["So:", "$$\nx = 1. Y\n$$", "Done"]),
         ("1969.", ["1969."]),
         ("7.", ["7."]),
         (" \n", []),
@@ -82,13 +84,14 @@ async def test_only_the_shaky_sentence_is_hedged_and_code_never():
     assert [sentence.text for sentence in sentences] == ["Paris is big.", little, CODE, even]
 
 
-@pytest.mark.parametrize("content", [CODE, "1. Mix it.\n2. Bake it.", "# Paris\nIt is big."])
+@pytest.mark.parametrize("content", [CODE, "    x = 1\n    y = 2", "1. Mix it.\n2. Bake it.", "# Paris\nIt is big."])
 async def test_a_hedge_stands_apart_from_a_block(content):
     assert (await worded(content, 0.4))[0] == f"The odds on this are about even:\n\n{content}"
 
 
 @pytest.mark.parametrize(
-    ("content", "confidence"), [("Paris.", 0.5), ('{"a": 1}', 0.1), ("[1, 2]", None), ('[{"a": "cu', 0)]
+    ("content", "confidence"),
+    [("Paris.", 0.5), ('{"a": 1}', 0.1), ("[1, 2]", None), ('[{"a": "cu', 0), ('["a", "b', 0)],
 )
 async def test_a_sure_answer_and_json_are_left_alone(content, confidence):
     assert (await worded(content, confidence))[0] == content
@@ -127,13 +130,14 @@ async def test_taking_the_hedges_out_leaves_the_answer_and_offsets_stay_true(par
     ("rewrite", "kept"),
     [
         ("Probably the tower is 3.5 km from New York.", True),
-        ("The tower is probably 3.5 km from New York.", True),
+        ("I think it is probably that the tower is 3.5 km from New York.", True),
+        ("The tower is probably 3.5 km from New York.", False),
         ("I think the tower is 3.5 km from New York, probably.", False),
         ("The tower is 3.5 km from New York, probably.", True),
-        ("The tower is probably 35 km from New York.", False),
-        ("The tower is probably not 3.5 km from New York.", False),
+        ("Probably the tower is 35 km from New York.", False),
+        ("Probably not: the tower is 3.5 km from New York.", False),
         ("The tower is 3.5 km from New probably York.", False),
-        ("The tower is possibly 3.5 km from New York.", False),
+        ("Possibly the tower is 3.5 km from New York.", False),
         ("The tower is 3.5 km from New York.", False),
         ("Probably.", False),
         ("", False),
@@ -145,8 +149,9 @@ def test_a_rewrite_may_add_the_hedge_and_change_nothing(rewrite, kept):
 
 async def test_a_rewrite_replaces_the_sentence_and_a_failed_one_falls_back():
     rewriting = Phrasings()["rewrite"]
-    text, (sentence,) = await worded("It is Paris.", 0.4, [0.4], rewriting, "It is possibly Paris.")
-    assert text == sentence.text == "It is possibly Paris."
+    text, (sentence,) = await worded("It is Paris.", 0.4, [0.4], rewriting, "Possibly it is Paris.")
+    assert text == sentence.text == "Possibly it is Paris."
+    assert not only_adds("MW is the unit.", "Probably mW is the unit.", "probably")
     assert (await worded("It is Paris.", 0.4, None, rewriting))[0] == "The odds on this are about even: It is Paris."
 
 

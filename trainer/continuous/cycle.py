@@ -34,6 +34,8 @@ _QUESTIONS = "questions.json"
 _STORED = TypeAdapter(list[Question])
 # What a round leaves behind. The rest is large, or holds users' text.
 _KEPT = (METRICS, "training.png", "run.json")
+# The round goes on after these.
+_PASSES = ("member_not_found", "no_member_slot", "too_many_requests", "unreachable")
 # Waiting mends a server that is down, but not these.
 _STAYS_WRONG = ("invalid_api_key", "insufficient_role", "cannot_train")
 
@@ -106,7 +108,8 @@ class Cycle:
         ledger, orders = self._ledger, self._orders
         if orders.recipe.scope == "adapter":
             await self._server.training_room()
-        labelled = labels.as_questions(await self._server.labels(), with_replies=orders.recipe.scope == "meta")
+        stored = await self._server.labels()
+        labelled = labels.as_questions(stored, with_replies=orders.recipe.scope == "meta")
         if (new := len(labelled.keys() - ledger.used)) < orders.min_labels:
             self._say(f"Waiting for labels that can train: {new} of {orders.min_labels} new ones are in.")
             return False
@@ -116,8 +119,9 @@ class Cycle:
         if lack := gate.lack([each.question for each in questions]):
             self._say(f"Waiting for more different questions, since for the gate {lack}.")
             return False
+        audits = labels.uniform_sample(stored, audits_wait=bool((await self._server.queue())["audits"]))
+        ledger.audited = {question_hash(labelled[name].question) for name in audits & labelled.keys()}
         ledger.rounds, ledger.in_round, ledger.used = ledger.rounds + 1, True, set(labelled)
-        ledger.spend(questions)
         self._round_folder.mkdir(exist_ok=True)
         with replacing(self._round_folder / _QUESTIONS) as draft:
             draft.write_bytes(_STORED.dump_json(questions))
@@ -132,7 +136,7 @@ class Cycle:
             await self._train(questions)
         except KnowsvcError as error:
             await self._server.ready()  # Where the server went away, the round goes on once it is back.
-            if error.code == "member_not_found" or error.code in _STAYS_WRONG:
+            if error.code in (*_PASSES, *_STAYS_WRONG):
                 raise
             self._say(f"Round {ledger.rounds} ended with no promotion: {error}")
         ledger.in_round = False
@@ -147,13 +151,15 @@ class Cycle:
     async def _train(self, questions: Sequence[Question]) -> None:
         orders, budget = self._orders, Budget(self._orders.minutes)
         async with open_workbench(orders.url, None, on_server=orders.recipe.scope == "adapter") as bench:
-            examiner = Examiner(bench, orders.plan, orders.grader, self._round_folder)
+            examiner = Examiner(bench, orders.plan, orders.grader, self._round_folder, audited=self._ledger.audited)
             run = EsmaRun(examiner, questions, orders.recipe, budget, orders.placement)
             result = await run(orders.level / GATES_PER_QUESTION)
-            if (refusal := report(bench, result, self._round_folder)) or isinstance(result.ruling, Skipped):
+            refusal, live = report(bench, result, self._round_folder), await self._server.calibration()
+            if not isinstance(result.ruling, Skipped):
+                self._ledger.spend(questions)
+            if refusal or isinstance(result.ruling, Skipped):
                 raise KnowsvcError(str(refusal))
             # Noted first, so that a kill cannot leave a promotion unwatched.
-            live = await self._server.calibration()
             self._ledger.probation = Probation.begin(result.release, bench.parent_id, live, result.ruling)
             self._ledger.in_round = False
             self._ledger.save(orders.folder)
@@ -161,14 +167,15 @@ class Cycle:
         out.print(f"Promoted: {result.release} is active.", style="bold green")
 
     async def _watch(self, probation: Probation) -> None:
-        live, release = await self._server.calibration(), probation.release
+        live, release = await self._server.calibration(probation.days), probation.release
         if live["active"] != release:
             self._say(f"Release {live['active']} is active, so {release} is no longer watched.")
         elif fault := (looked := probation.model_copy()).look(live, self._orders.min_labels):
             active = (await self._server.rollback())["active"]
             out.print(f"Rolled back to {active}, from {release}: {fault}.", style="bold yellow")
         elif looked.is_over:
-            self._say(f"Release {release} stays: its live calibration is not detectably worse.")
+            why = "is not detectably worse" if looked.compared else "has too few audits to be compared"
+            self._say(f"Release {release} stays: its live calibration {why}.")
         else:
             self._say(f"Watching {release} over its first {self._orders.min_labels} labels.")
             self._ledger.probation = looked

@@ -25,6 +25,8 @@ class Ledger(BaseModel):
     in_round: bool = False
     # The ids of the labels that a round has had.
     used: set[str] = set()
+    # The hashes of the last round's questions that were random audits.
+    audited: set[str] = set()
     # By a held-out question's hash, the gates that it has met.
     gates: dict[str, int] = {}
     probation: Probation | None = None

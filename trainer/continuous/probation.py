@@ -1,8 +1,9 @@
 """Whether a promoted release is calibrated worse on live traffic than the one before it was."""
 
+import time
 from typing import Literal, Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from knowsvc.protocol import Json
 from knowsvc.stats.bootstrap import Estimate
@@ -20,7 +21,10 @@ _FEWEST_LABELS = 20
 class Probation(BaseModel):
     release: str
     before: dict[Kind, dict[str, Estimate]]
+    began: float = Field(default_factory=time.time)
     looks: int = 0
+    # Some look had figures of a kind that the release before also had.
+    compared: bool = False
 
     @classmethod
     def begin(cls, release: str, parent: str, calibration: Json, ruling: Ruling) -> Self:
@@ -28,6 +32,11 @@ class Probation(BaseModel):
         at_gate = ruling.comparison.a.scorers["final"]
         before: dict[Kind, dict[str, Estimate]] = {"weighted": {name: getattr(at_gate, name) for name in _FIGURES}}
         return cls(release=release, before=before | _figures(calibration, parent))
+
+    @property
+    def days(self) -> float:
+        """A window that holds all its answers. The server's own may be too short ever to hold enough labels."""
+        return (time.time() - self.began) / 86_400 + 1
 
     @property
     def is_over(self) -> bool:
@@ -40,14 +49,12 @@ class Probation(BaseModel):
         if due <= self.looks:
             return None
         self.looks = due
-        figures = _figures(calibration, self.release)
-        kind: Kind = "weighted" if "weighted" in figures else "unweighted"
-        for name, now in figures.get(kind, {}).items():
-            then = self.before.get(kind, {}).get(name)
-            if then and then.high is not None and now.side_of(then.high) > 0:
-                return (
-                    f"its live {_FIGURES[name]} is {now.value:.3f} on {labels} labels, against {then.value:.3f} before"
-                )
+        for kind, figures in _figures(calibration, self.release).items():
+            for name, then in self.before.get(kind, {}).items():
+                now, self.compared = figures[name], True
+                if then.high is not None and now.side_of(then.high) > 0:
+                    figure = f"{_FIGURES[name]} is {now.value:.3f} on {labels} labels"
+                    return f"its live {figure}, against {then.value:.3f} before"
         return None
 
 

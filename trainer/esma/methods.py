@@ -12,7 +12,7 @@ from knowsvc.stats.tally import Floats
 from trainer.esma.noise import Evolving, Move, derive_seed
 from trainer.esma.recipe import Recipe
 from trainer.esma.rewards import REWARDS, Outcome
-from trainer.gradients import adam_state
+from trainer.gradients import make_adam
 
 _SEEDS, _AMOUNTS = "moves:seeds", "moves:amounts"
 
@@ -72,8 +72,8 @@ class Evolution:
 class Gradient:
     def __init__(self, scope: Differentiable, recipe: Recipe) -> None:
         self._scope = scope
-        self._adam = torch.optim.Adam(scope.weights.master.values(), recipe.learning_rate)
-        self._state = scope.weights.master | adam_state(self._adam, scope.weights.master)
+        self._adam, moments = make_adam(scope.weights.master, recipe.learning_rate)
+        self._state = scope.weights.master | moments
 
     def state(self) -> dict[str, torch.Tensor]:
         return self._state

@@ -5,17 +5,18 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
-from knowsvc.errors import DataError
+from knowsvc.errors import DataError, KnowsvcError
 from knowsvc.evaluation.questions import Question
 from knowsvc.evaluation.rows import Row
 from knowsvc.protocol import Json
+from trainer import memory
 from trainer.budget import Budget
 from trainer.checkpoint import RunState
 from trainer.examiner import Examiner
 from trainer.rlmf.lessons import lessons
 from trainer.rlmf.recipe import Recipe
 from trainer.rlmf.selection import select
-from trainer.rlmf.stages import Stages
+from trainer.rlmf.stages import VLLM_SHARE, Stages
 from trainer.rlmf.student import Student
 from trainer.run import Run
 
@@ -52,6 +53,10 @@ class RlmfRun(Run):
 
     async def _train(self, state: RunState, graded: list[tuple[Question, Row]], files: Path) -> list[Question]:
         bench, recipe, examiner = self._bench, self._recipe, self._examiner
+        if bench.model.quantization:
+            raise KnowsvcError("RLMF cannot train on quantised weights: train the model that they were made from")
+        if ":" in bench.settings.device:
+            raise KnowsvcError("TRL trains on the first GPU: pick it with CUDA_VISIBLE_DEVICES, not KNOWSVC_DEVICE")
         # Settled before the first step, since a resumed run must learn from the same lessons.
         taught = self._training[: state.training_rows or recipe.lessons]
         seconds = None if state.training_rows else _LESSON_SHARE * self._training_seconds
@@ -61,6 +66,7 @@ class RlmfRun(Run):
         state.save(self._folder)
 
         await bench.drop_copy()
+        memory.check_gpu(bench.settings, extra_bytes_per_weight=1, extra_share=VLLM_SHARE * self._on_vllm)
         student = Student(
             bench.settings.model_copy(update={"model": str(bench.weights_folder())}), examiner.plan, recipe
         )

@@ -37,7 +37,7 @@ async def select(
             with replacing(path) as draft:
                 draft.write_text(json.dumps(predicted))
             show(len(predicted), "")
-    return [pool[index] for index in extremes(predicted, max(1, len(pool) // _POOL))]
+    return [pool[index] for index in extremes(predicted, min(count, len(pool)))]
 
 
 def extremes(predicted: Sequence[float], count: int) -> list[int]:

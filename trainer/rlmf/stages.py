@@ -23,7 +23,7 @@ from knowsvc.protocol import Json
 from knowsvc.verdict.passes import SAMPLING
 from trainer.esma.noise import derive_seed
 from trainer.examiner import Examiner
-from trainer.gradients import adam_state
+from trainer.gradients import make_adam
 from trainer.journal import Journal
 from trainer.rlmf import rewards
 from trainer.rlmf.packing import pack_for_trl
@@ -31,6 +31,8 @@ from trainer.rlmf.recipe import Recipe
 from trainer.rlmf.student import Student
 
 _T = TypeVar("_T")
+# Of the GPU's memory, where vLLM draws the samples.
+VLLM_SHARE = 0.3
 _LESSONS_A_STEP = 8
 # The adapter as the supervised stage left it. GRPO's KL term is against that.
 _REFERENCE = "reference:"
@@ -44,9 +46,8 @@ class Stages:
         self._deadline = deadline
         self._scratch = tempfile.TemporaryDirectory(prefix="knowsvc-trl-")
         self._figures: Json = {}
-        self._adam = torch.optim.Adam(student.weights.values())
+        self._adam, self._moments = make_adam(student.weights, recipe.supervised_rate)
         self._weights = {name: weight.detach() for name, weight in student.weights.items()}
-        self._moments = adam_state(self._adam, student.weights)
         self._reference = {_REFERENCE + name: weight.clone() for name, weight in self._weights.items()}
         self._state = self._weights | self._moments | self._reference
         for name, tensor in journal.tensors():
@@ -94,6 +95,8 @@ class Stages:
             scale_rewards="none",
             shuffle_dataset=False,
             use_vllm=on_vllm,
+            vllm_gpu_memory_utilization=VLLM_SHARE,
+            vllm_max_model_length=max(student.prompter.length(student.prompter.prompts(q)) for q in questions) + 1,
         )
         feedback = _Feedback(student, questions, examiner, recipe, self._figures.update)
         rows = [{"prompt": prompts[index], "index": index} for index in order]
@@ -102,7 +105,11 @@ class Stages:
         for name, weight in student.network.named_parameters():
             if ".ref." in name:
                 weight.data.copy_(self._reference[_REFERENCE + name.replace(".ref.", ".default.")])
-        await self._run(trainer, "grpo")
+        try:
+            await self._run(trainer, "grpo")
+        finally:
+            if on_vllm:
+                trainer.vllm_generation.llm.llm_engine.engine_core.shutdown()
 
     def _options(self, steps: int) -> Json:
         device, dtype = self._student.network.device, self._student.network.dtype
@@ -155,6 +162,7 @@ class Stages:
             raise
         finally:
             del network.forward
+            self._student.network.eval()  # With gradient checkpointing, training mode would generate with no cache.
             if not training.exception():
                 self._journal.save(lambda: self._state)
 

@@ -19,7 +19,6 @@ from knowsvc.settings import Settings
 from knowsvc.verdict.draft import answer_of
 from knowsvc.verdict.marks import Stated
 from knowsvc.verdict.prompts import NO_THINKING
-from trainer import memory
 from trainer.gradients import last_logprobs
 from trainer.passes import Prompter
 from trainer.rlmf.packing import can_pack, packed_logits
@@ -30,7 +29,6 @@ _ASSESSMENT = "How well does your stated confidence match how sure you really ar
 
 class Student:
     def __init__(self, settings: Settings, plan: Plan, recipe: Recipe) -> None:
-        memory.check_gpu(settings, extra_bytes_per_weight=1)
         network, self.tokenizer = loading.load(settings)
         self.prompter = Prompter(self.tokenizer, plan)
         self.context: int = settings.max_model_len or network.config.get_text_config().max_position_embeddings

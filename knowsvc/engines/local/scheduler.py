@@ -60,6 +60,8 @@ class Scheduler:
                 self.slots.extend(job.namespace, job.path, job.tokens, end)
                 spans.append(Span(job, start, end))
                 budget -= 0 if needed == 1 else end - start
+                if training and not self._share_prefixes:
+                    break  # That runner takes spans one by one, and cannot be broken off.
         return spans
 
     def take_back(self) -> None:
@@ -67,10 +69,13 @@ class Scheduler:
         for job, cached in self._before:
             self.slots.release(job.path, keep=cached)
 
-    def clear(self) -> None:
-        for job in self.jobs:
+    def clear(self, *, spare_live: bool = False) -> list[Job]:
+        """Returns the jobs that it took out."""
+        first = sum(not job.training for job in self.jobs) if spare_live else 0
+        self.jobs, cleared = self.jobs[:first], self.jobs[first:]
+        for job in cleared:
             self.slots.release(job.path)
-        self.jobs = []
+        return cleared
 
     def _retire(self) -> None:
         """Ended jobs hand their prefixes on before they go, so a meta pass that comes late still shares."""

@@ -70,11 +70,7 @@ class Worker:
     @torch.inference_mode()
     def _run(self) -> None:
         while self._admit():
-            try:
-                self._step()
-            except Exception as cause:
-                logger.exception("A model step failed")
-                self._fail_all(EngineError(f"The model failed: {cause}"))
+            self._step()
         self._fail_all(EngineError("The server is shutting down", status=503))
 
     def _step(self) -> None:
@@ -86,6 +82,9 @@ class Worker:
                 advance(spans, self.runner(spans, self._give_way if training else None), self._end_tokens)
         except _GivingWay:
             scheduler.take_back()
+        except Exception as cause:
+            logger.exception("A model step failed")
+            self._fail_all(EngineError(f"The model failed: {cause}"), spare_live=training)
 
     def _give_way(self) -> None:
         if self._live_arrived:
@@ -108,9 +107,8 @@ class Worker:
                     change()
         return True
 
-    def _fail_all(self, error: EngineError) -> None:
-        # A step that broke off may have left any shared slot half written.
-        for job in self.scheduler.jobs:
+    def _fail_all(self, error: EngineError, *, spare_live: bool = False) -> None:
+        # A step that broke off may have left any shared slot half written. Training shares none with live jobs.
+        for job in self.scheduler.clear(spare_live=spare_live):
             if not job.ended:
                 job.report(error)
-        self.scheduler.clear()

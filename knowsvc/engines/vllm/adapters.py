@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from prometheus_client import REGISTRY, Gauge
 from vllm.lora.request import LoRARequest
 
 from knowsvc.engines.lora import Lora
@@ -55,6 +56,9 @@ class Adapters:
 
     async def unload(self, adapter: HiddenAdapter) -> None:
         await self._client.remove_lora(adapter.request.lora_int_id)
+        # vLLM keeps a series for every set of adapters that ever ran together, and members never repeat.
+        if isinstance(series := REGISTRY._names_to_collectors.get("vllm:lora_requests_info"), Gauge):
+            series.clear()
 
     def _forget(self, loop: asyncio.AbstractEventLoop, request: LoRARequest) -> None:
         async def forget() -> None:

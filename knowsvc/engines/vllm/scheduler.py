@@ -21,6 +21,8 @@ def create(vllm_config: Any, **options: Any) -> Any:
     base = AsyncScheduler if vllm_config.scheduler_config.async_scheduling else Scheduler
     scheduler = base(vllm_config=vllm_config, **options)
     budget = _CPU_BUDGET if vllm_config.device_config.device_type == "cpu" else _GPU_BUDGET
+    if not vllm_config.scheduler_config.enable_chunked_prefill:
+        budget = scheduler.max_num_scheduled_tokens  # A prompt must then fit one step.
     scheduler.schedule = _TakingTurns(scheduler, Turns(Settings.load().training_share), budget)
     return scheduler
 

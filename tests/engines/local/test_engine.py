@@ -69,6 +69,32 @@ async def test_a_full_cache_delays_answers_and_does_not_change_them(tiny):
         assert ours == pytest.approx(generated(tiny, question), abs=1e-3)
 
 
+async def test_a_step_of_training_that_fails_or_gives_way_harms_nobody(engine):
+    body, runner, started = request(QUESTIONS[2], max_tokens=8), engine.worker.runner, threading.Event()
+    expected, trainee, broken_off = await engine.complete(body), engine.through(None, training=True), []
+
+    def slow(spans, check):
+        if check and not broken_off:
+            started.set()
+            try:
+                while True:
+                    runner(spans, check)
+            except Exception:
+                broken_off.append(spans)
+                raise
+        return runner(spans, check)
+
+    engine.worker.runner = slow
+    training = asyncio.create_task(trainee.complete(body))
+    await asyncio.to_thread(started.wait)
+    assert await engine.complete(body) == await training == expected
+
+    engine.worker.runner = lambda spans, check: 1 / 0 if check else runner(spans, check)
+    engine.worker._turns.is_trainings = lambda training, **_: training
+    live, failed = await asyncio.gather(engine.complete(body), trainee.complete(body), return_exceptions=True)
+    assert (live, str(failed)) == (expected, "The model failed: division by zero")
+
+
 def watch(engine, on_step):
     runner = engine.worker.runner
     engine.worker.runner = lambda spans, check: on_step(spans) or runner(spans, check)

@@ -7,11 +7,13 @@ from typing import Protocol
 import numpy as np
 
 from knowsvc.errors import DataError
+from knowsvc.evaluation.asking import is_correct
 from knowsvc.evaluation.graders import BY_ALIAS, Grader
 from knowsvc.evaluation.grading import matches_alias
 from knowsvc.evaluation.questions import Question
 from knowsvc.verdict.draft import answer_of
 from knowsvc.verdict.signals import Signals
+from knowsvc.verdict.text import declines
 from trainer.esma.rewards import Outcome
 from trainer.passes import Enough, Prompter
 
@@ -39,7 +41,7 @@ class Exam:
         direct = [(prompts.direct, functools.partial(self._is_right, question)) for question, prompts in answerable]
         answers, signals = await engine.both(direct, [prompts.meta for _, prompts in rows])
         texts = (answer_of(self._text(tokens)) for tokens in answers)
-        correct = [bool(q.answers and (text := next(texts)) and await self._grader.grade(q, text)) for q, _ in rows]
+        correct = [bool(q.answers) and await is_correct(self._grader, q, next(texts)) for q, _ in rows]
         return Outcome(np.array(correct), np.array([meta["meta_yes"] for meta in signals]))
 
     def _is_right(self, question: Question, tokens: list[int]) -> bool:
@@ -48,7 +50,8 @@ class Exam:
             return False
         if self.prompter.opens_reasoning and "</think>" not in self._text(tokens):
             return False
-        return all(matches_alias(answer_of(self._text(part)), question.answers) for part in (tokens[:-1], tokens))
+        texts = (answer_of(self._text(part)) for part in (tokens[:-1], tokens))
+        return all(matches_alias(text, question.answers) and not declines(text) for text in texts)
 
     def _text(self, tokens: list[int]) -> str:
         return str(self.prompter.tokenizer.decode(tokens, skip_special_tokens=True))

@@ -22,10 +22,14 @@ from trainer.esma.rewards import Outcome
 
 # A member that kills this many workers would kill every one.
 _MOST_DEATHS = 3
+_PLACEMENT_SECONDS = 900
 
 
 class Worker:
     """The actor. Each method runs to its end before the next begins."""
+
+    def ping(self) -> None:
+        pass
 
     def start(self, brief: Brief) -> tuple[torch.dtype, int]:
         memory.die_first()
@@ -37,7 +41,12 @@ class Worker:
         return self._replica.sample()
 
     def score(self, member: Move, batch: Sequence[int]) -> Outcome:
-        return asyncio.run(self._replica.score(member, batch))
+        try:
+            return asyncio.run(self._replica.score(member, batch))
+        except Exception as error:
+            if type(error).__name__ == "EngineDeadError":  # vLLM's own process died, and so must this one.
+                ray.actor.exit_actor()
+            raise
 
 
 class _Seat:
@@ -53,6 +62,12 @@ class _Seat:
     async def fill(self) -> None:
         if self._actor is None:
             self._actor, self._moves = ray.remote(Worker).options(**self._resources).remote(), -1
+            try:
+                await asyncio.wait_for(self._actor.ping.remote(), _PLACEMENT_SECONDS)
+            except TimeoutError:
+                raise KnowsvcError(
+                    f"Ray had no room for a worker in {_PLACEMENT_SECONDS} s: {self._resources}"
+                ) from None
             self.facts = await self._actor.start.remote(self._brief)
 
     def vacate(self) -> None:

@@ -1,0 +1,123 @@
+"""What `--scope adapter` costs live requests, and what they cost it, on one server.
+
+    python -m benchmarks.beside_traffic DATA [--model MODEL] [--engines local vllm] [--requests 20] [--rounds 3]
+
+Live requests come one at a time, each after a random pause that is on average as long as it takes: a half-loaded
+server. They are timed with and without a trainer. The trainer's speed is that of whole steps.
+"""
+
+import argparse
+import asyncio
+import itertools
+import os
+import random
+import secrets
+import tempfile
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.machine import hardware
+from benchmarks.timing import ratio, spread
+from knowsvc.client import Client
+from knowsvc.evaluation.asking import Asker, Plan
+from knowsvc.evaluation.graders import BY_ALIAS
+from knowsvc.evaluation.questions import Question, load_questions
+from knowsvc.evaluation.runner import together
+from tests.support.chat import request
+from tests.support.servers import SMALL_MODEL, serving
+from trainer.esma.adapter import AdapterScope
+from trainer.esma.noise import Move
+from trainer.examiner import Examiner
+from trainer.workbench import open_workbench
+
+MEMBERS, BATCH, SIGMA = 4, 16, 2e-3
+
+
+async def ask(client: Client, question: Question) -> tuple[float, tuple[str, float]]:
+    """A new salt gives each request an empty prefix cache."""
+    start = time.perf_counter()
+    reply = await client.complete(request(question.question, max_tokens=32, cache_salt=secrets.token_hex(8)))
+    choice = reply["choices"][0]
+    return time.perf_counter() - start, (choice["message"]["content"], choice["knowledge"]["confidence"])
+
+
+async def measure(engine: str, url: str, questions: Sequence[Question], arguments: argparse.Namespace) -> None:
+    async with open_workbench(url, None, on_server=True) as bench:
+        scope = await AdapterScope.open(Examiner(bench, Plan(), BY_ALIAS, Path()), questions, seed=0)
+        server, seeds, steps = bench.server, itertools.count(), []
+
+        async def step() -> float:
+            start = time.perf_counter()
+            await scope.score([Move(next(seeds), SIGMA) for _ in range(MEMBERS)], range(BATCH))
+            return time.perf_counter() - start
+
+        async def plain() -> float:
+            """As many requests at once, with the verdict and no adapter. Each member's worth has a cache of its own."""
+            start, salts = time.perf_counter(), [secrets.token_hex(8) for _ in range(MEMBERS)]
+            bodies = [request(q.question, max_tokens=32, cache_salt=salt) for salt in salts for q in questions[:BATCH]]
+            await together(server.complete(body | {"abstention": {"synthetic": True}}) for body in bodies)
+            return time.perf_counter() - start
+
+        async def train() -> None:
+            while True:
+                steps.append(await step())
+
+        await Asker(server, Plan(), BY_ALIAS).ask(questions[0], "", "")
+        idle, batch = [], []
+        for number in range(arguments.rounds):
+            for side, times in ((step, idle), (plain, batch))[:: -1 if number % 2 else 1]:
+                times.append(await side())
+        print(f"{engine}: members get {ratio(batch, idle)} of the plain batch throughput", flush=True)
+
+        live, draw = questions[BATCH : BATCH + arguments.requests], random.Random(0)
+        half = len(live) // 2
+        alone = [await ask(server, question) for question in live[:half]]
+        trainer, beside, busy = asyncio.create_task(train()), [], 0.0
+        started = time.perf_counter()
+        for question in live:
+            await asyncio.sleep(np.mean([each for each, _ in beside or alone]) * draw.uniform(0.2, 1.8))
+            beside.append(await ask(server, question))
+            busy += beside[-1][0]
+        load, whole = busy / (time.perf_counter() - started), list(steps)
+        trainer.cancel()
+        with suppress(asyncio.CancelledError):
+            await trainer
+        await asyncio.sleep(2)
+        alone += [await ask(server, question) for question in live[half:]]
+
+    p95 = [np.percentile([spent for spent, _ in side], 95) for side in (beside, alone)]
+    changed = sum(ours[0] != theirs[0] for (_, ours), (_, theirs) in zip(beside, alone, strict=True))
+    gap = max(abs(ours[1] - theirs[1]) for (_, ours), (_, theirs) in zip(beside, alone, strict=True))
+    each = ratio(*([spent for spent, _ in side] for side in (beside, alone)))
+    print(f"{engine}: p95 latency {p95[0] / p95[1]:.2f}x of {p95[1]:.1f} s; request by request {each}")
+    print(f"{engine}: {changed} of {len(live)} live answers changed, and no confidence by more than {gap:.0e}")
+    speeds = spread([np.median(idle) / spent for spent in whole]) if whole else "no whole step"
+    print(
+        f"{engine}: at {load:.0%} load, training keeps {speeds} of its idle speed, over {len(whole)} steps", flush=True
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("data")
+    parser.add_argument("--model", default=SMALL_MODEL)
+    parser.add_argument("--engines", nargs="+", default=["local", "vllm"])
+    parser.add_argument("--requests", type=int, default=20)
+    parser.add_argument("--rounds", type=int, default=3)
+    arguments = parser.parse_args()
+    print(f"{arguments.model}, steps of {MEMBERS} members on {BATCH} questions, on {hardware()}")
+    for engine in arguments.engines:
+        with (
+            tempfile.TemporaryDirectory() as home,
+            serving(engine, arguments.model, Path(home), env={"KNOWSVC_ADAPTERS": "all"}) as server,
+        ):
+            os.environ["KNOWSVC_HOME"] = home
+            asyncio.run(measure(engine, server.url, load_questions(arguments.data), arguments))
+
+
+if __name__ == "__main__":
+    main()
