@@ -23,7 +23,8 @@ def differentiable(network: Any) -> Iterator[Any]:
 def make_adam(weights: Mapping[str, torch.Tensor], rate: float) -> tuple[torch.optim.Adam, dict[str, torch.Tensor]]:
     """Adam with its state made before its first step, as named tensors: those are what a checkpoint saves and fills."""
     # Fused, its step counts may live on the GPU. Otherwise accelerate would replace them with copies there.
-    adam, named = torch.optim.Adam(weights.values(), rate, fused=next(iter(weights.values())).is_cuda or None), {}
+    adam = torch.optim.Adam(weights.values(), rate, fused=next(iter(weights.values())).is_cuda or None)
+    named: dict[str, torch.Tensor] = {}
     for name, weight in weights.items():
         moments = {moment: torch.zeros_like(weight) for moment in ("exp_avg", "exp_avg_sq")}
         adam.state[weight] = state = moments | {"step": torch.zeros((), device=weight.device)}

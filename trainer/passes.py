@@ -65,9 +65,10 @@ class Passes(Prompter):
         self, direct: Sequence[tuple[list[int], Enough]], meta: Sequence[list[int]]
     ) -> tuple[list[list[int]], list[Signals]]:
         """Each greedy answer's tokens, and each meta pass's signals."""
-        answering = [(prompt, {"max_tokens": self.plan.max_tokens}, enough) for prompt, enough in direct]
+        work: list[tuple[list[int], dict[str, Any], Enough]]
+        work = [(prompt, {"max_tokens": self.plan.max_tokens}, enough) for prompt, enough in direct]
         scoring = {"top_logprobs": VISIBLE_TOKENS, "groups": (self.yes, self.no)}
-        work = [*answering, *((prompt, scoring, lambda _: False) for prompt in meta)]
+        work += [(prompt, scoring, lambda _: False) for prompt in meta]
         tokens = await self._run(work, in_pairs=bool(direct))
         answers = [[token.id for token in answer] for answer in tokens[: len(direct)]]
         return answers, [self.signals(token.alternatives) for (token,) in tokens[len(direct) :]]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 OPENING = "<conf="
 # Whatever starts as a mark is taken for one, however it goes on. `<config>` and `<conf_dir>` are none.
-_START = r"(?:conf(?=[=>:0-9]| [=0-9]|\Z)|(?i:conf)(?==))"
+_START = r"(?:conf(?=[=<>:0-9]| [=<0-9]|\Z)|(?i:conf)(?==))"
 _MARK = re.compile(rf" ?</?{_START}(?:[^<>\n]{{0,20}}>|[=: ]{{0,3}}[0-9.]{{1,8}}|[^<>\s]{{0,20}})")
 _VALID = re.compile(r" ?<conf=(0(?:\.[0-9]{1,3})?|1(?:\.0{1,3})?)>")
 _UNFINISHED = re.compile(r"(?i) ?</?(?:c(?:o(?:n(?:f(?:[=:0-9 ][^<>\n]{0,19})?)?)?)?)?\Z| \Z")

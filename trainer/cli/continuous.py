@@ -39,7 +39,7 @@ def continuous(
 ) -> None:
     """Run ESMA on a server's labels as they come in. Promote what passes the gate; roll back what does worse."""
     sizes = {"steps": steps, "population": population, "batch": batch}
-    recipe = Recipe.of(scope, reward=reward, sigma=sigma, learning_rate=learning_rate, seed=seed, **sizes)
+    recipe = Recipe.of(scope, "evolution", reward=reward, sigma=sigma, learning_rate=learning_rate, seed=seed, **sizes)
     placement = Placement(engine, workers, ray_address)
     placement.check(recipe)
 

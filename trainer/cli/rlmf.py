@@ -59,9 +59,10 @@ def rlmf(
 ) -> None:
     """Teach the model to state, after each sentence, how sure it really is. The same command resumes a run."""
     budget = Budget(minutes)
+    first: dict[str, Any] = {"supervised_steps": supervised_steps, "supervised_rate": supervised_rate}
+    second: dict[str, Any] = {"questions": questions, "steps": steps, "batch": batch, "learning_rate": learning_rate}
     recipe = Recipe(
-        *(advantage, selection, lessons, sentences, supervised_steps, supervised_rate),
-        *(questions, steps, batch, learning_rate, kl, rank, layers, seed),
+        advantage, selection, lessons, sentences, **first, **second, kl=kl, rank=rank, layers=layers, seed=seed
     )
     _check_installed(on_vllm=sample_with == "vllm")
 

@@ -190,7 +190,7 @@ class _Feedback:
 
     def __call__(self, completion_ids: list[list[int]], index: list[int], **_: object) -> list[float]:
         student, examiner, size = self._student, self._examiner, self._examiner.plan.belief_samples
-        samples, assessed, self.advantages = [], [], []
+        samples, assessed, self.advantages = [], list[float](), []
         for start in range(0, len(index), size):
             question, replies = self._questions[index[start]], completion_ids[start : start + size]
             grading = rewards.grade(question, list(map(student.read, replies)), examiner.grader, examiner.agreement)

@@ -95,7 +95,7 @@ def _faithful(axes: Axes, columns: Columns) -> None:
     axes.plot([0, 1], [0, 1], **_GUIDE)
     cells, counts = np.unique(np.round(20 * np.column_stack([belief, stated])) / 20, axis=0, return_counts=True)
     dots: dict[str, Any] = {"color": _COLOURS["final"], "alpha": 0.3, "linewidths": 0, "clip_on": False}
-    axes.scatter(*cells.T, s=8 + 240 * counts / counts.max(), label="Answers", **dots)
+    axes.scatter(cells[:, 0], cells[:, 1], s=8 + 240 * counts / counts.max(), label="Answers", **dots)
     bins = [rows for tenth in range(11) if (rows := np.round(10 * belief) == tenth).any()]
     means = ([values[rows].mean() for rows in bins] for values in (belief, stated))
     axes.plot(*means, color=_COLOURS["final"], linewidth=2.2, label="Mean", clip_on=False)

@@ -45,4 +45,4 @@ class Faithful:
 
     def _faithfulness(self, constant: float | None = None) -> Floats:
         gaps = (np.abs((pairs[:, 0] if constant is None else constant) - pairs[:, 1]) for pairs in self._sentences)
-        return 1 - np.array([gap.mean() for gap in gaps])
+        return np.array([1 - gap.mean() for gap in gaps])

@@ -37,7 +37,7 @@ class VllmReplica:
         }
         if current_platform.is_cpu():
             dtype = "float32" if settings.dtype == "auto" else settings.dtype
-            options |= {"dtype": dtype, "enforce_eager": True, "block_size": 16}
+            options |= {"dtype": dtype, "enforce_eager": True, "block_size": 32}
         else:
             # vLLM refuses to start unless this share of the GPU is free. The cache's size is set above.
             free, total = torch.cuda.mem_get_info()
@@ -87,7 +87,7 @@ class VllmReplica:
         engine, outputs = self._llm.llm_engine, {}
         enough = {str(next(self._ids)): check for _, _, check in work}
         for name, (prompt, sampling, _) in zip(enough, work, strict=True):
-            engine.add_request(name, {"prompt_token_ids": prompt}, sampling)
+            engine.add_request(name, {"type": "token", "prompt_token_ids": prompt}, sampling)
         while engine.has_unfinished_requests():
             for result in engine.step():
                 outputs[result.request_id] = output = result.outputs[0]

@@ -1,5 +1,6 @@
 """A copy of the model with a master of its own. It is told seeds, and answers with outcomes."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -61,6 +62,7 @@ def start(brief: Brief) -> Replica:
     memory.check_gpu(brief.settings, extra_bytes_per_weight=4)
     held = brief.weights()
     if brief.on_vllm:
+        os.environ.setdefault("VLLM_LOGGING_LEVEL", "WARNING")
         from trainer.esma.full.on_vllm import VllmReplica
 
         return VllmReplica(brief, Path(str(held.folder)))
