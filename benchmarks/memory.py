@@ -9,15 +9,19 @@ import argparse
 import asyncio
 import random
 import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import httpx
 import psutil
 
+from benchmarks.cost import TOPICS, timed
 from benchmarks.machine import hardware
 from tests.support.chat import request
 from tests.support.servers import Server, serving
 from tests.support.tiny import tiny_model
+from trainer.memory import skeleton
 
 IN_FLIGHT, READINGS = 16, 10
 OPTIONS = ({"mode": "flag"}, {"mode": "off"}, {"mode": "abstain"}, {"mode": "hedge", "sentences": True})
@@ -44,7 +48,23 @@ def resident(server: Server) -> float:
     return sum(each.memory_info().rss for each in (process, *process.children(recursive=True))) / 1e6
 
 
+def peak(model: str) -> str:
+    """Of the local engine, under 16 answers of 64 tokens at once."""
+    with tempfile.TemporaryDirectory() as home, serving("local", model, Path(home), env={}) as server:
+        most, questions = 0.0, [f"Write a long and detailed essay on {topic}." for topic in TOPICS.split()]
+        with ThreadPoolExecutor(1) as pool:
+            asking = pool.submit(timed, server, {}, questions)
+            while not asking.done():
+                most = max(most, resident(server))
+                time.sleep(0.05)
+        asking.result()
+    return f"{most:.0f} MB at the peak, {most - 4e-6 * skeleton(model).num_parameters():.0f} above its float32 weights"
+
+
 def main(arguments: argparse.Namespace) -> None:
+    if arguments.peak:
+        print(peak(arguments.peak))
+        return
     print(f"Resident MB after each tenth of {arguments.requests:,} requests, on {hardware()}")
     for engine in arguments.engines:
         with tempfile.TemporaryDirectory() as scratch:
@@ -64,4 +84,5 @@ if __name__ == "__main__":
     parser.add_argument("--requests", type=int, default=10_000)
     parser.add_argument("--engines", nargs="+", default=["local", "vllm"])
     parser.add_argument("--model")
+    parser.add_argument("--peak", metavar="MODEL", help="instead, the local engine's peak with this model")
     main(parser.parse_args())

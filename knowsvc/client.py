@@ -74,7 +74,7 @@ class Client:
 
     def with_states(self) -> "Client":
         """A client whose completions also have each answer's hidden state."""
-        return Client(self._http, "internal/states")
+        return Client(self._http, f"{'internal' if self._api_root == 'v1' else self._api_root}/states")
 
     async def training_room(self) -> Json:
         return await self._call("GET", _MEMBERS)

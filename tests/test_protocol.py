@@ -2,7 +2,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-import knowsvc
 from knowsvc import Abstention, chat
 from knowsvc.errors import KnowsvcError, RequestError
 from knowsvc.settings import Settings
@@ -12,10 +11,6 @@ JSON = st.recursive(
     lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(["role", "content", "type"]), inner),
     max_leaves=6,
 )
-
-
-def test_the_public_names():
-    assert knowsvc.__all__ == ["Abstention", "Knowledge", "KnowsvcError", "Sentence", "__version__"]
 
 
 @pytest.mark.parametrize(

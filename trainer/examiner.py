@@ -40,6 +40,7 @@ class Examiner:
     ) -> list[Row]:
         """The rows of as many of the first questions as there was time for."""
         rows: dict[str, Row] = {}
+        plan = replace(self.plan, states=await self.bench.keeps_probe())
         # A wide batch is the fastest, but its first rows come late.
         concurrency = int(min(max(seconds / 3, 4), CONCURRENCY))
         with phase(title, len(questions)) as show, suppress(TimeoutError):
@@ -49,7 +50,7 @@ class Examiner:
                 show(len(rows), "")
 
             async with asyncio.timeout(timeout(seconds)):
-                asker = Asker(client, self.plan, self.grader, self.agreement)
+                asker = Asker(client, plan, self.grader, self.agreement)
                 await ask_all(asker, questions, self.folder / "rows", concurrency=concurrency, on_row=collect)
         return [rows[key] for key in itertools.takewhile(rows.__contains__, row_keys(questions))]
 

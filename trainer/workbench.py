@@ -88,6 +88,11 @@ class Workbench:
         """Where members run."""
         return self.server if self.server and self._on_server else (await self.own_copy(self.parent_id)).client
 
+    async def keeps_probe(self) -> bool:
+        """Whether the active release has a probe on the hidden state, and one can be fitted for a candidate too."""
+        has_probe = bool(self.parent and self.parent.calibration.probe)
+        return has_probe and (await (await self.host()).training_room())["has_states"]
+
     @asynccontextmanager
     async def member(self, files: Path | None = None, name: str | None = None) -> AsyncIterator[Client]:
         """A client that the adapters in `files` answer; with none, the active release. Both yield to live ones."""

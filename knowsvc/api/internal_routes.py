@@ -18,7 +18,8 @@ class _Loading(BaseModel):
 
 @router.get("/members")
 async def show_room(request: Request) -> Response:
-    return json_response(service_of(request).engine.training_room()._asdict())
+    engine = service_of(request).engine
+    return json_response(engine.training_room()._asdict() | {"has_states": engine.model.has_states})
 
 
 @router.put("/members/{member_id}")
@@ -40,18 +41,17 @@ async def probe(member_id: str, request: Request) -> Response:
         return json_response((await probing.record(service.engine, loaded)).model_dump())
 
 
-@router.post("/members/{member_id}/chat/completions")
-async def complete(member_id: str, request: Request) -> Response:
-    body = await read_json(request) | {"stream": None}
-    return json_response(await while_connected(request.receive, service_of(request).complete(body, member=member_id)))
-
-
 @router.post("/members/{member_id}/replies/score")
 async def score(member_id: str, request: Request) -> Response:
     return await scored(request, member_id)
 
 
+@router.post("/members/{member_id}/chat/completions")
+@router.post("/members/{member_id}/states/chat/completions")
 @router.post("/states/chat/completions")
-async def complete_with_states(request: Request) -> Response:
-    completing = service_of(request).complete(await read_json(request) | {"stream": None}, show_state=True)
+async def complete(request: Request) -> Response:
+    """Under `states`, each choice also has its hidden state."""
+    body, member = await read_json(request) | {"stream": None}, request.path_params.get("member_id")
+    show_state = request.scope["path"].endswith("/states/chat/completions")
+    completing = service_of(request).complete(body, member=member, show_state=show_state)
     return json_response(await while_connected(request.receive, completing))

@@ -68,8 +68,8 @@ def calibrate(
             answers_only.append(row)
     calibration = fitting.fit(fitted, model, "own", answers_only)
     _check_counts([row.question for row in (*fitted, *held_out)])
-    if any(row.state for row in fitted):
-        calibration, fitted = fitting.with_probe(calibration, fitted)
+    if sum(bool(row.state) for row in fitted) >= fitting.FEWEST_ROWS:
+        calibration, fitted = fitting.with_probe(calibration, fitted, answers_only)
         held_out = [_probed(row, calibration) for row in held_out]
 
     languages = calibration.meta_prompts

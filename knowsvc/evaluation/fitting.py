@@ -60,18 +60,23 @@ def fit(
     return Calibration(source=source, model=model, meta_prompts=prompts, heads=heads)
 
 
-def with_probe(calibration: Calibration, rows: Sequence[Row]) -> tuple[Calibration, list[Row]]:
+def with_probe(
+    calibration: Calibration, rows: Sequence[Row], answers_only: Sequence[Row] = ()
+) -> tuple[Calibration, list[Row]]:
     """With a probe on the rows' hidden states, and a head that reads it. Also returns the rows with its signal.
 
     Each row's signal is from a probe that was fitted without that row: its own would flatter, and mislead the head.
     """
-    probed = [row for row in rows if is_scored(row) and row.state]
-    check_enough(probed)
-    states = np.stack([unpack_state(str(row.state)) for row in probed])
-    search, mean, spread = _search(states, probed, _PROBE_STRENGTHS)
-    labels, standard = [row.correct for row in probed], (states - mean) / spread
+    own, further = ([row for row in part if is_scored(row) and row.state] for part in (rows, answers_only))
+    check_enough(own)
+    states, labels = (
+        np.stack([unpack_state(str(row.state)) for row in own + further]),
+        [r.correct for r in own + further],
+    )
+    search, mean, spread = _search(states, own + further, _PROBE_STRENGTHS)
+    standard = (states - mean) / spread
     unseen = cross_val_predict(search.best_estimator_, standard, labels, cv=search.cv, method="decision_function")
-    probed = [row.with_signal(PROBE_SIGNAL, value) for row, value in zip(probed, unseen.tolist(), strict=True)]
+    probed = [row.with_signal(PROBE_SIGNAL, value) for row, value in zip(own, unseen.tolist(), strict=False)]
     bias, weights = _unscaled(search, mean, spread)
     heads = calibration.heads | {"probe": _stacked(calibration.heads["after"], probed, [PROBE_SIGNAL])}
     others = [row for row in rows if not (is_scored(row) and row.state)]

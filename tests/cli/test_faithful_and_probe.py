@@ -74,7 +74,7 @@ async def test_an_answers_state_is_the_mean_of_those_that_its_tokens_came_from(t
     )
 
 
-def test_a_probe_is_fitted_and_served_and_the_state_stays_inside(knowsvc, taught, home):
+def test_a_probe_is_fitted_and_served_and_the_state_stays_inside(knowsvc, train, taught, home):
     model, data = taught
     release = written(home, knowsvc("calibrate", data, "--model", model, "--max-tokens", 2, "--probe", "--promote"))
     heads, question = release.calibration.heads, load_questions(str(data))[0].question
@@ -93,3 +93,6 @@ def test_a_probe_is_fitted_and_served_and_the_state_stays_inside(knowsvc, taught
     assert last.choices[0].knowledge["confidence"] == pytest.approx(knowledge["confidence"], abs=1e-4)
     assert logged["confidence"] == heads["after"].confidence(logged["signals"])
     assert STATE not in reply.model_dump_json() + last.model_dump_json()
+
+    trained = written(home, train("esma", data, "--model", model, "--max-tokens", 2, "--steps", 2))
+    assert trained.calibration.probe not in (None, release.calibration.probe)

@@ -55,6 +55,9 @@ def test_the_chart_lints_and_gives_the_server_settings_that_it_accepts(program, 
     assert Settings.load().engine == VALUES[name].get("engine", "auto")
     assert pod["securityContext"]["runAsNonRoot"] and "Secret" not in kinds
     assert [container["name"] for container in pod["containers"]] == ["server", "trainer"][: 1 + (name == "gpu")]
+    if name == "gpu":
+        server, trainer = (container["command"] for container in pod["containers"])
+        assert (server[-2:], trainer[1], trainer[-2:]) == (["--adapters", "all"], "continuous", ["--scope", "adapter"])
     if name == "replicas":
         assert (Settings.load().audit_rate, Settings.load().max_open_reviews) == (0, 2_000_000)
         assert kinds["PrometheusRule"]["spec"] == yaml.safe_load((CHART / "files/rules.yaml").read_text())

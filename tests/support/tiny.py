@@ -46,7 +46,7 @@ def tiny_model(folder, architecture="llama", *, seed=0, template=TEMPLATE, token
     return str(folder)
 
 
-def tiny_student(folder, facts, seed=0):
+def tiny_student(folder, facts, seed=0, **config):
     """An untrained model with one token for each word of the facts, and no others but the bytes."""
     texts = [_CORPUS, *(f"{fact.question}\n{fact.answers[0]}" for fact in facts)]
     split = pre_tokenizers.ByteLevel(add_prefix_space=False)
@@ -56,4 +56,4 @@ def tiny_student(folder, facts, seed=0):
     tokenizer.pre_tokenizer, tokenizer.decoder = split, decoders.ByteLevel()
     tokenizer.add_special_tokens(vocabulary[:2])
     wrapped = PreTrainedTokenizerFast(tokenizer_object=tokenizer, eos_token="<|end|>", chat_template=TEMPLATE)
-    return tiny_model(folder, seed=seed, tokenizer=wrapped, initializer_range=0.05)
+    return tiny_model(folder, seed=seed, tokenizer=wrapped, initializer_range=0.05, **config)
