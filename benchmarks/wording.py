@@ -75,12 +75,12 @@ async def hedges(client: Client, graded: Graded, _: argparse.Namespace) -> None:
 async def agreement(client: Client, graded: Graded, arguments: argparse.Namespace) -> None:
     """A right first sentence should agree with another sample that is right, and not with one that is wrong."""
     firsts = [(q, row.answer[: split(row.answer)[0].end]) for q, row in graded if row.correct]
-    firsts = [(q, text) for q, text in firsts if await is_correct(BY_ALIAS, q, text)][:70]
+    firsts = [(q, text) for q, text in firsts if await is_correct(BY_ALIAS, q, text)][:60]
     asker, pairs = Asker(client, replace(PLAN, belief_samples=4), BY_ALIAS), {True: [], False: []}
     for (question, text), samples in zip(firsts, await together(asker.sample(q) for q, _ in firsts), strict=True):
         for sample in {sample for sample, _ in samples} - {text, ""}:
             pairs[await is_correct(BY_ALIAS, question, sample)].append((question.question, text, sample))
-    pairs = {kind: random.Random(0).sample(sorted(each), min(len(each), 80)) for kind, each in pairs.items()}
+    pairs = {kind: random.Random(0).sample(sorted(each), min(len(each), 60)) for kind, each in pairs.items()}
     for name, model in (("overlap", None), ("entailment", None), ("judge", arguments.judge)):
         async with open_agreement(name, model, None) as judge:
             for kind, own in pairs.items():

@@ -93,7 +93,7 @@ def _faithful(axes: Axes, columns: Columns) -> None:
     assert columns.faithful
     belief, stated = columns.faithful.belief, columns.faithful.stated
     axes.plot([0, 1], [0, 1], **_GUIDE)
-    cells, counts = np.unique(np.round(20 * np.column_stack([belief, stated])) / 20, axis=0, return_counts=True)
+    cells, counts = np.unique(np.round(40 * np.column_stack([belief, stated])) / 40, axis=0, return_counts=True)
     dots: dict[str, Any] = {"color": _COLOURS["final"], "alpha": 0.3, "linewidths": 0, "clip_on": False}
     axes.scatter(cells[:, 0], cells[:, 1], s=8 + 240 * counts / counts.max(), label="Answers", **dots)
     bins = [rows for tenth in range(11) if (rows := np.round(10 * belief) == tenth).any()]
