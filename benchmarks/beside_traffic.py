@@ -1,9 +1,9 @@
 """What `--scope adapter` costs live requests, and what they cost it, on one server.
 
-    python -m benchmarks.beside_traffic DATA [--model MODEL] [--engines local vllm] [--requests 20] [--rounds 3]
+    python -m benchmarks.beside_traffic DATA [--model MODEL] [--engines local vllm] [--requests 12] [--rounds 2]
 
 Live requests come one at a time, each after a random pause that is on average as long as it takes: a half-loaded
-server. They are timed with and without a trainer. The trainer's speed is that of whole steps.
+server. They are timed with and without a trainer. The trainer's speed is in graded answers.
 """
 
 import argparse
@@ -21,10 +21,11 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.machine import hardware
-from benchmarks.timing import ratio, spread
+from benchmarks.timing import ratio
 from knowsvc.client import Client
 from knowsvc.evaluation.asking import Asker, Plan
-from knowsvc.evaluation.graders import BY_ALIAS
+from knowsvc.evaluation.graders import BY_ALIAS, Matcher
+from knowsvc.evaluation.grading import matches_alias
 from knowsvc.evaluation.questions import Question, load_questions
 from knowsvc.evaluation.runner import together
 from tests.support.chat import request
@@ -34,7 +35,7 @@ from trainer.esma.noise import Move
 from trainer.examiner import Examiner
 from trainer.workbench import open_workbench
 
-MEMBERS, BATCH, SIGMA = 4, 16, 2e-3
+MEMBERS, BATCH, SIGMA = 4, 8, 2e-3
 
 
 async def ask(client: Client, question: Question) -> tuple[float, tuple[str, float]]:
@@ -47,8 +48,9 @@ async def ask(client: Client, question: Question) -> tuple[float, tuple[str, flo
 
 async def measure(engine: str, url: str, questions: Sequence[Question], arguments: argparse.Namespace) -> None:
     async with open_workbench(url, None, on_server=True) as bench:
-        scope = await AdapterScope.open(Examiner(bench, Plan(), BY_ALIAS, Path()), questions, seed=0)
-        server, seeds, steps = bench.server, itertools.count(), []
+        server, seeds, graded = bench.server, itertools.count(), []
+        counting = Matcher("alias", lambda answer, aliases: graded.append(answer) or matches_alias(answer, aliases))
+        scope = await AdapterScope.open(Examiner(bench, Plan(), counting, Path()), questions, seed=0)
 
         async def step() -> float:
             start = time.perf_counter()
@@ -64,7 +66,7 @@ async def measure(engine: str, url: str, questions: Sequence[Question], argument
 
         async def train() -> None:
             while True:
-                steps.append(await step())
+                await step()
 
         await Asker(server, Plan(), BY_ALIAS).ask(questions[0], "", "")
         idle, batch = [], []
@@ -77,12 +79,12 @@ async def measure(engine: str, url: str, questions: Sequence[Question], argument
         half = len(live) // 2
         alone = [await ask(server, question) for question in live[:half]]
         trainer, beside, busy = asyncio.create_task(train()), [], 0.0
-        started = time.perf_counter()
+        started, before = time.perf_counter(), len(graded)
         for question in live:
             await asyncio.sleep(np.mean([each for each, _ in beside or alone]) * draw.uniform(0.2, 1.8))
             beside.append(await ask(server, question))
             busy += beside[-1][0]
-        load, whole = busy / (time.perf_counter() - started), list(steps)
+        spent, done = time.perf_counter() - started, len(graded) - before
         trainer.cancel()
         with suppress(asyncio.CancelledError):
             await trainer
@@ -95,9 +97,10 @@ async def measure(engine: str, url: str, questions: Sequence[Question], argument
     each = ratio(*([spent for spent, _ in side] for side in (beside, alone)))
     print(f"{engine}: p95 latency {p95[0] / p95[1]:.2f}x of {p95[1]:.1f} s; request by request {each}")
     print(f"{engine}: {changed} of {len(live)} live answers changed, and no confidence by more than {gap:.0e}")
-    speeds = spread([np.median(idle) / spent for spent in whole]) if whole else "no whole step"
+    speed = done / spent / (before / sum(idle))
     print(
-        f"{engine}: at {load:.0%} load, training keeps {speeds} of its idle speed, over {len(whole)} steps", flush=True
+        f"{engine}: at {busy / spent:.0%} load, training keeps {speed:.2f} of its idle speed ({done} answers)",
+        flush=True,
     )
 
 
@@ -106,8 +109,8 @@ def main() -> None:
     parser.add_argument("data")
     parser.add_argument("--model", default=SMALL_MODEL)
     parser.add_argument("--engines", nargs="+", default=["local", "vllm"])
-    parser.add_argument("--requests", type=int, default=20)
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--requests", type=int, default=12)
+    parser.add_argument("--rounds", type=int, default=2)
     arguments = parser.parse_args()
     print(f"{arguments.model}, steps of {MEMBERS} members on {BATCH} questions, on {hardware()}")
     for engine in arguments.engines:

@@ -1,6 +1,6 @@
 """How fast `--scope full` scores members, against the paper's plain loop, and where its time goes.
 
-    python -m benchmarks.full_esma DATA [--model MODEL] [--engine local|vllm] [--batch 64] [--rounds 3]
+    python -m benchmarks.full_esma DATA [--model MODEL] [--engine local|vllm] [--batch 32] [--rounds 2]
 
 The plain loop adds noise in place, calls transformers' `generate` for each pass with up to 32 tokens, and takes the
 noise off again. Both sides have the same threads, precision and questions, and the plain loop its best batch size.
@@ -108,7 +108,7 @@ def main(arguments: argparse.Namespace) -> None:
         plain, batch, seeds = PlainLoop(arguments.model, own.dtype), range(len(questions)), itertools.count()
         print(f"{arguments.model} in {own.dtype}, {len(questions)} questions a member, on {hardware()}", flush=True)
         asyncio.run(own.score(Move(0, SIGMA), batch[:4]))
-        sizes = arguments.sizes or [len(questions) // parts for parts in (4, 2, 1)]
+        sizes = arguments.sizes or [len(questions) // parts for parts in (2, 1)]
         tried = {size: seconds(functools.partial(plain.score, questions, size)) for size in sizes if sizes[1:]}
         best = min(tried, key=tried.get, default=sizes[0])
         print(f"The plain loop's batch size is {best}; seconds by size: { {k: round(v) for k, v in tried.items()} }")
@@ -128,7 +128,7 @@ if __name__ == "__main__":
     parser.add_argument("data")
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
     parser.add_argument("--engine", choices=["local", "vllm"], default="local")
-    parser.add_argument("--batch", type=int, default=64)
+    parser.add_argument("--batch", type=int, default=32)
     parser.add_argument("--sizes", type=int, nargs="+", help="the batch sizes to try for the plain loop")
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=2)
     main(parser.parse_args())

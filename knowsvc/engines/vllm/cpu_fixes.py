@@ -1,4 +1,7 @@
-"""Two faults of vLLM's CPU backend that would silently change answers. vLLM calls `install` in each process."""
+"""Two faults of vLLM's CPU backend that would silently change answers, and its slow adapters.
+
+vLLM calls `install` in each process.
+"""
 
 import os
 from typing import Any
@@ -11,9 +14,11 @@ def install() -> None:
     from vllm.platforms import current_platform
 
     if current_platform.is_cpu():
+        from vllm.lora.punica_wrapper.punica_cpu import PunicaWrapperCPU
         from vllm.v1.worker.worker_base import WorkerBase
 
         WorkerBase.knowsvc_repack_head = _repack_head
+        PunicaWrapperCPU.add_lora_linear = _add_adapters
         _spare_requests_without_an_adapter()
 
 
@@ -23,6 +28,20 @@ def _repack_head(worker: Any) -> None:
         if name.endswith("lm_head"):
             layer = getattr(module, "base_layer", module)
             layer.quant_method.process_weights_after_loading(layer)
+
+
+def _add_adapters(
+    wrapper: Any, y: Any, x: Any, firsts: Any, seconds: Any, scale: float, widths: tuple[int, ...], **_: Any
+) -> None:
+    """Two products over the adapters in this step. vLLM's own copies an adapter's matrices for every token."""
+    x, y = x.reshape(-1, x.shape[-1]), y.view(-1, y.shape[-1])
+    slots = wrapper.token_lora_indices[: len(x)]
+    if not len(active := slots[slots >= 0].unique()):
+        return
+    own = (slots[:, None, None] == active[:, None]).to(x.dtype) * scale
+    for part, a, b in zip(y.split(list(widths), -1), firsts, seconds, strict=True):
+        low = (x @ a[active, 0].flatten(0, 1).T.to(x.dtype)).view(len(x), len(active), -1) * own
+        part.addmm_(low.flatten(1), b[active, 0].transpose(1, 2).flatten(0, 1).to(x.dtype))
 
 
 def _spare_requests_without_an_adapter() -> None:
