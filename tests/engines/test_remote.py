@@ -2,6 +2,7 @@
 
 import json
 from contextlib import closing
+from dataclasses import replace
 
 import httpx
 import pytest
@@ -97,6 +98,7 @@ async def test_an_upstream_without_logprobs_is_found_at_the_start(service):
 
 async def test_a_release_that_changes_the_model_is_refused(service, home, tiny):
     release, _ = await make_release(home, tiny, 0, adapter=LAST_LAYER)
-    service.releases.model = service.releases.registry.open(release).manifest.model
+    made_for = service.releases.registry.open(release).manifest.model
+    service.engine.model = replace(service.engine.model, identity=made_for)
     with pytest.raises(KnowsvcError, match="can only swap calibrations"):
         await service.releases.promote(release)
