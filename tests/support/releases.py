@@ -78,7 +78,8 @@ async def make_release(home, model, seed, *, weights=False, patch=False, adapter
             made_by="test",
             model_files=files_in(folder),
         )
-    return made.manifest.id, expected | {"confidence": head.confidence(expected)}
+    # An answer that is empty, or declines, has no confidence for a calibration to change.
+    return made.manifest.id, expected | {"confidence": expected["confidence"] and head.confidence(expected)}
 
 
 async def every_kind(home, model):

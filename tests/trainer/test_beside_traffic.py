@@ -89,7 +89,7 @@ def test_an_adapter_is_trained_on_the_server_with_no_copy_and_then_serves(shared
     assert essence(ask(shared)) == close_to(before)
     assert shared.metric("knowsvc_training_members") == 0
     shared.http("POST", f"/v1/releases/{release.manifest.id}/promote").raise_for_status()
-    assert essence(ask(shared))["mean_logprob"] != before["mean_logprob"]
+    assert essence(ask(shared))["meta_log_odds"] != before["meta_log_odds"]
 
 
 def test_a_killed_trainer_changes_no_live_answer_and_leaves_no_member(shared, taught, tmp_path):

@@ -1,5 +1,6 @@
 """The `Engine` seam over vLLM's own chat handler, so that its options and parsers all stay its own."""
 
+import asyncio
 import copy
 import secrets
 from collections.abc import AsyncGenerator, Collection, Sequence
@@ -138,6 +139,8 @@ class VllmEngine:
         except Exception as error:
             raise _translated(create_error_response(error).error.model_dump()) from error
         if isinstance(result, ErrorResponse):
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise asyncio.CancelledError  # vLLM's handler turns a cancellation into a 400.
             raise _translated(result.error.model_dump())
         return result
 
