@@ -79,5 +79,6 @@ class Adapters:
         for layer in adapter.layers:
             if config.target_modules and {layer, layer.rpartition(".")[2]}.isdisjoint(config.target_modules):
                 raise ReleaseError(
-                    f"its adapter changes {layer}, which vLLM's --lora-target-modules leaves out: serve with `--adapters all`"
+                    f"its adapter changes {layer}, which vLLM's --lora-target-modules leaves out: "
+                    "serve with `--adapters all`"
                 )
