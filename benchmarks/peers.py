@@ -2,7 +2,7 @@
 
     python -m benchmarks.peers --fit FIT.jsonl --test TEST.jsonl [--model MODEL] [--families token p_true consistency]
 
-Every scorer is calibrated on the same first rows of FIT, by the same ridge logistic fit. The cost is timed apart from
+Every scorer is calibrated on the same first rows of FIT, by a ridge logistic fit. The cost is timed apart from
 the long run, on one server and in rotating order, against the bare answer. The long run resumes.
 """
 
@@ -17,7 +17,7 @@ from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
-from sklearn.linear_model import LogisticRegressionCV
+from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -66,10 +66,7 @@ def calibrated(scorer: str, fit: list[tuple[Row, Json]], test: list[tuple[Row, J
     def scores(rows: list[tuple[Row, Json]]) -> list[list[float]]:
         return [[theirs["scores"][scorer] or 0.0] for _, theirs in rows]
 
-    options = {"scoring": "neg_log_loss", "Cs": [0.1, 1, 10]}
-    model = make_pipeline(StandardScaler(), LogisticRegressionCV(**options)).fit(
-        scores(fit), [r.correct for r, _ in fit]
-    )
+    model = make_pipeline(StandardScaler(), LogisticRegression()).fit(scores(fit), [r.correct for r, _ in fit])
     confidences = model.predict_proba(scores(test))[:, 1].tolist()
     return [row.model_copy(update={"confidence": value}) for (row, _), value in zip(test, confidences, strict=True)]
 
