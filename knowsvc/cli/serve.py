@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import importlib.util
 import json
 import logging
 import os
@@ -16,6 +15,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
+from knowsvc import extras
 from knowsvc.cli.console import out
 from knowsvc.errors import KnowsvcError
 
@@ -59,10 +59,9 @@ def serve(
     if upstream and settings.engine != "remote":
         raise KnowsvcError(f"--upstream has no effect on --engine {settings.engine}")
     vllm_arguments: list[str] = context.obj or []
-    has_vllm = importlib.util.find_spec("vllm") is not None
-    if settings.engine == "vllm" and not has_vllm:
-        raise KnowsvcError('vLLM is not installed: install knowsvc with its extra, as in pip install ".[vllm]"')
-    if settings.engine in ("auto", "vllm") and has_vllm:
+    if settings.engine == "vllm":
+        extras.require("vLLM", "vllm")
+    if settings.engine in ("auto", "vllm") and extras.is_installed("vLLM"):
         _become_vllm(settings, vllm_arguments)
     elif vllm_arguments:
         raise KnowsvcError(f"Only --engine vllm can use vLLM's arguments: {' '.join(vllm_arguments)}")

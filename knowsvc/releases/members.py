@@ -38,30 +38,29 @@ class Members:
         self._home = home
         self._engine = engine
         self._members: dict[str, _Member] = {}
-        self._loading = asyncio.Lock()
         self._places: asyncio.Semaphore | None = None
 
     async def load(self, member_id: str, active: Loaded) -> None:
+        """One at a time: `Releases.load_member` holds the lock that swaps take."""
         room, folder = self._engine.training_room(), member_folder(self._home, member_id)
         if not is_plain_name(member_id) or not folder.is_dir():
             raise NotFoundError(f"Member {member_id[:100]!r} is not in the server's home: share its KNOWSVC_HOME")
         parts = [part for part in (DIRECT_ADAPTER, META_ADAPTER) if (folder / part).is_dir()]
-        async with self._loading:
-            await self.unload(member_id)
-            if len(parts) + sum(len(member.own) for member in self._members.values()) > room.members:
-                raise RequestError("Every slot for a member is taken", code="no_member_slot", status=429)
-            self._places = self._places or asyncio.Semaphore(room.requests)
-            loaded = replace(active, training=True)
-            if parts:
-                try:
-                    own = {part: await self._engine.load_adapter(folder / part) for part in parts}
-                except ReleaseError as error:
-                    raise ReleaseError(f"The member is refused: {error}") from error
-                adapters = Adapters(own.get(DIRECT_ADAPTER), own.get(META_ADAPTER))
-                states = (folder / STATED_CONFIDENCE).exists()
-                loaded = replace(loaded, id=member_id, calibration=None, adapters=adapters, states_confidence=states)
-            self._members[member_id] = _Member(loaded, list(own.values()) if parts else [])
-            telemetry.members.set(len(self._members))
+        await self.unload(member_id)
+        if len(parts) + sum(len(member.own) for member in self._members.values()) > room.members:
+            raise RequestError("Every slot for a member is taken", code="no_member_slot", status=429)
+        self._places = self._places or asyncio.Semaphore(room.requests)
+        try:
+            own = {part: await self._engine.load_adapter(folder / part) for part in parts}
+        except ReleaseError as error:
+            raise ReleaseError(f"The member is refused: {error}") from error
+        loaded = replace(active, training=True)
+        if own:
+            adapters = Adapters(own.get(DIRECT_ADAPTER), own.get(META_ADAPTER))
+            states = (folder / STATED_CONFIDENCE).exists()
+            loaded = replace(loaded, id=member_id, calibration=None, adapters=adapters, states_confidence=states)
+        self._members[member_id] = _Member(loaded, list(own.values()))
+        telemetry.members.set(len(self._members))
 
     @asynccontextmanager
     async def using(self, member_id: str) -> AsyncIterator[Loaded]:

@@ -1,12 +1,12 @@
 """`knowsvc-train rlmf`."""
 
 import asyncio
-import importlib.util
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import typer
 
+from knowsvc import extras
 from knowsvc.cli import options as asking
 from knowsvc.errors import KnowsvcError
 from trainer.budget import Budget
@@ -96,10 +96,7 @@ def rlmf(
 def _check_installed(*, on_vllm: bool) -> None:
     needed = {"trl": "train", "peft": "train"} | ({"vllm": "vllm"} if on_vllm else {})
     for module, extra in needed.items():
-        if importlib.util.find_spec(module) is None:
-            raise KnowsvcError(
-                f'{module} is not installed: install knowsvc with its extra, as in pip install ".[{extra}]"'
-            )
+        extras.require(module, extra)
     import datasets
     import torch
 

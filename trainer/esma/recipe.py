@@ -1,9 +1,9 @@
 """Everything that decides which weights a run ends with, and where the work is done."""
 
-import importlib.util
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
+from knowsvc import extras
 from knowsvc.errors import KnowsvcError
 
 ScopeName = Literal["meta", "adapter", "full"]
@@ -61,11 +61,11 @@ class Placement:
             raise KnowsvcError("--engine, --workers and --ray-address are for --scope full")
         if recipe.method == "gradient" and (self.on_ray or self.engine == "vllm"):
             raise KnowsvcError("--method gradient runs in one process, on the local engine")
-        if self.engine == "vllm" and not self.ray_address and not importlib.util.find_spec("vllm"):
-            raise KnowsvcError('vLLM is not installed: install knowsvc with its extra, as in pip install ".[vllm]"')
+        if self.engine == "vllm" and not self.ray_address:
+            extras.require("vLLM", "vllm")
 
     def uses_vllm(self, recipe: Recipe) -> bool:
-        usable = recipe.method == "evolution" and importlib.util.find_spec("vllm") is not None
+        usable = recipe.method == "evolution" and extras.is_installed("vLLM")
         return self.engine == "vllm" or (self.engine == "auto" and usable)
 
 

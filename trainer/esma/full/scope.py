@@ -1,6 +1,5 @@
 """Where the master of `--scope full` lives, and who scores its members."""
 
-import importlib.util
 import os
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, closing
@@ -10,6 +9,7 @@ from typing import Any
 import torch
 from transformers import AutoModelForCausalLM
 
+from knowsvc import extras
 from knowsvc.engines.hub import load_tokenizer
 from knowsvc.errors import KnowsvcError
 from knowsvc.evaluation.questions import Question
@@ -119,8 +119,7 @@ def _following(own: Replica) -> Scoring:
 
 
 def _ray(placement: Placement) -> Any:
-    if importlib.util.find_spec("ray") is None:
-        raise KnowsvcError('Ray is not installed: install knowsvc with its extra, as in pip install ".[train]"')
+    extras.require("Ray", "train")
     # Ray reads these as it is imported. By default it reports usage, and listens on the machine's public address.
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     if placement.ray_address is None:
