@@ -70,12 +70,15 @@ def build(stage: str, url: str, model: str, nli_model: str) -> Any:
     # With use_best, uqlm may score one of the samples in place of the greedy answer.
     uq = BlackBoxUQ(llm=llm, scorers=scorers_of(stage), use_best=False, nli_model_name=nli_model)
     if stage == "nli":
-        from transformers import AutoConfig
-
-        labels = [label.lower() for _, label in sorted(AutoConfig.from_pretrained(nli_model).id2label.items())]
-        if labels != ["contradiction", "neutral", "entailment"]:
-            raise SystemExit(f"uqlm would misread {nli_model}, whose labels are {labels}")
+        in_uqlms_order(uq.scorer_objects["consistency"].nli)
     return uq
+
+
+def in_uqlms_order(nli: Any) -> None:
+    """uqlm takes every model's labels to be in its default model's order."""
+    places = {label.lower(): place for place, label in nli.model.config.id2label.items()}
+    order, predict = [places[label] for label in nli.label_mapping], nli.predict_batch
+    nli.predict_batch = lambda pairs: predict(pairs)[:, order]
 
 
 async def run_stage(stage: str, uq: Any, rows: list[Row]) -> None:

@@ -74,7 +74,7 @@ class Service:
                     choices.append(turn.reply.withheld(choice["index"], turn.policy.message, knowledge))
                 else:
                     choices.append(turn.reply.delivered(reworded(choice, content) if content else choice, knowledge))
-                if show_state:
+                if show_state and STATE in choice:
                     choices[-1]["state"] = choice[STATE].tolist()
             return turn.reply.stamped({**completion, "choices": choices})
 
@@ -146,7 +146,7 @@ class Service:
         options = options.model_copy(update={"synthetic": True}) if member else options
         has_state = self.engine.model.has_states and state != "none"
         if state == "show" and not has_state:
-            raise RequestError("--probe needs hidden states, and only the local engine gives them")
+            raise RequestError("--probe needs hidden states: serve on the local engine, or on vLLM with --hidden-states")
         phrasing = self._phrasings[options.phrasing]
         request = self._defuser.request(chat.checked(body))
         names = self.engine.model.names

@@ -65,6 +65,9 @@ class Settings(BaseSettings):
     training_share: Annotated[float, Field(ge=0, lt=1)] = 0.05
     training_members: Annotated[int, Field(ge=1, le=256)] = 8
 
+    # On vLLM, for a probe. The local engine always has them.
+    hidden_states: bool = False
+
     # Limits, logs and metrics.
     max_body_mib: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 16
     max_in_flight: Annotated[int, Field(ge=1)] = 512

@@ -49,11 +49,15 @@ def serve(
         Literal["meta", "all"] | None,
         typer.Option(help="On vLLM, the layers that adapters may change. all is for `--scope adapter` and RLMF."),
     ] = None,
+    hidden_states: Annotated[
+        bool | None, typer.Option("--hidden-states", help="On vLLM, give the states that `calibrate --probe` reads.")
+    ] = None,
 ) -> None:
     """Serve a model. Arguments after `--` go to `vllm serve`."""
     from knowsvc.settings import Settings
 
-    settings = Settings.load(model=model, engine=engine, upstream=upstream, host=host, port=port, adapters=adapters)
+    on_vllm = {"adapters": adapters, "hidden_states": hidden_states}
+    settings = Settings.load(model=model, engine=engine, upstream=upstream, host=host, port=port, **on_vllm)
     if settings.upstream and settings.engine == "auto":
         settings = settings.model_copy(update={"engine": "remote"})
     if upstream and settings.engine != "remote":
@@ -110,7 +114,7 @@ async def _engine(settings: Settings) -> AsyncIterator[Engine]:
 
 def _become_vllm(settings: Settings, arguments: list[str]) -> None:
     from knowsvc.engines.hub import load_tokenizer
-    from knowsvc.engines.vllm.flags import adapter_flags
+    from knowsvc.engines.vllm.flags import adapter_flags, state_flags
 
     # vLLM would report these minutes later, and with a traceback.
     _bind(settings).close()
@@ -123,6 +127,7 @@ def _become_vllm(settings: Settings, arguments: list[str]) -> None:
         "--shutdown-timeout",
         str(settings.shutdown_seconds),
         *adapter_flags(settings, arguments),
+        *state_flags(settings),
         *arguments,
     ]
     command = [sys.executable, "-m", "vllm.entrypoints.cli.main", "serve", settings.model, *flags]

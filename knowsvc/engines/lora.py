@@ -35,6 +35,9 @@ class Lora:
     def rank(self) -> int:
         return max(len(factors.a) for factors in self.layers.values())
 
+    def changes_only(self, module: str) -> bool:
+        return all(name.startswith(f"{module}.") for name in self.layers)
+
     def __add__(self, other: "Lora") -> "Lora":
         """One adapter that does what both do. Layers of a lower rank are padded with zeros, as PEFT has one rank."""
         stacks = {

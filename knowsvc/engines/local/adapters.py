@@ -24,7 +24,7 @@ def fitted(adapter: Lora, model: Any) -> Lora:
         if (a.shape[1:], b.shape) != ((linear.in_features,), (linear.out_features, len(a))):
             raise ReleaseError(f"its adapter has the wrong shape for {name}")
         layers[name] = Factors(a.to(model.device, model.dtype), b.to(model.device, model.dtype))
-    return Lora(layers, keeps_cache=all(name.startswith(f"{last_mlp(model.config)}.") for name in layers))
+    return Lora(layers, keeps_cache=adapter.changes_only(last_mlp(model.config)))
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """Attention for many jobs packed into one row of tokens, over keys and values that live in shared slots."""
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -8,9 +9,12 @@ import torch
 from torch.nn.functional import scaled_dot_product_attention
 
 from knowsvc.engines.local.job import Span
+from knowsvc.engines.local.slots import Node
 
-# A group copies each of its spans' keys, shared or not. This bounds that copy.
+# A group copies each of its spans' own keys. This bounds that copy.
 _GROUP_KEYS = 16_384
+# With so few queries after so many keys, a copy of the keys for each span would take longer than the attention.
+_FEW_QUERIES, _LONG_PREFIX = 32, 256
 
 
 class SlotCache:
@@ -31,7 +35,9 @@ class _Group(NamedTuple):
     """Spans of about one size, padded by repeating their last query and slot."""
 
     rows: torch.Tensor  # [span, query], into the packed row
-    slots: torch.Tensor  # [span, key]
+    # The slots of a long prefix that all the spans have. It is read once, and in place where it is one run.
+    shared: torch.Tensor | slice | None
+    slots: torch.Tensor  # [span, key], after that prefix
     distance: torch.Tensor  # [span, 1, query, key]: how far the key lies behind the query
 
 
@@ -43,16 +49,18 @@ class PackedStep:
         self.cache = cache
         written = [node.slot for job, start, end in spans for node in job.path[start:end]]
         self.written = torch.tensor(written, device=device)
-        by_size: dict[tuple[int, int], list[tuple[int, Span]]] = defaultdict(list)
+        alike: dict[tuple[int, int, Node | None], list[tuple[int, Span]]] = defaultdict(list)
         row = 0
         for span in spans:
             length = span.end - span.start
-            by_size[length.bit_length(), (span.end // 64).bit_length()].append((row, span))
+            prefix = span.job.path[_LONG_PREFIX - 1] if span.start >= _LONG_PREFIX and length <= _FEW_QUERIES else None
+            alike[length.bit_length(), (span.end // 64).bit_length(), prefix].append((row, span))
             row += length
         self.groups = []
-        for members in by_size.values():
-            size = max(1, _GROUP_KEYS // max(span.end for _, span in members))
-            self.groups += [_group(members[at : at + size], device) for at in range(0, len(members), size)]
+        for (*_, prefix), members in alike.items():
+            shared = _common_length([span for _, span in members]) if prefix else 0
+            size = max(1, _GROUP_KEYS // max(span.end - shared for _, span in members))
+            self.groups += [_group(members[at : at + size], shared, device) for at in range(0, len(members), size)]
         self._masks: dict[int | None, list[torch.Tensor]] = {}
 
     def masks(self, window: int | None) -> list[torch.Tensor]:
@@ -62,7 +70,13 @@ class PackedStep:
         return self._masks[window]
 
 
-def _group(members: list[tuple[int, Span]], device: torch.device) -> _Group:
+def _common_length(spans: list[Span]) -> int:
+    """Paths in a trie never meet again once they have parted."""
+    cached = range(min(span.start for span in spans))
+    return bisect_left(cached, True, key=lambda at: len({span.job.path[at] for span in spans}) > 1)
+
+
+def _group(members: list[tuple[int, Span]], shared: int, device: torch.device) -> _Group:
     queries = max(span.end - span.start for _, span in members)
     keys = max(span.end for _, span in members)
     rows, positions, slots = [], [], []
@@ -70,9 +84,15 @@ def _group(members: list[tuple[int, Span]], device: torch.device) -> _Group:
         offsets = [min(offset, end - start - 1) for offset in range(queries)]
         rows.append([row + offset for offset in offsets])
         positions.append([start + offset for offset in offsets])
-        slots.append([node.slot for node in job.path[:end]] + [job.path[end - 1].slot] * (keys - end))
+        slots.append([node.slot for node in job.path[shared:end]] + [job.path[end - 1].slot] * (keys - end))
     distance = torch.tensor(positions, device=device)[:, None, :, None] - torch.arange(keys, device=device)
-    return _Group(torch.tensor(rows, device=device), torch.tensor(slots, device=device), distance)
+    prefix = _index([node.slot for node in members[0][1].job.path[:shared]], device) if shared else None
+    return _Group(torch.tensor(rows, device=device), prefix, torch.tensor(slots, device=device), distance)
+
+
+def _index(slots: list[int], device: torch.device) -> torch.Tensor | slice:
+    run = range(slots[0], slots[0] + len(slots))
+    return slice(run.start, run.stop) if slots == list(run) else torch.tensor(slots, device=device)
 
 
 def packed_attention(
@@ -97,16 +117,39 @@ def packed_attention(
     queries = query[0].transpose(0, 1)
     output = queries.new_empty(*queries.shape[:2], value.shape[-1])
     for group, mask in zip(packed_step.groups, packed_step.masks(sliding_window), strict=True):
-        attended = scaled_dot_product_attention(
-            _gather(queries, group.rows),
-            _gather(keys, group.slots),
-            _gather(values, group.slots),
-            attn_mask=mask,
-            scale=scaling,
-            enable_gqa=True,
-        )
+        own = _gather(queries, group.rows), _gather(keys, group.slots), _gather(values, group.slots)
+        if group.shared is None:
+            attended = scaled_dot_product_attention(*own, attn_mask=mask, scale=scaling, enable_gqa=True)
+        else:
+            attended = _after_prefix(*own, _read(keys, group.shared), _read(values, group.shared), mask, scaling)
         output.index_copy_(0, group.rows.flatten(), attended.transpose(1, 2).flatten(0, 1))
     return output[None], None
+
+
+def _after_prefix(
+    queries: torch.Tensor,
+    keys: torch.Tensor,
+    values: torch.Tensor,
+    prefix_keys: torch.Tensor,
+    prefix_values: torch.Tensor,
+    mask: torch.Tensor,
+    scale: float | None,
+) -> torch.Tensor:
+    """One softmax over the prefix, as `[position, head, dim]`, and each span's own keys. In float32."""
+    dtype, length = queries.dtype, len(prefix_keys)
+    # A span, a head of the keys, the query heads that read it, and a query.
+    grouped = queries.float().unflatten(1, (keys.shape[1], -1)) * (scale or queries.shape[-1] ** -0.5)
+    scores = [
+        torch.einsum("shgqd,phd->shgqp", grouped, prefix_keys.float()),
+        torch.einsum("shgqd,shkd->shgqk", grouped, keys.float()),
+    ]
+    weights = torch.cat(scores, -1).masked_fill_(~mask[:, None], -torch.inf).softmax(-1).to(dtype)
+    attended = torch.einsum("shgqp,phd->shgqd", weights[..., :length], prefix_values)
+    return (attended + torch.einsum("shgqk,shkd->shgqd", weights[..., length:], values)).flatten(1, 2)
+
+
+def _read(states: torch.Tensor, index: torch.Tensor | slice) -> torch.Tensor:
+    return states[index] if isinstance(index, slice) else states.index_select(0, index)
 
 
 def _gather(states: torch.Tensor, index: torch.Tensor) -> torch.Tensor:

@@ -1,7 +1,4 @@
-"""The hidden state from which each token was predicted, two thirds of the way up the model.
-
-That is where a linear probe told right answers from wrong ones best. Another layer needs a new `SIGNALS_VERSION`.
-"""
+"""The hidden state from which each token was predicted, for a probe to read."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,12 +6,13 @@ from typing import Any
 
 import torch
 
+from knowsvc.engines.hub import probed_depth
 from knowsvc.engines.local.job import Span
 
 
 def probed_layer(model: Any) -> torch.nn.Module | None:
     layers = getattr(model.get_decoder(), "layers", None)
-    return layers[max(0, round(2 * len(layers) / 3) - 1)] if layers else None
+    return layers[probed_depth(len(layers)) - 1] if layers else None
 
 
 @contextmanager

@@ -13,7 +13,9 @@ from typing import Any
 from prometheus_client import REGISTRY, Gauge
 from vllm.lora.request import LoRARequest
 
+from knowsvc.engines.hub import last_mlp
 from knowsvc.engines.lora import Lora
+from knowsvc.engines.vllm.prefixes import KEEPS_CACHE
 from knowsvc.errors import ReleaseError
 
 # vLLM counts the operator's own adapters from 1.
@@ -38,11 +40,12 @@ class Adapters:
         self._copies = tempfile.TemporaryDirectory(prefix="knowsvc-adapters-")
 
     async def load(self, folder: Path) -> HiddenAdapter:
-        self._check(await asyncio.to_thread(Lora.read, folder))
+        self._check(lora := await asyncio.to_thread(Lora.read, folder))
         number = next(self._ids)
         path = await asyncio.to_thread(shutil.copytree, folder, Path(self._copies.name, str(number)))
         # The prefix cache tells adapters apart by name and path alone.
-        request = LoRARequest(lora_name=f"knowsvc-{number}", lora_int_id=number, lora_path=str(path))
+        kind = KEEPS_CACHE if lora.changes_only(last_mlp(self._client.model_config.hf_config)) else "knowsvc-"
+        request = LoRARequest(lora_name=f"{kind}{number}", lora_int_id=number, lora_path=str(path))
         try:
             await self._client.add_lora(request)
         except Exception as error:

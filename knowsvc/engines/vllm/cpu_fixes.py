@@ -1,16 +1,9 @@
-"""Two faults of vLLM's CPU backend that would silently change answers, and its slow adapters.
+"""Two faults of vLLM's CPU backend that would silently change answers, and its slow adapters."""
 
-vLLM calls `install` in each process.
-"""
-
-import os
 from typing import Any
 
 
 def install() -> None:
-    # This kind of plugin also loads where nobody asked for knowsvc.
-    if "knowsvc" not in os.environ.get("VLLM_PLUGINS", "").split(","):
-        return
     from vllm.platforms import current_platform
 
     if current_platform.is_cpu():

@@ -5,6 +5,7 @@ import copy
 import secrets
 from collections.abc import AsyncGenerator, Collection, Sequence
 from contextlib import aclosing
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -15,10 +16,10 @@ from vllm.entrypoints.openai.chat_completion.protocol import ChatCompletionReque
 from vllm.entrypoints.serve.engine.protocol import ErrorResponse
 from vllm.entrypoints.serve.exception_handling.error_response import create_error_response
 
-from knowsvc.engines.base import VISIBLE_TOKENS, Adapter, TrainingRoom
+from knowsvc.engines.base import STATE, VISIBLE_TOKENS, Adapter, TrainingRoom
 from knowsvc.engines.describe import describe
 from knowsvc.engines.hub import has_chat_template, no_chat_template
-from knowsvc.engines.vllm import dialect
+from knowsvc.engines.vllm import dialect, states
 from knowsvc.engines.vllm.adapters import Adapters, HiddenAdapter
 from knowsvc.engines.vllm.flags import RELEASE_SLOTS, SCHEDULER
 from knowsvc.engines.vllm.options import for_vllm
@@ -42,7 +43,7 @@ class VllmEngine:
         self._adapters = Adapters(client, chat)
         self._adapter: HiddenAdapter | None = None
         self._priority = 0
-        self.model = describe(
+        described = describe(
             config.model,
             tokenizer,
             names=tuple(model.name for model in chat.models.base_model_paths),
@@ -52,6 +53,7 @@ class VllmEngine:
             chat_template=chat.chat_template,
             cache_dir=client.vllm_config.load_config.download_dir,
         )
+        self.model = replace(described, has_states=states.has_states(client.vllm_config))
 
     def through(self, adapter: Adapter, *, training: bool = False) -> Self:
         view = copy.copy(self)
@@ -75,17 +77,23 @@ class VllmEngine:
             raise EngineError(f"vLLM's engine is down: {error}", status=503) from error
 
     async def complete(self, request: Json) -> Json:
-        completion: Json = (await self._call(self._handler(request).create_chat_completion, request)).model_dump()
+        reply, fetcher = await self._create(request)
+        completion: Json = reply.model_dump()
+        if fetcher:
+            await fetcher.add_to(completion)
         return completion
 
     async def stream(self, request: Json) -> AsyncGenerator[Json]:
-        async with aclosing(await self._call(self._handler(request).create_chat_completion, request)) as events:
+        events, fetcher = await self._create(request)
+        async with aclosing(events):
             async for event in events:
                 data = event.removeprefix("data: ")
                 if data.startswith("{"):
                     chunk = from_json(data)
                     if "error" in chunk:
                         raise _translated(chunk["error"])
+                    if fetcher:
+                        await fetcher.add_to(chunk)
                     yield chunk
 
     async def score_next(self, request: Json, groups: Sequence[Collection[int]]) -> list[float]:
@@ -124,14 +132,18 @@ class VllmEngine:
         _, (prompt,) = await self._call(self._chat.render_chat_request, request)
         return len(prompt["prompt_token_ids"])
 
-    def _handler(self, request: Json) -> Any:
-        """Any other name than the model's is an adapter of the operator's own, and that one stays."""
+    async def _create(self, request: Json) -> tuple[Any, states.Fetcher | None]:
+        # Any other name than the model's is an adapter of the operator's own, and that one stays.
         is_ours = request.get("model", self.model.names[0]) in self.model.names
-        return self._adapter.chat if self._adapter and is_ours else self._chat
+        create = (self._adapter.chat if self._adapter and is_ours else self._chat).create_chat_completion
+        if not request.get(STATE):
+            return await self._call(create, request), None
+        fetcher, fields = states.Fetcher(self._client), {name: request[name] for name in request if name != STATE}
+        return await self._call(create, fields, request_id=fetcher.name), fetcher
 
-    async def _call(self, handler: Any, request: Json) -> Any:
+    async def _call(self, handler: Any, request: Json, **own: object) -> Any:
         """vLLM never sees the HTTP request, so no header can set an id or a priority."""
-        fields = for_vllm(request) | {"priority": self._priority}
+        fields = for_vllm(request) | {"priority": self._priority, **own}
         try:
             result = await handler(ChatCompletionRequest.model_validate(fields))
         except ValidationError as error:

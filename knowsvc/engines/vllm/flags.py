@@ -1,6 +1,7 @@
-"""The `vllm serve` flags that let adapters swap in, and training share the engine. Nothing here imports vLLM."""
+"""The `vllm serve` flags for adapters, for training beside requests and for states. Nothing here imports vLLM."""
 
 from knowsvc.engines.hub import last_mlp
+from knowsvc.engines.vllm.states import WORKER
 from knowsvc.settings import Settings
 
 # A direct and a meta adapter each, for the active release and the next.
@@ -19,6 +20,12 @@ def adapter_flags(settings: Settings, given: list[str]) -> list[str]:
     if any("lora" in option for option in options) or not (layer := _adapted_layer(settings.model)):
         return []
     return ["--lora-target-modules", layer, "--enable-lora", "--max-loras", "2", "--max-lora-rank", "8"]
+
+
+def state_flags(settings: Settings) -> list[str]:
+    """The second only gives the model with its further output a place of its own in vLLM's compilation cache."""
+    flags = ["--worker-cls", WORKER, "--additional-config", '{"knowsvc_states": true}']
+    return flags if settings.hidden_states else []
 
 
 def _adapted_layer(model: str) -> str | None:
