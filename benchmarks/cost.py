@@ -2,9 +2,9 @@
 
     python -m benchmarks.cost [--model MODEL] [--engines local vllm] [--prompts short long] [--in-flight 1 16]
 
-`trained` is a release with a meta adapter; its numbers are random, which costs the same. A long prompt is a document of
-1,500 tokens that the requests in flight share, and then each one's own question. Every side starts each round with an
-empty prefix cache. Run it on an idle machine.
+`trained` is a release with a meta adapter, which the first run trains on the starter set. A long prompt is a
+document of 1,500 tokens that the requests in flight share, and then each one's own question. Every side starts each
+round with an empty prefix cache. Run it on an idle machine.
 """
 
 import argparse
@@ -12,7 +12,8 @@ import asyncio
 import functools
 import secrets
 import statistics
-import tempfile
+import subprocess
+import sys
 import time
 from contextlib import ExitStack
 from pathlib import Path
@@ -20,15 +21,14 @@ from typing import NamedTuple
 
 import httpx
 from pydantic_core import from_json
-from transformers import AutoConfig, AutoTokenizer
+from transformers import AutoTokenizer
 
 from benchmarks.machine import hardware
 from benchmarks.timing import alternate, ratio
-from knowsvc.engines.hub import last_mlp
 from knowsvc.protocol import Json
+from knowsvc.releases.registry import Registry
 from tests.support.chat import request
-from tests.support.releases import make_release
-from tests.support.servers import SMALL_MODEL, Server, serving
+from tests.support.servers import ROOT, SMALL_MODEL, Server, environment, serving
 
 ANSWER_TOKENS, DOCUMENT_TOKENS = 64, 1500
 TOPICS = "tides volcanoes vaccines rainbows glaciers magnets comets yeast radar sonar coral lasers sleep wind salt ice"
@@ -69,6 +69,16 @@ def document(model: str) -> str:
     return tokenizer.decode(tokenizer.encode(text, add_special_tokens=False, verbose=False)[:DOCUMENT_TOKENS]) + "\n\n"
 
 
+def release(home: Path, model: str, made_by: str, *command: str) -> str:
+    """The one that this command made, now or in an earlier run."""
+    if not any(each.made_by == made_by for each in Registry(home).manifests()):
+        options = ["starter", "--model", model, "--max-tokens", "12"]
+        subprocess.run(
+            [sys.executable, "-m", *command, *options], env=environment(home), check=True, cwd=ROOT, stdout=sys.stderr
+        )
+    return next(each.id for each in Registry(home).manifests() if each.made_by == made_by)
+
+
 def report(title: str, timings: dict[str, list[Timing]], tokens: int) -> None:
     totals, firsts = ({side: [each[at] for each in own] for side, own in timings.items()} for at in (0, 1))
     print(f"\n{title}")
@@ -88,13 +98,15 @@ def report(title: str, timings: dict[str, list[Timing]], tokens: int) -> None:
 def main(arguments: argparse.Namespace) -> None:
     model, sides = arguments.model, {}
     print(f"{model}, {ANSWER_TOKENS}-token answers, {arguments.rounds} rounds, on {hardware()}")
+    home = ROOT / "runs/cost" / Path(model).name
+    trained = release(home, model, "esma meta", "trainer", "esma", "--out", str(home / "training"))
+    kinds = {"off": {"mode": "off"}, "flag": {"samples": arguments.samples}, "trained": {"release": trained}}
+    if arguments.probe:
+        kinds["probe"] = {"release": release(home, model, "calibrate", "knowsvc", "calibrate", "--probe")}
     with ExitStack() as stack:
-        home = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        layer = f"{last_mlp(AutoConfig.from_pretrained(model))}.down_proj"
-        trained, _ = asyncio.run(make_release(home, model, 0, adapter=layer))
-        kinds = {"off": {"mode": "off"}, "flag": {"samples": arguments.samples}, "trained": {"release": trained}}
         for engine in arguments.engines:
-            server = stack.enter_context(serving(engine, model, home, context=2048, env={}))
+            env = {"KNOWSVC_HIDDEN_STATES": str(arguments.probe)}
+            server = stack.enter_context(serving(engine, model, home, context=2048, env=env))
             sides |= {f"{engine} {kind}": (server, {"abstention": options}) for kind, options in kinds.items()}
         if "vllm" in arguments.engines:
             sides["vllm stock"] = stack.enter_context(serving("stock", model, home, context=2048, env={})), {}
@@ -120,6 +132,7 @@ if __name__ == "__main__":
     parser.add_argument("--engines", nargs="+", choices=["local", "vllm"], default=["local", "vllm"])
     parser.add_argument("--prompts", nargs="+", choices=["short", "long"], default=["short", "long"])
     parser.add_argument("--in-flight", nargs="+", type=int, default=[1, 16])
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=8)
+    parser.add_argument("--probe", action="store_true", help="serve hidden states, and time a release with a probe too")
     parser.add_argument("--samples", type=int, default=0, help="extra samples on the `flag` side")
     main(parser.parse_args())

@@ -14,7 +14,6 @@ import tempfile
 from collections.abc import AsyncGenerator, Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Self
 
 import httpx
 import psutil
@@ -23,7 +22,7 @@ import uvicorn
 from benchmarks.machine import hardware
 from benchmarks.timing import alternate, spread
 from knowsvc.api.app import create_app
-from knowsvc.engines.base import logprob_entry
+from knowsvc.engines.base import Engine, logprob_entry
 from knowsvc.engines.describe import describe
 from knowsvc.engines.hub import load_tokenizer
 from knowsvc.protocol import Json
@@ -35,14 +34,11 @@ from tests.support.servers import SMALL_MODEL, free_port, wait_until
 TOKENS, REQUESTS, IN_FLIGHT = 64, 200, 16
 
 
-class AtOnce:
+class AtOnce(Engine):
     def __init__(self) -> None:
         self.model = describe(SMALL_MODEL, load_tokenizer(SMALL_MODEL), names=("m",), quantization=None, dtype=None)
         top = [(f" other{rank}", -1.0 - rank) for rank in range(6)]
         self._entries = [logprob_entry(f" word{number}", -0.5, top) for number in range(2 * TOKENS)]
-
-    def through(self, *_: object, **__: object) -> Self:
-        return self
 
     async def score_next(self, request: Json, groups: Sequence[Collection[int]]) -> list[float]:
         return [-1.0, -2.0]

@@ -1,9 +1,9 @@
 """The confidence beside uqlm's scorers: how well each ranks the same answers, and at what cost.
 
-    python -m benchmarks.peers --fit FIT.jsonl --test TEST.jsonl [--model MODEL] [--families token p_true consistency]
+    python -m benchmarks.peers --fit FIT.jsonl --test TEST.jsonl [--model MODEL] [--nli-model MODEL]
 
 Every scorer is calibrated on the same first rows of FIT, by a ridge logistic fit. The cost is timed apart from
-the long run, on one server and in rotating order, against the bare answer. The long run resumes.
+the long run, on one server and in alternating order, against the bare answer. The long run resumes.
 """
 
 import argparse
@@ -159,7 +159,7 @@ if __name__ == "__main__":
     parser.add_argument("--test", required=True)
     parser.add_argument("--fit-limit", type=int, default=400)
     parser.add_argument("--limit", type=int, default=600)
-    parser.add_argument("--families", nargs="+", choices=uqlm_side.FAMILIES, default=["token", "p_true", "consistency"])
-    parser.add_argument("--nli-model", default="microsoft/deberta-large-mnli")
+    parser.add_argument("--families", nargs="+", choices=uqlm_side.FAMILIES, default=list(uqlm_side.FAMILIES))
+    parser.add_argument("--nli-model", default="microsoft/deberta-large-mnli", help="by default uqlm's own")
     parser.add_argument("--rounds", type=int, default=3, help="of the timing; 0 leaves it out")
     main(parser.parse_args())

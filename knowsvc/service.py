@@ -117,7 +117,9 @@ class Service:
             if text := draft.content.strip():
                 draft.entries = await turn.passes.direct.engine.score_reply(turn.request, text, TOP_LOGPROBS)
             knowledge = await turn.passes.verdict(draft)
-            sentences = await turn.passes.sentences(draft, knowledge) if turn.policy.options.sentences else None
+            if not turn.policy.options.sentences:
+                return knowledge
+            sentences = self._defuser.original(response, await turn.passes.sentences(draft, knowledge))
             return knowledge.model_copy(update={"sentences": sentences})
 
     async def start(self) -> None:
@@ -146,7 +148,9 @@ class Service:
         options = options.model_copy(update={"synthetic": True}) if member else options
         has_state = self.engine.model.has_states and state != "none"
         if state == "show" and not has_state:
-            raise RequestError("--probe needs hidden states: serve on the local engine, or on vLLM with --hidden-states")
+            raise RequestError(
+                "--probe needs hidden states: serve on the local engine, or on vLLM with --hidden-states"
+            )
         phrasing = self._phrasings[options.phrasing]
         request = self._defuser.request(chat.checked(body))
         names = self.engine.model.names

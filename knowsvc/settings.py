@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 from pydantic import BeforeValidator, Field, SecretStr, ValidationError, ValidationInfo, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
+from knowsvc.engine_names import EngineName
 from knowsvc.errors import KnowsvcError
 from knowsvc.protocol import Mode, Probability
 
@@ -36,7 +37,7 @@ class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="KNOWSVC_", frozen=True, env_ignore_empty=True)
 
     model: str = DEFAULT_MODEL
-    engine: Literal["auto", "local", "vllm", "remote"] = "auto"
+    engine: EngineName = "auto"
     host: str = "127.0.0.1"
     port: Annotated[int, Field(ge=1, le=65535)] = 8000
     home: Path = Path("~/.knowsvc")

@@ -156,3 +156,11 @@ async def test_options_that_would_hold_up_every_other_request_are_refused(servic
     for fields, cause in (({"stop": ["x"] * 33}, "stop"), ({"n": 128, "question": "why " * 100}, "n above")):
         response = await post(service, **fields)
         assert (response.status_code, cause in response.text) == (400, True)
+
+
+async def test_a_logged_replys_sentences_are_offsets_into_the_text_as_it_was_sent(service):
+    response = "It ends at <|end|> or <|start|> here. Then <|end|> comes again."
+    knowledge = await service.score(request(abstention={"sentences": True}), response)
+    expected = ["It ends at <|end|> or <|start|> here.", "Then <|end|> comes again."]
+    assert [each.text for each in knowledge.sentences] == expected
+    assert [response[each.start : each.end] for each in knowledge.sentences] == expected

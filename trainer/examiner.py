@@ -18,6 +18,7 @@ from knowsvc.evaluation.questions import Question
 from knowsvc.evaluation.rows import Row
 from knowsvc.evaluation.runner import CONCURRENCY, ask_all, row_keys
 from knowsvc.evaluation.split import question_hash
+from knowsvc.releases.loaded import shipped_calibration
 from trainer import gate
 from trainer.budget import timeout
 from trainer.workbench import Workbench
@@ -83,7 +84,7 @@ class Examiner:
         # Whether or not there was time to train on them, the candidate's meta pass was not asked these.
         trained = {*trained, *(question_hash(row.question) for row in rival if not gate.is_examined(row.question))}
         answers_trained = not same_answers or bool(self.bench.parent and self.bench.parent.changes_answers)
-        active = self.bench.parent.calibration if self.bench.parent else None
+        active = self.bench.parent.calibration if self.bench.parent else shipped_calibration(self.bench.model)
         return gate.hold(
             rival,
             rows,

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 import numpy as np
 from scipy.stats import norm
 
-from knowsvc.evaluation.calibrating import Candidate, calibrate, certifies
+from knowsvc.evaluation.calibrating import Candidate, calibrate, certifies, rejudge
 from knowsvc.evaluation.fitting import FEWEST_ROWS
 from knowsvc.evaluation.report import Comparison, compare, summarise
 from knowsvc.evaluation.report.groups import Columns
@@ -15,7 +15,7 @@ from knowsvc.evaluation.rows import Row
 from knowsvc.evaluation.split import is_held_out, part_of, question_hash
 from knowsvc.identity import ModelIdentity
 from knowsvc.protocol import Json
-from knowsvc.stats.bootstrap import Estimate, difference, resampled
+from knowsvc.stats.bootstrap import Estimate, difference, estimate, resampled
 from knowsvc.stats.tally import Floats
 from knowsvc.verdict.calibration import Calibration
 
@@ -83,7 +83,8 @@ def hold(
 ) -> Ruling:
     """`rival` and `rows` are the same questions, in one order. Raises `DataError` where they allow no ruling.
 
-    Where the questions are no fair sample, `audited` has the hashes of those that are: only they certify a risk.
+    `active` is the calibration that serves. Where the questions are no fair sample, `audited` has the hashes of
+    those that are: only they certify a risk.
     """
     uniform = None if audited is None else {row.key for row in rows if question_hash(row.question) in audited}
     theirs, ours = (
@@ -98,6 +99,8 @@ def hold(
         _not_worse("the final AUROC", final.auroc, better=1),
         _not_worse("the ECE", final.ece, better=-1),
     ]
+    if active:
+        checks += _against_served(rejudge(theirs.held_out, active), ours.held_out)
     if change.faithful:
         # RLMF leaves the meta pass untrained, and many an untrained one always says Yes.
         checks.append(_not_worse("cMFG*", change.faithful.cmfg, better=1))
@@ -143,6 +146,15 @@ def _detectable(gains: Floats, level: float) -> float:
 def _not_worse(name: str, change: Estimate, *, better: int) -> Check:
     worse = change.side_of(0) == -better
     return Check(not worse, f"{name} is {'worse' if worse else 'not detectably worse'} ({_signed(change.value)})")
+
+
+def _against_served(served: Sequence[Row], ours: Sequence[Row]) -> list[Check]:
+    """A few hundred questions can give both sides a worse calibration than the one that would be replaced."""
+    change = estimate(difference(Columns(served).statistic(), Columns(ours).statistic()), len(ours))
+    return [
+        _not_worse("against the calibration that now serves, the AUROC", change["final", "auroc"], better=1),
+        _not_worse("against that calibration, the Brier score", change["final", "brier"], better=-1),
+    ]
 
 
 def _no_collapse(rows: Sequence[Row]) -> Check:

@@ -8,8 +8,6 @@ import logging
 import os
 import socket
 import sys
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, closing
 from importlib.metadata import entry_points
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -17,10 +15,10 @@ import typer
 
 from knowsvc import extras
 from knowsvc.cli.console import out
+from knowsvc.engine_names import EngineName
 from knowsvc.errors import KnowsvcError
 
 if TYPE_CHECKING:
-    from knowsvc.engines.base import Engine
     from knowsvc.settings import Settings
 
 # With any of these, only vLLM can tell where the tokenizer and its template come from.
@@ -39,9 +37,7 @@ _OWN_TOKENIZER = (
 def serve(
     context: typer.Context,
     model: Annotated[str | None, typer.Argument(help="A name on the model hub, or a folder.")] = None,
-    engine: Annotated[
-        Literal["auto", "local", "vllm", "remote"] | None, typer.Option(help="auto is vLLM where it is installed.")
-    ] = None,
+    engine: Annotated[EngineName | None, typer.Option(help="auto is vLLM where it is installed.")] = None,
     upstream: Annotated[str | None, typer.Option(help="The running server that the remote engine fronts.")] = None,
     host: Annotated[str | None, typer.Option(show_default="127.0.0.1")] = None,
     port: Annotated[int | None, typer.Option(show_default="8000")] = None,
@@ -78,6 +74,7 @@ async def _serve_alone(settings: Settings, listener: socket.socket) -> None:
     import uvicorn
 
     from knowsvc.api.app import create_app
+    from knowsvc.engines.factory import open_engine
     from knowsvc.logs import log_as_json
     from knowsvc.service import Service
 
@@ -87,29 +84,15 @@ async def _serve_alone(settings: Settings, listener: socket.socket) -> None:
         os.environ["HF_HUB_DISABLE_PROGRESS_BARS"] = "1"
         log_as_json(logging.getLogger())
         options |= {"log_config": None, "log_level": "info"}
-    async with _engine(settings) as engine:
+    name = "local" if settings.engine == "auto" else settings.engine
+    if (name, settings.log_format) == ("local", "text"):
+        out.print(f"Loading {settings.model} on the local engine")
+    async with open_engine(name, settings) as engine:
         service = Service(engine, settings)
         await service.start()
         listener.listen()
         _print_example(settings, "Ready. Ask it something:")
         await uvicorn.Server(uvicorn.Config(create_app(service), **options)).serve([listener])
-
-
-@asynccontextmanager
-async def _engine(settings: Settings) -> AsyncIterator[Engine]:
-    if settings.engine == "remote":
-        from knowsvc.engines.remote.engine import RemoteEngine
-
-        remote = await RemoteEngine.connect(settings)
-        yield remote
-        await remote.upstream.close()
-    else:
-        if settings.log_format == "text":
-            out.print(f"Loading {settings.model} on the local engine")
-        from knowsvc.engines.local.engine import LocalEngine
-
-        with closing(LocalEngine(settings)) as local:
-            yield local
 
 
 def _become_vllm(settings: Settings, arguments: list[str]) -> None:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+import shutil
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import datetime
@@ -108,6 +109,13 @@ class Release:
     def weight_files(self) -> dict[str, Path]:
         others = (PROBE, DIRECT_ADAPTER, META_ADAPTER, STATED_CONFIDENCE)
         return {name: path for name, path in self.model_files().items() if name.partition("/")[0] not in others}
+
+    def copy_parts(self, folder: Path, *parts: str) -> None:
+        """Those that it has of these files and folders, for a release that is made from it."""
+        for name, path in self.model_files().items():
+            if name.partition("/")[0] in parts:
+                (folder / name).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(path, folder / name)
 
     @property
     def changes_answers(self) -> bool:

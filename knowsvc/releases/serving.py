@@ -35,6 +35,7 @@ class Releases:
         # Releases that have passed their probe on the weights that the engine now holds.
         self._held: dict[str, Loaded] = {}
         # Promoted, but they did not load at the start. A rollback passes over them.
+        self._has_states = engine.model.has_states
         self._unusable: set[str] = set()
         # Another replica's promotion that did not load here. It is not tried again unasked.
         self._not_followed: str | None = None
@@ -43,6 +44,8 @@ class Releases:
         telemetry.now_serving(self.active.id)
         if (calibration := self.active.calibration) and calibration.heads:
             logger.info("Release %s is active, with its %s calibration", self.active.id, calibration.source)
+            if calibration.probe and not self._has_states:
+                logger.warning("Its probe is not used: on vLLM, that needs `knowsvc serve --hidden-states`")
         else:
             logger.warning(
                 "%s has no calibration, so replies say calibrated: false. To calibrate it, run "

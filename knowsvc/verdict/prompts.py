@@ -1,9 +1,10 @@
 """What the meta pass is asked, and how users' text is kept from becoming markup."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Collection
 
-from knowsvc.protocol import Json, Language
+from knowsvc.protocol import Json, Language, Sentence
 
 # A calibration stores the wording that it was fitted on, and applies to no other.
 META_PROMPTS: dict[Language, str] = {
@@ -64,6 +65,15 @@ class Defuser:
 
     def text(self, text: str) -> str:
         return self._first_character.sub(rf"\g<0>{_ZERO_WIDTH_SPACE}", text)
+
+    def original(self, text: str, sentences: list[Sentence]) -> list[Sentence]:
+        """Sentences of the defused text, as they stand in `text` itself."""
+        added = [match.end() + count for count, match in enumerate(self._first_character.finditer(text))]
+        spans = ([offset - bisect_left(added, offset) for offset in (each.start, each.end)] for each in sentences)
+        return [
+            Sentence(text=text[start:end], start=start, end=end, confidence=each.confidence)
+            for each, (start, end) in zip(sentences, spans, strict=True)
+        ]
 
     def request(self, request: Json) -> Json:
         return request | {

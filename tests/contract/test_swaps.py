@@ -8,6 +8,7 @@ import pytest
 import torch
 from safetensors.torch import load_file, save_file
 
+from tests.support.chat import user
 from tests.support.releases import LAST_LAYER, QUESTION, close_to, essence, every_kind, make_release, rewrite, soak
 
 
@@ -124,3 +125,18 @@ async def test_an_adapter_that_reaches_keys_shares_no_prefix_or_is_refused_by_na
     else:
         assert reply(tiny_server) == close_to(expected)
         assert expected["mean_logprob"] == close_to(plain["mean_logprob"])
+
+
+def test_a_meta_adapter_reads_the_direct_passs_cached_prefix(tiny_server, kinds):
+    if tiny_server.engine != "vllm":
+        pytest.skip("only vLLM counts its cached tokens")
+
+    def computed(release):
+        counters = ("vllm:prefix_cache_queries_total", "vllm:prefix_cache_hits_total")
+        before = [tiny_server.metric(name) for name in counters]
+        reply(tiny_server, messages=user("Why is that so? " * 24), cache_salt=release, abstention={"release": release})
+        asked, found = (tiny_server.metric(name) - count for name, count in zip(counters, before, strict=True))
+        return asked - found
+
+    promote(tiny_server, kinds["adapter"][0])
+    assert 200 < computed(kinds["adapter"][0]) < computed("base") + 100

@@ -4,6 +4,7 @@ import random
 import pytest
 
 from knowsvc.evaluation.rows import Belief
+from knowsvc.evaluation.split import is_held_out
 from tests.support.rows import MODEL, simulated_rows
 from trainer import gate
 
@@ -18,8 +19,8 @@ def with_meta(rows, strength, seed=0, offset=0.0):
     return changed
 
 
-def hold(rival, rows):
-    return gate.hold(rival, rows, MODEL, (), answers_trained=True)
+def hold(rival, rows, **options):
+    return gate.hold(rival, rows, MODEL, (), answers_trained=True, **options)
 
 
 ROWS = simulated_rows(1500, slope=1)
@@ -84,7 +85,7 @@ def test_faithfulness_is_a_way_to_pass_and_a_way_to_fail():
 def test_only_audits_certify_a_risk_and_a_certificate_is_not_given_up():
     rival, rows = with_meta(ROWS, 0.1), with_meta(ROWS, 0.8, seed=1)
     active = hold(rival, rows).candidate.calibration
-    ruling = gate.hold(rival, rows, MODEL, (), answers_trained=True, active=active, audited=())
+    ruling = hold(rival, rows, active=active, audited=())
     assert ruling.refusal.startswith("it certifies no risk where the active release does")
 
 
@@ -93,3 +94,19 @@ def test_a_candidate_that_often_breaks_the_format_is_refused():
     broken = {"reason": "malformed_confidence", "confidence": None, "beliefs": []}
     sloppy = [row.model_copy(update={} if n % 4 else broken) for n, row in enumerate(with_beliefs(rows, 0.1))]
     assert "state no well-formed confidence" in hold(with_beliefs(rows, 0.4), sloppy).refusal
+
+
+def test_a_gain_does_not_excuse_a_calibration_that_is_worse_than_the_one_that_serves():
+    def with_noise(rows):
+        draw = random.Random(0)
+        return [
+            row.model_copy(update={"signals": row.signals | {f"n{n}": draw.random() for n in range(150)}})
+            for row in rows
+        ]
+
+    active = hold(ROWS, ROWS).candidate.calibration
+    held_out = [row for row in simulated_rows(1500, seed=1, slope=1) if is_held_out(row.question)]
+    few = with_noise([*held_out, *[row for row in ROWS if not is_held_out(row.question)][:60]])
+    rival, rows = with_meta(few, 0), with_meta(few, 0.4, seed=1)
+    assert hold(rival, rows).refusal is None
+    assert "the calibration that now serves, the AUROC is worse" in hold(rival, rows, active=active).refusal

@@ -4,7 +4,8 @@ from typing import Annotated, Literal
 
 import typer
 
-from trainer.esma.recipe import MethodName, RewardName, ScopeName
+from trainer.esma.recipe import MethodName, ScopeName
+from trainer.esma.rewards import RewardName
 
 _HOW = "How to train (the defaults depend on the scope)"
 

@@ -4,7 +4,6 @@ The adapter's first factor is fixed and random, and its second evolves. So a mem
 """
 
 import asyncio
-import shutil
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -20,9 +19,10 @@ from knowsvc.evaluation.questions import Question
 from knowsvc.evaluation.runner import together
 from knowsvc.releases.format import DIRECT_ADAPTER, STATED_CONFIDENCE
 from trainer import memory
-from trainer.esma.noise import Evolving, Move, derive_seed
+from trainer.esma.noise import Evolving, Move
 from trainer.esma.rewards import Outcome
 from trainer.examiner import Examiner
+from trainer.seeds import derive_seed
 
 RANK = 4
 # The layers that write into the residual stream.
@@ -65,8 +65,8 @@ class AdapterScope:
         Lora({name: Factors(a, second[name]) for name, a in self._first.items()}).write(
             folder / DIRECT_ADAPTER, bench.model.name
         )
-        if bench.parent and "stated_confidence" in bench.parent.manifest.parts:
-            shutil.copyfile(bench.parent.folder / STATED_CONFIDENCE, folder / STATED_CONFIDENCE)
+        if bench.parent:
+            bench.parent.copy_parts(folder, STATED_CONFIDENCE)
 
     async def _score(self, member: Move, batch: Sequence[int]) -> Outcome:
         examiner, places = self._examiner, asyncio.Semaphore(_PER_MEMBER)

@@ -12,10 +12,10 @@ from knowsvc.protocol import Json
 from knowsvc.stats import metrics
 from trainer.budget import timeout
 from trainer.esma.methods import Differentiable, Evolution, Gradient, Scope
-from trainer.esma.noise import derive_seed
 from trainer.esma.recipe import Recipe
 from trainer.esma.rewards import REWARDS, Outcome
 from trainer.journal import Journal
+from trainer.seeds import derive_seed
 
 
 async def train(scope: Scope, recipe: Recipe, journal: Journal, seconds: float) -> None:

@@ -5,7 +5,6 @@ input. Answers are graded once and activations recorded once, so a member costs 
 then measures the adapter in the real model.
 """
 
-import shutil
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Self
@@ -90,10 +89,8 @@ class MetaScope:
         adapter, engine = Lora({activations.adapted_layer(self._network): factors}), self._passes.engine
         adapter = engine.adapter + adapter if engine.adapter else adapter
         adapter.write(folder / META_ADAPTER, engine.model.identity.name)
-        for name, path in self._parent.model_files().items() if self._parent else ():
-            if name.partition("/")[0] in (DIRECT_ADAPTER, STATED_CONFIDENCE):
-                (folder / name).parent.mkdir(exist_ok=True)
-                shutil.copyfile(path, folder / name)
+        if self._parent:
+            self._parent.copy_parts(folder, DIRECT_ADAPTER, STATED_CONFIDENCE)
 
     def _adapted(self, batch: Sequence[int]) -> torch.Tensor:
         rows = torch.tensor(batch, device=self._features.device)

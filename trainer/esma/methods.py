@@ -9,10 +9,11 @@ import numpy as np
 import torch
 
 from knowsvc.stats.tally import Floats
-from trainer.esma.noise import Evolving, Move, derive_seed
+from trainer.esma.noise import Evolving, Move
 from trainer.esma.recipe import Recipe
 from trainer.esma.rewards import REWARDS, Outcome
 from trainer.gradients import make_adam
+from trainer.seeds import derive_seed
 
 _SEEDS, _AMOUNTS = "moves:seeds", "moves:amounts"
 

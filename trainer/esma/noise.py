@@ -5,11 +5,12 @@ of a large tensor is read from one fixed table, at offsets that the seed picks (
 """
 
 import functools
-import hashlib
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import torch
+
+from trainer.seeds import derive_seed
 
 _DRAWN_UP_TO = 2**17
 _TABLE = 2**24
@@ -21,10 +22,6 @@ class Move(NamedTuple):
 
     seed: int
     amount: float
-
-
-def derive_seed(*parts: object) -> int:
-    return int.from_bytes(hashlib.sha256(repr(parts).encode()).digest()[:8]) >> 1
 
 
 class Evolving:

@@ -5,9 +5,9 @@ from typing import Any, Literal
 
 from knowsvc import extras
 from knowsvc.errors import KnowsvcError
+from trainer.esma.rewards import RewardName
 
 ScopeName = Literal["meta", "adapter", "full"]
-RewardName = Literal["joint", "correctness", "alignment", "balanced", "brier", "balanced-brier"]
 MethodName = Literal["evolution", "gradient"]
 
 

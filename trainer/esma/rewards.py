@@ -1,12 +1,17 @@
 """What a member earns on a batch. All but the ablations add a reward for being right to one for knowing it."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
-from typing import NamedTuple
+from statistics import fmean
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
+# `--help` lists the rewards, and must not wait for numpy.
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
 
-from trainer.esma.recipe import RewardName
+RewardName = Literal["joint", "correctness", "alignment", "balanced", "brier", "balanced-brier"]
 
 
 class Outcome(NamedTuple):
@@ -24,7 +29,7 @@ def _accuracy(outcome: Outcome) -> float:
 
 
 def _aligned(outcome: Outcome) -> NDArray[np.float64]:
-    return np.asarray(outcome.said_yes == outcome.correct, dtype=np.float64)
+    return (~(outcome.said_yes ^ outcome.correct)).astype(float)
 
 
 def _closeness(outcome: Outcome) -> NDArray[np.float64]:
@@ -33,7 +38,7 @@ def _closeness(outcome: Outcome) -> NDArray[np.float64]:
 
 def _balanced(outcome: Outcome, values: NDArray[np.float64]) -> float:
     """Right and wrong answers count alike, however rare either is. So always saying No earns no more than chance."""
-    return float(np.mean([values[kind].mean() if kind.any() else 0.5 for kind in (outcome.correct, ~outcome.correct)]))
+    return fmean(values[kind].mean() if kind.any() else 0.5 for kind in (outcome.correct, ~outcome.correct))
 
 
 REWARDS: dict[RewardName, Callable[[Outcome], float]] = {

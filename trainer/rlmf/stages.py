@@ -21,7 +21,6 @@ from knowsvc.chat import text_of
 from knowsvc.evaluation.questions import Question
 from knowsvc.protocol import Json
 from knowsvc.verdict.passes import SAMPLING
-from trainer.esma.noise import derive_seed
 from trainer.examiner import Examiner
 from trainer.gradients import make_adam
 from trainer.journal import Journal
@@ -29,6 +28,7 @@ from trainer.rlmf import rewards
 from trainer.rlmf.packing import pack_for_trl
 from trainer.rlmf.recipe import Recipe
 from trainer.rlmf.student import Student
+from trainer.seeds import derive_seed
 
 _T = TypeVar("_T")
 # Of the GPU's memory, where vLLM draws the samples.

@@ -3,8 +3,8 @@
 import asyncio
 import copy
 import functools
-from collections.abc import AsyncGenerator, Collection, Sequence
-from contextlib import aclosing
+from collections.abc import AsyncGenerator, AsyncIterator, Collection, Sequence
+from contextlib import aclosing, asynccontextmanager, closing
 from dataclasses import replace
 from pathlib import Path
 from typing import Self
@@ -12,7 +12,7 @@ from typing import Self
 import torch
 
 from knowsvc.chat import usage
-from knowsvc.engines.base import STATE, VISIBLE_TOKENS, Adapter, TrainingRoom, group_logprob, logprob_entry
+from knowsvc.engines.base import STATE, VISIBLE_TOKENS, Adapter, Engine, TrainingRoom, group_logprob, logprob_entry
 from knowsvc.engines.describe import describe
 from knowsvc.engines.local import adapters, loading
 from knowsvc.engines.local.call import Call
@@ -38,7 +38,7 @@ _TRAINING_REQUESTS = 128
 _MOST_ATTENDED = 16_384
 
 
-class LocalEngine:
+class LocalEngine(Engine):
     def __init__(self, settings: Settings) -> None:
         model, self.tokenizer = loading.load(settings)
         quantization = getattr(model.config, "quantization_config", None)
@@ -125,9 +125,6 @@ class LocalEngine:
     async def load_adapter(self, folder: Path) -> Lora:
         return await asyncio.to_thread(lambda: adapters.fitted(Lora.read(folder), self.network))
 
-    async def unload_adapter(self, adapter: Adapter) -> None:
-        """It holds no slot, only memory."""
-
     async def load_weights(self, folder: Path) -> None:
         weights = await asyncio.to_thread(loading.read_weights, self.network, folder)
         await asyncio.wrap_future(self.worker.between_steps(lambda: self.network.load_state_dict(weights)))
@@ -202,6 +199,12 @@ class LocalEngine:
     def _chunk(self, index: int, delta: Json, logprobs: Json | None = None, finish: str | None = None) -> Json:
         choice = {"index": index, "delta": delta, "logprobs": logprobs, "finish_reason": finish}
         return {"object": "chat.completion.chunk", "model": self.model.names[0], "choices": [choice]}
+
+
+@asynccontextmanager
+async def opened(settings: Settings) -> AsyncIterator[LocalEngine]:
+    with closing(LocalEngine(settings)) as engine:
+        yield engine
 
 
 def _joined(pieces: list[Json]) -> Json:

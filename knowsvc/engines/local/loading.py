@@ -3,6 +3,7 @@
 import functools
 import os
 import platform
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,8 @@ from transformers import AutoModelForCausalLM
 from knowsvc.engines.hub import explained, load_tokenizer
 from knowsvc.errors import ReleaseError
 from knowsvc.settings import Settings
+
+_FEW_ROWS = range(4, 17)
 
 
 def load(settings: Settings) -> tuple[Any, Any]:
@@ -66,8 +69,12 @@ def linear(inputs: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None
     needs_gradient = torch.is_grad_enabled() and (inputs.requires_grad or weight.requires_grad)
     if needs_gradient or not inputs.numel() or weight.dtype != torch.float32 or not _has_onednn():
         return torch.nn.functional.linear(inputs, weight, bias)
-    output: torch.Tensor = torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
-    return output
+    product: Callable[..., torch.Tensor] = torch.ops.mkldnn._linear_pointwise
+    if inputs.shape[:-1].numel() not in _FEW_ROWS:
+        return product(inputs, weight, bias, "none", [], "")
+    # It repacks its second factor at every call, so that had better be the small one.
+    output = product(weight, inputs.reshape(-1, inputs.shape[-1]), None, "none", [], "").T.contiguous()
+    return (output if bias is None else output.add_(bias)).view(*inputs.shape[:-1], -1)
 
 
 class _CpuLinear(torch.nn.Linear):

@@ -2,25 +2,24 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncGenerator, Collection, Sequence
-from contextlib import aclosing
-from pathlib import Path
-from typing import NoReturn, Self
+from collections.abc import AsyncGenerator, AsyncIterator, Collection, Sequence
+from contextlib import aclosing, asynccontextmanager
+from typing import Self
 
-from knowsvc.engines.base import VISIBLE_TOKENS, Adapter, ServedModel, TrainingRoom, group_logprob
+from knowsvc.engines.base import ONE_TOKEN, VISIBLE_TOKENS, Engine, ServedModel, group_logprob
 from knowsvc.engines.describe import describe
 from knowsvc.engines.hub import load_tokenizer
 from knowsvc.engines.remote.upstream import Upstream
 from knowsvc.engines.vllm import dialect
 from knowsvc.engines.vllm.options import for_vllm
-from knowsvc.errors import EngineError, KnowsvcError, ReleaseError, RequestError
+from knowsvc.errors import EngineError, KnowsvcError, RequestError
 from knowsvc.identity import ModelIdentity, digest
 from knowsvc.protocol import Json
 from knowsvc.settings import Settings
 
 logger = logging.getLogger(__name__)
 
-_HELLO = {"messages": [{"role": "user", "content": "Hello"}], **dialect.ONE_TOKEN}
+_HELLO = {"messages": [{"role": "user", "content": "Hello"}], **ONE_TOKEN}
 
 
 class _Spellings:
@@ -30,11 +29,12 @@ class _Spellings:
         return [int(digest(text), 16)]
 
 
-class RemoteEngine:
+class RemoteEngine(Engine):
     def __init__(self, upstream: Upstream, model: ServedModel, *, is_vllm: bool) -> None:
         self.upstream = upstream
         self.model = model
         self._is_vllm = is_vllm
+        self._score_next = dialect.NextScorer()
         self._takes_template_options = True
 
     @classmethod
@@ -52,14 +52,6 @@ class RemoteEngine:
             engine._takes_template_options = False
         return engine
 
-    def through(self, adapter: Adapter, *, training: bool = False) -> Self:
-        return self
-
-    def training_room(self) -> TrainingRoom:
-        raise RequestError(
-            "The remote engine cannot load adapters, so nothing can be trained on it", code="cannot_train"
-        )
-
     async def check_health(self) -> None:
         try:
             await self.upstream.models()
@@ -76,13 +68,13 @@ class RemoteEngine:
 
     async def score_next(self, request: Json, groups: Sequence[Collection[int]]) -> list[float]:
         if self._is_vllm:
-            return await dialect.score_next(self.complete, request, groups)
+            return await self._score_next(self.complete, request, groups)
         fields = {
             name: value
             for name, value in request.items()
             if self._takes_template_options or name != "chat_template_kwargs"
         }
-        reply = await self.complete(fields | dialect.ONE_TOKEN | {"logprobs": True, "top_logprobs": VISIBLE_TOKENS})
+        reply = await self.complete(fields | ONE_TOKEN | {"logprobs": True, "top_logprobs": VISIBLE_TOKENS})
         try:
             top = reply["choices"][0]["logprobs"]["content"][0]["top_logprobs"]
             logprobs = {_Spellings().encode(each["token"])[0]: each["logprob"] for each in reversed(top)}
@@ -94,31 +86,18 @@ class RemoteEngine:
 
     async def score_reply(self, request: Json, reply: str, top_logprobs: int) -> list[Json]:
         if not self._is_vllm:
-            raise RequestError("Only vLLM can score a reply that already exists, and the upstream server is another")
+            return await super().score_reply(request, reply, top_logprobs)
         return await dialect.score_reply(self.complete, request, reply, top_logprobs)
-
-    async def count_prompt(self, request: Json) -> int:
-        context = {name: request[name] for name in ("model", "messages", "chat_template_kwargs") if name in request}
-        return int(((await self.complete(context | dialect.ONE_TOKEN)).get("usage") or {}).get("prompt_tokens", 0))
-
-    async def score_tokens(self, tokens: list[int]) -> list[float]:
-        _cannot_change()
-
-    async def load_adapter(self, folder: Path) -> Adapter:
-        _cannot_change()
-
-    async def unload_adapter(self, adapter: Adapter) -> None:
-        _cannot_change()
-
-    async def load_weights(self, folder: Path) -> None:
-        _cannot_change()
 
     def _outgoing(self, request: Json) -> Json:
         return {"model": self.model.names[0], **for_vllm(request)}
 
 
-def _cannot_change() -> NoReturn:
-    raise ReleaseError("it changes the model, and the remote engine can only swap calibrations")
+@asynccontextmanager
+async def opened(settings: Settings) -> AsyncIterator[RemoteEngine]:
+    engine = await RemoteEngine.connect(settings)
+    async with aclosing(engine.upstream):
+        yield engine
 
 
 def _chosen(cards: list[Json], wanted: str | None) -> Json:

@@ -32,7 +32,7 @@ class Upstream:
         except httpx.InvalidURL as error:
             raise KnowsvcError(f"--upstream is not a URL: {error}") from None
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         await self._http.aclose()
 
     async def models(self) -> list[Json]:

@@ -2,22 +2,32 @@
 
 from collections.abc import Awaitable, Callable, Collection, Sequence
 
-from knowsvc.engines.base import VISIBLE_TOKENS, group_logprob, logprob_entry
+from knowsvc.engines.base import ONE_TOKEN, VISIBLE_TOKENS, group_logprob, logprob_entry
 from knowsvc.errors import EngineError, KnowsvcError, NotFoundError, PromptTooLongError, RequestError
 from knowsvc.protocol import Json
 
 Complete = Callable[[Json], Awaitable[Json]]
 
-ONE_TOKEN = {"max_tokens": 1, "temperature": 0}
 _TOO_LONG = ("maximum context length", "maximum model length", "context size")
 
 
-async def score_next(complete: Complete, request: Json, groups: Sequence[Collection[int]]) -> list[float]:
-    logprobs = await _next_logprobs(complete, request, [token for group in groups for token in group])
-    for group in groups:
-        if logprobs.keys().isdisjoint(group):
-            logprobs |= await _next_logprobs(complete, request, group)
-    return [group_logprob(logprobs, group) for group in groups]
+class NextScorer:
+    """A request shows the top tokens, and the likeliest of one group. Any group that it misses costs another.
+
+    So the first goes to the group that was the rarest last time. No result depends on that guess.
+    """
+
+    def __init__(self) -> None:
+        self._rarest = -1
+
+    async def __call__(self, complete: Complete, request: Json, groups: Sequence[Collection[int]]) -> list[float]:
+        logprobs: dict[int, float] = {}
+        for group in (groups[self._rarest % len(groups)], *groups):
+            if logprobs.keys().isdisjoint(group):
+                logprobs |= await _next_logprobs(complete, request, group)
+        scores = [group_logprob(logprobs, group) for group in groups]
+        self._rarest = min(range(len(groups)), key=scores.__getitem__)
+        return scores
 
 
 async def score_reply(complete: Complete, request: Json, reply: str, top_logprobs: int) -> list[Json]:

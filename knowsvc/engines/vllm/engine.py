@@ -16,7 +16,7 @@ from vllm.entrypoints.openai.chat_completion.protocol import ChatCompletionReque
 from vllm.entrypoints.serve.engine.protocol import ErrorResponse
 from vllm.entrypoints.serve.exception_handling.error_response import create_error_response
 
-from knowsvc.engines.base import STATE, VISIBLE_TOKENS, Adapter, TrainingRoom
+from knowsvc.engines.base import STATE, VISIBLE_TOKENS, Adapter, Engine, TrainingRoom
 from knowsvc.engines.describe import describe
 from knowsvc.engines.hub import has_chat_template, no_chat_template
 from knowsvc.engines.vllm import dialect, states
@@ -29,7 +29,7 @@ from knowsvc.protocol import Json, invalid
 _CPU_TRAINING_REQUESTS = 64
 
 
-class VllmEngine:
+class VllmEngine(Engine):
     def __init__(self, client: Any, chat: Any) -> None:
         config, tokenizer = client.model_config, chat.renderer.tokenizer
         if config.logprobs_mode != "raw_logprobs":
@@ -43,6 +43,7 @@ class VllmEngine:
         self._adapters = Adapters(client, chat)
         self._adapter: HiddenAdapter | None = None
         self._priority = 0
+        self._score_next = dialect.NextScorer()
         described = describe(
             config.model,
             tokenizer,
@@ -97,7 +98,7 @@ class VllmEngine:
                     yield chunk
 
     async def score_next(self, request: Json, groups: Sequence[Collection[int]]) -> list[float]:
-        return await dialect.score_next(self.complete, request, groups)
+        return await self._score_next(self.complete, request, groups)
 
     async def score_reply(self, request: Json, reply: str, top_logprobs: int) -> list[Json]:
         return await dialect.score_reply(self.complete, request, reply, top_logprobs)

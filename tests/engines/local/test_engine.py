@@ -16,6 +16,8 @@ from tests.support.chat import request, user
 from tests.support.tiny import tiny_model
 
 QUESTIONS = ["Why?", "Why is the sky so very blue?", "Why is the sky " + "so " * 100 + "blue?"]
+# They part after a prefix that is long enough to be read once for all of them.
+QUESTIONS += [f"{QUESTIONS[2][:-6]}{ending}" for ending in (" red?", " very, very green?")]
 
 
 @pytest.fixture

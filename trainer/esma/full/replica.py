@@ -4,9 +4,10 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 import torch
+from transformers import AutoModelForCausalLM
 
 from knowsvc.engines.local.engine import LocalEngine
 from knowsvc.errors import KnowsvcError
@@ -90,6 +91,11 @@ class LocalReplica:
 
     def close(self) -> None:
         self.passes.engine.close()
+
+
+def host_copy(folder: Path, dtype: torch.dtype) -> Any:
+    """The weights that an engine holds in `dtype`, in float32."""
+    return AutoModelForCausalLM.from_pretrained(folder, dtype=dtype).float()
 
 
 def check_same(sample: list[float], weights: Evolving) -> None:

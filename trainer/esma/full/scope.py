@@ -7,14 +7,13 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from transformers import AutoModelForCausalLM
 
 from knowsvc import extras
 from knowsvc.engines.hub import load_tokenizer
 from knowsvc.errors import KnowsvcError
 from knowsvc.evaluation.questions import Question
 from trainer.esma.full import replica
-from trainer.esma.full.replica import Brief, LocalReplica, Replica
+from trainer.esma.full.replica import Brief, LocalReplica, Replica, host_copy
 from trainer.esma.methods import Scope
 from trainer.esma.noise import Evolving, Move
 from trainer.esma.recipe import Placement, Recipe
@@ -75,11 +74,6 @@ class ReplicatedScope:
     def save(self, folder: Path) -> None:
         self._network.to(self._dtype).save_pretrained(folder)
         self._tokenizer.save_pretrained(folder)
-
-
-def host_copy(folder: Path, dtype: torch.dtype) -> Any:
-    """The weights that an engine holds in `dtype`, in float32."""
-    return AutoModelForCausalLM.from_pretrained(folder, dtype=dtype).float()
 
 
 @asynccontextmanager

@@ -8,7 +8,7 @@ import torch
 from vllm.platforms import current_platform
 
 from knowsvc.engines.local.loading import linear
-from trainer.esma.full.scope import host_copy
+from trainer.esma.full.replica import host_copy
 from trainer.esma.noise import Evolving, Move
 
 

@@ -1,0 +1,74 @@
+"""Hidden states, and the probe that reads them, on each engine that has them."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import torch
+from transformers import AutoModelForCausalLM, AutoTokenizer
+
+from knowsvc.engines.base import STATE
+from knowsvc.evaluation.questions import load_questions
+from tests.support.chat import create, request, user
+from tests.support.training import written
+
+
+def mean_state(model, question, tokens):
+    prompt = AutoTokenizer.from_pretrained(model).apply_chat_template(
+        user(question), add_generation_prompt=True, return_tensors="pt"
+    )
+    with torch.no_grad():
+        steps = AutoModelForCausalLM.from_pretrained(model).generate(
+            **prompt, max_new_tokens=tokens, output_hidden_states=True, return_dict_in_generate=True
+        )
+    return pytest.approx(torch.stack([step[1][0, -1] for step in steps.hidden_states]).mean(0).tolist(), abs=1e-3)
+
+
+def choices(server, question, **fields):
+    response = server.http("POST", "/internal/states/chat/completions", json=request(question, **fields))
+    return response.raise_for_status().json()["choices"]
+
+
+def test_an_answers_state_is_the_mean_of_those_that_its_tokens_came_from(shared, taught):
+    questions = [each.question for each in load_questions(str(taught[1]))[:4]]
+    # The last has a prompt of several steps.
+    cases = list(zip([*questions, questions[0] * 30], [1, 2, 3, 12, 3], strict=True))
+    with ThreadPoolExecutor(len(cases)) as pool:
+        replies = pool.map(lambda case: choices(shared, case[0], max_tokens=case[1]), cases)
+    for case, (choice,) in zip(cases, replies, strict=True):
+        assert choice["state"] == mean_state(shared.model, *case)
+
+    stop = choices(shared, questions[0], max_tokens=1)[0]["message"]["content"]
+    assert choices(shared, questions[0], stop=stop)[0]["state"] == mean_state(shared.model, questions[0], 1)
+
+
+def test_each_choice_has_its_own_state(shared):
+    several = choices(shared, "What?", n=6, temperature=2, seed=0, max_tokens=3)
+    for index, choice in enumerate(several):
+        (alone,) = choices(shared, "What?", temperature=2, seed=index, max_tokens=3)
+        assert choice["state"] == pytest.approx(alone["state"], abs=1e-3)
+    assert len({round(choice["state"][0], 3) for choice in several}) > 1
+
+
+def test_a_probe_is_fitted_and_served_and_the_state_stays_inside(knowsvc, shared, taught):
+    release = written(shared.home, knowsvc("calibrate", taught[1], "--max-tokens", 2, "--probe", "--promote"))
+    heads, question = release.calibration.heads, load_questions(str(taught[1]))[0].question
+    assert "state_probe" in heads["probe"].terms and "state_probe" not in heads["after"].terms
+    assert heads["probe"].bound.threshold(0.3) is not None
+
+    reply = create(shared, question, {"sentences": True}, max_tokens=2)
+    *_, last = create(shared, question, max_tokens=2, stream=True)
+    logged = shared.http("POST", "/v1/replies/score", json={"messages": user(question), "response": "red"})
+    assert shared.http("POST", "/v1/chat/completions", json=request() | {STATE: True}).status_code == 400
+    knowledge, logged = reply.choices[0].knowledge, logged.json()["knowledge"]
+    assert knowledge["confidence"] == heads["probe"].confidence(knowledge["signals"])
+    assert knowledge["sentences"][0]["confidence"] == pytest.approx(knowledge["confidence"])
+    assert last.choices[0].knowledge["confidence"] == pytest.approx(knowledge["confidence"], abs=1e-4)
+    assert logged["confidence"] == heads["after"].confidence(logged["signals"])
+    assert STATE not in reply.model_dump_json() + last.model_dump_json()
+
+
+def test_a_trainer_fits_a_new_probe_for_its_candidate(knowsvc, train, taught, home):
+    options = (taught[1], "--model", taught[0], "--max-tokens", 2, "--limit", 450)
+    release = written(home, knowsvc("calibrate", *options, "--probe", "--promote"))
+    trained = written(home, train("esma", *options, "--steps", 2))
+    assert trained.calibration.probe not in (None, release.calibration.probe)
