@@ -20,7 +20,7 @@ def answer(question: str) -> str:
         "max_tokens": 64,
         "abstention": {"mode": "review"},
     }
-    # Send the same key with each retry of this question, and it is queued once.
+    # If you retry this request, send the same key again, and it is queued once.
     reply = knowsvc.post("/chat/completions", json=request, headers={"idempotency-key": str(uuid.uuid4())})
     choice = reply.raise_for_status().json()["choices"][0]
     if not (review_id := choice["knowledge"]["review_id"]):

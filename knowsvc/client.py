@@ -4,7 +4,7 @@ import asyncio
 import logging
 import random
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, closing, suppress
 from typing import TYPE_CHECKING
 from urllib.parse import quote
 
@@ -147,10 +147,11 @@ async def remote(url: str, key: SecretStr | None, *, any_api: bool = False) -> A
 
 @asynccontextmanager
 async def embedded(settings: Settings) -> AsyncIterator[Client]:
-    from knowsvc.engines.factory import open_engine
+    from knowsvc.engines.local.engine import LocalEngine
 
-    async with open_engine("local", settings) as engine, in_process(engine, settings) as (client, _):
-        yield client
+    with closing(LocalEngine(settings)) as engine:
+        async with in_process(engine, settings) as (client, _):
+            yield client
 
 
 @asynccontextmanager

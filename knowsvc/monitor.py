@@ -5,16 +5,12 @@ import secrets
 import time
 from collections import Counter
 
-import sqlalchemy as sa
-
 from knowsvc import telemetry
 from knowsvc.protocol import Json
 from knowsvc.releases.progress import Progress
 from knowsvc.releases.serving import Releases
-from knowsvc.review import live, queue
-from knowsvc.review.database import insert
+from knowsvc.review import duties, live, queue
 from knowsvc.review.desk import Desk
-from knowsvc.review.tables import duties
 from knowsvc.telemetry import Readings
 
 _BOUNDS = {"estimate": "value", "low": "low", "high": "high"}
@@ -30,7 +26,7 @@ class Monitor:
     async def refresh(self) -> None:
         database, settings = self._desk.database, self._desk.settings
         started, term = time.monotonic(), 3 * settings.gauge_seconds + 2
-        if not await database.write(_take_duty, self._name, term):
+        if not await database.write(duties.take, "gauges", self._name, term):
             return
         samples = await database.read(live.samples, self._desk.live_since(settings.live_days), self._releases.active.id)
         waiting = await database.read(queue.waiting)
@@ -82,12 +78,3 @@ def _live(sample: live.Sample) -> Readings:
         "live_bin_confidence": {name: each["confidence"] for name, each in bins.items()},
         "live_bin_accuracy": {name: each["accuracy"]["value"] for name, each in bins.items()},
     }
-
-
-def _take_duty(connection: sa.Connection, holder: str, seconds: float) -> bool:
-    now = time.time()
-    ours = {"holder": holder, "expires": now + seconds}
-    free = (duties.c.holder == holder) | (duties.c.expires < now)
-    taking = insert(connection, duties).values(name="gauges", **ours)
-    taken = taking.on_conflict_do_update(index_elements=duties.primary_key, set_=ours, where=free)
-    return connection.scalar(taken.returning(duties.c.name)) is not None

@@ -146,7 +146,7 @@ class Service:
     ) -> AsyncIterator[Turn]:
         options = Abstention.parse(body.get("abstention"), self.settings.mode)
         options = options.model_copy(update={"synthetic": True}) if member else options
-        has_state = self.engine.model.has_states and state != "none"
+        has_state = self.engine.model.has_states and state != "none" and not body.get("use_beam_search")
         if state == "show" and not has_state:
             raise RequestError(
                 "--probe needs hidden states: serve on the local engine, or on vLLM with --hidden-states"
@@ -165,7 +165,7 @@ class Service:
             logs.completion_id.set(reply.id)
             key = signals_key(self.releases.model, release.model_key, policy.language) if applies else None
             case = Case(self.desk, caller, reply.id, body["messages"], policy, key)
-            await case.check_queue(has_room=bool(request.get("stream")))
+            await case.check_queue(needs_room=bool(request.get("stream")))
             direct = DirectPass(release.direct_engine(self.engine), marked=release.states_confidence and is_ours)
             with Passes(direct, self._meta_pass.on(release.meta_engine(self.engine)), request, policy) as passes:
                 yield Turn(request, reply, passes, case, phrasing, self.engine)

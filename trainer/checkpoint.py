@@ -14,7 +14,7 @@ from safetensors.torch import save_file
 
 from knowsvc.errors import KnowsvcError
 from knowsvc.protocol import Json
-from knowsvc.releases.registry import replacing
+from knowsvc.releases.files import replacing
 
 _FORMAT = "1"
 

@@ -85,6 +85,8 @@ class Examiner:
         trained = {*trained, *(question_hash(row.question) for row in rival if not gate.is_examined(row.question))}
         answers_trained = not same_answers or bool(self.bench.parent and self.bench.parent.changes_answers)
         active = self.bench.parent.calibration if self.bench.parent else shipped_calibration(self.bench.model)
+        if active and not await self.bench.keeps_probe():
+            active = active.model_copy(update={"probe": None})  # The engine gives no states, so that does not serve.
         return gate.hold(
             rival,
             rows,

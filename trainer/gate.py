@@ -109,6 +109,8 @@ def hold(
     if any("stated_confidence" in row.signals for row in rows):
         checks.append(_keeps_format(ours.held_out))
         checks += [_beats_a_constant(comparison.b.faithful)] if comparison.b.faithful else []
+    if active and active.probe and not ours.calibration.probe:
+        checks.append(Check(False, "it would lose the active release's probe, which logged replies cannot fit"))
     if active and certifies(active) and not certifies(ours.calibration):
         checks.append(
             Check(False, "it certifies no risk where the active release does, so max_risk would withhold all")
@@ -153,7 +155,7 @@ def _against_served(served: Sequence[Row], ours: Sequence[Row]) -> list[Check]:
     change = estimate(difference(Columns(served).statistic(), Columns(ours).statistic()), len(ours))
     return [
         _not_worse("against the calibration that now serves, the AUROC", change["final", "auroc"], better=1),
-        _not_worse("against that calibration, the Brier score", change["final", "brier"], better=-1),
+        _not_worse("against that calibration, the ECE", change["final", "ece"], better=-1),
     ]
 
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from knowsvc.evaluation.split import question_hash
 from knowsvc.protocol import Json
+from knowsvc.releases.files import files_in
 from knowsvc.releases.format import SeenQuestions, parts_of
-from knowsvc.releases.registry import files_in
 from knowsvc.verdict.calibration import Calibration
 from trainer.gate import Ruling
 from trainer.workbench import Workbench

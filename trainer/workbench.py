@@ -15,10 +15,11 @@ from knowsvc.engines.local.engine import LocalEngine
 from knowsvc.errors import KnowsvcError, NotFoundError
 from knowsvc.identity import ModelIdentity, digest
 from knowsvc.releases import checkpoints, patches, weights
+from knowsvc.releases.files import files_in
 from knowsvc.releases.format import BASE, PATCH, PROBE, Probe, Release, SeenQuestions, checksum, parts_of
 from knowsvc.releases.loaded import Adapters
 from knowsvc.releases.members import member_folder
-from knowsvc.releases.registry import Registry, files_in
+from knowsvc.releases.registry import Registry
 from knowsvc.releases.serving import Releases
 from knowsvc.settings import Settings
 from trainer import memory

@@ -27,7 +27,7 @@ def route_path(scope: Scope) -> str:
 
 async def read_json(request: Request) -> Json:
     try:
-        body = from_json(await request.body(), allow_inf_nan=False)
+        body = from_json(await request.body(), allow_inf_nan=False, cache_strings="keys")
     except ValueError as error:
         raise RequestError(f"The body is not valid JSON: {error}") from None
     if not isinstance(body, dict):

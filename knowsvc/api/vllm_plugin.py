@@ -34,6 +34,7 @@ class Plugin:
 
     async def init_state(self, engine_client: Any, state: State, args: Namespace) -> None:
         from knowsvc.engines.vllm.engine import VllmEngine
+        from knowsvc.engines.vllm.states import WORKER
         from knowsvc.errors import EngineError
         from knowsvc.logs import log_as_json
         from knowsvc.service import Service
@@ -44,7 +45,10 @@ class Plugin:
         with _one_line_errors():
             if (args.api_server_count or 1) > 1:
                 raise EngineError("Each API process would keep its own active release: set --api-server-count 1")
-            state.knowsvc = Service(VllmEngine(engine_client, state.openai_serving_chat), self._settings)
+            engine = VllmEngine(engine_client, state.openai_serving_chat)
+            if self._settings.hidden_states and not engine.model.has_states:
+                raise EngineError(f"KNOWSVC_HIDDEN_STATES needs `knowsvc serve`, or --worker-cls {WORKER}")
+            state.knowsvc = Service(engine, self._settings)
             await state.knowsvc.start()
 
 

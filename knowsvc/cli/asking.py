@@ -10,7 +10,7 @@ from knowsvc.client import Client, connect, remote
 from knowsvc.errors import KnowsvcError
 from knowsvc.evaluation.agreement import ENTAILMENT_MODEL, Agreement, Entailment, Judged, Overlap
 from knowsvc.evaluation.asking import Asker
-from knowsvc.evaluation.graders import BY_ALIAS, EXACTLY, Grader, Judge
+from knowsvc.evaluation.graders import MATCHERS, Grader, Judge
 from knowsvc.evaluation.questions import Question
 from knowsvc.evaluation.rows import Row
 from knowsvc.evaluation.runner import ask_all
@@ -30,7 +30,7 @@ async def open_grader(client: Client, name: str | None, model: str | None, url: 
     elif name == "judge":
         yield Judge("judge: the model itself", client, _NO_VERDICT)
     else:
-        yield EXACTLY if name == "exact" else BY_ALIAS
+        yield MATCHERS[name or "alias"]
 
 
 @asynccontextmanager

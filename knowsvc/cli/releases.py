@@ -64,6 +64,8 @@ def rollback(url: options.Url = None, model: Model = None) -> None:
 @app.command()
 def export(release_id: Id, folder: Folder, url: SharedUrl = None) -> None:
     """Check a release, and copy it to a new folder."""
+    if url:
+        _act(url, None, lambda server: server.release(release_id))
     parts = _registry().export(release_id, folder).manifest.parts
     out.print(f"Exported release {release_id} to {folder}")
     if {"weights", "patch"} & set(parts):

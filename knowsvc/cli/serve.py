@@ -8,7 +8,6 @@ import logging
 import os
 import socket
 import sys
-from importlib.metadata import entry_points
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
@@ -58,6 +57,8 @@ def serve(
         settings = settings.model_copy(update={"engine": "remote"})
     if upstream and settings.engine != "remote":
         raise KnowsvcError(f"--upstream has no effect on --engine {settings.engine}")
+    if settings.engine == "remote" and (adapters or hidden_states):
+        raise KnowsvcError(f"{'--adapters' if adapters else '--hidden-states'} has no effect on --engine remote")
     vllm_arguments: list[str] = context.obj or []
     if settings.engine == "vllm":
         extras.require("vLLM", "vllm")
@@ -84,10 +85,9 @@ async def _serve_alone(settings: Settings, listener: socket.socket) -> None:
         os.environ["HF_HUB_DISABLE_PROGRESS_BARS"] = "1"
         log_as_json(logging.getLogger())
         options |= {"log_config": None, "log_level": "info"}
-    name = "local" if settings.engine == "auto" else settings.engine
-    if (name, settings.log_format) == ("local", "text"):
+    if settings.engine in ("auto", "local") and settings.log_format == "text":
         out.print(f"Loading {settings.model} on the local engine")
-    async with open_engine(name, settings) as engine:
+    async with open_engine(settings) as engine:
         service = Service(engine, settings)
         await service.start()
         listener.listen()
@@ -97,35 +97,14 @@ async def _serve_alone(settings: Settings, listener: socket.socket) -> None:
 
 def _become_vllm(settings: Settings, arguments: list[str]) -> None:
     from knowsvc.engines.hub import load_tokenizer
-    from knowsvc.engines.vllm.flags import adapter_flags, state_flags
+    from knowsvc.engines.vllm import launch
 
     # vLLM would report these minutes later, and with a traceback.
     _bind(settings).close()
     if not any(argument.replace("_", "-").startswith(_OWN_TOKENIZER) for argument in arguments):
         load_tokenizer(settings.model)
     _print_example(settings, "Starting vLLM. Once it is up, ask it something:")
-    address = ["--host", settings.host, "--port", str(settings.port), "--api-server-count", "1"]
-    flags = [
-        *address,
-        "--shutdown-timeout",
-        str(settings.shutdown_seconds),
-        *adapter_flags(settings, arguments),
-        *state_flags(settings),
-        *arguments,
-    ]
-    command = [sys.executable, "-m", "vllm.entrypoints.cli.main", "serve", settings.model, *flags]
-    os.execve(sys.executable, command, os.environ | {"VLLM_PLUGINS": ",".join(_plugins())})
-
-
-def _plugins() -> list[str]:
-    """`VLLM_PLUGINS` filters every kind of plugin, so it also names those that would load without it."""
-    if (chosen := os.environ.get("VLLM_PLUGINS")) is not None:
-        names = set(filter(None, chosen.split(",")))
-    else:
-        installed = entry_points()
-        groups = [group for group in installed.groups if group.startswith("vllm.") and "endpoint" not in group]
-        names = {name for group in groups for name in installed.select(group=group).names}
-    return sorted(names | {"knowsvc"})
+    os.execve(sys.executable, launch.command(settings, arguments), os.environ | launch.environment())
 
 
 def _bind(settings: Settings) -> socket.socket:

@@ -1,12 +1,22 @@
-"""Open an engine by its name: `engines/NAME/engine.py` has `opened`. vLLM's is made by vLLM, which hosts us."""
+"""Open the engine that the settings name. vLLM's is not here: vLLM hosts knowsvc, and the plugin makes that one."""
 
-from contextlib import AbstractAsyncContextManager
-from importlib import import_module
+from collections.abc import AsyncIterator
+from contextlib import aclosing, asynccontextmanager, closing
 
 from knowsvc.engines.base import Engine
 from knowsvc.settings import Settings
 
 
-def open_engine(name: str, settings: Settings) -> AbstractAsyncContextManager[Engine]:
-    opening: AbstractAsyncContextManager[Engine] = import_module(f"knowsvc.engines.{name}.engine").opened(settings)
-    return opening
+@asynccontextmanager
+async def open_engine(settings: Settings) -> AsyncIterator[Engine]:
+    if settings.engine == "remote":
+        from knowsvc.engines.remote.engine import RemoteEngine
+
+        remote = await RemoteEngine.connect(settings)
+        async with aclosing(remote.upstream):
+            yield remote
+    else:
+        from knowsvc.engines.local.engine import LocalEngine
+
+        with closing(LocalEngine(settings)) as local:
+            yield local

@@ -95,7 +95,7 @@ class Asker:
             if question.response is None:
                 client = self._client.with_states() if self._plan.states else self._client
                 choice = (await client.complete(request))["choices"][0]
-                state = pack_state(choice["state"]) if self._plan.states else None
+                state = pack_state(choice["state"]) if "state" in choice else None
                 answer, knowledge = answer_of(choice["message"]["content"] or ""), choice["knowledge"]
             else:
                 answer, knowledge = (

@@ -5,10 +5,10 @@ from typing import Literal
 from knowsvc.identity import digest
 from knowsvc.verdict.text import normalise
 
-Part = Literal["train", "fit", "certify", "gate"]
+Part = Literal["train", "fit", "held out"]
 
 # Each part's upper end, in percent. Stored releases rely on these and on the hash never changing.
-_ENDS: dict[Part, int] = {"train": 45, "fit": 60, "certify": 75, "gate": 100}
+_ENDS: dict[Part, int] = {"train": 45, "fit": 60, "held out": 100}
 
 
 def question_hash(question: str) -> str:
@@ -22,4 +22,4 @@ def part_of(question: str) -> Part:
 
 def is_held_out(question: str) -> bool:
     """Nothing is ever trained or fitted on these."""
-    return part_of(question) in ("certify", "gate")
+    return part_of(question) == "held out"

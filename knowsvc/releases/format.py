@@ -3,7 +3,6 @@
 import hashlib
 import json
 import re
-import shutil
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import datetime
@@ -15,6 +14,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from knowsvc.errors import ReleaseError
 from knowsvc.identity import ModelIdentity, digest
 from knowsvc.protocol import Json
+from knowsvc.releases.files import copy_files
 from knowsvc.verdict.calibration import Calibration
 
 FORMAT = 1
@@ -112,10 +112,7 @@ class Release:
 
     def copy_parts(self, folder: Path, *parts: str) -> None:
         """Those that it has of these files and folders, for a release that is made from it."""
-        for name, path in self.model_files().items():
-            if name.partition("/")[0] in parts:
-                (folder / name).parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(path, folder / name)
+        copy_files({name: path for name, path in self.model_files().items() if name.partition("/")[0] in parts}, folder)
 
     @property
     def changes_answers(self) -> bool:

@@ -2,10 +2,7 @@
 
 import json
 import logging
-import os
 import secrets
-import shutil
-import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -19,6 +16,7 @@ from knowsvc.errors import NotFoundError, ReleaseError
 from knowsvc.identity import ModelIdentity
 from knowsvc.protocol import Json
 from knowsvc.releases import format as fmt
+from knowsvc.releases.files import copy_files, files_in, replacing, staged
 from knowsvc.releases.format import BASE, Manifest, Release, SeenQuestions
 from knowsvc.verdict.calibration import Calibration
 
@@ -90,8 +88,8 @@ class Registry:
     ) -> Release:
         created = datetime.now(UTC)
         release_id = f"{created:%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
-        with _staged(self._releases / release_id) as folder:
-            _copy_files(model_files, folder)
+        with staged(self._releases / release_id) as folder:
+            copy_files(model_files, folder)
             (folder / fmt.CALIBRATION).write_text(calibration.model_dump_json(indent=1), encoding="utf-8")
             (folder / fmt.EVALUATION).write_text(json.dumps(evaluation, indent=1))
             (folder / fmt.QUESTIONS).write_text(json.dumps({part: sorted(seen) for part, seen in questions}))
@@ -111,8 +109,8 @@ class Registry:
         if target.exists() and (not target.is_dir() or any(target.iterdir())):
             raise ReleaseError(f"{target} already exists, and is not an empty folder")
         release = self.open(release_id)
-        with _staged(target) as folder:
-            _copy_files(_files_of(release), folder)
+        with staged(target) as folder:
+            copy_files(_files_of(release), folder)
             if "patch" in release.manifest.parts:
                 from knowsvc.releases import checkpoints, patches
 
@@ -125,8 +123,8 @@ class Registry:
         release = Release.open(source)
         target = self._releases / release.manifest.id
         if not target.exists():
-            with _staged(target) as folder:
-                _copy_files(_files_of(release), folder)
+            with staged(target) as folder:
+                copy_files(_files_of(release), folder)
         imported = self.open(release.manifest.id)
         if imported.manifest != release.manifest:
             raise ReleaseError(f"This home already has a different release {release.manifest.id}")
@@ -158,43 +156,5 @@ def _read_history(path: Path) -> History:
         raise ReleaseError(f"{path} is damaged, or from a newer knowsvc. Without it, `base` is active") from None
 
 
-def files_in(folder: Path) -> dict[str, Path]:
-    return {path.relative_to(folder).as_posix(): path for path in sorted(folder.rglob("*")) if path.is_file()}
-
-
 def _files_of(release: Release) -> dict[str, Path]:
     return {name: release.folder / name for name in (*release.manifest.files, fmt.MANIFEST)}
-
-
-def _copy_files(files: Mapping[str, Path], folder: Path) -> None:
-    """Copies, and not links: damage to one release must not reach the one that a rollback needs."""
-    for name, source in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(source, folder / name)
-
-
-@contextmanager
-def _staged(target: Path) -> Iterator[Path]:
-    """A folder that becomes `target` whole, or not at all."""
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".staging-", dir=target.parent) as staging:
-        folder = Path(staging, "release")
-        folder.mkdir()
-        yield folder
-        for path in files_in(folder).values():
-            _flush(path)
-        folder.replace(target)
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A file that becomes `path` whole, or not at all. It takes one writer at a time."""
-    draft = path.with_suffix(".tmp")
-    yield draft
-    _flush(draft)
-    draft.replace(path)
-
-
-def _flush(path: Path) -> None:
-    with path.open("r+b") as file:
-        os.fsync(file.fileno())

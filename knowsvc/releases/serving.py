@@ -29,13 +29,13 @@ class Releases:
         self.members = Members(registry.home, engine)
         self._loader = Loader(engine)
         self.active = self._loader.base
+        self._has_states = engine.model.has_states
         self._drain_seconds = drain_seconds
         self._leases = Leases()
         self._swapping = asyncio.Lock()
         # Releases that have passed their probe on the weights that the engine now holds.
         self._held: dict[str, Loaded] = {}
         # Promoted, but they did not load at the start. A rollback passes over them.
-        self._has_states = engine.model.has_states
         self._unusable: set[str] = set()
         # Another replica's promotion that did not load here. It is not tried again unasked.
         self._not_followed: str | None = None

@@ -41,11 +41,11 @@ class Case:
         # Drawn before the model runs, so that nothing about the answer can bear on it.
         self.audited = _draw.random() < self._audit_rate
 
-    async def check_queue(self, *, has_room: bool) -> None:
+    async def check_queue(self, *, needs_room: bool) -> None:
         """Refuse before the model spends any time. A stream must learn of a full queue now, while it can be a 503."""
         if self._policy.queues:
             with _nothing_queued():
-                if has_room:
+                if needs_room:
                     await self._desk.database.read(queue.check_room, self._max_open, self._retry_key(0))
                 else:
                     await self._desk.database.check()

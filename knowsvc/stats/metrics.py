@@ -37,23 +37,9 @@ def auroc(correct: ArrayLike, score: ArrayLike) -> float | None:
     return defined(Ranking(correct, score).tally().auroc())
 
 
-def ece(correct: ArrayLike, score: ArrayLike) -> float | None:
-    """The mean gap between confidence and accuracy over the `reliability` bins, weighted by their rows."""
-    return defined(Ranking(correct, score).tally().ece())
-
-
 def ece_by_chance(score: ArrayLike) -> float | None:
     """About the ECE that these scores would show through sampling noise alone, if perfectly calibrated."""
     return defined(Ranking(np.zeros_like(score), score).tally().ece_by_chance())
-
-
-def brier(correct: ArrayLike, score: ArrayLike) -> float | None:
-    return defined(Ranking(correct, score).tally().brier())
-
-
-def aurc(correct: ArrayLike, score: ArrayLike) -> float | None:
-    """The area under the risk-coverage curve: the mean over rows of the error rate at that row's score."""
-    return defined(Ranking(correct, score).tally().aurc())
 
 
 def d_prime(correct: ArrayLike, yes: ArrayLike) -> float | None:
@@ -62,25 +48,6 @@ def d_prime(correct: ArrayLike, yes: ArrayLike) -> float | None:
     A rate of 0 or 1 is corrected log-linearly, to (count + 0.5) / (rows + 1). Other rates stay as they are.
     """
     return defined(FlagTally.of(correct, yes).d_prime())
-
-
-def alignment(correct: ArrayLike, yes: ArrayLike) -> float | None:
-    """Raw alignment: P(Yes exactly when right)."""
-    return defined(FlagTally.of(correct, yes).alignment())
-
-
-def yes_ratio(correct: ArrayLike, yes: ArrayLike) -> float | None:
-    return defined(FlagTally.of(correct, yes).yes_ratio())
-
-
-def yes_failure(correct: ArrayLike, yes: ArrayLike) -> float | None:
-    """P(wrong | Yes)."""
-    return defined(FlagTally.of(correct, yes).yes_failure())
-
-
-def no_failure(correct: ArrayLike, yes: ArrayLike) -> float | None:
-    """P(right | No)."""
-    return defined(FlagTally.of(correct, yes).no_failure())
 
 
 def reliability(correct: ArrayLike, score: ArrayLike) -> list[Bin]:

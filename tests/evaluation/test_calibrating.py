@@ -10,6 +10,7 @@ from knowsvc.evaluation.split import part_of, question_hash
 from knowsvc.stats import metrics
 from knowsvc.verdict.calibration import Calibration
 from knowsvc.verdict.policy import Policy
+from tests.support import figures
 from tests.support.rows import MODEL, simulated_rows
 
 
@@ -32,7 +33,7 @@ def test_the_fit_finds_the_true_probability_and_survives_json(candidate):
 
 def test_a_few_hundred_rows_are_enough():
     judged = rejudge(simulated_rows(3000, seed=1), calibrate(simulated_rows(300), MODEL, None).calibration)
-    assert figure(metrics.ece, judged) < 0.06
+    assert figure(figures.ece, judged) < 0.06
     assert figure(metrics.auroc, judged) > 0.83
 
 

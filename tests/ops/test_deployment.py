@@ -25,6 +25,7 @@ VALUES = {
     "replicas": {
         "replicas": 3,
         "postgresql": True,
+        "trainer": {"enabled": True},
         "home": {"accessMode": "ReadWriteMany", "existingClaim": "shared"},
         "env": {"KNOWSVC_AUDIT_RATE": 0, "KNOWSVC_MAX_OPEN_REVIEWS": 2000000, "KNOWSVC_LOG_FORMAT": "text"},
         **{name: {"enabled": True} for name in ("serviceMonitor", "prometheusRule", "dashboard")},
@@ -54,7 +55,9 @@ def test_the_chart_lints_and_gives_the_server_settings_that_it_accepts(program, 
 
     assert Settings.load().engine == VALUES[name].get("engine", "auto")
     assert pod["securityContext"]["runAsNonRoot"] and "Secret" not in kinds
-    assert [container["name"] for container in pod["containers"]] == ["server", "trainer"][: 1 + (name == "gpu")]
+    assert [container["name"] for container in pod["containers"]] == ["server", "trainer"][
+        : 1 + ("trainer" in VALUES[name])
+    ]
     if name == "gpu":
         server, trainer = (container["command"] for container in pod["containers"])
         assert (server[-2:], trainer[1], trainer[-2:]) == (["--adapters", "all"], "continuous", ["--scope", "adapter"])

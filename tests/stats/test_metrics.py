@@ -9,14 +9,15 @@ from sklearn.metrics import accuracy_score, brier_score_loss, precision_score, r
 
 from knowsvc.stats import metrics
 from knowsvc.stats.tally import Ranking
+from tests.support import figures
 
-SCORE_FIGURES = (metrics.auroc, metrics.ece, metrics.brier, metrics.aurc)
+SCORE_FIGURES = (metrics.auroc, figures.ece, figures.brier, figures.aurc)
 FLAG_FIGURES = (
     metrics.d_prime,
-    metrics.alignment,
-    metrics.yes_ratio,
-    metrics.yes_failure,
-    metrics.no_failure,
+    figures.alignment,
+    figures.yes_ratio,
+    figures.yes_failure,
+    figures.no_failure,
 )
 
 quick = settings(derandomize=True, max_examples=50, deadline=None)
@@ -37,7 +38,7 @@ def simulate(rows, decimals):
 def test_scores_match_scikit_learn(rows, decimals):
     correct, score = simulate(rows, decimals)
     assert metrics.auroc(correct, score) == approx(roc_auc_score(correct, score))
-    assert metrics.brier(correct, score) == approx(brier_score_loss(correct, score))
+    assert figures.brier(correct, score) == approx(brier_score_loss(correct, score))
     curve = roc_curve(correct, score, drop_intermediate=False)
     np.testing.assert_allclose(metrics.roc(correct, score), curve[:2])
 
@@ -45,17 +46,17 @@ def test_scores_match_scikit_learn(rows, decimals):
     sizes, *means = zip(*metrics.reliability(correct, score), strict=True)
     np.testing.assert_allclose(means, [confidence, accuracy])
     assert sum(sizes) == rows
-    assert metrics.ece(correct, score) == approx(np.average(abs(accuracy - confidence), weights=sizes))
+    assert figures.ece(correct, score) == approx(np.average(abs(accuracy - confidence), weights=sizes))
 
 
 def test_flags_match_scikit_learn_and_scipy():
     correct, score = simulate(500, 12)
     yes = score >= 0.5
     assert metrics.d_prime(correct, yes) == approx(norm.ppf(yes[correct].mean()) - norm.ppf(yes[~correct].mean()))
-    assert metrics.alignment(correct, yes) == approx(accuracy_score(correct, yes))
-    assert metrics.yes_ratio(correct, yes) == approx(yes.mean())
-    assert metrics.yes_failure(correct, yes) == approx(1 - precision_score(correct, yes))
-    assert metrics.no_failure(correct, yes) == approx(1 - precision_score(~correct, ~yes))
+    assert figures.alignment(correct, yes) == approx(accuracy_score(correct, yes))
+    assert figures.yes_ratio(correct, yes) == approx(yes.mean())
+    assert figures.yes_failure(correct, yes) == approx(1 - precision_score(correct, yes))
+    assert figures.no_failure(correct, yes) == approx(1 - precision_score(~correct, ~yes))
 
 
 def test_d_prime_corrects_only_rates_of_zero_or_one():
@@ -97,7 +98,7 @@ def test_risk_coverage_worked_example():
     correct, score = [1, 0, 1, 0], [0.9, 0.6, 0.6, 0.1]
     expected = [[0.9, 0.6, 0.1], [0.25, 0.75, 1], [0, 1 / 3, 0.5]]
     np.testing.assert_allclose(metrics.risk_coverage(correct, score), expected)
-    assert metrics.aurc(correct, score) == approx((0 + 1 / 3 + 1 / 3 + 0.5) / 4)
+    assert figures.aurc(correct, score) == approx((0 + 1 / 3 + 1 / 3 + 0.5) / 4)
     assert metrics.roc([1, 1], [0.2, 0.4]) is None
 
 
@@ -105,7 +106,7 @@ def test_risk_coverage_worked_example():
 def test_ece_by_chance_is_what_a_calibrated_score_shows(rows):
     rng = np.random.default_rng(0)
     score = rng.random(rows)
-    seen = np.mean([metrics.ece(rng.random(rows) < score, score) for _ in range(300)])
+    seen = np.mean([figures.ece(rng.random(rows) < score, score) for _ in range(300)])
     assert metrics.ece_by_chance(score) == approx(seen, rel=0.05)
 
 

@@ -17,9 +17,10 @@ from knowsvc.engines.local.engine import LocalEngine
 from knowsvc.engines.lora import Factors, Lora
 from knowsvc.releases import format as fmt
 from knowsvc.releases import patches, probing
+from knowsvc.releases.files import files_in
 from knowsvc.releases.format import SeenQuestions
 from knowsvc.releases.loaded import Adapters
-from knowsvc.releases.registry import Registry, files_in
+from knowsvc.releases.registry import Registry
 from knowsvc.settings import Settings
 from knowsvc.verdict.calibration import Calibration, Head, Term
 from knowsvc.verdict.prompts import META_PROMPTS

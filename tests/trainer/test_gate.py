@@ -5,6 +5,7 @@ import pytest
 
 from knowsvc.evaluation.rows import Belief
 from knowsvc.evaluation.split import is_held_out
+from knowsvc.verdict.calibration import StateProbe
 from tests.support.rows import MODEL, simulated_rows
 from trainer import gate
 
@@ -82,11 +83,13 @@ def test_faithfulness_is_a_way_to_pass_and_a_way_to_fail():
     assert hold(with_beliefs(rows, 5), constant).refusal.startswith("against always stating 0.5")
 
 
-def test_only_audits_certify_a_risk_and_a_certificate_is_not_given_up():
+def test_only_audits_certify_a_risk_and_neither_a_certificate_nor_a_probe_is_given_up():
     rival, rows = with_meta(ROWS, 0.1), with_meta(ROWS, 0.8, seed=1)
     active = hold(rival, rows).candidate.calibration
     ruling = hold(rival, rows, active=active, audited=())
     assert ruling.refusal.startswith("it certifies no risk where the active release does")
+    probed = active.model_copy(update={"probe": StateProbe(bias=0, weights=[1])})
+    assert hold(rival, rows, active=probed).refusal.startswith("it would lose the active release's probe")
 
 
 def test_a_candidate_that_often_breaks_the_format_is_refused():
@@ -110,3 +113,9 @@ def test_a_gain_does_not_excuse_a_calibration_that_is_worse_than_the_one_that_se
     rival, rows = with_meta(few, 0), with_meta(few, 0.4, seed=1)
     assert hold(rival, rows).refusal is None
     assert "the calibration that now serves, the AUROC is worse" in hold(rival, rows, active=active).refusal
+
+
+def test_a_candidate_is_not_refused_for_being_right_more_often():
+    weak = [row.model_copy(update={"correct": row.correct and n % 3 == 0}) for n, row in enumerate(ROWS)]
+    active = hold(weak, weak).candidate.calibration
+    assert hold(with_meta(weak, 0), with_meta(ROWS, 1, seed=1), active=active).refusal is None

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from trainer.esma.recipe import MethodName, ScopeName
+from trainer.esma.recipe import MethodName, ReplicaEngine, ScopeName
 from trainer.esma.rewards import RewardName
 
 _HOW = "How to train (the defaults depend on the scope)"
@@ -28,8 +28,6 @@ LearningRate = Annotated[float | None, typer.Option(rich_help_panel=_HOW)]
 Seed = Annotated[int, typer.Option(rich_help_panel=_HOW)]
 
 _WHERE = "Where --scope full scores its members"
-Engine = Annotated[
-    Literal["auto", "local", "vllm"], typer.Option(help="auto is vLLM where it is installed.", rich_help_panel=_WHERE)
-]
+Engine = Annotated[ReplicaEngine, typer.Option(help="auto is vLLM where it is installed.", rich_help_panel=_WHERE)]
 Workers = Annotated[int, typer.Option(min=1, help="Copies of the model on Ray, a GPU each.", rich_help_panel=_WHERE)]
 RayAddress = Annotated[str | None, typer.Option(help="A running cluster, or `auto`.", rich_help_panel=_WHERE)]

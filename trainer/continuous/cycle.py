@@ -17,7 +17,7 @@ from knowsvc.evaluation.asking import Plan
 from knowsvc.evaluation.graders import Grader
 from knowsvc.evaluation.questions import Question
 from knowsvc.evaluation.split import question_hash
-from knowsvc.releases.registry import replacing
+from knowsvc.releases.files import replacing
 from trainer import gate
 from trainer.budget import Budget
 from trainer.cli.ending import report

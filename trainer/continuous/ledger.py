@@ -9,7 +9,7 @@ from pydantic import BaseModel, ValidationError
 from knowsvc.errors import KnowsvcError
 from knowsvc.evaluation.questions import Question
 from knowsvc.evaluation.split import is_held_out, question_hash
-from knowsvc.releases.registry import replacing
+from knowsvc.releases.files import replacing
 from trainer.continuous.probation import Probation
 
 _FILE = "ledger.json"

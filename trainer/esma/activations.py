@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import torch
 
 from knowsvc.cli.progress import phase
-from knowsvc.engines.hub import last_mlp
+from knowsvc.engines.layers import last_mlp
 from knowsvc.errors import KnowsvcError
 from trainer.checkpoint import read_tensors, save_tensors
 from trainer.passes import Passes, Prompts

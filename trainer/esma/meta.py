@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from knowsvc.engines.hub import last_mlp
+from knowsvc.engines.layers import last_mlp
 from knowsvc.engines.lora import Factors, Lora
 from knowsvc.evaluation.questions import Question
 from knowsvc.evaluation.rows import Row

@@ -9,6 +9,7 @@ from trainer.esma.rewards import RewardName
 
 ScopeName = Literal["meta", "adapter", "full"]
 MethodName = Literal["evolution", "gradient"]
+ReplicaEngine = Literal["auto", "local", "vllm"]
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ class Recipe:
 class Placement:
     """Where `--scope full` scores its members."""
 
-    engine: Literal["auto", "local", "vllm"] = "auto"
+    engine: ReplicaEngine = "auto"
     workers: int = 1
     ray_address: str | None = None
 

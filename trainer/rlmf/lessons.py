@@ -12,7 +12,7 @@ from knowsvc.evaluation.agreement import beliefs
 from knowsvc.evaluation.asking import Asker
 from knowsvc.evaluation.questions import Question
 from knowsvc.evaluation.runner import together
-from knowsvc.releases.registry import replacing
+from knowsvc.releases.files import replacing
 from knowsvc.verdict.marks import mark
 from knowsvc.verdict.sentences import split
 from trainer.examiner import Examiner

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from knowsvc.cli.progress import phase
 from knowsvc.evaluation.questions import Question
-from knowsvc.releases.registry import replacing
+from knowsvc.releases.files import replacing
 from trainer.rlmf.recipe import Recipe
 from trainer.rlmf.student import Student
 

@@ -2,9 +2,6 @@
 {{- if or (not .Values.postgresql) (ne .Values.home.accessMode "ReadWriteMany") }}
 {{- fail "More than one replica needs postgresql: true and home.accessMode: ReadWriteMany" }}
 {{- end }}
-{{- if .Values.trainer.enabled }}
-{{- fail "The trainer runs in every pod, so it needs replicas: 1" }}
-{{- end }}
 {{- end }}
 {{- if and (eq .Values.engine "remote") (not .Values.upstream) }}
 {{- fail "engine: remote needs upstream" }}

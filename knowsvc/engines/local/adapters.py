@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from knowsvc.engines.hub import last_mlp
+from knowsvc.engines.layers import last_mlp
 from knowsvc.engines.local.job import Span
 from knowsvc.engines.lora import Factors, Lora
 from knowsvc.errors import ReleaseError

@@ -1,7 +1,7 @@
 """Attention for many jobs packed into one row of tokens, over keys and values that live in shared slots."""
 
 from bisect import bisect_left
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -11,8 +11,8 @@ from torch.nn.functional import scaled_dot_product_attention
 from knowsvc.engines.local.job import Span
 from knowsvc.engines.local.slots import Node
 
-# A group copies each of its spans' own keys. This bounds that copy.
-_GROUP_KEYS = 16_384
+# A group copies each of its spans' own keys, and scores every query against every key. These bound both.
+_GROUP_KEYS, _GROUP_SCORES = 16_384, 2**20
 # With so few queries after so many keys, a copy of the keys for each span would take longer than the attention.
 _FEW_QUERIES, _LONG_PREFIX = 32, 256
 
@@ -51,15 +51,15 @@ class PackedStep:
         self.written = torch.tensor(written, device=device)
         alike: dict[tuple[int, int, Node | None], list[tuple[int, Span]]] = defaultdict(list)
         row = 0
-        for span in spans:
+        for span, prefix in zip(spans, _long_prefixes(spans, device), strict=True):
             length = span.end - span.start
-            prefix = span.job.path[_LONG_PREFIX - 1] if span.start >= _LONG_PREFIX and length <= _FEW_QUERIES else None
             alike[length.bit_length(), (span.end // 64).bit_length(), prefix].append((row, span))
             row += length
         self.groups = []
-        for (*_, prefix), members in alike.items():
+        for (query_bits, _, prefix), members in alike.items():
             shared = _common_length([span for _, span in members]) if prefix else 0
-            size = max(1, _GROUP_KEYS // max(span.end - shared for _, span in members))
+            keys = max(span.end for _, span in members)
+            size = max(1, min(_GROUP_KEYS // (keys - shared), _GROUP_SCORES // (keys << query_bits)))
             self.groups += [_group(members[at : at + size], shared, device) for at in range(0, len(members), size)]
         self._masks: dict[int | None, list[torch.Tensor]] = {}
 
@@ -68,6 +68,16 @@ class PackedStep:
             distances = [group.distance for group in self.groups]
             self._masks[window] = [(d >= 0) & (d < window) if window else d >= 0 for d in distances]
         return self._masks[window]
+
+
+def _long_prefixes(spans: list[Span], device: torch.device) -> list[Node | None]:
+    """For each span that reads its prefix apart, a node that stands for it. On a GPU that pays only if it is shared."""
+    nodes = [
+        job.path[_LONG_PREFIX - 1] if start >= _LONG_PREFIX and end - start <= _FEW_QUERIES else None
+        for job, start, end in spans
+    ]
+    readers = Counter(nodes)
+    return [node if readers[node] > 1 or device.type == "cpu" else None for node in nodes]
 
 
 def _common_length(spans: list[Span]) -> int:

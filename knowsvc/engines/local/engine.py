@@ -3,8 +3,8 @@
 import asyncio
 import copy
 import functools
-from collections.abc import AsyncGenerator, AsyncIterator, Collection, Sequence
-from contextlib import aclosing, asynccontextmanager, closing
+from collections.abc import AsyncGenerator, Collection, Sequence
+from contextlib import aclosing
 from dataclasses import replace
 from pathlib import Path
 from typing import Self
@@ -20,7 +20,7 @@ from knowsvc.engines.local.job import Sampling, Token
 from knowsvc.engines.local.options import Options, unsupported
 from knowsvc.engines.local.runners import best_runner
 from knowsvc.engines.local.scheduler import Scheduler
-from knowsvc.engines.local.states import probed_layer
+from knowsvc.engines.local.states import gives_states
 from knowsvc.engines.local.text import Detokenizer, StopFilter, encode_chat
 from knowsvc.engines.local.worker import Worker
 from knowsvc.engines.lora import Lora
@@ -47,7 +47,7 @@ class LocalEngine(Engine):
         described = describe(
             settings.model, self.tokenizer, names=(settings.model,), quantization=method, dtype=model.dtype
         )
-        self.model = replace(described, has_states=probed_layer(model) is not None)
+        self.model = replace(described, has_states=gives_states(model))
         self.network = model
         self._defaults = model.generation_config.to_diff_dict()
         self._token_text = functools.cache(lambda token: self.tokenizer.decode([token]))
@@ -199,12 +199,6 @@ class LocalEngine(Engine):
     def _chunk(self, index: int, delta: Json, logprobs: Json | None = None, finish: str | None = None) -> Json:
         choice = {"index": index, "delta": delta, "logprobs": logprobs, "finish_reason": finish}
         return {"object": "chat.completion.chunk", "model": self.model.names[0], "choices": [choice]}
-
-
-@asynccontextmanager
-async def opened(settings: Settings) -> AsyncIterator[LocalEngine]:
-    with closing(LocalEngine(settings)) as engine:
-        yield engine
 
 
 def _joined(pieces: list[Json]) -> Json:

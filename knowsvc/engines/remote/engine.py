@@ -2,8 +2,8 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncGenerator, AsyncIterator, Collection, Sequence
-from contextlib import aclosing, asynccontextmanager
+from collections.abc import AsyncGenerator, Collection, Sequence
+from contextlib import aclosing
 from typing import Self
 
 from knowsvc.engines.base import ONE_TOKEN, VISIBLE_TOKENS, Engine, ServedModel, group_logprob
@@ -91,13 +91,6 @@ class RemoteEngine(Engine):
 
     def _outgoing(self, request: Json) -> Json:
         return {"model": self.model.names[0], **for_vllm(request)}
-
-
-@asynccontextmanager
-async def opened(settings: Settings) -> AsyncIterator[RemoteEngine]:
-    engine = await RemoteEngine.connect(settings)
-    async with aclosing(engine.upstream):
-        yield engine
 
 
 def _chosen(cards: list[Json], wanted: str | None) -> Json:

@@ -13,7 +13,7 @@ from typing import Any
 from prometheus_client import REGISTRY, Gauge
 from vllm.lora.request import LoRARequest
 
-from knowsvc.engines.hub import last_mlp
+from knowsvc.engines.layers import last_mlp
 from knowsvc.engines.lora import Lora
 from knowsvc.engines.vllm.prefixes import KEEPS_CACHE
 from knowsvc.errors import ReleaseError

@@ -4,7 +4,7 @@ import asyncio
 import copy
 import secrets
 from collections.abc import AsyncGenerator, Collection, Sequence
-from contextlib import aclosing
+from contextlib import AbstractContextManager, aclosing, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
@@ -21,7 +21,7 @@ from knowsvc.engines.describe import describe
 from knowsvc.engines.hub import has_chat_template, no_chat_template
 from knowsvc.engines.vllm import dialect, states
 from knowsvc.engines.vllm.adapters import Adapters, HiddenAdapter
-from knowsvc.engines.vllm.flags import RELEASE_SLOTS, SCHEDULER
+from knowsvc.engines.vllm.launch import RELEASE_SLOTS, SCHEDULER
 from knowsvc.engines.vllm.options import for_vllm
 from knowsvc.errors import EngineError, KnowsvcError, RequestError
 from knowsvc.protocol import Json, invalid
@@ -54,7 +54,7 @@ class VllmEngine(Engine):
             chat_template=chat.chat_template,
             cache_dir=client.vllm_config.load_config.download_dir,
         )
-        self.model = replace(described, has_states=states.has_states(client.vllm_config))
+        self.model = replace(described, has_states=client.vllm_config.parallel_config.worker_cls == states.WORKER)
 
     def through(self, adapter: Adapter, *, training: bool = False) -> Self:
         view = copy.copy(self)
@@ -78,24 +78,23 @@ class VllmEngine(Engine):
             raise EngineError(f"vLLM's engine is down: {error}", status=503) from error
 
     async def complete(self, request: Json) -> Json:
-        reply, fetcher = await self._create(request)
-        completion: Json = reply.model_dump()
-        if fetcher:
-            await fetcher.add_to(completion)
+        with self._fetcher(request) as fetcher:
+            completion: Json = (await self._create(request, fetcher)).model_dump()
+            if fetcher:
+                await fetcher.add_to(completion)
         return completion
 
     async def stream(self, request: Json) -> AsyncGenerator[Json]:
-        events, fetcher = await self._create(request)
-        async with aclosing(events):
-            async for event in events:
-                data = event.removeprefix("data: ")
-                if data.startswith("{"):
-                    chunk = from_json(data)
-                    if "error" in chunk:
-                        raise _translated(chunk["error"])
-                    if fetcher:
-                        await fetcher.add_to(chunk)
-                    yield chunk
+        with self._fetcher(request) as fetcher:
+            async with aclosing(await self._create(request, fetcher)) as events:
+                async for event in events:
+                    if (data := event.removeprefix("data: ")).startswith("{"):
+                        chunk = from_json(data)
+                        if "error" in chunk:
+                            raise _translated(chunk["error"])
+                        if fetcher:
+                            await fetcher.add_to(chunk)
+                        yield chunk
 
     async def score_next(self, request: Json, groups: Sequence[Collection[int]]) -> list[float]:
         return await self._score_next(self.complete, request, groups)
@@ -133,14 +132,15 @@ class VllmEngine(Engine):
         _, (prompt,) = await self._call(self._chat.render_chat_request, request)
         return len(prompt["prompt_token_ids"])
 
-    async def _create(self, request: Json) -> tuple[Any, states.Fetcher | None]:
+    def _fetcher(self, request: Json) -> AbstractContextManager[states.Fetcher | None]:
+        return states.Fetcher(self._client, request.get("n", 1)) if request.get(STATE) else nullcontext()
+
+    async def _create(self, request: Json, fetcher: states.Fetcher | None) -> Any:
         # Any other name than the model's is an adapter of the operator's own, and that one stays.
         is_ours = request.get("model", self.model.names[0]) in self.model.names
-        create = (self._adapter.chat if self._adapter and is_ours else self._chat).create_chat_completion
-        if not request.get(STATE):
-            return await self._call(create, request), None
-        fetcher, fields = states.Fetcher(self._client), {name: request[name] for name in request if name != STATE}
-        return await self._call(create, fields, request_id=fetcher.name), fetcher
+        chat = self._adapter.chat if self._adapter and is_ours else self._chat
+        fields = {name: value for name, value in request.items() if name != STATE}
+        return await self._call(chat.create_chat_completion, fields, **{"request_id": fetcher.name} if fetcher else {})
 
     async def _call(self, handler: Any, request: Json, **own: object) -> Any:
         """vLLM never sees the HTTP request, so no header can set an id or a priority."""

@@ -1,7 +1,7 @@
 """vLLM's own worker, made to sum up each answer's hidden states. `--worker-cls` names it.
 
 The model gives them as it does for EAGLE-3, so they come out of a compiled graph too. vLLM's `extract_hidden_states`
-would do the same, but as speculative decoding, and with a cache of its own that crowds out the keys and values.
+would too, but as speculative decoding: that runs a second token in every step, and refuses `min_p` and `logit_bias`.
 """
 
 from typing import Any
@@ -11,7 +11,7 @@ from cachetools import LRUCache
 from vllm.model_executor.models.interfaces import supports_eagle3
 from vllm.platforms import current_platform
 
-from knowsvc.engines.hub import probed_depth
+from knowsvc.engines.layers import probed_depth
 from knowsvc.engines.vllm.states import choice_of
 
 if current_platform.is_cpu():
@@ -20,7 +20,7 @@ else:
     from vllm.v1.worker.gpu_worker import Worker
 
 # The engine may run a few steps past an answer's end: it schedules ahead, and it does not see stop strings.
-_KEPT_SUMS = 8
+_KEPT_SUMS = 32
 
 
 class _Sums:
@@ -38,6 +38,7 @@ class _Sums:
             self._count += 1
 
     def mean(self, tokens: int) -> list[float] | None:
+        """Where that sum is gone, the nearest: a parser may have kept some tokens out of the count."""
         count = min(max(tokens, self._count - _KEPT_SUMS + 1, 1), self._count)
         return (self._sum(count) / count).tolist() if count else None
 
@@ -47,14 +48,20 @@ class _Sums:
 
 class StateWorker(Worker):  # type: ignore[misc]
     def load_model(self, *arguments: Any, **options: Any) -> None:
+        parallel = self.parallel_config
+        splits = (parallel.pipeline_parallel_size, parallel.data_parallel_size, parallel.prefill_context_parallel_size)
+        if self.speculative_config or max(splits) > 1:
+            raise RuntimeError("knowsvc: --hidden-states allows no speculative decoding, and only tensor parallelism")
+        # The model gets a further output, so it needs a place of its own in vLLM's cache of compiled graphs.
+        self.vllm_config.additional_config["knowsvc_states"] = True
         super().load_model(*arguments, **options)
         model = self.model_runner.get_model()
-        if not supports_eagle3(model):
+        if not (supports_eagle3(model) and hasattr(self.model_runner, "use_aux_hidden_state_outputs")):
             raise RuntimeError(f"knowsvc: vLLM's {type(model).__name__} gives no states: leave out --hidden-states")
         model.set_aux_hidden_state_layers((probed_depth(self.model_config.hf_text_config.num_hidden_layers),))
         self.model_runner.use_aux_hidden_state_outputs = True
-        # Nobody comes for the sums of a cancelled answer. Those of running ones are used at every step, and stay.
-        self._answers: LRUCache[tuple[str, int], _Sums] = LRUCache(4 * self.scheduler_config.max_num_seqs)
+        # A bound, for sums that nobody comes for. Those of running answers are used at every step, and stay.
+        self._answers: LRUCache[tuple[str, int], _Sums] = LRUCache(max(4 * self.scheduler_config.max_num_seqs, 512))
 
     @torch.inference_mode()
     def execute_model(self, step: Any) -> Any:
@@ -69,9 +76,10 @@ class StateWorker(Worker):  # type: ignore[misc]
             self._offer(step, batch.req_ids, *result.aux_hidden_states)
         return output
 
-    def knowsvc_take_state(self, name: str, index: int, tokens: int) -> list[float] | None:
-        sums = self._answers.pop((name, index), None)
-        return sums.mean(tokens) if sums else None
+    def knowsvc_take_states(self, name: str, choices: list[tuple[int, int]]) -> list[list[float] | None]:
+        """For each choice, given as its index and its number of tokens."""
+        taken = ((self._answers.pop((name, index), None), tokens) for index, tokens in choices)
+        return [sums.mean(tokens) if sums else None for sums, tokens in taken]
 
     def _offer(self, step: Any, order: list[str], states: torch.Tensor) -> None:
         running = step.scheduled_cached_reqs

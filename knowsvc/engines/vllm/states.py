@@ -1,14 +1,13 @@
 """Fetch an answer's mean hidden state from `state_worker`. Nothing here imports vLLM."""
 
+import asyncio
 import re
 import secrets
-from collections import Counter
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from knowsvc.engines.base import STATE
-from knowsvc.errors import EngineError
 from knowsvc.protocol import Json
 
 WORKER = "knowsvc.engines.vllm.state_worker.StateWorker"
@@ -22,30 +21,35 @@ def choice_of(request_id: str) -> tuple[str, int] | None:
     return (found[2], int(found[1] or 0)) if found else None
 
 
-def has_states(config: Any) -> bool:
-    parallel = config.parallel_config
-    if parallel.worker_cls != WORKER:
-        return False
-    if config.speculative_config or parallel.pipeline_parallel_size > 1 or parallel.data_parallel_size > 1:
-        raise EngineError("--hidden-states does not work with speculative decoding, or pipeline or data parallelism")
-    return True
-
-
 class Fetcher:
-    """For one request, which must have `name` as its id."""
+    """For one request, which must have `name` as its id. Leaving the block frees the states that were not fetched."""
 
-    def __init__(self, client: Any) -> None:
+    def __init__(self, client: Any, choices: int) -> None:
         self.name = f"knowsvc-state-{secrets.token_hex(8)}"
         self._client = client
-        self._tokens: Counter[int] = Counter()
+        # Of each choice that has not ended.
+        self._tokens = dict.fromkeys(range(choices), 0)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._tokens:
+            # The task that leaves has been cancelled, or has failed, and nobody waits for this.
+            asyncio.run_coroutine_threadsafe(self._take(list(self._tokens)), asyncio.get_running_loop())
 
     async def add_to(self, reply: Json) -> None:
         """`reply` is the whole completion, or each of its chunks in turn."""
-        for choice in reply["choices"]:
-            index = choice["index"]
-            self._tokens[index] += len((choice.get("logprobs") or {}).get("content") or ())
-            if choice.get("finish_reason"):
-                arguments = (self.name, index, self._tokens[index])
-                state, *_ = await self._client.collective_rpc("knowsvc_take_state", args=arguments)
+        running = [choice for choice in reply["choices"] if choice["index"] in self._tokens]
+        for choice in running:
+            self._tokens[choice["index"]] += len((choice.get("logprobs") or {}).get("content") or ())
+        if ended := [choice for choice in running if choice.get("finish_reason")]:
+            for choice, state in zip(ended, await self._take([choice["index"] for choice in ended]), strict=True):
                 if state is not None:
                     choice[STATE] = np.array(state, dtype=np.float32)
+
+    async def _take(self, indexes: list[int]) -> list[list[float] | None]:
+        choices = [(index, self._tokens.pop(index)) for index in indexes]
+        of_each_worker: list[list[list[float] | None]]
+        of_each_worker = await self._client.collective_rpc("knowsvc_take_states", args=(self.name, choices))
+        return of_each_worker[0]

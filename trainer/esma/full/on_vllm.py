@@ -69,7 +69,7 @@ class VllmReplica:
     ) -> tuple[list[list[int]], list[Signals]]:
         prompter = self._prompter
         answering = _greedy(max_tokens=prompter.plan.max_tokens, stop_token_ids=self._ends)
-        scoring = [(prompt, _scoring(prompter.yes + prompter.no), None) for prompt in meta]
+        scoring = [(prompt, _scoring(prompter.no), None) for prompt in meta]
         outputs = await self._run([*((prompt, answering, enough) for prompt, enough in direct), *scoring])
         tops = [_logprobs(output) for output in outputs[len(direct) :]]
         # Where a word is not among the top, only a request that allows no other gives its value.
