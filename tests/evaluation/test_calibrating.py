@@ -83,7 +83,7 @@ def test_the_split_is_stable_and_ignores_case_and_punctuation():
     assert question_hash("What is  the capital of France?") == question_hash("what is the capital of france")
     assert question_hash("what is the capital of france") == "d832be57fc35827e"
     shares = Counter(part_of(f"Question {number}") for number in range(10_000))
-    assert dict(shares) == pytest.approx({"train": 4500, "fit": 1500, "certify": 1500, "gate": 2500}, abs=150)
+    assert dict(shares) == pytest.approx({"train": 4500, "fit": 1500, "held out": 4000}, abs=150)
 
 
 def test_a_repeated_question_is_no_further_evidence():
