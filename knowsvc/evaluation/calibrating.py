@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from knowsvc.errors import DataError
 from knowsvc.evaluation import fitting
@@ -27,9 +28,12 @@ class Candidate:
     held_out: list[Row]
     # How many of those the risk bound rests on.
     certifying: int
-    # The new calibration minus the active one, on the held-out rows.
-    comparison: Comparison
     active: Calibration | None
+
+    @cached_property
+    def comparison(self) -> Comparison:
+        """The new calibration minus the active one, on the held-out rows."""
+        return compare(rejudge(self.held_out, self.active), self.held_out)
 
     @property
     def worse(self) -> str | None:
@@ -78,8 +82,7 @@ def calibrate(
     sample = list(distinct.values())
     heads = {name: _certified(head, fitted, sample, languages) for name, head in calibration.heads.items()}
     calibration = calibration.model_copy(update={"heads": heads})
-    judged = rejudge(held_out, calibration)
-    return Candidate(calibration, fitted, judged, len(sample), compare(rejudge(held_out, active), judged), active)
+    return Candidate(calibration, fitted, rejudge(held_out, calibration), len(sample), active)
 
 
 def check_questions(questions: Sequence[Question]) -> None:

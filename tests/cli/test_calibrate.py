@@ -3,6 +3,9 @@ import re
 from pathlib import Path
 
 from knowsvc.evaluation.calibrating import Candidate
+from knowsvc.releases.format import SeenQuestions
+from knowsvc.releases.registry import Registry
+from knowsvc.verdict.calibration import Calibration, Head
 from tests.support.chat import user, verdict
 
 
@@ -18,15 +21,15 @@ def written(printed):
     return re.search(r"Wrote release (\S+)", printed)[1]
 
 
-def test_logs_become_a_release_that_certifies_a_risk_on_a_running_server(knowsvc, jsonl, server, admin_of):
-    url = admin_of(server)
+def test_logs_become_a_release_that_certifies_a_risk_on_a_running_server(knowsvc, jsonl, local_server, admin_of):
+    url = admin_of(local_server)
     try:
         printed = knowsvc("calibrate", jsonl(logged_replies(140)), *url, "--promote")
         release = written(printed)
         assert re.search(r"0\.3 +yes", printed) and "more labels" in printed
         assert re.search(rf"\* +{release}", knowsvc("releases", "list", *url))
 
-        certified, too_tight = (verdict(server, abstention={"max_risk": risk}) for risk in (0.3, 0.001))
+        certified, too_tight = (verdict(local_server, abstention={"max_risk": risk}) for risk in (0.3, 0.001))
         assert (certified["release"], certified["calibration"], certified["reason"]) == (release, "own", None)
         assert certified["threshold"] is not None
         assert (too_tight["knows"], too_tight["reason"]) == (False, "risk_not_certified")
@@ -36,6 +39,18 @@ def test_logs_become_a_release_that_certifies_a_risk_on_a_running_server(knowsvc
         assert json.loads(Path("both/comparison.json").read_text())["difference"]["accuracy"]["value"] == 0
     finally:
         assert "base is active" in knowsvc("releases", "rollback", *url)
+
+
+def test_a_calibration_swaps_in_on_every_engine(knowsvc, server, admin_of):
+    url, shipped = admin_of(server), verdict(server)
+    calibration = Calibration.model_validate(json.loads(knowsvc("releases", "show", "base", *url))["calibration"])
+    even = calibration.model_copy(update={"source": "own", "heads": {"after": Head(bias=0, terms={}, rows=1)}})
+    origin = {"evaluation": {}, "questions": SeenQuestions(), "parent": "base", "made_by": "test"}
+    knowsvc("releases", "promote", Registry(server.home).create(even, **origin).manifest.id, *url)
+    try:
+        assert verdict(server)["confidence"] == 0.5 != shipped["confidence"]
+    finally:
+        knowsvc("releases", "rollback", *url)
 
 
 def test_without_a_server_the_home_keeps_what_was_promoted(knowsvc, jsonl, tiny, monkeypatch, tmp_path):

@@ -36,8 +36,8 @@ def make(registry, calibration):
 
 async def started(registry, **changes):
     """A release that only calibrates asks nothing of the engine but its name."""
-    engine = SimpleNamespace(model=SimpleNamespace(identity=MODEL.model_copy(update=changes), folder=None))
-    releases = Releases(registry, engine, drain_seconds=1)
+    model = SimpleNamespace(identity=MODEL.model_copy(update=changes), folder=None, has_states=False)
+    releases = Releases(registry, SimpleNamespace(model=model), drain_seconds=1)
     await releases.recover()
     return releases
 

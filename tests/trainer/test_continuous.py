@@ -34,7 +34,7 @@ def live_traffic(server, questions, is_right):
 def test_labels_are_trained_on_gated_and_swapped_in_and_worse_live_figures_roll_that_back(taught, home, tmp_path):
     questions, log = load_questions(str(taught[1])), tmp_path / "trainer.log"
     settings = Settings(model=str(taught[0]), audit_rate=1)
-    options = ("--min-labels", 550, "--poll-seconds", 0.5, "--rounds", 1, "--max-tokens", 2, "--steps", 60)
+    options = ("--min-labels", 560, "--poll-seconds", 0.5, "--rounds", 1, "--max-tokens", 2, "--steps", 60)
     command = [sys.executable, "-m", "trainer", "continuous", *map(str, options), "--url", f"127.0.0.1:{settings.port}"]
 
     def says(text):
@@ -46,7 +46,7 @@ def test_labels_are_trained_on_gated_and_swapped_in_and_worse_live_figures_roll_
     try:
         says("Trying again")
         with closing(LocalEngine(settings)) as engine, servers.serving_here(engine, settings) as server:
-            says("0 of 550 new ones are in")
+            says("0 of 560 new ones are in")
             live_traffic(server, questions, matches_alias)
             says("Watching")
             promoted = server.http("GET", "/v1/releases").json()["active"]

@@ -31,12 +31,21 @@ class SlotCache:
         return self._layers[layer, kind].index_copy_(0, slots, states)
 
 
+class _Prefix(NamedTuple):
+    """A long prefix that all the spans of a group have. It is read once, and in place where its slots are one run."""
+
+    length: int
+    slots: torch.Tensor | slice
+
+    def read(self, states: torch.Tensor) -> torch.Tensor:
+        return states[self.slots] if isinstance(self.slots, slice) else states.index_select(0, self.slots)
+
+
 class _Group(NamedTuple):
     """Spans of about one size, padded by repeating their last query and slot."""
 
     rows: torch.Tensor  # [span, query], into the packed row
-    # The slots of a long prefix that all the spans have. It is read once, and in place where it is one run.
-    shared: torch.Tensor | slice | None
+    prefix: _Prefix | None
     slots: torch.Tensor  # [span, key], after that prefix
     distance: torch.Tensor  # [span, 1, query, key]: how far the key lies behind the query
 
@@ -51,16 +60,16 @@ class PackedStep:
         self.written = torch.tensor(written, device=device)
         alike: dict[tuple[int, int, Node | None], list[tuple[int, Span]]] = defaultdict(list)
         row = 0
-        for span, prefix in zip(spans, _long_prefixes(spans, device), strict=True):
+        for span, node in zip(spans, _long_prefixes(spans, device), strict=True):
             length = span.end - span.start
-            alike[length.bit_length(), (span.end // 64).bit_length(), prefix].append((row, span))
+            alike[length.bit_length(), (span.end // 64).bit_length(), node].append((row, span))
             row += length
         self.groups = []
-        for (query_bits, _, prefix), members in alike.items():
-            shared = _common_length([span for _, span in members]) if prefix else 0
-            keys = max(span.end for _, span in members)
+        for (query_bits, _, node), members in alike.items():
+            prefix = _common_prefix([span for _, span in members], device) if node else None
+            keys, shared = max(span.end for _, span in members), prefix.length if prefix else 0
             size = max(1, min(_GROUP_KEYS // (keys - shared), _GROUP_SCORES // (keys << query_bits)))
-            self.groups += [_group(members[at : at + size], shared, device) for at in range(0, len(members), size)]
+            self.groups += [_group(members[at : at + size], prefix, device) for at in range(0, len(members), size)]
         self._masks: dict[int | None, list[torch.Tensor]] = {}
 
     def masks(self, window: int | None) -> list[torch.Tensor]:
@@ -80,15 +89,21 @@ def _long_prefixes(spans: list[Span], device: torch.device) -> list[Node | None]
     return [node if readers[node] > 1 or device.type == "cpu" else None for node in nodes]
 
 
-def _common_length(spans: list[Span]) -> int:
-    """Paths in a trie never meet again once they have parted."""
+def _common_prefix(spans: list[Span], device: torch.device) -> _Prefix:
+    """It ends where its first run of slots does, if a copy of the rest for each span is less than one of it all."""
     cached = range(min(span.start for span in spans))
-    return bisect_left(cached, True, key=lambda at: len({span.job.path[at] for span in spans}) > 1)
+    # Paths in a trie never meet again once they have parted.
+    length = bisect_left(cached, True, key=lambda at: len({span.job.path[at] for span in spans}) > 1)
+    slots = [node.slot for node in spans[0].job.path[:length]]
+    run = next((at for at, slot in enumerate(slots) if slot != slots[0] + at), length)
+    if (length - run) * len(spans) < length:
+        return _Prefix(run, slice(slots[0], slots[0] + run))
+    return _Prefix(length, torch.tensor(slots, device=device))
 
 
-def _group(members: list[tuple[int, Span]], shared: int, device: torch.device) -> _Group:
+def _group(members: list[tuple[int, Span]], prefix: _Prefix | None, device: torch.device) -> _Group:
     queries = max(span.end - span.start for _, span in members)
-    keys = max(span.end for _, span in members)
+    keys, shared = max(span.end for _, span in members), prefix.length if prefix else 0
     rows, positions, slots = [], [], []
     for row, (job, start, end) in members:
         offsets = [min(offset, end - start - 1) for offset in range(queries)]
@@ -96,13 +111,7 @@ def _group(members: list[tuple[int, Span]], shared: int, device: torch.device) -
         positions.append([start + offset for offset in offsets])
         slots.append([node.slot for node in job.path[shared:end]] + [job.path[end - 1].slot] * (keys - end))
     distance = torch.tensor(positions, device=device)[:, None, :, None] - torch.arange(keys, device=device)
-    prefix = _index([node.slot for node in members[0][1].job.path[:shared]], device) if shared else None
     return _Group(torch.tensor(rows, device=device), prefix, torch.tensor(slots, device=device), distance)
-
-
-def _index(slots: list[int], device: torch.device) -> torch.Tensor | slice:
-    run = range(slots[0], slots[0] + len(slots))
-    return slice(run.start, run.stop) if slots == list(run) else torch.tensor(slots, device=device)
 
 
 def packed_attention(
@@ -128,10 +137,10 @@ def packed_attention(
     output = queries.new_empty(*queries.shape[:2], value.shape[-1])
     for group, mask in zip(packed_step.groups, packed_step.masks(sliding_window), strict=True):
         own = _gather(queries, group.rows), _gather(keys, group.slots), _gather(values, group.slots)
-        if group.shared is None:
+        if group.prefix is None:
             attended = scaled_dot_product_attention(*own, attn_mask=mask, scale=scaling, enable_gqa=True)
         else:
-            attended = _after_prefix(*own, _read(keys, group.shared), _read(values, group.shared), mask, scaling)
+            attended = _after_prefix(*own, group.prefix.read(keys), group.prefix.read(values), mask, scaling)
         output.index_copy_(0, group.rows.flatten(), attended.transpose(1, 2).flatten(0, 1))
     return output[None], None
 
@@ -156,10 +165,6 @@ def _after_prefix(
     weights = torch.cat(scores, -1).masked_fill_(~mask[:, None], -torch.inf).softmax(-1).to(dtype)
     attended = torch.einsum("shgqp,phd->shgqd", weights[..., :length], prefix_values)
     return (attended + torch.einsum("shgqk,shkd->shgqd", weights[..., length:], values)).flatten(1, 2)
-
-
-def _read(states: torch.Tensor, index: torch.Tensor | slice) -> torch.Tensor:
-    return states[index] if isinstance(index, slice) else states.index_select(0, index)
 
 
 def _gather(states: torch.Tensor, index: torch.Tensor) -> torch.Tensor:

@@ -202,3 +202,14 @@ async def test_a_closed_engine_is_not_ready(engine):
     engine.close()
     with pytest.raises(EngineError, match="stopped"):
         await engine.check_health()
+
+
+async def test_a_long_prefix_in_scattered_slots_is_read_right(engine, tiny):
+    # Every second slot is taken, so no prefix is one run.
+    slots, others = engine.worker.scheduler.slots, [[] for _ in range(1000)]
+    for number, path in enumerate(others):
+        slots.extend(number, path, [0], 1)
+    for path in others[::2]:
+        slots.release(path)
+    batch = await asyncio.gather(*(logprobs(engine, question) for question in QUESTIONS[2:]))
+    assert batch == [pytest.approx(generated(tiny, question), abs=1e-3) for question in QUESTIONS[2:]]
