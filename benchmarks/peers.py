@@ -105,7 +105,7 @@ def plot(points: list[Json], path: Path) -> None:
         label = point["name"] if own else f"uqlm: {point['name']}"
         axes.errorbar(point["x"], point["auroc"], bars, capsize=3, linestyle="", label=label, **style)
     axes.axhline(next(point["auroc"] for point in points if point["name"] == OURS), color="#2563eb", linewidth=0.6)
-    axes.set(xscale="log", xlabel="Time, over the bare answer's", ylabel="AUROC")
+    axes.set(xscale="log", xlim=(1, None), xlabel="Time, over the bare answer's", ylabel="AUROC")
     axes.xaxis.set_major_formatter("{x:g}×")
     axes.xaxis.set_minor_formatter("{x:g}×")
     axes.set_title("Bars: the paired 95% interval of the difference from knowsvc", loc="left", fontsize=10)
@@ -147,7 +147,7 @@ def main(arguments: argparse.Namespace) -> None:
         points.append({"name": name, "auroc": own.auroc.value, "cost": float(np.median(timed.get(name, 1))), **ends})
     # Scorers that share a cost are set a little apart, so that their bars can be read.
     for number, point in enumerate(points):
-        point["x"] = point["cost"] * 1.025 ** sum(other["cost"] == point["cost"] for other in points[:number])
+        point["x"] = point["cost"] * 1.012 ** sum(other["cost"] == point["cost"] for other in points[:number])
     (OUT / "points.json").write_text(json.dumps(points, indent=1))
     plot(points, OUT / "peers.png")
 
