@@ -50,6 +50,5 @@ class Fetcher:
 
     async def _take(self, indexes: list[int]) -> list[list[float] | None]:
         choices = [(index, self._tokens.pop(index)) for index in indexes]
-        states: list[list[float] | None]
-        states, *_ = await self._client.collective_rpc("knowsvc_take_states", args=(self.name, choices))
-        return states
+        of_each_worker = await self._client.collective_rpc("knowsvc_take_states", args=(self.name, choices))
+        return list(of_each_worker[0])
