@@ -11,7 +11,6 @@ from contextlib import closing
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import cross_val_predict
 from sklearn.preprocessing import scale
 
@@ -24,7 +23,8 @@ from knowsvc.evaluation.graders import BY_ALIAS
 from knowsvc.evaluation.questions import load_questions
 from knowsvc.evaluation.runner import ask_all
 from knowsvc.settings import Settings
-from knowsvc.verdict.prompts import META_PROMPTS
+from knowsvc.stats.metrics import auroc
+from knowsvc.verdict.prompts import META_PROMPTS, with_suffix
 from tests.support.chat import user
 from tests.support.servers import SMALL_MODEL
 from trainer.passes import Passes
@@ -41,15 +41,16 @@ async def main(arguments: argparse.Namespace) -> None:
             rows = list(filter(is_scored, (await ask_all(Asker(client, PLAN, BY_ALIAS), questions, RUNS))[0]))
         passes, signals = Passes(engine, PLAN), []
         for start in range(0, len(rows), BATCH):
-            texts = [f"{row.question}\n\n{prompt}" for row in rows[start : start + BATCH] for prompt in PROMPTS]
-            signals += (await passes.both([], [passes.encode({"messages": user(text)}) for text in texts]))[1]
+            batch = rows[start : start + BATCH]
+            asked = [with_suffix(*user(row.question), prompt) for row in batch for prompt in PROMPTS]
+            signals += (await passes.both([], [passes.encode({"messages": [message]}) for message in asked]))[1]
 
     correct = [row.correct for row in rows]
     others = [[value for name, value in row.signals.items() if not name.startswith(("meta", "state"))] for row in rows]
     for number, prompt in enumerate(PROMPTS):
         meta = np.array([(each["meta_log_odds"], each["meta_mass"]) for each in signals[number :: len(PROMPTS)]])
         early, final = (
-            roc_auc_score(
+            auroc(
                 correct, cross_val_predict(LogisticRegression(C=0.1), scale(x), correct, method="predict_proba")[:, 1]
             )
             for x in (meta, np.hstack([meta, others]))
@@ -57,7 +58,7 @@ async def main(arguments: argparse.Namespace) -> None:
         tokens = len(engine.tokenizer.encode(prompt))
         print(
             f"{prompt!r:45} {tokens:2} tokens, {np.median(meta[:, 1]):.3f} on Yes and No; "
-            f"AUROC: meta {roc_auc_score(correct, meta[:, 0]):.3f}, early {early:.3f}, final {final:.3f}"
+            f"AUROC: meta {auroc(correct, meta[:, 0]):.3f}, early {early:.3f}, final {final:.3f}"
         )
 
 

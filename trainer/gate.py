@@ -15,7 +15,7 @@ from knowsvc.evaluation.rows import Row
 from knowsvc.evaluation.split import is_held_out, part_of, question_hash
 from knowsvc.identity import ModelIdentity
 from knowsvc.protocol import Json
-from knowsvc.stats.bootstrap import Estimate, difference, estimate, resampled
+from knowsvc.stats.bootstrap import Estimate, Statistic, difference, estimate, resampled
 from knowsvc.stats.tally import Floats
 from knowsvc.verdict.calibration import Calibration
 
@@ -120,7 +120,7 @@ def hold(
 
 def _gain(theirs: Sequence[Row], ours: Sequence[Row], comparison: Comparison, level: float) -> Check:
     """Each test is a chance to pass, so they share the level."""
-    draws = resampled(difference(Columns(theirs).statistic(), Columns(ours).statistic()), len(ours))
+    draws = resampled(_paired(theirs, ours), len(ours))
     change = comparison.difference
     tests = {
         "the meta pass's AUROC": (draws["meta", "auroc"], change.scorers["meta"].auroc),
@@ -141,6 +141,10 @@ def _gain(theirs: Sequence[Row], ours: Sequence[Row], comparison: Comparison, le
     )
 
 
+def _paired(theirs: Sequence[Row], ours: Sequence[Row]) -> Statistic[tuple[str, str]]:
+    return difference(Columns(theirs).statistic(), Columns(ours).statistic())
+
+
 def _detectable(gains: Floats, level: float) -> float:
     return float((norm.isf(level) + norm.ppf(_POWER)) * np.std(np.nan_to_num(gains)))
 
@@ -152,7 +156,7 @@ def _not_worse(name: str, change: Estimate, *, better: int) -> Check:
 
 def _against_served(served: Sequence[Row], ours: Sequence[Row]) -> list[Check]:
     """A few hundred questions can give both sides a worse calibration than the one that would be replaced."""
-    change = estimate(difference(Columns(served).statistic(), Columns(ours).statistic()), len(ours))
+    change = estimate(_paired(served, ours), len(ours))
     return [
         _not_worse("against the calibration that now serves, the AUROC", change["final", "auroc"], better=1),
         _not_worse("against that calibration, the ECE", change["final", "ece"], better=-1),
