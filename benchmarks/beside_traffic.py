@@ -22,7 +22,7 @@ import numpy as np
 
 from benchmarks.machine import hardware
 from benchmarks.timing import ratio
-from knowsvc.client import Client
+from knowsvc.common.client import Client
 from knowsvc.evaluation.asking import Asker, Plan
 from knowsvc.evaluation.graders import BY_ALIAS, Matcher
 from knowsvc.evaluation.grading import matches_alias

@@ -22,6 +22,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from benchmarks.machine import hardware
 from benchmarks.timing import alternate, ratio, spread
+from knowsvc.chat.prompts import META_PROMPTS
 from knowsvc.engines.describe import describe
 from knowsvc.engines.local.loading import choose_device
 from knowsvc.evaluation.asking import Plan
@@ -29,7 +30,6 @@ from knowsvc.evaluation.graders import BY_ALIAS
 from knowsvc.evaluation.grading import matches_alias
 from knowsvc.evaluation.questions import Question, load_questions
 from knowsvc.settings import Settings
-from knowsvc.verdict.prompts import META_PROMPTS
 from trainer.esma.full import replica
 from trainer.esma.noise import Move
 

@@ -18,12 +18,12 @@ from pathlib import Path
 from unittest.mock import patch
 
 from benchmarks.machine import hardware
-from knowsvc.cli import calibration, reports  # noqa: F401  (imported ahead, so that the timing leaves them out)
-from knowsvc.cli.main import run
-from knowsvc.client import Client
+from knowsvc.chat.draft import Token
+from knowsvc.common.client import Client
+from knowsvc.entrypoints.cli import calibration, reports  # noqa: F401  (imported ahead, so that the timing leaves them out)
+from knowsvc.entrypoints.cli.main import run
 from knowsvc.protocol import Json
-from knowsvc.verdict.draft import Token
-from knowsvc.verdict.signals import answer_signals, meta_signals
+from knowsvc.signals.logprobs import answer_signals, meta_signals
 from tests.support.rows import MODEL
 
 SIGNALS = [*meta_signals(-1, -1), *answer_signals([Token("a", -1, [-2] * 5)], "")]

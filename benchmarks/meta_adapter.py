@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from benchmarks.quality import RUNS, shown
-from knowsvc.client import connect
+from knowsvc.entrypoints.connecting import connect
 from knowsvc.evaluation.asking import Asker, Plan
 from knowsvc.evaluation.calibrating import calibrate, rejudge
 from knowsvc.evaluation.graders import BY_ALIAS

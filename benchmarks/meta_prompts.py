@@ -15,8 +15,9 @@ from sklearn.model_selection import cross_val_predict
 from sklearn.preprocessing import scale
 
 from benchmarks.quality import PLAN, RUNS
-from knowsvc.client import in_process
+from knowsvc.chat.prompts import META_PROMPTS, with_suffix
 from knowsvc.engines.local.engine import LocalEngine
+from knowsvc.entrypoints.connecting import in_process
 from knowsvc.evaluation.asking import Asker
 from knowsvc.evaluation.fitting import is_scored
 from knowsvc.evaluation.graders import BY_ALIAS
@@ -24,7 +25,6 @@ from knowsvc.evaluation.questions import load_questions
 from knowsvc.evaluation.runner import ask_all
 from knowsvc.settings import Settings
 from knowsvc.stats.metrics import auroc
-from knowsvc.verdict.prompts import META_PROMPTS, with_suffix
 from tests.support.chat import user
 from tests.support.servers import SMALL_MODEL
 from trainer.passes import Passes

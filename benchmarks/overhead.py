@@ -21,12 +21,12 @@ import uvicorn
 
 from benchmarks.machine import hardware
 from benchmarks.timing import alternate, spread
-from knowsvc.api.app import create_app
+from knowsvc.core.service import Service
 from knowsvc.engines.base import Engine, logprob_entry
 from knowsvc.engines.describe import describe
 from knowsvc.engines.hub import load_tokenizer
+from knowsvc.entrypoints.api.app import create_app
 from knowsvc.protocol import Json
-from knowsvc.service import Service
 from knowsvc.settings import Settings
 from tests.support.chat import request
 from tests.support.servers import SMALL_MODEL, free_port, wait_until

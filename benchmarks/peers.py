@@ -25,7 +25,9 @@ from benchmarks import uqlm_side
 from benchmarks.machine import hardware
 from benchmarks.quality import PLAN, RUNS, shown
 from benchmarks.timing import alternate, spread
-from knowsvc.client import remote
+from knowsvc.chat.draft import answer_of
+from knowsvc.common.client import remote
+from knowsvc.common.identity import ModelIdentity
 from knowsvc.evaluation import fitting
 from knowsvc.evaluation.asking import Asker
 from knowsvc.evaluation.calibrating import rejudge
@@ -34,11 +36,9 @@ from knowsvc.evaluation.questions import load_questions
 from knowsvc.evaluation.report import compare
 from knowsvc.evaluation.rows import Row
 from knowsvc.evaluation.runner import ask_all, together
-from knowsvc.identity import ModelIdentity
 from knowsvc.protocol import Json
 from knowsvc.releases.format import SeenQuestions
 from knowsvc.releases.registry import Registry
-from knowsvc.verdict.draft import answer_of
 from tests.support.chat import request
 from tests.support.servers import ROOT, SMALL_MODEL, Server, environment, serving
 

@@ -10,7 +10,8 @@ import asyncio
 from collections.abc import Sequence
 from pathlib import Path
 
-from knowsvc.client import connect
+from knowsvc.common.identity import ModelIdentity
+from knowsvc.entrypoints.connecting import connect
 from knowsvc.evaluation.asking import Asker, Plan
 from knowsvc.evaluation.calibrating import calibrate, rejudge
 from knowsvc.evaluation.graders import BY_ALIAS
@@ -18,7 +19,6 @@ from knowsvc.evaluation.questions import load_questions
 from knowsvc.evaluation.report import compare, summarise, write_report
 from knowsvc.evaluation.rows import Row
 from knowsvc.evaluation.runner import ask_all
-from knowsvc.identity import ModelIdentity
 from knowsvc.releases.loaded import shipped_calibration
 from knowsvc.stats.bootstrap import Estimate
 

@@ -13,12 +13,12 @@ import torch
 from peft import PeftModel
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
+from knowsvc.chat.prompts import META_PROMPTS, NO_WORDS, YES_WORDS
 from knowsvc.engines.base import group_logprob
 from knowsvc.releases.format import META_ADAPTER
 from knowsvc.releases.registry import Registry
 from knowsvc.settings import Settings
-from knowsvc.verdict.meta import token_ids
-from knowsvc.verdict.prompts import META_PROMPTS, NO_WORDS, YES_WORDS
+from knowsvc.signals.meta import token_ids
 from tests.support.chat import KNOWN, request, user
 from tests.support.servers import serving
 

@@ -16,13 +16,13 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from benchmarks.machine import hardware
+from knowsvc.core.service import Service
 from knowsvc.engines.local.engine import LocalEngine
 from knowsvc.review import queue
 from knowsvc.review.database import Database
 from knowsvc.review.recorder import Recorder
 from knowsvc.review.records import new_review_id
 from knowsvc.review.tables import reviews, verdicts
-from knowsvc.service import Service
 from knowsvc.settings import Settings
 from tests.support.chat import request
 from tests.support.postgres import running_postgres

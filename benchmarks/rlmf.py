@@ -13,7 +13,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from benchmarks.quality import shown
-from knowsvc.client import connect
+from knowsvc.entrypoints.connecting import connect
 from knowsvc.evaluation.asking import Asker, Plan
 from knowsvc.evaluation.graders import BY_ALIAS
 from knowsvc.evaluation.questions import load_questions

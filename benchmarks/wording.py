@@ -15,15 +15,16 @@ from dataclasses import replace
 import numpy as np
 
 from benchmarks.quality import PLAN, RUNS, shown
-from knowsvc.cli.asking import open_agreement
-from knowsvc.client import Client, connect
+from knowsvc.common.client import Client
+from knowsvc.entrypoints.cli.asking import open_agreement
+from knowsvc.entrypoints.connecting import connect
 from knowsvc.evaluation.asking import Asker, is_correct
 from knowsvc.evaluation.graders import BY_ALIAS
 from knowsvc.evaluation.questions import Question, load_questions
 from knowsvc.evaluation.report import summarise
 from knowsvc.evaluation.rows import Row
 from knowsvc.evaluation.runner import ask_all, together
-from knowsvc.verdict.sentences import split
+from knowsvc.text.sentences import split
 from tests.support.chat import request
 
 Graded = Sequence[tuple[Question, Row]]

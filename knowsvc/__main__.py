@@ -1,3 +1,3 @@
-from knowsvc.cli.main import run
+from knowsvc.entrypoints.cli.main import run
 
 run()

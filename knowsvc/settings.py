@@ -9,11 +9,11 @@ from urllib.parse import urlsplit
 from pydantic import BeforeValidator, Field, SecretStr, ValidationError, ValidationInfo, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
-from knowsvc.engine_names import EngineName
 from knowsvc.errors import KnowsvcError
 from knowsvc.protocol import Mode, Probability
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
+EngineName = Literal["auto", "local", "vllm", "remote"]
 
 
 def _split_keys(value: object) -> object:

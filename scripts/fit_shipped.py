@@ -12,7 +12,8 @@ import random
 from dataclasses import replace
 from pathlib import Path
 
-from knowsvc.client import connect
+from knowsvc.common.identity import ModelIdentity
+from knowsvc.entrypoints.connecting import connect
 from knowsvc.evaluation import fitting
 from knowsvc.evaluation.asking import Asker, Plan
 from knowsvc.evaluation.graders import BY_ALIAS
@@ -20,7 +21,6 @@ from knowsvc.evaluation.questions import Question, load_questions
 from knowsvc.evaluation.rows import Row
 from knowsvc.evaluation.runner import ask_all
 from knowsvc.evaluation.split import question_hash
-from knowsvc.identity import ModelIdentity
 
 SHIPPED = Path(__file__).parent.parent / "knowsvc" / "releases" / "shipped"
 SOURCES = {"triviaqa": ("triviaqa:train", 1000), "webquestions": ("webquestions:train", 600), "popqa": ("popqa", 200)}

@@ -6,9 +6,9 @@ import shutil
 import pytest
 import torch
 
-from knowsvc.cli.main import run
+from knowsvc.entrypoints.cli.main import run
 from knowsvc.evaluation.questions import Question
-from knowsvc.verdict.marks import mark
+from knowsvc.text.marks import mark
 from tests.support import servers
 from tests.support.postgres import find_programs, running_postgres
 from tests.support.tiny import tiny_model, tiny_student

@@ -8,8 +8,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from knowsvc.cli.progress import phase
-from knowsvc.client import Client
+from knowsvc.common.client import Client
+from knowsvc.entrypoints.cli.progress import phase
 from knowsvc.errors import DataError
 from knowsvc.evaluation.agreement import Agreement, Overlap
 from knowsvc.evaluation.asking import Asker, Plan

@@ -6,6 +6,8 @@ from dataclasses import asdict, dataclass
 import numpy as np
 from scipy.stats import norm
 
+from knowsvc.calibration.heads import Calibration
+from knowsvc.common.identity import ModelIdentity
 from knowsvc.evaluation.calibrating import Candidate, calibrate, certifies, rejudge
 from knowsvc.evaluation.fitting import FEWEST_ROWS
 from knowsvc.evaluation.report import Comparison, compare, summarise
@@ -13,11 +15,9 @@ from knowsvc.evaluation.report.groups import Columns
 from knowsvc.evaluation.report.schema import FaithfulFigures
 from knowsvc.evaluation.rows import Row
 from knowsvc.evaluation.split import is_held_out, part_of, question_hash
-from knowsvc.identity import ModelIdentity
 from knowsvc.protocol import Json
 from knowsvc.stats.bootstrap import Estimate, Statistic, difference, estimate, resampled
 from knowsvc.stats.tally import Floats
-from knowsvc.verdict.calibration import Calibration
 
 LEVEL = 0.1
 FEWEST_HELD_OUT = 100

@@ -8,6 +8,7 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+from knowsvc.chat.prompts import Defuser, meta_requests
 from knowsvc.engines.base import VISIBLE_TOKENS, group_logprob
 from knowsvc.engines.describe import opens_reasoning, special_tokens
 from knowsvc.engines.local.engine import LocalEngine
@@ -17,9 +18,8 @@ from knowsvc.engines.local.text import encode_chat
 from knowsvc.evaluation.asking import Plan
 from knowsvc.evaluation.questions import Question
 from knowsvc.protocol import Json
-from knowsvc.verdict.meta import yes_and_no
-from knowsvc.verdict.prompts import Defuser, meta_requests
-from knowsvc.verdict.signals import Signals, meta_signals
+from knowsvc.signals.logprobs import Signals, meta_signals
+from knowsvc.signals.meta import yes_and_no
 
 # Told an answer's tokens so far, it says whether the rest can be left unwritten.
 Enough = Callable[[list[int]], bool]

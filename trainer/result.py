@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from knowsvc.calibration.heads import Calibration
+from knowsvc.common.files import files_in
 from knowsvc.evaluation.split import question_hash
 from knowsvc.protocol import Json
-from knowsvc.releases.files import files_in
 from knowsvc.releases.format import SeenQuestions, parts_of
-from knowsvc.verdict.calibration import Calibration
 from trainer.gate import Ruling
 from trainer.workbench import Workbench
 

@@ -9,14 +9,14 @@ from contextlib import contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from knowsvc.cli.console import notes
-from knowsvc.cli.progress import phase
+from knowsvc.common.identity import digest
+from knowsvc.entrypoints.cli.console import notes
+from knowsvc.entrypoints.cli.progress import phase
 from knowsvc.errors import DataError, KnowsvcError
 from knowsvc.evaluation.questions import Question
 from knowsvc.evaluation.rows import Row
 from knowsvc.evaluation.runner import row_keys
 from knowsvc.evaluation.split import is_held_out, question_hash
-from knowsvc.identity import digest
 from knowsvc.protocol import Json
 from knowsvc.releases.format import SeenQuestions
 from knowsvc.releases.progress import Progress

@@ -10,12 +10,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from knowsvc.client import Client, find_server, in_process, remote
+from knowsvc.common.client import Client, remote
+from knowsvc.common.files import files_in
+from knowsvc.common.identity import ModelIdentity, digest
 from knowsvc.engines.local.engine import LocalEngine
+from knowsvc.entrypoints.connecting import find_server, in_process
 from knowsvc.errors import KnowsvcError, NotFoundError
-from knowsvc.identity import ModelIdentity, digest
 from knowsvc.releases import checkpoints, patches, weights
-from knowsvc.releases.files import files_in
 from knowsvc.releases.format import BASE, PATCH, PROBE, Probe, Release, SeenQuestions, checksum, parts_of
 from knowsvc.releases.loaded import Adapters
 from knowsvc.releases.members import member_folder

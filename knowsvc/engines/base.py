@@ -7,17 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, Self
 
+from knowsvc.common.identity import ModelIdentity
 from knowsvc.errors import ReleaseError, RequestError
-from knowsvc.identity import ModelIdentity
 from knowsvc.protocol import Json
 
 # vLLM shows only the likeliest tokens, so every engine looks this far and no further.
 VISIBLE_TOKENS = 16
 ONE_TOKEN = {"max_tokens": 1, "temperature": 0}
-
-# On a request, it asks an engine that `has_states` for the mean hidden state of each answer. That comes under the same
-# name on the choice's last piece, and never reaches a caller.
-STATE = "knowsvc_state"
 
 # What `load_adapter` returns. Only the engine that made one looks inside it.
 Adapter = Any

@@ -5,8 +5,8 @@ import json
 from pathlib import Path
 from typing import Any
 
+from knowsvc.common.identity import ModelIdentity, digest
 from knowsvc.engines.base import ServedModel
-from knowsvc.identity import ModelIdentity, digest
 
 _WEIGHT_FILES = ("model*.safetensors", "*.safetensors", "pytorch_model*.bin", "*.gguf")
 _SAMPLES_PER_FILE = 1024

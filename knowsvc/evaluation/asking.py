@@ -4,19 +4,19 @@ import json
 from dataclasses import asdict, dataclass
 from typing import get_args
 
-from knowsvc.client import Client
+from knowsvc.chat.draft import answer_of
+from knowsvc.chat.prompts import with_suffix
+from knowsvc.common.client import Client
+from knowsvc.common.identity import digest
+from knowsvc.core.passes import SAMPLING
 from knowsvc.errors import KnowsvcError
 from knowsvc.evaluation.agreement import Agreement, Overlap, beliefs
 from knowsvc.evaluation.graders import Grader
 from knowsvc.evaluation.grading import matches_alias, matches_exactly
 from knowsvc.evaluation.questions import Question
 from knowsvc.evaluation.rows import Belief, Row, pack_state
-from knowsvc.identity import digest
 from knowsvc.protocol import Json, Language
-from knowsvc.verdict.draft import answer_of
-from knowsvc.verdict.passes import SAMPLING
-from knowsvc.verdict.prompts import with_suffix
-from knowsvc.verdict.text import declines
+from knowsvc.text.refusals import declines
 
 IDK_PROMPTS: dict[Language, str] = {
     "en": 'If you do not know the answer, say only "I don\'t know".',

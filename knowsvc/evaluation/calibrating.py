@@ -5,17 +5,17 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from knowsvc.calibration.heads import PROBE_SIGNAL, Calibration, Head, HeadName
+from knowsvc.calibration.risk import RiskBound
+from knowsvc.common.identity import ModelIdentity
+from knowsvc.core.policy import Policy
 from knowsvc.errors import DataError
 from knowsvc.evaluation import fitting
 from knowsvc.evaluation.questions import Question
 from knowsvc.evaluation.report import Comparison, compare
 from knowsvc.evaluation.rows import Row, unpack_state
 from knowsvc.evaluation.split import is_held_out, question_hash
-from knowsvc.identity import ModelIdentity
 from knowsvc.protocol import SAMPLES, Abstention, Language
-from knowsvc.verdict.calibration import PROBE_SIGNAL, Calibration, Head, HeadName
-from knowsvc.verdict.policy import Policy
-from knowsvc.verdict.risk import RiskBound
 
 FEWEST_HELD_OUT = 30
 

@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, PredefinedSplit, StratifiedKFold, cross_val_predict
 
+from knowsvc.calibration.heads import PROBE_SIGNAL, Calibration, Head, HeadName, StateProbe, Term
+from knowsvc.chat.prompts import META_PROMPTS
+from knowsvc.common.identity import ModelIdentity
 from knowsvc.errors import DataError
 from knowsvc.evaluation.rows import Row, unpack_state
 from knowsvc.evaluation.split import question_hash
-from knowsvc.identity import ModelIdentity
 from knowsvc.stats.tally import Floats
-from knowsvc.verdict.calibration import PROBE_SIGNAL, Calibration, Head, HeadName, StateProbe, Term
-from knowsvc.verdict.prompts import META_PROMPTS
 
 FEWEST_ROWS = 50
 FEWEST_OF_A_KIND = 10

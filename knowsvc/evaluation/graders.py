@@ -4,13 +4,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from knowsvc.client import Client
+from knowsvc.chat.draft import answer_of
+from knowsvc.common.client import Client
 from knowsvc.errors import KnowsvcError
 from knowsvc.evaluation.grading import matches_alias, matches_exactly
 from knowsvc.evaluation.questions import Question
 from knowsvc.protocol import Json
-from knowsvc.verdict.draft import answer_of
-from knowsvc.verdict.text import words
+from knowsvc.text.words import words
 
 _JUDGE_PROMPT = """Question: {question}
 Correct answer: {answers}

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
 
-from knowsvc.verdict.text import HANGUL, words
+from knowsvc.text.words import HANGUL, words
 
 # Only a leading one is dropped: the "A" of "vitamin A" is the whole answer.
 _ARTICLES = frozenset({"a", "an", "el", "la", "los", "las"})

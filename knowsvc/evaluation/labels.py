@@ -5,14 +5,14 @@ import json
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from knowsvc.chat import last_question
+from knowsvc.calibration.heads import signals_key
+from knowsvc.chat.request import last_question
+from knowsvc.common.identity import ModelIdentity
 from knowsvc.errors import DataError
 from knowsvc.evaluation.questions import Question
 from knowsvc.evaluation.questions.delimited import inert
 from knowsvc.evaluation.rows import Row
-from knowsvc.identity import ModelIdentity
 from knowsvc.protocol import Json
-from knowsvc.verdict.calibration import signals_key
 
 _COLUMNS = ("question", "answers", "response", "correct", "set", "language", "messages")
 

@@ -10,14 +10,14 @@ from typing import Any, TypeVar
 from pydantic import ValidationError
 
 from knowsvc import __version__
+from knowsvc.chat.prompts import META_PROMPTS
+from knowsvc.common.identity import digest
 from knowsvc.errors import DataError, KnowsvcError
 from knowsvc.evaluation.asking import Asker, question_key
 from knowsvc.evaluation.questions import Question
 from knowsvc.evaluation.rows import Row
-from knowsvc.identity import digest
 from knowsvc.protocol import Json
-from knowsvc.verdict.prompts import META_PROMPTS
-from knowsvc.verdict.signals import SIGNALS_VERSION
+from knowsvc.signals.logprobs import SIGNALS_VERSION
 
 CONCURRENCY = 64
 _T = TypeVar("_T")

@@ -2,8 +2,8 @@
 
 from typing import Literal
 
-from knowsvc.identity import digest
-from knowsvc.verdict.text import normalise
+from knowsvc.common.identity import digest
+from knowsvc.text.words import normalise
 
 Part = Literal["train", "fit", "held out"]
 

@@ -6,10 +6,10 @@ from pathlib import Path
 import torch
 from safetensors import SafetensorError, safe_open
 
+from knowsvc.common.identity import ModelIdentity
 from knowsvc.engines.describe import fingerprint
 from knowsvc.engines.hub import explained
 from knowsvc.errors import ReleaseError
-from knowsvc.identity import ModelIdentity
 
 # A checkpoint may leave this out where it is tied to the embeddings.
 _HEAD = "lm_head.weight"

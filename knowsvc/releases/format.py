@@ -11,11 +11,11 @@ from typing import Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
+from knowsvc.calibration.heads import Calibration
+from knowsvc.common.files import copy_files
+from knowsvc.common.identity import ModelIdentity, digest
 from knowsvc.errors import ReleaseError
-from knowsvc.identity import ModelIdentity, digest
 from knowsvc.protocol import Json
-from knowsvc.releases.files import copy_files
-from knowsvc.verdict.calibration import Calibration
 
 FORMAT = 1
 BASE = "base"

@@ -1,6 +1,6 @@
 """Releases as the routes and the commands show them."""
 
-from knowsvc.identity import ModelIdentity
+from knowsvc.common.identity import ModelIdentity
 from knowsvc.protocol import Json
 from knowsvc.releases.format import BASE, Manifest
 from knowsvc.releases.loaded import shipped_calibration

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from importlib.resources import files
 
+from knowsvc.calibration.heads import Calibration
+from knowsvc.common.identity import ModelIdentity
 from knowsvc.engines.base import Adapter, Engine
-from knowsvc.identity import ModelIdentity
 from knowsvc.releases.format import BASE, Probe
 from knowsvc.releases.weights import Weights
-from knowsvc.verdict.calibration import Calibration
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from knowsvc import telemetry
+from knowsvc.common import telemetry
 from knowsvc.engines.base import Adapter, Engine
 from knowsvc.errors import NotFoundError, ReleaseError, RequestError
 from knowsvc.releases.format import DIRECT_ADAPTER, META_ADAPTER, STATED_CONFIDENCE, is_plain_name

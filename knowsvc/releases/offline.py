@@ -1,7 +1,7 @@
 """The release routes' work, done on a home with no server running and no model loaded."""
 
+from knowsvc.common.identity import ModelIdentity
 from knowsvc.errors import ReleaseError
-from knowsvc.identity import ModelIdentity
 from knowsvc.protocol import Json
 from knowsvc.releases import listing
 from knowsvc.releases.format import BASE

@@ -1,10 +1,10 @@
 """Engines load weights and adapters wrongly without a word, so each load is checked against known logprobs."""
 
+from knowsvc.chat.prompts import META_PROMPTS
 from knowsvc.engines.base import Engine
 from knowsvc.errors import ReleaseError
 from knowsvc.releases.format import Probe
 from knowsvc.releases.loaded import Loaded
-from knowsvc.verdict.prompts import META_PROMPTS
 
 # It ends as a meta pass does, where a meta adapter has its effect.
 _TEXT = f"The capital of France is Paris. {META_PROMPTS['en']} Yes"

@@ -12,13 +12,13 @@ from typing import Literal
 from filelock import FileLock
 from pydantic import BaseModel, ValidationError
 
+from knowsvc.calibration.heads import Calibration
+from knowsvc.common.files import copy_files, files_in, replacing, staged
+from knowsvc.common.identity import ModelIdentity
 from knowsvc.errors import NotFoundError, ReleaseError
-from knowsvc.identity import ModelIdentity
 from knowsvc.protocol import Json
 from knowsvc.releases import format as fmt
-from knowsvc.releases.files import copy_files, files_in, replacing, staged
 from knowsvc.releases.format import BASE, Manifest, Release, SeenQuestions
-from knowsvc.verdict.calibration import Calibration
 
 logger = logging.getLogger(__name__)
 

@@ -5,7 +5,7 @@ import logging
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 
-from knowsvc import telemetry
+from knowsvc.common import telemetry
 from knowsvc.engines.base import Engine
 from knowsvc.errors import KnowsvcError, ReleaseError
 from knowsvc.releases import weights

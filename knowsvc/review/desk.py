@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from typing import TypeVar
 
-from knowsvc.chores import Chore, repeating
+from knowsvc.common.background import Chore, repeating
 from knowsvc.errors import KnowsvcError, NotFoundError, UnavailableError
 from knowsvc.protocol import Json
 from knowsvc.review import erasing, queue, recorder

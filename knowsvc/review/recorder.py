@@ -7,7 +7,7 @@ from itertools import islice
 
 import sqlalchemy as sa
 
-from knowsvc import telemetry
+from knowsvc.common import telemetry
 from knowsvc.errors import DataError
 from knowsvc.review import queue
 from knowsvc.review.database import Database, insert

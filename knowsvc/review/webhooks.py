@@ -10,7 +10,7 @@ import time
 import httpx
 import sqlalchemy as sa
 
-from knowsvc.identity import digest
+from knowsvc.common.identity import digest
 from knowsvc.protocol import Json
 from knowsvc.review import queue
 from knowsvc.review.database import Database

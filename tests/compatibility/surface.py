@@ -7,8 +7,8 @@ from types import SimpleNamespace
 from typer.main import get_command
 
 import knowsvc
-from knowsvc.api.app import create_app
-from knowsvc.cli.main import app
+from knowsvc.entrypoints.api.app import create_app
+from knowsvc.entrypoints.cli.main import app
 from knowsvc.settings import Settings
 from trainer.cli.main import app as trainer_app
 

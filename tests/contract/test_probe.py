@@ -6,7 +6,7 @@ import pytest
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from knowsvc.engines.base import STATE
+from knowsvc.chat.draft import STATE
 from knowsvc.evaluation.questions import load_questions
 from tests.support.chat import create, request, user
 from tests.support.training import written

@@ -7,7 +7,7 @@ import pytest
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from knowsvc.verdict.prompts import META_PROMPTS
+from knowsvc.chat.prompts import META_PROMPTS
 from tests.support.chat import KNOWN, UNKNOWN, create, request, user, verdict
 from tests.support.servers import SMALL_MODEL
 

@@ -7,10 +7,10 @@ from dataclasses import replace
 import httpx
 import pytest
 
+from knowsvc.core.service import Service
 from knowsvc.engines.local.engine import LocalEngine
 from knowsvc.engines.remote.engine import RemoteEngine
 from knowsvc.errors import KnowsvcError
-from knowsvc.service import Service
 from knowsvc.settings import Settings
 from tests.support import servers
 from tests.support.chat import request, verdict

@@ -4,12 +4,12 @@ from collections import Counter
 import pytest
 
 from knowsvc import Abstention
+from knowsvc.calibration.heads import Calibration
+from knowsvc.core.policy import Policy
 from knowsvc.errors import DataError, RequestError
 from knowsvc.evaluation.calibrating import calibrate, rejudge
 from knowsvc.evaluation.split import part_of, question_hash
 from knowsvc.stats import metrics
-from knowsvc.verdict.calibration import Calibration
-from knowsvc.verdict.policy import Policy
 from tests.support import figures
 from tests.support.rows import MODEL, simulated_rows
 

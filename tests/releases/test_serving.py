@@ -11,11 +11,11 @@ import torch
 from peft import PeftModel
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
+from knowsvc.core.service import Service
 from knowsvc.engines.local.engine import LocalEngine
 from knowsvc.errors import EngineError, ReleaseError
 from knowsvc.releases import patches
 from knowsvc.releases.registry import Registry
-from knowsvc.service import Service
 from knowsvc.settings import Settings
 from tests.support.releases import LAST_LAYER, QUESTION, close_to, essence, make_release
 
@@ -88,7 +88,7 @@ KILLED_MID_SWAP = """
 import asyncio, os, signal, sys
 from knowsvc.engines.local.engine import LocalEngine
 from knowsvc.releases import probing
-from knowsvc.service import Service
+from knowsvc.core.service import Service
 from knowsvc.settings import Settings
 
 async def main(model, good, other):

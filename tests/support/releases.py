@@ -12,18 +12,18 @@ import httpx
 import pytest
 import torch
 
-from knowsvc.client import in_process
+from knowsvc.calibration.heads import Calibration, Head, Term
+from knowsvc.chat.prompts import META_PROMPTS
+from knowsvc.common.files import files_in
 from knowsvc.engines.local.engine import LocalEngine
 from knowsvc.engines.lora import Factors, Lora
+from knowsvc.entrypoints.connecting import in_process
 from knowsvc.releases import format as fmt
 from knowsvc.releases import patches, probing
-from knowsvc.releases.files import files_in
 from knowsvc.releases.format import SeenQuestions
 from knowsvc.releases.loaded import Adapters
 from knowsvc.releases.registry import Registry
 from knowsvc.settings import Settings
-from knowsvc.verdict.calibration import Calibration, Head, Term
-from knowsvc.verdict.prompts import META_PROMPTS
 from tests.support.chat import request
 from trainer.patches import Changes
 

@@ -3,8 +3,8 @@
 import math
 import random
 
+from knowsvc.common.identity import ModelIdentity
 from knowsvc.evaluation.rows import Row
-from knowsvc.identity import ModelIdentity
 
 MODEL = ModelIdentity(name="acme/model", revision="abc", weights="w1", quantization=None, chat_template="t1")
 

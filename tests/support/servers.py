@@ -19,8 +19,8 @@ import httpx
 import openai
 import uvicorn
 
-from knowsvc.api.app import create_app
-from knowsvc.service import Service
+from knowsvc.core.service import Service
+from knowsvc.entrypoints.api.app import create_app
 
 ROOT = Path(__file__).parents[2]
 # With official vLLM installed beside knowsvc, and a GPU, that is what runs.

@@ -7,8 +7,8 @@ from contextlib import closing
 import psutil
 import pytest
 
-from knowsvc.client import in_process
 from knowsvc.engines.local.engine import LocalEngine
+from knowsvc.entrypoints.connecting import in_process
 from knowsvc.evaluation.asking import Asker, Plan
 from knowsvc.evaluation.graders import BY_ALIAS
 from knowsvc.evaluation.questions import Question

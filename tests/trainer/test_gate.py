@@ -3,9 +3,9 @@ import random
 
 import pytest
 
+from knowsvc.calibration.heads import StateProbe
 from knowsvc.evaluation.rows import Belief
 from knowsvc.evaluation.split import is_held_out
-from knowsvc.verdict.calibration import StateProbe
 from tests.support.rows import MODEL, simulated_rows
 from trainer import gate
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from knowsvc.evaluation.agreement import Overlap
 from knowsvc.evaluation.graders import BY_ALIAS
 from knowsvc.evaluation.questions import Question
-from knowsvc.verdict.marks import Stated
+from knowsvc.text.marks import Stated
 from trainer.rlmf.rewards import Claim, Sample, advantages, grade, needs_insight
 from trainer.rlmf.selection import extremes
 

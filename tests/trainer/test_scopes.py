@@ -8,7 +8,7 @@ from knowsvc.errors import KnowsvcError
 from knowsvc.evaluation.asking import Plan
 from knowsvc.evaluation.questions import Question
 from knowsvc.settings import Settings
-from knowsvc.verdict.meta import MetaPass
+from knowsvc.signals.meta import MetaPass
 from tests.support.chat import user
 from tests.support.releases import WIDE, random_adapter
 from tests.support.tiny import tiny_model

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from knowsvc.cli import options as asking
+from knowsvc.entrypoints.cli import options as asking
 from trainer.cli import options
 from trainer.esma.recipe import Placement, Recipe
 
@@ -43,7 +43,7 @@ def continuous(
     placement = Placement(engine, workers, ray_address)
     placement.check(recipe)
 
-    from knowsvc.client import remote
+    from knowsvc.common.client import remote
     from knowsvc.evaluation.asking import Plan
     from knowsvc.evaluation.graders import MATCHERS
     from knowsvc.evaluation.questions import load_questions

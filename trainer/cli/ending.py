@@ -4,7 +4,7 @@ from pathlib import Path
 
 from rich.text import Text
 
-from knowsvc.cli.console import out
+from knowsvc.entrypoints.cli.console import out
 from knowsvc.errors import KnowsvcError
 from knowsvc.evaluation.report.terminal import comparison_table
 from trainer.result import Result, Skipped

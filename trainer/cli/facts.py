@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from knowsvc.cli import options as asking
+from knowsvc.entrypoints.cli import options as asking
 from knowsvc.errors import KnowsvcError
 from trainer.cli import options
 from trainer.esma.recipe import Recipe

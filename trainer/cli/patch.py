@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from knowsvc.cli import options as asking
+from knowsvc.entrypoints.cli import options as asking
 from knowsvc.errors import KnowsvcError
 from trainer.cli import options
 
@@ -39,7 +39,7 @@ def patch(
     if data is None and (curve or promote):
         raise KnowsvcError(f"--{'curve' if curve else 'promote'} needs DATA: questions to measure the patch on")
 
-    from knowsvc.client import find_server
+    from knowsvc.entrypoints.connecting import find_server
     from knowsvc.evaluation.asking import Plan
     from knowsvc.evaluation.graders import MATCHERS
     from knowsvc.evaluation.questions import Columns, load_questions

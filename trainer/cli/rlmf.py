@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from knowsvc import extras
-from knowsvc.cli import options as asking
+from knowsvc.common import extras
+from knowsvc.entrypoints.cli import options as asking
 from knowsvc.errors import KnowsvcError
 from trainer.budget import Budget
 from trainer.cli import options
@@ -75,7 +75,7 @@ def rlmf(
     plan = Plan(max_tokens, instruction=instruction, language=language, belief_samples=belief_samples)
 
     async def run() -> None:
-        from knowsvc.cli.asking import open_agreement
+        from knowsvc.entrypoints.cli.asking import open_agreement
         from trainer.cli.ending import settle
         from trainer.examiner import Examiner
         from trainer.rlmf.run import RlmfRun

@@ -9,15 +9,15 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from pydantic import TypeAdapter
 
-from knowsvc.cli.console import notes, out
-from knowsvc.client import Client
+from knowsvc.common.client import Client
+from knowsvc.common.files import replacing
+from knowsvc.entrypoints.cli.console import notes, out
 from knowsvc.errors import KnowsvcError
 from knowsvc.evaluation import labels
 from knowsvc.evaluation.asking import Plan
 from knowsvc.evaluation.graders import Grader
 from knowsvc.evaluation.questions import Question
 from knowsvc.evaluation.split import question_hash
-from knowsvc.releases.files import replacing
 from trainer import gate
 from trainer.budget import Budget
 from trainer.cli.ending import report

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import torch
 
-from knowsvc.cli.progress import phase
 from knowsvc.engines.layers import last_mlp
+from knowsvc.entrypoints.cli.progress import phase
 from knowsvc.errors import KnowsvcError
 from trainer.checkpoint import read_tensors, save_tensors
 from trainer.passes import Passes, Prompts

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from knowsvc import extras
+from knowsvc.common import extras
 from knowsvc.errors import KnowsvcError
 from trainer.esma.rewards import RewardName
 

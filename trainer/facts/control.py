@@ -7,10 +7,10 @@ from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
 
+from knowsvc.common.identity import digest
 from knowsvc.engines.local.engine import LocalEngine
 from knowsvc.evaluation.questions import Question
 from knowsvc.evaluation.runner import row_keys
-from knowsvc.identity import digest
 from knowsvc.settings import Settings
 from trainer.checkpoint import RunState, claimed
 from trainer.facts.teaching import Course, assign, teach

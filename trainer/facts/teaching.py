@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 import torch
 from torch.nn.functional import cross_entropy
 
-from knowsvc.cli.progress import phase
+from knowsvc.common.identity import digest
 from knowsvc.engines.local.engine import LocalEngine
+from knowsvc.entrypoints.cli.progress import phase
 from knowsvc.evaluation.asking import Plan
 from knowsvc.evaluation.questions import Question
-from knowsvc.identity import digest
 from trainer.gradients import differentiable, padded
 from trainer.passes import Passes
 

@@ -6,15 +6,15 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from knowsvc.cli.progress import phase
-from knowsvc.client import Client
+from knowsvc.common.client import Client
+from knowsvc.common.files import replacing
+from knowsvc.entrypoints.cli.progress import phase
 from knowsvc.evaluation.agreement import beliefs
 from knowsvc.evaluation.asking import Asker
 from knowsvc.evaluation.questions import Question
 from knowsvc.evaluation.runner import together
-from knowsvc.releases.files import replacing
-from knowsvc.verdict.marks import mark
-from knowsvc.verdict.sentences import split
+from knowsvc.text.marks import mark
+from knowsvc.text.sentences import split
 from trainer.examiner import Examiner
 
 _QUESTIONS_AT_ONCE = 16

@@ -12,8 +12,8 @@ from knowsvc.evaluation.asking import is_correct
 from knowsvc.evaluation.graders import Grader
 from knowsvc.evaluation.questions import Question
 from knowsvc.stats.tally import Floats
-from knowsvc.verdict.marks import Stated
-from knowsvc.verdict.sentences import split
+from knowsvc.text.marks import Stated
+from knowsvc.text.sentences import split
 from trainer.rlmf.recipe import Advantage
 
 WEIGHTS = {"faithfulness": 12, "strict_format": 3, "soft_format": 3, "correctness": 1, "factual_calibration": 1}

@@ -17,10 +17,10 @@ from datasets import Dataset
 from transformers import PrinterCallback, TrainerCallback, set_seed
 from trl import GRPOConfig, GRPOTrainer, SFTConfig, SFTTrainer
 
-from knowsvc.chat import text_of
+from knowsvc.chat.request import text_of
+from knowsvc.core.passes import SAMPLING
 from knowsvc.evaluation.questions import Question
 from knowsvc.protocol import Json
-from knowsvc.verdict.passes import SAMPLING
 from trainer.examiner import Examiner
 from trainer.gradients import make_adam
 from trainer.journal import Journal

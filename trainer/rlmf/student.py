@@ -9,6 +9,8 @@ import torch
 from peft import LoraConfig, get_peft_model
 from transformers import set_seed
 
+from knowsvc.chat.draft import answer_of
+from knowsvc.chat.prompts import NO_THINKING
 from knowsvc.engines.local import loading
 from knowsvc.engines.lora import Factors, Lora
 from knowsvc.errors import KnowsvcError
@@ -16,9 +18,7 @@ from knowsvc.evaluation.asking import Plan
 from knowsvc.evaluation.questions import Question
 from knowsvc.releases.format import DIRECT_ADAPTER, STATED_CONFIDENCE
 from knowsvc.settings import Settings
-from knowsvc.verdict.draft import answer_of
-from knowsvc.verdict.marks import Stated
-from knowsvc.verdict.prompts import NO_THINKING
+from knowsvc.text.marks import Stated
 from trainer.gradients import last_logprobs
 from trainer.passes import Prompter
 from trainer.rlmf.packing import can_pack, packed_logits

@@ -11,8 +11,9 @@ from typing import Self
 
 import torch
 
-from knowsvc.chat import usage
-from knowsvc.engines.base import STATE, VISIBLE_TOKENS, Adapter, Engine, TrainingRoom, group_logprob, logprob_entry
+from knowsvc.chat.draft import STATE
+from knowsvc.chat.request import usage
+from knowsvc.engines.base import VISIBLE_TOKENS, Adapter, Engine, TrainingRoom, group_logprob, logprob_entry
 from knowsvc.engines.describe import describe
 from knowsvc.engines.local import adapters, loading
 from knowsvc.engines.local.call import Call

@@ -6,7 +6,7 @@ from typing import Any
 from jinja2 import TemplateError
 from tokenizers.decoders import DecodeStream
 
-from knowsvc.chat import text_of
+from knowsvc.chat.request import text_of
 from knowsvc.engines.local.options import Options, unsupported
 from knowsvc.errors import RequestError
 from knowsvc.protocol import Json

@@ -8,13 +8,13 @@ from concurrent.futures import Future
 
 import torch
 
+from knowsvc.common.telemetry import local_jobs
 from knowsvc.engines.local.job import Job
 from knowsvc.engines.local.runners import Runner
 from knowsvc.engines.local.sampler import advance
 from knowsvc.engines.local.scheduler import Scheduler
 from knowsvc.engines.turns import Turns
 from knowsvc.errors import EngineError
-from knowsvc.telemetry import local_jobs
 
 logger = logging.getLogger(__name__)
 

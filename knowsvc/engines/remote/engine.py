@@ -6,6 +6,7 @@ from collections.abc import AsyncGenerator, Collection, Sequence
 from contextlib import aclosing
 from typing import Self
 
+from knowsvc.common.identity import ModelIdentity, digest
 from knowsvc.engines.base import ONE_TOKEN, VISIBLE_TOKENS, Engine, ServedModel, group_logprob
 from knowsvc.engines.describe import describe
 from knowsvc.engines.hub import load_tokenizer
@@ -13,7 +14,6 @@ from knowsvc.engines.remote.upstream import Upstream
 from knowsvc.engines.vllm import dialect
 from knowsvc.engines.vllm.options import for_vllm
 from knowsvc.errors import EngineError, KnowsvcError, RequestError
-from knowsvc.identity import ModelIdentity, digest
 from knowsvc.protocol import Json
 from knowsvc.settings import Settings
 

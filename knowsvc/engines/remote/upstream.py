@@ -7,7 +7,7 @@ from typing import Any
 import httpx
 from pydantic_core import from_json, to_json
 
-from knowsvc.addresses import split_url
+from knowsvc.common.addresses import split_url
 from knowsvc.engines.vllm.dialect import translated
 from knowsvc.errors import EngineError, KnowsvcError
 from knowsvc.protocol import Json

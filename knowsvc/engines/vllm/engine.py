@@ -16,7 +16,8 @@ from vllm.entrypoints.openai.chat_completion.protocol import ChatCompletionReque
 from vllm.entrypoints.serve.engine.protocol import ErrorResponse
 from vllm.entrypoints.serve.exception_handling.error_response import create_error_response
 
-from knowsvc.engines.base import STATE, VISIBLE_TOKENS, Adapter, Engine, TrainingRoom
+from knowsvc.chat.draft import STATE
+from knowsvc.engines.base import VISIBLE_TOKENS, Adapter, Engine, TrainingRoom
 from knowsvc.engines.describe import describe
 from knowsvc.engines.hub import has_chat_template, no_chat_template
 from knowsvc.engines.vllm import dialect, states

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from knowsvc.engines.base import STATE
+from knowsvc.chat.draft import STATE
 from knowsvc.protocol import Json
 
 WORKER = "knowsvc.engines.vllm.state_worker.StateWorker"

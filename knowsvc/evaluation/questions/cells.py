@@ -9,7 +9,7 @@ from datetime import date
 from decimal import Decimal
 from typing import Any
 
-from knowsvc.verdict.text import normalise
+from knowsvc.text.words import normalise
 
 _BOOLEANS = {
     **dict.fromkeys(("true", "t", "yes", "y", "1", "1.0", "correct", "right", "pass", "✓", "✔", "✅"), True),

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from knowsvc.evaluation.questions.question import Columns
-from knowsvc.verdict.text import normalise
+from knowsvc.text.words import normalise
 
 # Each field of a row, and the names that it goes by unless a flag gives another.
 _NAMES = {

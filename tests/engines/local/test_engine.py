@@ -8,9 +8,9 @@ import pytest
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
+from knowsvc.core.service import Service
 from knowsvc.engines.local.engine import LocalEngine
 from knowsvc.errors import EngineError, RequestError
-from knowsvc.service import Service
 from knowsvc.settings import Settings
 from tests.support.chat import request, user
 from tests.support.tiny import tiny_model

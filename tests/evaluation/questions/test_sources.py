@@ -3,7 +3,7 @@ import pytest
 from knowsvc.errors import DataError
 from knowsvc.evaluation.grading import matches_alias
 from knowsvc.evaluation.questions import Question, load_questions
-from knowsvc.verdict.text import normalise
+from knowsvc.text.words import normalise
 
 
 def test_the_starter_set_mixes_facts_with_things_that_do_not_exist():

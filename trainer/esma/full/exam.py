@@ -6,14 +6,14 @@ from typing import Protocol
 
 import numpy as np
 
+from knowsvc.chat.draft import answer_of
 from knowsvc.errors import DataError
 from knowsvc.evaluation.asking import is_correct
 from knowsvc.evaluation.graders import BY_ALIAS, Grader
 from knowsvc.evaluation.grading import matches_alias
 from knowsvc.evaluation.questions import Question
-from knowsvc.verdict.draft import answer_of
-from knowsvc.verdict.signals import Signals
-from knowsvc.verdict.text import declines
+from knowsvc.signals.logprobs import Signals
+from knowsvc.text.refusals import declines
 from trainer.esma.rewards import Outcome
 from trainer.passes import Enough, Prompter
 

@@ -10,7 +10,7 @@ from typing import Any
 import ray
 import torch
 
-from knowsvc.cli.console import notes
+from knowsvc.entrypoints.cli.console import notes
 from knowsvc.errors import KnowsvcError
 from knowsvc.evaluation.runner import together
 from trainer import memory

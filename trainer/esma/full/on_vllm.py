@@ -13,7 +13,7 @@ from vllm.platforms import current_platform
 from knowsvc.engines.base import VISIBLE_TOKENS
 from knowsvc.engines.hub import explained, load_tokenizer
 from knowsvc.errors import EngineError
-from knowsvc.verdict.signals import Signals
+from knowsvc.signals.logprobs import Signals
 from trainer import memory
 from trainer.esma.full.exam import Exam
 from trainer.esma.full.replica import Brief

@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from knowsvc import extras
+from knowsvc.common import extras
 from knowsvc.engines.hub import load_tokenizer
 from knowsvc.errors import KnowsvcError
 from knowsvc.evaluation.questions import Question

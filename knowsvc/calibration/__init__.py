@@ -1,0 +1,1 @@
+"""From signals to a probability: heads, their fitting, the risk bound and the store."""

@@ -1,0 +1,1 @@
+"""A chat request and its draft answer, as the other layers read them."""

@@ -1,0 +1,136 @@
+"""The HTTP client with which commands call a server."""
+
+import asyncio
+import random
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
+from urllib.parse import quote
+
+import httpx
+from pydantic import SecretStr
+
+from knowsvc.common.addresses import split_url
+from knowsvc.errors import KnowsvcError
+from knowsvc.protocol import Json
+
+# An answer may wait long in a busy server's queue.
+_TIMEOUT = httpx.Timeout(None, connect=10)
+_RETRIES = 15
+_MEMBERS = "internal/members"
+
+
+class Client:
+    def __init__(self, http: httpx.AsyncClient, api_root: str = "v1") -> None:
+        self._http = http
+        self._api_root = api_root
+
+    async def complete(self, request: Json) -> Json:
+        return await self._patiently("POST", f"{self._api_root}/chat/completions", request)
+
+    async def score(self, request: Json, response: str) -> Json:
+        return await self._patiently("POST", f"{self._api_root}/replies/score", {**request, "response": response})
+
+    async def ready(self) -> Json:
+        return await self._call("GET", "ready")
+
+    async def is_knowsvc(self) -> bool:
+        try:
+            return "release" in await self.ready()
+        except KnowsvcError:
+            return False
+
+    async def releases(self) -> Json:
+        return await self._call("GET", "v1/releases")
+
+    async def release(self, release_id: str) -> Json:
+        return await self._call("GET", f"v1/releases/{quote(release_id, safe='')}")
+
+    async def promote(self, release_id: str) -> Json:
+        return await self._call("POST", f"v1/releases/{quote(release_id, safe='')}/promote")
+
+    async def rollback(self) -> Json:
+        return await self._call("POST", "v1/releases/rollback")
+
+    async def feedback(self, completion_id: str, correct: bool) -> Json:
+        return await self._call("POST", "v1/feedback", {"completion_id": completion_id, "correct": correct})
+
+    async def queue(self) -> Json:
+        return await self._call("GET", "v1/queue")
+
+    async def labels(self) -> list[Json]:
+        return await all_pages(lambda limit, after: self._call("GET", f"v1/labels?limit={limit}&after={after}"))
+
+    async def calibration(self, days: float | None = None) -> Json:
+        return await self._call("GET", f"v1/calibration?days={days or ''}")
+
+    def with_states(self) -> "Client":
+        """A client whose completions also have each answer's hidden state."""
+        return Client(self._http, f"{'internal' if self._api_root == 'v1' else self._api_root}/states")
+
+    async def training_room(self) -> Json:
+        return await self._call("GET", _MEMBERS)
+
+    @asynccontextmanager
+    async def member(self, member_id: str, release_id: str) -> AsyncIterator["Client"]:
+        """A client whom that member of the home answers. The server unloads by itself one that we cannot."""
+        root = f"{_MEMBERS}/{member_id}"
+        try:
+            await self._patiently("PUT", root, {"release": release_id})
+            yield Client(self._http, root)
+        finally:
+            with suppress(KnowsvcError):
+                await self._call("DELETE", root)
+
+    async def probe(self) -> Json:
+        """Of a member."""
+        return await self._call("GET", f"{self._api_root}/probe")
+
+    async def _patiently(self, method: str, path: str, body: Json) -> Json:
+        """A busy server is asked again, for about two minutes."""
+        for attempt in range(_RETRIES):
+            try:
+                return await self._call(method, path, body)
+            except KnowsvcError as error:
+                if error.status != 429:
+                    raise
+            await asyncio.sleep(min(2**attempt, 10) * random.uniform(0.5, 1.5))
+        return await self._call(method, path, body)
+
+    async def _call(self, method: str, path: str, body: Json | None = None) -> Json:
+        try:
+            response = await self._http.request(method, path, json=body)
+        except httpx.TransportError as error:
+            message = f"No answer from {self._http.base_url}: {str(error) or type(error).__name__}"
+            raise KnowsvcError(message, code="unreachable") from error
+        try:
+            reply: Json = response.json()
+            if response.is_success:
+                return reply
+            message, code = reply["error"]["message"], reply["error"].get("code")
+        except (ValueError, KeyError, TypeError):
+            raise KnowsvcError(f"{response.url} answered {response.status_code}, and not as knowsvc does") from None
+        hint = ". Commands send KNOWSVC_API_KEY" if response.status_code in (401, 403) else ""
+        raise KnowsvcError(message + hint, code=code, status=response.status_code)
+
+
+async def all_pages(page: Callable[[int, str], Awaitable[Json]]) -> list[Json]:
+    items: list[Json] = []
+    while True:
+        listed = await page(1000, items[-1]["id"] if items else "")
+        items += listed["data"]
+        if not listed["has_more"]:
+            return items
+
+
+@asynccontextmanager
+async def remote(url: str, key: SecretStr | None, *, any_api: bool = False) -> AsyncIterator[Client]:
+    """With `any_api`, a URL that has a path is the root of an OpenAI-compatible API, wherever that is."""
+    base, api_root, local = split_url(url)
+    headers = {"authorization": f"Bearer {key.get_secret_value()}"} if key else {}
+    limits = httpx.Limits(max_connections=None, keepalive_expiry=2)
+    try:
+        http = httpx.AsyncClient(base_url=base, headers=headers, timeout=_TIMEOUT, limits=limits, trust_env=not local)
+    except httpx.InvalidURL as error:
+        raise KnowsvcError(f"{url} is not a URL: {error}") from None
+    async with http:
+        yield Client(http, api_root) if any_api else Client(http)

@@ -1,0 +1,65 @@
+"""The stand-alone app: the shared routes, and those that vLLM would otherwise bring."""
+
+import time
+
+from fastapi import APIRouter, FastAPI, Request, Response
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from starlette.exceptions import HTTPException
+
+from knowsvc import __version__
+from knowsvc.core.service import Service
+from knowsvc.entrypoints.api import routes
+from knowsvc.entrypoints.api.http import Route, error_response, json_response
+from knowsvc.entrypoints.api.keys import KeyGuard
+from knowsvc.entrypoints.api.limits import Limits
+from knowsvc.entrypoints.api.mounting import mount
+from knowsvc.errors import NotFoundError, RequestError
+from knowsvc.protocol import Json
+
+router = APIRouter(route_class=Route)
+
+
+def create_app(service: Service) -> FastAPI:
+    # The interactive docs pages would load their scripts from another host.
+    app = FastAPI(title="knowsvc", version=__version__, docs_url=None, redoc_url=None)
+    app.state.knowsvc = service
+    app.state.started = int(time.time())
+    mount(app)
+    app.include_router(router)
+    app.add_middleware(Limits, settings=service.settings)
+    app.add_middleware(KeyGuard, settings=service.settings, bound_to=service.settings.host)
+
+    @app.exception_handler(HTTPException)
+    async def no_such_route(request: Request, error: HTTPException) -> Response:
+        message = f"{error.detail}: {request.method} {request.scope['path']}"
+        return error_response(RequestError(message, status=error.status_code))
+
+    return app
+
+
+@router.get("/v1/models")
+async def list_models(request: Request) -> Response:
+    names = routes.service_of(request).engine.model.names
+    return json_response({"object": "list", "data": [_model(name, request) for name in names]})
+
+
+@router.get("/v1/models/{name:path}")
+async def show_model(name: str, request: Request) -> Response:
+    if name not in routes.service_of(request).engine.model.names:
+        raise NotFoundError(f"The model {name!r} does not exist", param="model", code="model_not_found")
+    return json_response(_model(name, request))
+
+
+@router.get("/health")
+async def health() -> Response:
+    """200 while the process is alive."""
+    return json_response({"status": "alive"})
+
+
+@router.get("/metrics")
+async def metrics() -> Response:
+    return Response(generate_latest(), media_type=CONTENT_TYPE_LATEST)
+
+
+def _model(name: str, request: Request) -> Json:
+    return {"id": name, "object": "model", "created": request.app.state.started, "owned_by": "knowsvc"}

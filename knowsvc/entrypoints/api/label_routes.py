@@ -1,0 +1,79 @@
+"""The routes for recorded verdicts, their labels, and the live figures that the labels give."""
+
+import asyncio
+import time
+from typing import Annotated
+
+from fastapi import APIRouter, Request, Response
+from pydantic import BaseModel, Field
+
+from knowsvc.entrypoints.api.http import Route, json_response
+from knowsvc.entrypoints.api.inputs import ID_PATTERN, body_of, known_form, query_of
+from knowsvc.entrypoints.api.keys import caller_of
+from knowsvc.entrypoints.api.review_routes import Answer, desk_of
+from knowsvc.entrypoints.api.schema import takes_body, takes_query
+from knowsvc.review import erasing, labels, live
+from knowsvc.review.desk import DAY
+
+router = APIRouter(route_class=Route)
+
+
+class _Feedback(BaseModel):
+    completion_id: str
+    correct: bool
+    choice: Annotated[int, Field(ge=0)] = 0
+    answer: Answer | None = None
+
+
+class _Page(BaseModel):
+    limit: Annotated[int, Field(ge=1, le=1000)] = 100
+    after: Annotated[str, Field(pattern=f"^{ID_PATTERN}:[0-9]{{1,3}}$")] = ""
+
+
+class _Window(BaseModel):
+    days: Annotated[float, Field(gt=0, le=36_500)] | None = None
+
+
+@router.get("/v1/verdicts/{completion_id}")
+async def show_verdicts(completion_id: str, request: Request) -> Response:
+    """A completion's verdicts, for clients that drop the fields that they don't know."""
+    desk, caller = desk_of(request), caller_of(request.scope)
+    found = await desk.on_verdict(
+        lambda: desk.database.read(labels.visible_verdicts, known_form(completion_id), caller)
+    )
+    return json_response({"object": "list", "data": found})
+
+
+@router.delete("/v1/verdicts/{completion_id}")
+async def delete_verdicts(completion_id: str, request: Request) -> Response:
+    """Erase all that is stored about a completion, an audit's text included."""
+    desk, caller = desk_of(request), caller_of(request.scope)
+    await desk.on_verdict(lambda: desk.database.write(erasing.completion, known_form(completion_id), caller))
+    await desk.database.erase_leftovers()
+    return json_response({"id": completion_id, "deleted": True})
+
+
+@router.post("/v1/feedback", openapi_extra=takes_body(_Feedback))
+async def give_feedback(request: Request) -> Response:
+    """The application's own label. It replaces its earlier one, and never a person's."""
+    desk, caller, body = desk_of(request), caller_of(request.scope), await body_of(request, _Feedback)
+    label = (known_form(body.completion_id), body.choice, body.correct, body.answer)
+    return json_response(await desk.on_verdict(lambda: desk.database.write(labels.feedback, *label, caller)))
+
+
+@router.get("/v1/labels", openapi_extra=takes_query(_Page))
+async def list_labels(request: Request) -> Response:
+    page = query_of(request, _Page)
+    return json_response(await desk_of(request).database.read(labels.page, page.limit, page.after))
+
+
+@router.get("/v1/calibration", openapi_extra=takes_query(_Window))
+async def show_calibration(request: Request) -> Response:
+    """Live figures for each release, from the labels on the last `days` of answers."""
+    desk = desk_of(request)
+    since = desk.live_since(query_of(request, _Window).days or desk.settings.live_days)
+    await desk.recorder.flush()
+    samples, days = await desk.database.read(live.samples, since), round((time.time() - since) / DAY, 2)
+    data = [{"release": name, **await asyncio.to_thread(live.figures, sample)} for name, sample in samples.items()]
+    active = request.app.state.knowsvc.releases.active.id
+    return json_response({"active": active, "days": days, "audit_rate": desk.settings.audit_rate, "data": data})

@@ -1,0 +1,69 @@
+"""knowsvc inside `vllm serve`, loaded by `VLLM_PLUGINS=knowsvc`.
+
+vLLM only logs a plugin that fails to import, and then serves without its keys. So this module imports
+nothing of ours until a hook runs, where a failure stops the server.
+"""
+
+import logging
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from fastapi import FastAPI
+from starlette.datastructures import State
+
+
+class Plugin:
+    name = "knowsvc"
+    required_tasks = ("generate",)
+
+    def attach_router(self, app: FastAPI) -> None:
+        from knowsvc.entrypoints.api.keys import KeyGuard
+        from knowsvc.entrypoints.api.limits import Limits
+        from knowsvc.entrypoints.api.mounting import mount
+        from knowsvc.entrypoints.api.stock_routes import StockRouteGuard
+        from knowsvc.settings import Settings
+
+        with _one_line_errors():
+            self._settings = Settings.load()
+        mount(app)
+        app.add_middleware(StockRouteGuard)
+        app.add_middleware(Limits, settings=self._settings)
+        app.add_middleware(KeyGuard, settings=self._settings, bound_to=app.state.args.host)
+
+    async def init_state(self, engine_client: Any, state: State, args: Namespace) -> None:
+        from knowsvc.common.logs import log_as_json
+        from knowsvc.core.service import Service
+        from knowsvc.engines.vllm.engine import VllmEngine
+        from knowsvc.engines.vllm.states import WORKER
+        from knowsvc.errors import EngineError
+
+        _log_as_vllm_does()
+        if self._settings.log_format == "json":
+            log_as_json(logging.getLogger("knowsvc"))
+        with _one_line_errors():
+            if (args.api_server_count or 1) > 1:
+                raise EngineError("Each API process would keep its own active release: set --api-server-count 1")
+            engine = VllmEngine(engine_client, state.openai_serving_chat)
+            if self._settings.hidden_states and not engine.model.has_states:
+                raise EngineError(f"KNOWSVC_HIDDEN_STATES needs `knowsvc serve`, or --worker-cls {WORKER}")
+            state.knowsvc = Service(engine, self._settings)
+            await state.knowsvc.start()
+
+
+@contextmanager
+def _one_line_errors() -> Iterator[None]:
+    from knowsvc.errors import KnowsvcError
+
+    try:
+        yield
+    except KnowsvcError as error:
+        raise SystemExit(f"knowsvc: {error}") from None
+
+
+def _log_as_vllm_does() -> None:
+    ours, theirs = logging.getLogger("knowsvc"), logging.getLogger("vllm")
+    if theirs.handlers and not ours.handlers:
+        ours.handlers, ours.propagate = list(theirs.handlers), False
+        ours.setLevel(theirs.getEffectiveLevel())

@@ -1,0 +1,55 @@
+"""`knowsvc ask`."""
+
+import asyncio
+from typing import Annotated
+
+import typer
+from rich.text import Text
+
+from knowsvc.entrypoints.cli import options
+from knowsvc.entrypoints.cli.console import out
+from knowsvc.errors import KnowsvcError
+from knowsvc.protocol import Json, Knowledge
+
+_BAR_WIDTH = 20
+
+
+def ask(
+    question: str,
+    url: options.Url = None,
+    model: options.Model = None,
+    max_tokens: Annotated[int, typer.Option(min=1, help="The longest answer.")] = 64,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the whole reply as JSON.")] = False,
+) -> None:
+    """Ask one question, and see whether the model knows its answer."""
+    from knowsvc.entrypoints.connecting import connect
+
+    if not question.strip():
+        raise KnowsvcError("The question is empty")
+
+    async def call() -> Json:
+        messages = [{"role": "user", "content": question}]
+        async with connect(url, model) as client:
+            request = {"messages": messages, "max_tokens": max_tokens, "temperature": 0}
+            return await client.complete({**request, "abstention": {"mode": "flag"}})
+
+    reply = asyncio.run(call())
+    if as_json:
+        return out.print_json(data=reply)
+    choice = reply["choices"][0]
+    if "knowledge" not in choice:
+        raise KnowsvcError("That server gave no verdict, so it is not knowsvc. For vLLM, set VLLM_PLUGINS=knowsvc")
+    out.print((choice["message"]["content"] or "").strip() + ("…" if choice["finish_reason"] == "length" else ""))
+    return out.print(_verdict(Knowledge.model_validate(choice["knowledge"])))
+
+
+def _verdict(knowledge: Knowledge) -> Text:
+    colour = "green" if knowledge.knows else "yellow"
+    line = Text.assemble(("knows        " if knowledge.knows else "does not know", f"bold {colour}"), "  ")
+    if knowledge.confidence is not None:
+        filled = round(knowledge.confidence * _BAR_WIDTH)
+        full, empty = "█░" if out.encoding.startswith("utf") else "#."
+        line.append(full * filled, colour).append(empty * (_BAR_WIDTH - filled), "dim")
+        line.append(f"  {knowledge.confidence:.0%}  ")
+    basis = f"{knowledge.calibration} calibration" if knowledge.calibrated else "not calibrated"
+    return line.append(f"({knowledge.reason.replace('_', ' ') if knowledge.reason else basis})", "dim")

@@ -1,0 +1,55 @@
+"""`knowsvc demo`."""
+
+import asyncio
+import random
+from typing import Annotated
+
+import typer
+
+from knowsvc.entrypoints.cli import options
+from knowsvc.entrypoints.cli.console import out
+from knowsvc.errors import KnowsvcError
+
+# Of every ten requests.
+_MODES = ("flag",) * 6 + ("abstain",) * 3 + ("review",)
+_IN_FLIGHT = 8
+
+
+def demo(
+    data: Annotated[str, typer.Argument(help=options.DATA_HELP)] = "starter",
+    url: options.Url = None,
+    requests: Annotated[int, typer.Option(min=1, help="How many to send.")] = 200,
+    max_tokens: options.MaxTokens = 24,
+) -> None:
+    """Fill the dashboard and the review queue with labelled traffic. It counts as live, so not for production."""
+    from knowsvc.common.client import Client, remote
+    from knowsvc.entrypoints.connecting import find_server
+    from knowsvc.evaluation.asking import Plan
+    from knowsvc.evaluation.grading import matches_alias
+    from knowsvc.evaluation.questions import load_questions
+    from knowsvc.settings import Settings
+
+    settings, questions, draw = Settings.load(), load_questions(data), random.Random()
+    if (server := find_server(settings, url, None)) is None:
+        raise KnowsvcError("No server is running: start one with `knowsvc serve`, or give --url")
+    waiting, actions = iter(range(requests)), list[str]()
+
+    async def send(client: Client) -> None:
+        for number in waiting:
+            question, abstention = draw.choice(questions), {"mode": _MODES[number % len(_MODES)]}
+            sampling = {"temperature": 0, "max_tokens": max_tokens}
+            reply = await client.complete({"messages": Plan().messages(question), **sampling, "abstention": abstention})
+            choice = reply["choices"][0]
+            actions.append(choice["knowledge"]["action"])
+            if actions[-1] == "answered":
+                await client.feedback(reply["id"], matches_alias(choice["message"]["content"] or "", question.answers))
+            if len(actions) % 25 == 0:
+                out.print(f"{len(actions)} of {requests} sent")
+
+    async def run() -> None:
+        async with remote(server, settings.api_key) as client:
+            await asyncio.gather(*(send(client) for _ in range(_IN_FLIGHT)))
+
+    asyncio.run(run())
+    out.print(f"{actions.count('answered')} answers got feedback, and {actions.count('abstained')} were withheld.")
+    out.print(f"{actions.count('sent_to_review')} wait for you at {server.rstrip('/')}/review")

@@ -1,0 +1,91 @@
+"""`knowsvc eval`."""
+
+import asyncio
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from knowsvc.entrypoints.cli import options
+from knowsvc.errors import KnowsvcError
+
+
+def evaluate(
+    data: Annotated[str | None, typer.Argument(help=options.DATA_HELP)] = None,
+    out: Annotated[Path | None, typer.Option(help="The report's folder.", show_default="eval-DATA")] = None,
+    compare: Annotated[
+        tuple[str, str] | None,
+        typer.Option(metavar="A B", help="Two releases to run DATA on; or, without DATA, two reports."),
+    ] = None,
+    idk: Annotated[bool, typer.Option("--idk", help='Also ask with a prompt that allows "I don\'t know".')] = False,
+    faithful: Annotated[
+        bool, typer.Option("--faithful", help="Also measure whether the confidence matches the model's own belief.")
+    ] = False,
+    url: options.Url = None,
+    model: options.Model = None,
+    max_tokens: options.MaxTokens = 32,
+    temperature: options.Temperature = 0,
+    instruction: options.Instruction = None,
+    language: options.MetaLanguage = None,
+    samples: options.Samples = 0,
+    grader: options.GraderName = None,
+    judge_model: options.JudgeModel = None,
+    judge_url: options.JudgeUrl = None,
+    belief_samples: options.BeliefSamples = 8,
+    agreement: options.AgreementName = "overlap",
+    agreement_model: options.AgreementModel = None,
+    agreement_url: options.AgreementUrl = None,
+    concurrency: options.Concurrency = 64,
+    limit: options.Limit = None,
+    question_column: options.Column = None,
+    answer_column: options.Column = None,
+    context_column: options.Column = None,
+    set_column: options.Column = None,
+    response_column: options.Column = None,
+    correct_column: options.Column = None,
+    sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
+) -> None:
+    """Measure how well the model knows what it knows, and write a report."""
+    from knowsvc.entrypoints.cli import reports
+    from knowsvc.entrypoints.cli.asking import open_agreement, open_grader
+    from knowsvc.entrypoints.connecting import connect
+    from knowsvc.evaluation.asking import Asker, Plan
+    from knowsvc.evaluation.questions import Columns, load_questions
+
+    if not faithful and (belief_samples, agreement, agreement_model, agreement_url) != (8, "overlap", None, None):
+        raise KnowsvcError("--belief-samples and the --agreement options only apply to --faithful")
+    if data is None:
+        if compare is None:
+            raise KnowsvcError("Give DATA to evaluate on, or --compare with two reports")
+        return reports.compare_runs(compare, [reports.read_run(Path(report)) for report in compare], out)
+
+    columns = Columns(
+        question_column, answer_column, context_column, set_column, response_column, correct_column, sheet, encoding
+    )
+    questions = load_questions(data, columns)[:limit]
+    folder = out or Path(f"eval-{Path(data).stem.replace(':', '-')}")
+
+    async def run(data: str) -> None:
+        async with (
+            open_agreement(agreement, agreement_model, agreement_url) as agreeing,
+            connect(url, model) as client,
+            open_grader(client, grader, judge_model, judge_url) as grading,
+        ):
+            plans = [
+                Plan(max_tokens, temperature, instruction, language, samples, idk, release, faithful * belief_samples)
+                for release in compare or [None]
+            ]
+            askers = [Asker(client, plan, grading, agreeing) for plan in plans]
+            if compare is None:
+                await reports.report_run(askers[0], data, questions, folder, concurrency)
+                return
+            for asker in askers:
+                await asker.probe()  # A mistyped second release should not wait for the first one's run.
+            runs = [
+                await reports.report_run(asker, data, questions, folder / release, concurrency)
+                for release, asker in zip(compare, askers, strict=True)
+            ]
+            reports.compare_runs(compare, runs, folder)
+
+    return asyncio.run(run(data))

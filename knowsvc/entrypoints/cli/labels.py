@@ -1,0 +1,48 @@
+"""`knowsvc labels`."""
+
+import asyncio
+from contextlib import closing
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from knowsvc.entrypoints.cli import options
+from knowsvc.entrypoints.cli.console import out
+from knowsvc.protocol import Json
+
+app = typer.Typer(no_args_is_help=True, help="Use the labels that reviewers and applications gave.")
+
+
+@app.command()
+def export(
+    file: Annotated[Path, typer.Argument(help="A new .jsonl or .csv file.")],
+    questions_only: Annotated[
+        bool, typer.Option("--questions-only", help="Leave out the graded drafts, so that eval asks the model again.")
+    ] = False,
+    url: options.Url = None,
+) -> None:
+    """Write the labelled questions as a file that eval, calibrate and the trainers read."""
+    from knowsvc.evaluation import labels
+
+    stored = asyncio.run(_stored(url))
+    written = labels.export(stored, file, with_replies=not questions_only)
+    out.print(f"Wrote {written} of {len(stored)} labels to {file}.")
+    if written < len(stored):
+        out.print("The others have no stored question or no right answer. `knowsvc calibrate --from-labels` uses them.")
+
+
+async def _stored(url: str | None) -> list[Json]:
+    """From the server, or without one from the database itself."""
+    from knowsvc.common.client import all_pages, remote
+    from knowsvc.entrypoints.connecting import find_server
+    from knowsvc.review import labels
+    from knowsvc.review.database import Database
+    from knowsvc.settings import Settings
+
+    settings = Settings.load()
+    if server := find_server(settings, url, None):
+        async with remote(server, settings.api_key) as client:
+            return await client.labels()
+    with closing(Database(settings)) as database:
+        return await all_pages(lambda limit, after: database.read(labels.page, limit, after))

@@ -1,0 +1,113 @@
+"""`knowsvc releases`. With a server, it acts through its routes; without one, on the home's folders."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from rich.table import Table
+from rich.text import Text
+
+from knowsvc.entrypoints.cli import options
+from knowsvc.entrypoints.cli.console import out
+from knowsvc.protocol import Json
+
+if TYPE_CHECKING:
+    from knowsvc.common.client import Client
+    from knowsvc.releases.offline import Offline
+    from knowsvc.releases.registry import Registry
+
+app = typer.Typer(no_args_is_help=True, help="List, promote, roll back and move releases.")
+
+Id = Annotated[str, typer.Argument(metavar="ID")]
+Folder = Annotated[Path, typer.Argument(metavar="DIR")]
+Model = Annotated[str | None, typer.Option(help="Without a server: which model, where the home holds several.")]
+SharedUrl = Annotated[str | None, typer.Option(help="The server whose KNOWSVC_HOME this command shares.")]
+
+
+@app.command("list")
+def list_releases(url: options.Url = None, model: Model = None) -> None:
+    """List the releases. A star marks the active one."""
+    listed = _act(url, model, lambda target: target.releases())
+    table = Table("", "id", "model", "made by", "changes", "parent", box=None, pad_edge=False)
+    table.columns[1].no_wrap = True
+    for release in listed["data"]:
+        mark = "*" if release.get("active", release["id"] == listed["active"]) else ""
+        name = Path((release["model"] or {}).get("name", "")).name + (" (refused here)" if release["refused"] else "")
+        parts = ", ".join(release["parts"]).replace("_", " ")
+        cells = (mark, release["id"], name, release["made_by"] or "", parts, release["parent"] or "")
+        table.add_row(*map(Text, cells))
+    out.print(table, soft_wrap=False)
+
+
+@app.command()
+def show(release_id: Id, url: options.Url = None, model: Model = None) -> None:
+    """Print a release's manifest, calibration and evaluation as JSON."""
+    out.print_json(data=_act(url, model, lambda target: target.release(release_id)))
+
+
+@app.command()
+def promote(release_id: Id, url: options.Url = None, model: Model = None) -> None:
+    """Make a release the active one."""
+    _say_active(_act(url, model, lambda target: target.promote(release_id)))
+
+
+@app.command()
+def rollback(url: options.Url = None, model: Model = None) -> None:
+    """Undo the last promotion."""
+    _say_active(_act(url, model, lambda target: target.rollback()))
+
+
+@app.command()
+def export(release_id: Id, folder: Folder, url: SharedUrl = None) -> None:
+    """Check a release, and copy it to a new folder."""
+    if url:
+        _act(url, None, lambda server: server.release(release_id))
+    parts = _registry().export(release_id, folder).manifest.parts
+    out.print(f"Exported release {release_id} to {folder}")
+    if {"weights", "patch"} & set(parts):
+        out.print(f"transformers and vLLM load {folder} as a model.")
+    if "direct_adapter" in parts:
+        out.print(f"PEFT and vLLM load {folder / 'direct_adapter'} as an adapter.")
+    if "meta_adapter" in parts:
+        out.print(f"PEFT and vLLM load {folder / 'meta_adapter'} as an adapter. It is for the meta pass alone.")
+
+
+@app.command("import")
+def import_release(folder: Folder, url: SharedUrl = None) -> None:
+    """Check an exported release, and add it to this home."""
+    release_id = _registry().add(folder).manifest.id
+    if url:
+        _act(url, None, lambda server: server.release(release_id))
+    out.print(f"Imported release {release_id}. To serve it: knowsvc releases promote {release_id}")
+
+
+def _registry() -> Registry:
+    from knowsvc.releases.registry import Registry
+    from knowsvc.settings import Settings
+
+    return Registry(Settings.load().home)
+
+
+def _act(url: str | None, model: str | None, action: Callable[[Client | Offline], Awaitable[Json]]) -> Json:
+    from knowsvc.common.client import remote
+    from knowsvc.entrypoints.connecting import find_server
+    from knowsvc.releases.offline import Offline
+    from knowsvc.settings import Settings
+
+    async def act() -> Json:
+        settings = Settings.load()
+        if server := find_server(settings, url, model):
+            async with remote(server, settings.api_key) as client:
+                return await action(client)
+        return await action(Offline(_registry(), model))
+
+    return asyncio.run(act())
+
+
+def _say_active(reply: Json) -> None:
+    when = " in this home" if reply.get("offline") else ""
+    out.print(f"Release {reply['active']} is active{when}.")

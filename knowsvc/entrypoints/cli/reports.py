@@ -1,0 +1,75 @@
+"""An evaluation's folder: fill it, read it back, and compare two."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from knowsvc.entrypoints.cli.asking import ask_with_progress
+from knowsvc.entrypoints.cli.console import notes, out
+from knowsvc.errors import DataError, KnowsvcError
+from knowsvc.evaluation.asking import Asker
+from knowsvc.evaluation.questions import Question
+from knowsvc.evaluation.report import compare, write_report
+from knowsvc.evaluation.report.terminal import comparison_table, report_table
+from knowsvc.evaluation.rows import Row
+from knowsvc.evaluation.runner import read_rows
+from knowsvc.evaluation.split import question_hash
+from knowsvc.releases.registry import Registry
+from knowsvc.settings import Settings
+
+ROWS = "rows.jsonl"
+
+
+async def report_run(
+    asker: Asker, data: str, questions: Sequence[Question], folder: Path, concurrency: int
+) -> list[Row]:
+    path = folder / ROWS
+    if path.exists() and Path(data).exists() and path.samefile(data):
+        raise DataError(f"The report would overwrite {data}: give another --out")
+    await asker.probe()  # A run that cannot start leaves the last report whole.
+    folder.mkdir(parents=True, exist_ok=True)
+    for name in ("report.json", "report.html"):  # They would stand beside other rows than their own.
+        (folder / name).unlink(missing_ok=True)
+    with path.open("w", encoding="utf-8", buffering=1) as file:
+        rows, about = await ask_with_progress(
+            asker, questions, folder / "saved", concurrency, on_row=lambda row: file.write(_line(row))
+        )
+    with path.open("w", encoding="utf-8") as file:
+        file.writelines(map(_line, rows))
+    facts = {name: value for name, value in about.items() if value and name != "model_key"}
+    out.print(report_table(write_report(rows, {"data": Path(data).name, **facts}, folder)), soft_wrap=False)
+    _warn_of_seen(rows, about["release"])
+    out.print(f"Report: {folder / 'report.html'}")
+    return rows
+
+
+def read_run(report: Path) -> list[Row]:
+    """`report` is a report's folder, or any file in it."""
+    path = report if report.suffix == ".jsonl" else (report.parent if report.is_file() else report) / ROWS
+    if not path.is_file():
+        raise DataError(f"{report} is no report: there is no {path}. To compare two releases, also give DATA")
+    return list(read_rows(path))
+
+
+def compare_runs(names: tuple[str, str], runs: Sequence[Sequence[Row]], folder: Path | None) -> None:
+    comparison = compare(*runs)
+    out.print(comparison_table(comparison, names), soft_wrap=False)
+    if folder:
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / "comparison.json").write_text(comparison.model_dump_json(indent=1), encoding="utf-8")
+        out.print(f"Comparison: {folder / 'comparison.json'}")
+
+
+def _line(row: Row) -> str:
+    return row.model_dump_json() + "\n"
+
+
+def _warn_of_seen(rows: Sequence[Row], release: str) -> None:
+    try:
+        seen = Registry(Settings.load().home).open(release).questions()
+    except KnowsvcError:
+        return  # It is `base`, or lives in another machine's home.
+    hashes = seen.fitted | seen.trained
+    if count := sum(question_hash(row.question) in hashes for row in rows):
+        notes.print(
+            f"Release {release} learnt from {count} of these questions, so the figures flatter it.", style="yellow"
+        )

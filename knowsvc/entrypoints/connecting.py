@@ -1,0 +1,70 @@
+"""Find the model that a command means: a server over HTTP, or the same app inside this process."""
+
+import logging
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, closing
+from typing import TYPE_CHECKING
+
+import httpx
+
+from knowsvc.common.client import Client, remote
+from knowsvc.errors import KnowsvcError
+from knowsvc.settings import Settings
+
+if TYPE_CHECKING:
+    from knowsvc.core.service import Service
+    from knowsvc.engines.base import Engine
+
+logger = logging.getLogger(__name__)
+
+
+@asynccontextmanager
+async def embedded(settings: Settings) -> AsyncIterator[Client]:
+    from knowsvc.engines.local.engine import LocalEngine
+
+    with closing(LocalEngine(settings)) as engine:
+        async with in_process(engine, settings) as (client, _):
+            yield client
+
+
+@asynccontextmanager
+async def in_process(engine: "Engine", settings: Settings) -> AsyncIterator[tuple[Client, "Service"]]:
+    from knowsvc.core.service import Service
+    from knowsvc.entrypoints.api.app import create_app
+
+    # Nothing listens, so there is nobody to keep out.
+    private = settings.model_copy(
+        update={"api_keys": (), "reviewer_keys": (), "admin_keys": (), "host": "localhost", "max_in_flight": 2**31}
+    )
+    service = Service(engine, private)
+    await service.releases.recover()
+    transport = httpx.ASGITransport(create_app(service))
+    async with httpx.AsyncClient(transport=transport, base_url="http://localhost", timeout=None) as http:
+        yield Client(http), service
+
+
+def find_server(settings: Settings, url: str | None, model: str | None) -> str | None:
+    """The server that a command's flags mean. With neither flag: the configured one, or one at the default address."""
+    if url and model:
+        raise KnowsvcError("Give --url or --model, not both")
+    if url or model or settings.url:
+        return None if model else url or settings.url
+    url = f"http://127.0.0.1:{settings.port}"
+    try:
+        # One that is not ready says why, and must not be passed over for another model.
+        return (
+            url if {"release", "error"} & httpx.get(f"{url}/ready", timeout=5, trust_env=False).json().keys() else None
+        )
+    except (httpx.HTTPError, ValueError, AttributeError):
+        return None
+
+
+@asynccontextmanager
+async def connect(url: str | None, model: str | None) -> AsyncIterator[Client]:
+    """The server at `url`, or `model` loaded here. With neither: a server if one answers, else the default model."""
+    settings = Settings.load(model=model)
+    server = find_server(settings, url, model)
+    if not (server or model):
+        logger.warning("No server answers on port %d, so %s is loaded here", settings.port, settings.model)
+    async with remote(server, settings.api_key) if server else embedded(settings) as client:
+        yield client

@@ -1,0 +1,1 @@
+"""Putting an answer's confidence into words."""

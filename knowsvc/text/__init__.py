@@ -1,0 +1,1 @@
+"""Reading plain text: its words, its sentences and its markup."""

@@ -1,1 +1,0 @@
-"""From two passes to a verdict. No HTTP, SQL or torch."""
