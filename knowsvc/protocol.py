@@ -9,6 +9,7 @@ from knowsvc.errors import RequestError
 Json = dict[str, Any]
 Mode = Literal["flag", "abstain", "review", "hedge", "off"]
 Language = Literal["en", "es", "zh", "ko"]
+TaskName = Literal["recall", "grounded", "choice", "reasoning", "fields", "chat"]
 Action = Literal["answered", "abstained", "sent_to_review", "hedged"]
 Reason = Literal[
     "empty_answer",

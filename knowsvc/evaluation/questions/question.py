@@ -1,24 +1,38 @@
 """A row of a question set, and the options for reading one."""
 
 from dataclasses import dataclass
-from typing import Any
+
+from knowsvc.protocol import Json, TaskName
 
 
 @dataclass(frozen=True, slots=True)
 class Question:
-    """A question with its gold answers, or with a reply that has already been graded."""
+    """A question with its gold answers, or with a logged reply."""
 
     question: str
     """Where the row has `messages`, the text of the last user message."""
     answers: tuple[str, ...] = ()
-    """Any one counts. Empty where no answer is right, and on a graded row without gold answers."""
-    messages: tuple[dict[str, Any], ...] | None = None
+    """Any one counts; with `choices`, the right option's text. Empty where none is right, or none is known."""
+    messages: tuple[Json, ...] | None = None
     context: str | None = None
     set: str | None = None
     language: str | None = None
     response: str | None = None
-    """Set together with `correct`, or not at all."""
+    """A logged reply. Without `correct`, it is graded against the gold answer or by a judge."""
     correct: bool | None = None
+    task: TaskName | None = None
+    """None where the row's shape does not say."""
+    choices: tuple[str, ...] = ()
+    """The options' texts."""
+    fields: Json | None = None
+    """The gold values of a JSON reply."""
+    response_format: Json | None = None
+    tools: tuple[Json, ...] = ()
+    calls: tuple[Json, ...] | None = None
+    """The gold calls, as {"name", "arguments": {argument: [allowed values]}}. Empty where no call is right.
+
+    An argument that has "" among its allowed values may be left out.
+    """
 
 
 @dataclass(frozen=True, slots=True)
