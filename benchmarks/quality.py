@@ -10,6 +10,7 @@ import asyncio
 from collections.abc import Sequence
 from pathlib import Path
 
+from knowsvc.calibration.store import shipped_calibration
 from knowsvc.common.identity import ModelIdentity
 from knowsvc.entrypoints.connecting import connect
 from knowsvc.evaluation.asking import Asker, Plan
@@ -19,7 +20,6 @@ from knowsvc.evaluation.questions import load_questions
 from knowsvc.evaluation.report import compare, summarise, write_report
 from knowsvc.evaluation.rows import Row
 from knowsvc.evaluation.runner import ask_all
-from knowsvc.releases.loaded import shipped_calibration
 from knowsvc.stats.bootstrap import Estimate
 
 RUNS = Path("runs/quality")

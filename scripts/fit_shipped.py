@@ -22,7 +22,7 @@ from knowsvc.evaluation.rows import Row
 from knowsvc.evaluation.runner import ask_all
 from knowsvc.evaluation.split import question_hash
 
-SHIPPED = Path(__file__).parent.parent / "knowsvc" / "releases" / "shipped"
+SHIPPED = Path(__file__).parent.parent / "knowsvc" / "calibration" / "shipped"
 SOURCES = {"triviaqa": ("triviaqa:train", 1000), "webquestions": ("webquestions:train", 600), "popqa": ("popqa", 200)}
 # Each style's number of questions, its system prompt, and how it asks.
 STYLES = [

@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from knowsvc.calibration.store import shipped_calibration
 from knowsvc.common.client import Client
 from knowsvc.entrypoints.cli.progress import phase
 from knowsvc.errors import DataError
@@ -18,7 +19,6 @@ from knowsvc.evaluation.questions import Question
 from knowsvc.evaluation.rows import Row
 from knowsvc.evaluation.runner import CONCURRENCY, ask_all, row_keys
 from knowsvc.evaluation.split import question_hash
-from knowsvc.releases.loaded import shipped_calibration
 from trainer import gate
 from trainer.budget import timeout
 from trainer.workbench import Workbench

@@ -17,7 +17,16 @@ from knowsvc.engines.local.engine import LocalEngine
 from knowsvc.entrypoints.connecting import find_server, in_process
 from knowsvc.errors import KnowsvcError, NotFoundError
 from knowsvc.releases import checkpoints, patches, weights
-from knowsvc.releases.format import BASE, PATCH, PROBE, Probe, Release, SeenQuestions, checksum, parts_of
+from knowsvc.releases.format import (
+    BASE,
+    PATCH,
+    REFERENCE,
+    ReferenceLogprobs,
+    Release,
+    SeenQuestions,
+    checksum,
+    parts_of,
+)
 from knowsvc.releases.loaded import Adapters
 from knowsvc.releases.members import member_folder
 from knowsvc.releases.registry import Registry
@@ -111,14 +120,14 @@ class Workbench:
 
     @asynccontextmanager
     async def candidate(self, files: Path) -> AsyncIterator[Client]:
-        """A client that a release's files answer, under a name that their content gives. Their probe is written."""
+        """A client that a release's files answer, under a name that their content gives. Their reference is written."""
         found = files_in(files)
-        name = f"candidate-{digest(' '.join(checksum(path) for each, path in found.items() if each != PROBE))}"
+        name = f"candidate-{digest(' '.join(checksum(path) for each, path in found.items() if each != REFERENCE))}"
         new_weights = bool({"weights", "patch"} & set(parts_of(found)))
         if new_weights:
             await self._load_weights(files, name)
         async with self.member(None if new_weights else files, name) as client:
-            (files / PROBE).write_text(Probe.model_validate(await client.probe()).model_dump_json())
+            (files / REFERENCE).write_text(ReferenceLogprobs.model_validate(await client.reference()).model_dump_json())
             yield client
 
     async def promote(self, release_id: str) -> None:

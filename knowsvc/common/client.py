@@ -81,9 +81,9 @@ class Client:
             with suppress(KnowsvcError):
                 await self._call("DELETE", root)
 
-    async def probe(self) -> Json:
+    async def reference(self) -> Json:
         """Of a member."""
-        return await self._call("GET", f"{self._api_root}/probe")
+        return await self._call("GET", f"{self._api_root}/reference")
 
     async def _patiently(self, method: str, path: str, body: Json) -> Json:
         """A busy server is asked again, for about two minutes."""

@@ -23,7 +23,7 @@ MANIFEST = "manifest.json"
 CALIBRATION = "calibration.json"
 EVALUATION = "evaluation.json"
 QUESTIONS = "questions.json"
-PROBE = "probe.json"
+REFERENCE = "probe.json"
 DIRECT_ADAPTER = "direct_adapter"
 META_ADAPTER = "meta_adapter"
 # Its presence says that the model writes a confidence after each sentence.
@@ -51,8 +51,8 @@ class Manifest(BaseModel):
     files: dict[str, str]
 
 
-class Probe(BaseModel):
-    """What the release's model made of some tokens when it was trained. An engine that loads it must agree."""
+class ReferenceLogprobs(BaseModel):
+    """The logprobs that a release gave some tokens when it was trained. An engine that loads it must agree."""
 
     tokens: list[int]
     dtype: str
@@ -81,7 +81,7 @@ class Release:
     @classmethod
     def open(cls, folder: Path) -> "Release":
         manifest = read_manifest(folder)
-        needed = {CALIBRATION, EVALUATION, QUESTIONS} | ({PROBE} if manifest.parts else set())
+        needed = {CALIBRATION, EVALUATION, QUESTIONS} | ({REFERENCE} if manifest.parts else set())
         for name in needed - manifest.files.keys():
             raise ReleaseError(f"Release {manifest.id} is damaged: its manifest does not list {name}")
         for name, expected in manifest.files.items():
@@ -98,16 +98,16 @@ class Release:
     def questions(self) -> SeenQuestions:
         return _read(SeenQuestions, self.folder / QUESTIONS)
 
-    def probe(self) -> Probe:
-        return _read(Probe, self.folder / PROBE)
+    def reference(self) -> ReferenceLogprobs:
+        return _read(ReferenceLogprobs, self.folder / REFERENCE)
 
     def model_files(self) -> dict[str, Path]:
-        """The files of its parts and its probe, by their names in the release."""
+        """The files of its parts and its reference logprobs, by their names in the release."""
         names = self.manifest.files.keys() - {CALIBRATION, EVALUATION, QUESTIONS}
         return {name: self.folder / name for name in sorted(names)}
 
     def weight_files(self) -> dict[str, Path]:
-        others = (PROBE, DIRECT_ADAPTER, META_ADAPTER, STATED_CONFIDENCE)
+        others = (REFERENCE, DIRECT_ADAPTER, META_ADAPTER, STATED_CONFIDENCE)
         return {name: path for name, path in self.model_files().items() if name.partition("/")[0] not in others}
 
     def copy_parts(self, folder: Path, *parts: str) -> None:
@@ -120,7 +120,7 @@ class Release:
 
     @property
     def model_key(self) -> str:
-        return self.content_key(self.model_files().keys() - {PROBE}) if self.manifest.parts else BASE
+        return self.content_key(self.model_files().keys() - {REFERENCE}) if self.manifest.parts else BASE
 
     def content_key(self, names: Iterable[str]) -> str:
         """Equal for two releases that hold the same bytes under these names."""

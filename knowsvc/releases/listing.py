@@ -1,9 +1,9 @@
 """Releases as the routes and the commands show them."""
 
+from knowsvc.calibration.store import shipped_calibration
 from knowsvc.common.identity import ModelIdentity
 from knowsvc.protocol import Json
 from knowsvc.releases.format import BASE, Manifest
-from knowsvc.releases.loaded import shipped_calibration
 from knowsvc.releases.registry import Registry
 
 

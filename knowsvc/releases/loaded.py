@@ -1,12 +1,10 @@
 """A release as a server holds it, and the engine as that release changes it."""
 
 from dataclasses import dataclass
-from importlib.resources import files
 
 from knowsvc.calibration.heads import Calibration
-from knowsvc.common.identity import ModelIdentity
 from knowsvc.engines.base import Adapter, Engine
-from knowsvc.releases.format import BASE, Probe
+from knowsvc.releases.format import BASE, ReferenceLogprobs
 from knowsvc.releases.weights import Weights
 
 
@@ -19,17 +17,19 @@ class Adapters:
 
 
 @dataclass(frozen=True)
-class Loaded:
+class LoadedRelease:
+    """A release's weights, adapters and calibration, which a request leases together."""
+
     id: str
     calibration: Calibration | None
     weights: Weights
     adapters: Adapters = Adapters()
-    # It writes a confidence after each sentence.
+    # The model writes a confidence after each sentence.
     states_confidence: bool = False
-    probe: Probe | None = None
+    reference: ReferenceLogprobs | None = None
     # Releases with equal keys give the same signals, whatever their calibrations.
     model_key: str = BASE
-    # It is a trainer's member, and yields to live requests.
+    # A trainer's member yields to live requests.
     training: bool = False
 
     def direct_engine(self, engine: Engine) -> Engine:
@@ -37,11 +37,3 @@ class Loaded:
 
     def meta_engine(self, engine: Engine) -> Engine:
         return engine.through(self.adapters.meta or self.adapters.direct, training=self.training)
-
-
-def shipped_calibration(model: ModelIdentity) -> Calibration | None:
-    for path in (files("knowsvc.releases") / "shipped").iterdir():
-        calibration = Calibration.model_validate_json(path.read_bytes())
-        if calibration.mismatch(model) is None:
-            return calibration
-    return None

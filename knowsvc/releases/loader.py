@@ -5,11 +5,12 @@ import logging
 import weakref
 from collections.abc import Callable
 
+from knowsvc.calibration.store import shipped_calibration
 from knowsvc.engines.base import Adapter, Engine
 from knowsvc.errors import EngineError, ReleaseError
-from knowsvc.releases import probing, weights
-from knowsvc.releases.format import BASE, DIRECT_ADAPTER, META_ADAPTER, Probe, Release
-from knowsvc.releases.loaded import Adapters, Loaded, shipped_calibration
+from knowsvc.releases import verification, weights
+from knowsvc.releases.format import BASE, DIRECT_ADAPTER, META_ADAPTER, ReferenceLogprobs, Release
+from knowsvc.releases.loaded import Adapters, LoadedRelease
 from knowsvc.releases.weights import Weights
 
 logger = logging.getLogger(__name__)
@@ -17,42 +18,42 @@ logger = logging.getLogger(__name__)
 
 class Loader:
     def __init__(self, engine: Engine) -> None:
-        self.base = Loaded(BASE, shipped_calibration(engine.model.identity), Weights(BASE, engine.model.folder))
+        self.base = LoadedRelease(BASE, shipped_calibration(engine.model.identity), Weights(BASE, engine.model.folder))
         self.broken: str | None = None
         self._engine = engine
         # An adapter leaves the engine when the last release, or request, that holds it has gone.
         self._adapters: weakref.WeakValueDictionary[str, Adapter] = weakref.WeakValueDictionary()
-        self._base_probe: Probe | None = None
+        self._base_reference: ReferenceLogprobs | None = None
 
     def check_health(self) -> None:
         if self.broken:
             raise EngineError(self.broken, status=503)
 
-    async def prepare(self, release: Release | None, active: Loaded) -> Loaded:
+    async def prepare(self, release: Release | None, active: LoadedRelease) -> LoadedRelease:
         """Everything that can be done while requests still run. None is `base`."""
         if release is None:
             return self.base
         if reason := release.calibration.mismatch(self._engine.model.identity):
             raise ReleaseError(reason, code="release_mismatch")
         known = {held.key: held for held in (self.base.weights, active.weights)}.get(weights.weights_key(release))
-        return Loaded(
+        return LoadedRelease(
             release.manifest.id,
             release.calibration,
             known or await asyncio.to_thread(weights.prepare, release, self.base.weights.folder),
             Adapters(await self._adapter(release, DIRECT_ADAPTER), await self._adapter(release, META_ADAPTER)),
             states_confidence="stated_confidence" in release.manifest.parts,
-            probe=release.probe() if release.manifest.parts else None,
+            reference=release.reference() if release.manifest.parts else None,
             model_key=release.model_key,
         )
 
-    async def verify(self, loaded: Loaded, *, reloaded: bool = False) -> None:
-        if probe := loaded.probe or (self._base_probe if reloaded else None):
-            await probing.verify(self._engine, probe, loaded)
+    async def verify(self, loaded: LoadedRelease, *, reloaded: bool = False) -> None:
+        if reference := loaded.reference or (self._base_reference if reloaded else None):
+            await verification.verify(self._engine, reference, loaded)
 
-    async def change_weights(self, active: Loaded, loaded: Loaded, commit: Callable[[], None]) -> None:
+    async def change_weights(self, active: LoadedRelease, loaded: LoadedRelease, commit: Callable[[], None]) -> None:
         """No request may be running. After a failure the engine holds `active` again, or is marked as broken."""
-        if self._base_probe is None:
-            self._base_probe = await probing.record(self._engine, self.base)
+        if self._base_reference is None:
+            self._base_reference = await verification.record(self._engine, self.base)
         touched = False
         try:
             await self._load_weights(loaded)
@@ -65,7 +66,7 @@ class Loader:
             raise ReleaseError(str(error)) from error
         self.broken = None
 
-    async def _restore(self, active: Loaded) -> None:
+    async def _restore(self, active: LoadedRelease) -> None:
         try:
             await self._load_weights(active)
             await self.verify(active, reloaded=True)
@@ -73,7 +74,7 @@ class Loader:
             logger.exception("Release %s could not be loaded again", active.id)
             self.broken = f"A swap failed, and so did going back ({error}). Promote a release, or restart the server"
 
-    async def _load_weights(self, loaded: Loaded) -> None:
+    async def _load_weights(self, loaded: LoadedRelease) -> None:
         assert loaded.weights.folder is not None
         await self._engine.load_weights(loaded.weights.folder.absolute())
 

@@ -15,7 +15,7 @@ from knowsvc.common import telemetry
 from knowsvc.engines.base import Adapter, Engine
 from knowsvc.errors import NotFoundError, ReleaseError, RequestError
 from knowsvc.releases.format import DIRECT_ADAPTER, META_ADAPTER, STATED_CONFIDENCE, is_plain_name
-from knowsvc.releases.loaded import Adapters, Loaded
+from knowsvc.releases.loaded import Adapters, LoadedRelease
 
 IDLE_SECONDS = 15
 
@@ -26,7 +26,7 @@ def member_folder(home: Path, member_id: str) -> Path:
 
 @dataclass
 class _Member:
-    loaded: Loaded
+    loaded: LoadedRelease
     own: list[Adapter] = field(default_factory=list)
     # Each running request's way to be broken off.
     requests: set[asyncio.Timeout] = field(default_factory=set)
@@ -40,7 +40,7 @@ class Members:
         self._members: dict[str, _Member] = {}
         self._places: asyncio.Semaphore | None = None
 
-    async def load(self, member_id: str, active: Loaded) -> None:
+    async def load(self, member_id: str, active: LoadedRelease) -> None:
         """One at a time: `Releases.load_member` holds the lock that swaps take."""
         room, folder = self._engine.training_room(), member_folder(self._home, member_id)
         if not is_plain_name(member_id) or not folder.is_dir():
@@ -63,7 +63,7 @@ class Members:
         telemetry.members.set(len(self._members))
 
     @asynccontextmanager
-    async def using(self, member_id: str) -> AsyncIterator[Loaded]:
+    async def using(self, member_id: str) -> AsyncIterator[LoadedRelease]:
         """Waits for a place among the requests that training may have in the engine."""
         if (member := self._members.get(member_id)) is None or self._places is None:
             raise _gone(member_id)

@@ -11,7 +11,7 @@ from knowsvc.errors import KnowsvcError, ReleaseError
 from knowsvc.releases import weights
 from knowsvc.releases.format import BASE, Release
 from knowsvc.releases.leases import Leases
-from knowsvc.releases.loaded import Loaded
+from knowsvc.releases.loaded import LoadedRelease
 from knowsvc.releases.loader import Loader
 from knowsvc.releases.members import Members
 from knowsvc.releases.registry import History, Registry
@@ -33,8 +33,8 @@ class Releases:
         self._drain_seconds = drain_seconds
         self._leases = Leases()
         self._swapping = asyncio.Lock()
-        # Releases that have passed their probe on the weights that the engine now holds.
-        self._held: dict[str, Loaded] = {}
+        # Releases that were verified on the weights that the engine now holds.
+        self._held: dict[str, LoadedRelease] = {}
         # Promoted, but they did not load at the start. A rollback passes over them.
         self._unusable: set[str] = set()
         # Another replica's promotion that did not load here. It is not tried again unasked.
@@ -57,14 +57,14 @@ class Releases:
         self._loader.check_health()
 
     @asynccontextmanager
-    async def lease(self, release_id: str | None = None) -> AsyncIterator[Loaded]:
+    async def lease(self, release_id: str | None = None) -> AsyncIterator[LoadedRelease]:
         """A request keeps the release that it began with, whatever is promoted meanwhile."""
         async with self._leases.shared():
             self.check_health()
             yield self.active if release_id in (None, self.active.id) else await self._beside_active(str(release_id))
 
     @asynccontextmanager
-    async def lease_member(self, member_id: str) -> AsyncIterator[Loaded]:
+    async def lease_member(self, member_id: str) -> AsyncIterator[LoadedRelease]:
         async with self.members.using(member_id) as member, self.lease():
             yield member
 
@@ -75,10 +75,10 @@ class Releases:
                 raise ReleaseError(f"Release {self.active.id} replaced {release_id} during the run: run it again")
             await self.members.load(member_id, self.active)
 
-    async def promote(self, release_id: str) -> Loaded:
+    async def promote(self, release_id: str) -> LoadedRelease:
         return await asyncio.shield(self._swap(lambda history: history.promote(release_id)))
 
-    async def rollback(self) -> Loaded:
+    async def rollback(self) -> LoadedRelease:
         return await asyncio.shield(self._swap(History.step_back))
 
     async def recover(self) -> None:
@@ -97,7 +97,7 @@ class Releases:
         return None
 
     async def serve(self, release_id: str, commit: Callable[[], None] = lambda: None) -> None:
-        """Check the release, load it, probe it, `commit`, and only then let requests have it."""
+        """Check the release, load it, verify it, `commit`, and only then let requests have it."""
         release = await self._open(release_id)
         with _refusing(release_id):
             loaded = await self._loader.prepare(release, self.active)
@@ -113,7 +113,7 @@ class Releases:
                 await self._loader.change_weights(self.active, loaded, commit)
                 self.active = loaded
 
-    async def _swap(self, change: Callable[[History], None]) -> Loaded:
+    async def _swap(self, change: Callable[[History], None]) -> LoadedRelease:
         def commit() -> None:
             with self.registry.editing(self.model) as stored:
                 stored.promoted = history.promoted
@@ -149,7 +149,7 @@ class Releases:
         telemetry.swaps.labels("ok").inc()
         self.announce()
 
-    async def _beside_active(self, release_id: str) -> Loaded:
+    async def _beside_active(self, release_id: str) -> LoadedRelease:
         if release_id not in self._held:
             release = await self._open(release_id)
             with _refusing(release_id):

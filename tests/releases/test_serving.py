@@ -87,14 +87,14 @@ async def test_a_request_that_never_ends_stops_the_swap_and_not_the_server(servi
 KILLED_MID_SWAP = """
 import asyncio, os, signal, sys
 from knowsvc.engines.local.engine import LocalEngine
-from knowsvc.releases import probing
+from knowsvc.releases import verification
 from knowsvc.core.service import Service
 from knowsvc.settings import Settings
 
 async def main(model, good, other):
     releases = Service(LocalEngine(Settings(model=model)), Settings()).releases
     await releases.promote(good)
-    probing.verify = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
+    verification.verify = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
     await releases.promote(other)
 
 asyncio.run(main(*sys.argv[1:]))
@@ -113,15 +113,15 @@ async def test_after_a_kill_in_the_middle_of_a_swap_the_last_good_release_serves
 async def test_stock_transformers_and_peft_load_an_export(home, tiny, tmp_path, monkeypatch, kind):
     monkeypatch.setattr(patches, "_SHARD_BYTES", 200_000)
     release, _ = await make_release(home, tiny, 3, adapter=LAST_LAYER, **{kind: True})
-    probe = Registry(home).export(release, tmp_path / "out").probe()
-    model, tokens = AutoModelForCausalLM.from_pretrained(tmp_path / "out"), torch.tensor([probe.tokens])
+    reference = Registry(home).export(release, tmp_path / "out").reference()
+    model, tokens = AutoModelForCausalLM.from_pretrained(tmp_path / "out"), torch.tensor([reference.tokens])
 
     def logprobs(model):
         return model(tokens).logits[0, :-1].log_softmax(-1).gather(1, tokens.T[1:]).flatten().tolist()
 
     plain = logprobs(model)
     assert plain + logprobs(PeftModel.from_pretrained(model, tmp_path / "out" / "meta_adapter"))[-1:] == close_to(
-        probe.logprobs
+        reference.logprobs
     )
     assert AutoTokenizer.from_pretrained(tmp_path / "out").chat_template
     assert Registry(tmp_path / "other").add(tmp_path / "out").manifest.parts == [kind, "meta_adapter"]

@@ -19,7 +19,7 @@ from knowsvc.engines.local.engine import LocalEngine
 from knowsvc.engines.lora import Factors, Lora
 from knowsvc.entrypoints.connecting import in_process
 from knowsvc.releases import format as fmt
-from knowsvc.releases import patches, probing
+from knowsvc.releases import patches, verification
 from knowsvc.releases.format import SeenQuestions
 from knowsvc.releases.loaded import Adapters
 from knowsvc.releases.registry import Registry
@@ -69,7 +69,7 @@ async def make_release(home, model, seed, *, weights=False, patch=False, adapter
         )
         async with in_process(engine, settings) as (client, service):
             loaded = service.releases.active = replace(service.releases.active, adapters=Adapters(*adapters.values()))
-            (folder / fmt.PROBE).write_text((await probing.record(engine, loaded)).model_dump_json())
+            (folder / fmt.REFERENCE).write_text((await verification.record(engine, loaded)).model_dump_json())
             expected = essence(await client.complete(QUESTION))
         made = Registry(home).create(
             calibration,

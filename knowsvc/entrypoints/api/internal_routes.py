@@ -6,7 +6,7 @@ from pydantic import BaseModel
 from knowsvc.entrypoints.api.http import Route, json_response, read_json, while_connected
 from knowsvc.entrypoints.api.inputs import body_of
 from knowsvc.entrypoints.api.routes import scored, service_of
-from knowsvc.releases import probing
+from knowsvc.releases import verification
 
 router = APIRouter(prefix="/internal", route_class=Route, include_in_schema=False)
 
@@ -34,11 +34,11 @@ async def unload(member_id: str, request: Request) -> Response:
     return json_response({"id": member_id, "deleted": True})
 
 
-@router.get("/members/{member_id}/probe")
-async def probe(member_id: str, request: Request) -> Response:
+@router.get("/members/{member_id}/reference")
+async def reference(member_id: str, request: Request) -> Response:
     service = service_of(request)
     async with service.releases.lease_member(member_id) as loaded:
-        return json_response((await probing.record(service.engine, loaded)).model_dump())
+        return json_response((await verification.record(service.engine, loaded)).model_dump())
 
 
 @router.post("/members/{member_id}/replies/score")
