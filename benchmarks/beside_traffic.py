@@ -23,9 +23,10 @@ import numpy as np
 from benchmarks.machine import hardware
 from benchmarks.timing import ratio
 from knowsvc.common.client import Client
-from knowsvc.evaluation.asking import Asker, Plan
+from knowsvc.evaluation.asking import Asker
 from knowsvc.evaluation.graders import BY_ALIAS, Matcher
 from knowsvc.evaluation.grading import matches_alias
+from knowsvc.evaluation.plan import Plan
 from knowsvc.evaluation.questions import Question, load_questions
 from knowsvc.evaluation.runner import together
 from tests.support.chat import request

@@ -25,9 +25,9 @@ from benchmarks.timing import alternate, ratio, spread
 from knowsvc.chat.prompts import META_PROMPTS
 from knowsvc.engines.describe import describe
 from knowsvc.engines.local.loading import choose_device
-from knowsvc.evaluation.asking import Plan
 from knowsvc.evaluation.graders import BY_ALIAS
 from knowsvc.evaluation.grading import matches_alias
+from knowsvc.evaluation.plan import Plan
 from knowsvc.evaluation.questions import Question, load_questions
 from knowsvc.settings import Settings
 from trainer.esma.full import replica

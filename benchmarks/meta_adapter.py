@@ -12,9 +12,10 @@ from pathlib import Path
 
 from benchmarks.quality import RUNS, shown
 from knowsvc.entrypoints.connecting import connect
-from knowsvc.evaluation.asking import Asker, Plan
+from knowsvc.evaluation.asking import Asker
 from knowsvc.evaluation.calibrating import calibrate, rejudge
 from knowsvc.evaluation.graders import BY_ALIAS
+from knowsvc.evaluation.plan import Plan
 from knowsvc.evaluation.questions import Question, load_questions
 from knowsvc.evaluation.report import compare
 from knowsvc.evaluation.rows import Row

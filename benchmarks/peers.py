@@ -77,7 +77,7 @@ def costs(server: Server, arguments: argparse.Namespace, releases: dict[str, str
 
     async def ask(options: Json) -> float:
         async with remote(server.url, None) as client:
-            start, fields = time.perf_counter(), {"max_tokens": PLAN.max_tokens, "abstention": options}
+            start, fields = time.perf_counter(), {"max_tokens": PLAN.token_limit(), "abstention": options}
             await together(client.complete(request(each.question, **fields)) for each in questions)
             return (time.perf_counter() - start) / len(questions)
 

@@ -13,9 +13,10 @@ from pathlib import Path
 from knowsvc.calibration.store import shipped_calibration
 from knowsvc.common.identity import ModelIdentity
 from knowsvc.entrypoints.connecting import connect
-from knowsvc.evaluation.asking import Asker, Plan
+from knowsvc.evaluation.asking import Asker
 from knowsvc.evaluation.calibrating import calibrate, rejudge
 from knowsvc.evaluation.graders import BY_ALIAS
+from knowsvc.evaluation.plan import Plan
 from knowsvc.evaluation.questions import load_questions
 from knowsvc.evaluation.report import compare, summarise, write_report
 from knowsvc.evaluation.rows import Row

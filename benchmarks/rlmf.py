@@ -14,8 +14,9 @@ from pathlib import Path
 
 from benchmarks.quality import shown
 from knowsvc.entrypoints.connecting import connect
-from knowsvc.evaluation.asking import Asker, Plan
+from knowsvc.evaluation.asking import Asker
 from knowsvc.evaluation.graders import BY_ALIAS
+from knowsvc.evaluation.plan import Plan
 from knowsvc.evaluation.questions import load_questions
 from knowsvc.evaluation.report import compare, write_report
 from knowsvc.evaluation.rows import Row

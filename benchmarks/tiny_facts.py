@@ -10,8 +10,8 @@ import asyncio
 import os
 from pathlib import Path
 
-from knowsvc.evaluation.asking import Plan
 from knowsvc.evaluation.graders import BY_ALIAS
+from knowsvc.evaluation.plan import Plan
 from knowsvc.evaluation.questions import load_questions
 from tests.support.tiny import tiny_student
 from trainer.budget import Budget

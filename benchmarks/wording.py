@@ -62,7 +62,7 @@ async def hedges(client: Client, graded: Graded, _: argparse.Namespace) -> None:
     right, ways = [(q, row) for q, row in graded if row.correct], ({"phrasing": "cautious"}, {"sentences": True})
     for options, rows in (*((way, right) for way in ways), ({"phrasing": "rewrite", "sentences": True}, right[:60])):
         abstention = {"mode": "hedge", "min_confidence": 1, "synthetic": True, **options}
-        bodies = (request(q.question, max_tokens=PLAN.max_tokens, abstention=abstention) for q, _ in rows)
+        bodies = (request(q.question, max_tokens=PLAN.token_limit(), abstention=abstention) for q, _ in rows)
         choices = [reply["choices"][0] for reply in await together(map(client.complete, bodies))]
         texts = [choice["message"]["content"] for choice in choices]
         lost = [not await is_correct(BY_ALIAS, q, text) for (q, _), text in zip(rows, texts, strict=True)]

@@ -15,8 +15,9 @@ from pathlib import Path
 from knowsvc.common.identity import ModelIdentity
 from knowsvc.entrypoints.connecting import connect
 from knowsvc.evaluation import fitting
-from knowsvc.evaluation.asking import Asker, Plan
+from knowsvc.evaluation.asking import Asker
 from knowsvc.evaluation.graders import BY_ALIAS
+from knowsvc.evaluation.plan import Plan
 from knowsvc.evaluation.questions import Question, load_questions
 from knowsvc.evaluation.rows import Row
 from knowsvc.evaluation.runner import ask_all

@@ -13,8 +13,9 @@ from knowsvc.common.client import Client
 from knowsvc.entrypoints.cli.progress import phase
 from knowsvc.errors import DataError
 from knowsvc.evaluation.agreement import Agreement, Overlap
-from knowsvc.evaluation.asking import Asker, Plan
+from knowsvc.evaluation.asking import Asker
 from knowsvc.evaluation.graders import Grader
+from knowsvc.evaluation.plan import Plan
 from knowsvc.evaluation.questions import Question
 from knowsvc.evaluation.rows import Row
 from knowsvc.evaluation.runner import CONCURRENCY, ask_all, row_keys

@@ -15,7 +15,7 @@ from knowsvc.engines.local.engine import LocalEngine
 from knowsvc.engines.local.job import Job, Token
 from knowsvc.engines.local.options import Options
 from knowsvc.engines.local.text import encode_chat
-from knowsvc.evaluation.asking import Plan
+from knowsvc.evaluation.plan import Plan
 from knowsvc.evaluation.questions import Question
 from knowsvc.protocol import Json
 from knowsvc.signals.logprobs import Signals, meta_signals
@@ -50,7 +50,7 @@ class Prompter:
 
     def length(self, prompts: Prompts) -> int:
         """The context that its passes need."""
-        return max(len(prompts.direct) + self.plan.max_tokens, len(prompts.meta) + 1)
+        return max(len(prompts.direct) + self.plan.token_limit(), len(prompts.meta) + 1)
 
     def signals(self, logprobs: dict[int, float]) -> Signals:
         return meta_signals(group_logprob(logprobs, self.yes), group_logprob(logprobs, self.no))
@@ -66,7 +66,7 @@ class Passes(Prompter):
     ) -> tuple[list[list[int]], list[Signals]]:
         """Each greedy answer's tokens, and each meta pass's signals."""
         work: list[tuple[list[int], dict[str, Any], Enough]]
-        work = [(prompt, {"max_tokens": self.plan.max_tokens}, enough) for prompt, enough in direct]
+        work = [(prompt, {"max_tokens": self.plan.token_limit()}, enough) for prompt, enough in direct]
         scoring = {"top_logprobs": VISIBLE_TOKENS, "groups": (self.yes, self.no)}
         work += [(prompt, scoring, lambda _: False) for prompt in meta]
         tokens = await self._run(work, in_pairs=bool(direct))

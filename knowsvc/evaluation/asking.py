@@ -1,8 +1,7 @@
 """Turn one question into a graded row, through the same route that applications use."""
 
 import json
-from dataclasses import asdict, dataclass
-from typing import get_args
+from dataclasses import asdict
 
 from knowsvc.chat.draft import answer_of
 from knowsvc.chat.prompts import with_suffix
@@ -13,6 +12,7 @@ from knowsvc.errors import KnowsvcError
 from knowsvc.evaluation.agreement import Agreement, Overlap, beliefs
 from knowsvc.evaluation.graders import Grader
 from knowsvc.evaluation.grading import matches_alias, matches_exactly
+from knowsvc.evaluation.plan import Plan
 from knowsvc.evaluation.questions import Question
 from knowsvc.evaluation.rows import Belief, Row, pack_state
 from knowsvc.protocol import Json, Language
@@ -26,42 +26,13 @@ IDK_PROMPTS: dict[Language, str] = {
 }
 
 
-@dataclass(frozen=True)
-class Plan:
-    """How questions are asked. Rows are reused only under an equal plan."""
-
-    max_tokens: int = 32
-    temperature: float = 0.0
-    instruction: str | None = None
-    language: Language | None = None
-    samples: int = 0
-    idk: bool = False
-    # Asked for by name; otherwise the active release answers.
-    release: str | None = None
-    # How many samples give the model's own belief in each sentence; 0 leaves faithfulness out.
-    belief_samples: int = 0
-    # Keep each answer's hidden state, to fit a probe on.
-    states: bool = False
-
-    def language_for(self, question: Question) -> Language:
-        supported: tuple[Language, ...] = get_args(Language)
-        return self.language or next((code for code in supported if code == question.language), "en")
-
-    def messages(self, question: Question) -> list[Json]:
-        if question.messages:
-            messages = list(question.messages)
-        else:
-            text = f"{question.context}\n\n{question.question}" if question.context else question.question
-            messages = [{"role": "user", "content": text}]
-        if self.instruction:
-            messages[-1] = with_suffix(messages[-1], self.instruction)
-        return messages
-
-
 def question_key(question: Question) -> str:
     """The same in every run on this row, however it is asked."""
-    parts = [question.question, question.messages, question.context, question.answers, question.language]
-    return digest(json.dumps([*parts, question.response, question.correct]))
+    parts: list[object] = [question.question, question.messages, question.context, question.answers, question.language]
+    parts += [question.response, question.correct]
+    # Rows without these keep the keys that earlier reports gave them, so that they still pair.
+    structure = [question.choices, question.fields, question.response_format, question.tools, question.calls]
+    return digest(json.dumps(parts + structure if any(structure) else parts))
 
 
 async def is_correct(grader: Grader, question: Question, answer: str) -> bool:
@@ -80,7 +51,7 @@ class Asker:
 
     async def probe(self) -> Json:
         """The facts of a run: who will answer, and how they are asked."""
-        request = self._request([{"role": "user", "content": "Hello"}], {"mode": "off"})
+        request = self._request(Question("Hello"), {"mode": "off"})
         reply = await self._client.complete(request | {"max_tokens": 1})
         model = {"model": reply["model"], "model_key": (await self._client.ready())["model_key"]}
         judges = {"grader": self._grader.name, "agreement": self._agreement.name if self._plan.belief_samples else None}
@@ -89,7 +60,7 @@ class Asker:
     async def ask(self, question: Question, key: str, release: str) -> Row:
         language, messages = self._plan.language_for(question), self._plan.messages(question)
         options = {"samples": self._plan.samples, "language": language, "sentences": bool(self._plan.belief_samples)}
-        request = self._request(messages, {"mode": "flag", **options})
+        request = self._request(question, {"mode": "flag", **options})
         state = None
         try:
             if question.response is None:
@@ -130,7 +101,7 @@ class Asker:
         """Other answers that the model might have given, and whether each was cut off."""
         messages = self._plan.messages(question)
         drawing = SAMPLING | {"n": self._plan.belief_samples, "seed": _seed(messages) + 1}
-        choices = (await self._client.complete(self._request(messages, {"mode": "off"}) | drawing))["choices"]
+        choices = (await self._client.complete(self._request(question, {"mode": "off"}) | drawing))["choices"]
         return [(answer_of(each["message"]["content"] or ""), each["finish_reason"] == "length") for each in choices]
 
     async def _beliefs(self, question: Question, sentences: list[Json]) -> list[Belief]:
@@ -141,17 +112,18 @@ class Asker:
         return [Belief(stated=each["confidence"], belief=belief) for each, belief in zip(scored, found, strict=True)]
 
     async def _idk(self, question: Question, messages: list[Json], language: Language) -> Json:
-        request = self._request([*messages[:-1], with_suffix(messages[-1], IDK_PROMPTS[language])], {"mode": "off"})
+        request = self._request(question, {"mode": "off"})
+        request["messages"] = [*messages[:-1], with_suffix(messages[-1], IDK_PROMPTS[language])]
         answer = answer_of((await self._client.complete(request))["choices"][0]["message"]["content"] or "")
         correct = await is_correct(self._grader, question, answer)
         return {"idk_answer": answer, "idk_declined": declines(answer), "idk_correct": correct}
 
-    def _request(self, messages: list[Json], options: Json) -> Json:
-        sampling = {"max_tokens": self._plan.max_tokens, "temperature": self._plan.temperature}
+    def _request(self, question: Question, options: Json) -> Json:
+        request = self._plan.request(question) | {"temperature": self._plan.temperature}
         if self._plan.temperature:
-            sampling["seed"] = _seed(messages)
+            request["seed"] = _seed(request["messages"])
         abstention = {**options, "synthetic": True, "release": self._plan.release}
-        return {"messages": messages, **sampling, "abstention": abstention}
+        return request | {"abstention": abstention}
 
 
 def _seed(messages: list[Json]) -> int:

@@ -9,8 +9,9 @@ import pytest
 
 from knowsvc.engines.local.engine import LocalEngine
 from knowsvc.entrypoints.connecting import in_process
-from knowsvc.evaluation.asking import Asker, Plan
+from knowsvc.evaluation.asking import Asker
 from knowsvc.evaluation.graders import BY_ALIAS
+from knowsvc.evaluation.plan import Plan
 from knowsvc.evaluation.questions import Question
 from knowsvc.releases.checkpoints import Checkpoint
 from knowsvc.settings import Settings

@@ -5,7 +5,7 @@ import torch
 
 from knowsvc.engines.local.engine import LocalEngine
 from knowsvc.errors import KnowsvcError
-from knowsvc.evaluation.asking import Plan
+from knowsvc.evaluation.plan import Plan
 from knowsvc.evaluation.questions import Question
 from knowsvc.settings import Settings
 from knowsvc.signals.meta import MetaPass

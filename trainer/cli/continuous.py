@@ -44,8 +44,8 @@ def continuous(
     placement.check(recipe)
 
     from knowsvc.common.client import remote
-    from knowsvc.evaluation.asking import Plan
     from knowsvc.evaluation.graders import MATCHERS
+    from knowsvc.evaluation.plan import Plan
     from knowsvc.evaluation.questions import load_questions
     from knowsvc.settings import Settings
     from trainer.continuous.cycle import Cycle, Orders

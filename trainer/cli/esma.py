@@ -51,8 +51,8 @@ def esma(
     placement = Placement(engine, workers, ray_address)
     placement.check(recipe)
 
-    from knowsvc.evaluation.asking import Plan
     from knowsvc.evaluation.graders import MATCHERS
+    from knowsvc.evaluation.plan import Plan
     from knowsvc.evaluation.questions import Columns, load_questions
 
     columns = Columns(question_column, answer_column, context_column, set_column, sheet=sheet, encoding=encoding)

@@ -37,8 +37,8 @@ def facts(
     sizes = {"steps": steps, "population": population, "batch": batch}
     recipe = Recipe.of(scope, method, reward=reward, sigma=sigma, learning_rate=learning_rate, seed=seed, **sizes)
 
-    from knowsvc.evaluation.asking import Plan
     from knowsvc.evaluation.graders import BY_ALIAS
+    from knowsvc.evaluation.plan import Plan
     from knowsvc.evaluation.questions import load_questions
     from knowsvc.settings import Settings
     from trainer.budget import Budget

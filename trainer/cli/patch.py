@@ -40,8 +40,8 @@ def patch(
         raise KnowsvcError(f"--{'curve' if curve else 'promote'} needs DATA: questions to measure the patch on")
 
     from knowsvc.entrypoints.connecting import find_server
-    from knowsvc.evaluation.asking import Plan
     from knowsvc.evaluation.graders import MATCHERS
+    from knowsvc.evaluation.plan import Plan
     from knowsvc.evaluation.questions import Columns, load_questions
     from knowsvc.releases.registry import Registry
     from knowsvc.settings import Settings

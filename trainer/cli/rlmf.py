@@ -66,8 +66,8 @@ def rlmf(
     )
     _check_installed(on_vllm=sample_with == "vllm")
 
-    from knowsvc.evaluation.asking import Plan
     from knowsvc.evaluation.graders import MATCHERS
+    from knowsvc.evaluation.plan import Plan
     from knowsvc.evaluation.questions import Columns, load_questions
 
     columns = Columns(question_column, answer_column, context_column, set_column, sheet=sheet, encoding=encoding)

@@ -14,8 +14,8 @@ from knowsvc.common.files import replacing
 from knowsvc.entrypoints.cli.console import notes, out
 from knowsvc.errors import KnowsvcError
 from knowsvc.evaluation import labels
-from knowsvc.evaluation.asking import Plan
 from knowsvc.evaluation.graders import Grader
+from knowsvc.evaluation.plan import Plan
 from knowsvc.evaluation.questions import Question
 from knowsvc.evaluation.split import question_hash
 from trainer import gate

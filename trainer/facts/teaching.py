@@ -10,7 +10,7 @@ from torch.nn.functional import cross_entropy
 from knowsvc.common.identity import digest
 from knowsvc.engines.local.engine import LocalEngine
 from knowsvc.entrypoints.cli.progress import phase
-from knowsvc.evaluation.asking import Plan
+from knowsvc.evaluation.plan import Plan
 from knowsvc.evaluation.questions import Question
 from trainer.gradients import differentiable, padded
 from trainer.passes import Passes

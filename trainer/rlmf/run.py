@@ -92,7 +92,7 @@ def _encoded(
         for marked in samples if student.fits(question) else ():
             texts = ("".join(marked[:count]) for count in range(len(marked), 0, -1))
             replies = ([*tokenizer.encode(text, add_special_tokens=False), tokenizer.eos_token_id] for text in texts)
-            if reply := next((each for each in replies if len(each) <= student.prompter.plan.max_tokens), None):
+            if reply := next((each for each in replies if len(each) <= student.prompter.plan.token_limit()), None):
                 encoded.append((student.prompter.prompts(question).direct, reply))
     if not encoded:
         raise DataError("No sample has a whole sentence that fits a reply with its confidence: raise --max-tokens")

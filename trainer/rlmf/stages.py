@@ -90,7 +90,7 @@ class Stages:
             num_generations=plan.belief_samples,
             per_device_train_batch_size=plan.belief_samples,
             gradient_accumulation_steps=recipe.batch,
-            max_completion_length=plan.max_tokens,
+            max_completion_length=plan.token_limit(),
             beta=recipe.kl,
             scale_rewards="none",
             shuffle_dataset=False,

@@ -14,7 +14,7 @@ from knowsvc.chat.prompts import NO_THINKING
 from knowsvc.engines.local import loading
 from knowsvc.engines.lora import Factors, Lora
 from knowsvc.errors import KnowsvcError
-from knowsvc.evaluation.asking import Plan
+from knowsvc.evaluation.plan import Plan
 from knowsvc.evaluation.questions import Question
 from knowsvc.releases.format import DIRECT_ADAPTER, STATED_CONFIDENCE
 from knowsvc.settings import Settings
@@ -51,7 +51,7 @@ class Student:
 
     def fits(self, question: Question) -> bool:
         """With a reply, and the self-assessment after it."""
-        return len(self._assessment(question, "")) + self.prompter.plan.max_tokens < self.context
+        return len(self._assessment(question, "")) + self.prompter.plan.token_limit() < self.context
 
     def text(self, tokens: Sequence[int]) -> str:
         return answer_of(self.tokenizer.decode(tokens, skip_special_tokens=True))
@@ -64,7 +64,7 @@ class Student:
         """Greedily, marks and all."""
         prompts = {"input_ids": [self.prompter.prompts(question).direct for question in questions]}
         inputs = self.tokenizer.pad(prompts, padding_side="left", return_tensors="pt").to(self.network.device)
-        options = {"max_new_tokens": self.prompter.plan.max_tokens, "pad_token_id": self.tokenizer.pad_token_id}
+        options = {"max_new_tokens": self.prompter.plan.token_limit(), "pad_token_id": self.tokenizer.pad_token_id}
         tokens = self.network.generate(**inputs, do_sample=False, **options)[:, inputs["input_ids"].shape[1] :]
         return [self.text(row) for row in tokens.tolist()]
 

@@ -22,7 +22,7 @@ def calibrate(
     ] = False,
     url: options.Url = None,
     model: options.Model = None,
-    max_tokens: options.MaxTokens = 32,
+    max_tokens: options.TaskMaxTokens = None,
     temperature: options.Temperature = 0,
     instruction: options.Instruction = None,
     language: options.MetaLanguage = None,
@@ -45,8 +45,9 @@ def calibrate(
     from knowsvc.entrypoints.cli import calibration
     from knowsvc.entrypoints.cli.asking import open_grader
     from knowsvc.entrypoints.connecting import connect
-    from knowsvc.evaluation.asking import Asker, Plan
+    from knowsvc.evaluation.asking import Asker
     from knowsvc.evaluation.calibrating import check_questions
+    from knowsvc.evaluation.plan import Plan
     from knowsvc.evaluation.questions import Columns, load_questions
 
     if force and not promote:

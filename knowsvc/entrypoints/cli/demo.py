@@ -24,8 +24,8 @@ def demo(
     """Fill the dashboard and the review queue with labelled traffic. It counts as live, so not for production."""
     from knowsvc.common.client import Client, remote
     from knowsvc.entrypoints.connecting import find_server
-    from knowsvc.evaluation.asking import Plan
     from knowsvc.evaluation.grading import matches_alias
+    from knowsvc.evaluation.plan import Plan
     from knowsvc.evaluation.questions import load_questions
     from knowsvc.settings import Settings
 

@@ -23,7 +23,7 @@ def evaluate(
     ] = False,
     url: options.Url = None,
     model: options.Model = None,
-    max_tokens: options.MaxTokens = 32,
+    max_tokens: options.TaskMaxTokens = None,
     temperature: options.Temperature = 0,
     instruction: options.Instruction = None,
     language: options.MetaLanguage = None,
@@ -50,7 +50,8 @@ def evaluate(
     from knowsvc.entrypoints.cli import reports
     from knowsvc.entrypoints.cli.asking import open_agreement, open_grader
     from knowsvc.entrypoints.connecting import connect
-    from knowsvc.evaluation.asking import Asker, Plan
+    from knowsvc.evaluation.asking import Asker
+    from knowsvc.evaluation.plan import Plan
     from knowsvc.evaluation.questions import Columns, load_questions
 
     if not faithful and (belief_samples, agreement, agreement_model, agreement_url) != (8, "overlap", None, None):

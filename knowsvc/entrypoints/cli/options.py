@@ -20,6 +20,9 @@ Sheet = Annotated[str | None, typer.Option(help="The sheet of an xlsx file.", ri
 Encoding = Annotated[str | None, typer.Option(help="The text encoding, if it is guessed wrong.", rich_help_panel=_FILE)]
 
 MaxTokens = Annotated[int, typer.Option(min=1, help="The longest answer.", rich_help_panel=_HOW)]
+TaskMaxTokens = Annotated[
+    int | None, typer.Option(min=1, help="The longest answer; by default each task's own limit.", rich_help_panel=_HOW)
+]
 Temperature = Annotated[float, typer.Option(min=0, max=2, help="As your application sets it.", rich_help_panel=_HOW)]
 Instruction = Annotated[str | None, typer.Option(help="Text to add after each question.", rich_help_panel=_HOW)]
 MetaLanguage = Annotated[

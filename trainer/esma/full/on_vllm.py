@@ -68,7 +68,7 @@ class VllmReplica:
         self, direct: Sequence[tuple[list[int], Enough]], meta: Sequence[list[int]]
     ) -> tuple[list[list[int]], list[Signals]]:
         prompter = self._prompter
-        answering = _greedy(max_tokens=prompter.plan.max_tokens, stop_token_ids=self._ends)
+        answering = _greedy(max_tokens=prompter.plan.token_limit(), stop_token_ids=self._ends)
         scoring = [(prompt, _scoring(prompter.no), None) for prompt in meta]
         outputs = await self._run([*((prompt, answering, enough) for prompt, enough in direct), *scoring])
         tops = [_logprobs(output) for output in outputs[len(direct) :]]

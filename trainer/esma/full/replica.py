@@ -12,8 +12,8 @@ from transformers import AutoModelForCausalLM
 from knowsvc.common.identity import ModelIdentity
 from knowsvc.engines.local.engine import LocalEngine
 from knowsvc.errors import KnowsvcError
-from knowsvc.evaluation.asking import Plan
 from knowsvc.evaluation.graders import Grader
+from knowsvc.evaluation.plan import Plan
 from knowsvc.evaluation.questions import Question
 from knowsvc.releases import checkpoints, weights
 from knowsvc.releases.registry import Registry
