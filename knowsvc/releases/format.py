@@ -1,4 +1,8 @@
-"""A release on disk: an immutable folder with a manifest, and a checksum for every other file in it."""
+"""A release on disk: an immutable folder with a manifest, and a checksum for each of its files.
+
+A refit is a release that only calibrates anew. Its manifest lists the same files as any other, but its calibration is
+in the home's store, and its weights and adapters stay in the folder of the release that brought them.
+"""
 
 import hashlib
 import json
@@ -9,9 +13,10 @@ from datetime import datetime
 from pathlib import Path
 from typing import Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from knowsvc.calibration.heads import Calibration
+from knowsvc.calibration.store import CalibrationStore
 from knowsvc.common.files import copy_files
 from knowsvc.common.identity import ModelIdentity, digest
 from knowsvc.errors import ReleaseError
@@ -23,6 +28,7 @@ MANIFEST = "manifest.json"
 CALIBRATION = "calibration.json"
 EVALUATION = "evaluation.json"
 QUESTIONS = "questions.json"
+REFIT = "refit.json"
 REFERENCE = "probe.json"
 DIRECT_ADAPTER = "direct_adapter"
 META_ADAPTER = "meta_adapter"
@@ -33,6 +39,7 @@ PATCH = "patch/changes.safetensors"
 # What a release changes in the model. Full weights are a transformers checkpoint at the top of its folder.
 Part = Literal["weights", "patch", "direct_adapter", "meta_adapter", "stated_confidence"]
 
+_OWN = {CALIBRATION, EVALUATION, QUESTIONS}
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}")
 _Model = TypeVar("_Model", bound=BaseModel)
 
@@ -49,6 +56,33 @@ class Manifest(BaseModel):
     parts: list[Part] = []
     # Each file's SHA-256.
     files: dict[str, str]
+
+    @property
+    def model_files(self) -> dict[str, str]:
+        """The checksums of its parts and of its reference logprobs."""
+        return {name: checksum for name, checksum in self.files.items() if name not in _OWN}
+
+    @property
+    def model_key(self) -> str:
+        """Equal for two releases of one model that change it in the same way, whatever their calibrations."""
+        return self.content_key(self.model_files.keys() - {REFERENCE}) if self.parts else BASE
+
+    @property
+    def store_key(self) -> str:
+        """The key of its weights, adapters included, in the store of calibrations."""
+        return f"{self.model.key}-{self.model_key}"
+
+    def content_key(self, names: Iterable[str]) -> str:
+        """Equal for two releases that hold the same bytes under these names."""
+        return digest(" ".join(self.files[name] for name in sorted(names)))
+
+
+class Refit(BaseModel):
+    """The mark of a refit in a home. An export has none, since it holds every file."""
+
+    format: Literal[1] = 1
+    # The release whose folder holds the weights and adapters, or `base`.
+    weights_in: str = Field(pattern=f"^{_NAME.pattern}$")
 
 
 class ReferenceLogprobs(BaseModel):
@@ -72,24 +106,32 @@ class SeenQuestions(BaseModel):
 
 @dataclass(frozen=True)
 class Release:
-    """A folder whose files matched their checksums when it was opened."""
+    """A release whose files matched their checksums when it was opened."""
 
     folder: Path
     manifest: Manifest
     calibration: Calibration
+    # The folder that holds its weights and adapters.
+    model_folder: Path
+    # Where each file of the manifest is.
+    paths: dict[str, Path]
 
     @classmethod
-    def open(cls, folder: Path) -> "Release":
-        manifest = read_manifest(folder)
-        needed = {CALIBRATION, EVALUATION, QUESTIONS} | ({REFERENCE} if manifest.parts else set())
-        for name in needed - manifest.files.keys():
+    def open(cls, folder: Path, *, check_model: bool = True) -> "Release":
+        """Without `check_model`, its weights and adapters must exist, but they are not read."""
+        manifest, model_folder = read_manifest(folder), model_folder_of(folder)
+        for name in (_OWN | ({REFERENCE} if manifest.parts else set())) - manifest.files.keys():
             raise ReleaseError(f"Release {manifest.id} is damaged: its manifest does not list {name}")
-        for name, expected in manifest.files.items():
-            if not all(map(is_plain_name, name.split("/"))) or not (folder / name).is_file():
-                raise ReleaseError(f"Release {manifest.id} is damaged: {name} is missing")
-            if checksum(folder / name) != expected:
-                raise ReleaseError(f"Release {manifest.id} is damaged: {name} does not match its checksum")
-        return cls(folder, manifest, _read(Calibration, folder / CALIBRATION))
+        paths = {name: (folder if name in _OWN else model_folder) / name for name in manifest.files}
+        if model_folder != folder:
+            paths[CALIBRATION] = CalibrationStore(model_folder.parent.parent).path(manifest.store_key, manifest.id)
+        for name, path in paths.items():
+            shown = name if path == folder / name else f"{name} ({path})"
+            if not all(map(is_plain_name, name.split("/"))) or not path.is_file():
+                raise ReleaseError(f"Release {manifest.id} is damaged: {shown} is missing")
+            if (check_model or name in (*_OWN, REFERENCE)) and checksum(path) != manifest.files[name]:
+                raise ReleaseError(f"Release {manifest.id} is damaged: {shown} does not match its checksum")
+        return cls(folder, manifest, _read(Calibration, paths[CALIBRATION]), model_folder, paths)
 
     def evaluation(self) -> Json:
         evaluation: Json = json.loads((self.folder / EVALUATION).read_bytes())
@@ -99,12 +141,11 @@ class Release:
         return _read(SeenQuestions, self.folder / QUESTIONS)
 
     def reference(self) -> ReferenceLogprobs:
-        return _read(ReferenceLogprobs, self.folder / REFERENCE)
+        return _read(ReferenceLogprobs, self.paths[REFERENCE])
 
     def model_files(self) -> dict[str, Path]:
         """The files of its parts and its reference logprobs, by their names in the release."""
-        names = self.manifest.files.keys() - {CALIBRATION, EVALUATION, QUESTIONS}
-        return {name: self.folder / name for name in sorted(names)}
+        return {name: self.paths[name] for name in sorted(self.manifest.model_files)}
 
     def weight_files(self) -> dict[str, Path]:
         others = (REFERENCE, DIRECT_ADAPTER, META_ADAPTER, STATED_CONFIDENCE)
@@ -115,16 +156,12 @@ class Release:
         copy_files({name: path for name, path in self.model_files().items() if name.partition("/")[0] in parts}, folder)
 
     @property
-    def changes_answers(self) -> bool:
-        return bool(set(self.manifest.parts) - {"meta_adapter"})
+    def model_key(self) -> str:
+        return self.manifest.model_key
 
     @property
-    def model_key(self) -> str:
-        return self.content_key(self.model_files().keys() - {REFERENCE}) if self.manifest.parts else BASE
-
-    def content_key(self, names: Iterable[str]) -> str:
-        """Equal for two releases that hold the same bytes under these names."""
-        return digest(" ".join(self.manifest.files[name] for name in sorted(names)))
+    def changes_answers(self) -> bool:
+        return bool(set(self.manifest.parts) - {"meta_adapter"})
 
 
 def read_manifest(folder: Path) -> Manifest:
@@ -132,6 +169,13 @@ def read_manifest(folder: Path) -> Manifest:
     if not is_plain_name(manifest.id) or manifest.id == BASE:
         raise ReleaseError(f"{folder / MANIFEST} is damaged: {manifest.id!r} is not a release id")
     return manifest
+
+
+def model_folder_of(folder: Path) -> Path:
+    """The folder that holds the weights and adapters of the release in `folder`."""
+    if not (folder / REFIT).exists():
+        return folder
+    return folder.absolute().parent / _read(Refit, folder / REFIT).weights_in
 
 
 def parts_of(names: Collection[str]) -> list[Part]:

@@ -8,7 +8,7 @@ from knowsvc.errors import ReleaseError
 
 
 class Leases:
-    """All enter through one first-come, first-served door, so neither requests nor swaps can starve."""
+    """A reader-writer lock on the weights. It is first come, first served, so neither requests nor swaps starve."""
 
     def __init__(self) -> None:
         self._door = asyncio.Lock()

@@ -17,6 +17,8 @@ logger = logging.getLogger(__name__)
 
 
 class Loader:
+    """The one writer of an engine's weights. `broken` says why it holds no good ones, if it holds none."""
+
     def __init__(self, engine: Engine) -> None:
         self.base = LoadedRelease(BASE, shipped_calibration(engine.model.identity), Weights(BASE, engine.model.folder))
         self.broken: str | None = None
@@ -81,7 +83,7 @@ class Loader:
     async def _adapter(self, release: Release, part: str) -> Adapter:
         if part not in release.manifest.parts:
             return None
-        key = release.content_key(name for name in release.manifest.files if name.startswith(f"{part}/"))
+        key = release.manifest.content_key(name for name in release.manifest.files if name.startswith(f"{part}/"))
         if (adapter := self._adapters.get(key)) is None:
-            adapter = self._adapters[key] = await self._engine.load_adapter(release.folder / part)
+            adapter = self._adapters[key] = await self._engine.load_adapter(release.model_folder / part)
         return adapter

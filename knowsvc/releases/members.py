@@ -34,6 +34,8 @@ class _Member:
 
 
 class Members:
+    """The members that are loaded in one engine."""
+
     def __init__(self, home: Path, engine: Engine) -> None:
         self._home = home
         self._engine = engine

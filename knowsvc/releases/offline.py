@@ -9,6 +9,8 @@ from knowsvc.releases.registry import Registry
 
 
 class Offline:
+    """A stand-in for a server's client, for the commands that act on releases."""
+
     def __init__(self, registry: Registry, model_name: str | None) -> None:
         self._registry = registry
         self._model_name = model_name
@@ -27,9 +29,11 @@ class Offline:
         return listing.details(self._registry, release_id, None)
 
     async def promote(self, release_id: str) -> Json:
-        model = self._promoted_model() if release_id == BASE else self._registry.open(release_id).manifest.model
+        model = self._promoted_model() if release_id == BASE else self._registry.manifest(release_id).model
         if self._model_name not in (None, model.name):
             raise ReleaseError(f"Release {release_id} is refused: it was made for {model.name}, not {self._model_name}")
+        if release_id != BASE:
+            self._registry.open_beside(release_id, self._registry.history(model).active)
         with self._registry.editing(model) as history:
             history.promote(release_id)
         return {"active": history.active, "offline": True}

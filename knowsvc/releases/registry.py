@@ -3,7 +3,7 @@
 import json
 import logging
 import secrets
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
@@ -13,6 +13,7 @@ from filelock import FileLock
 from pydantic import BaseModel, ValidationError
 
 from knowsvc.calibration.heads import Calibration
+from knowsvc.calibration.store import CalibrationStore
 from knowsvc.common.files import copy_files, files_in, replacing, staged
 from knowsvc.common.identity import ModelIdentity
 from knowsvc.errors import NotFoundError, ReleaseError
@@ -45,10 +46,13 @@ class History(BaseModel):
 
 
 class Registry:
+    """The releases in a home, and each model's history of promotions."""
+
     def __init__(self, home: Path) -> None:
         self.home = home
         self._releases = home / "releases"
         self._histories = home / "active"
+        self._calibrations = CalibrationStore(home)
 
     def manifests(self) -> list[Manifest]:
         """Oldest first. One damaged folder does not hide the others."""
@@ -60,13 +64,19 @@ class Registry:
                 logger.warning("%s", error)
         return sorted(manifests, key=lambda manifest: manifest.created)
 
-    def open(self, release_id: str) -> Release:
-        if not fmt.is_plain_name(release_id) or not (self._releases / release_id).is_dir():
-            raise NotFoundError(f"There is no release {release_id!r}", code="release_not_found")
-        release = Release.open(self._releases / release_id)
+    def manifest(self, release_id: str) -> Manifest:
+        return fmt.read_manifest(self._folder(release_id))
+
+    def open(self, release_id: str, *, check_model: bool = True) -> Release:
+        release = Release.open(self._folder(release_id), check_model=check_model)
         if release.manifest.id != release_id:
             raise ReleaseError(f"The folder of release {release_id} holds release {release.manifest.id}")
         return release
+
+    def open_beside(self, release_id: str, active_id: str) -> Release:
+        """Weights and adapters that it shares with the active release were checked for that one, and are not read."""
+        ours, theirs = map(fmt.model_folder_of, (self._folder(release_id), self._releases / active_id))
+        return self.open(release_id, check_model=release_id == active_id or ours.name != theirs.name)
 
     def ruling(self, release_id: str) -> str | None:
         """What the gate made of a release, if a trainer made it. This reads no weights, and so checks nothing."""
@@ -86,24 +96,26 @@ class Registry:
         made_by: str,
         model_files: Mapping[str, Path] = {},
     ) -> Release:
-        created = datetime.now(UTC)
-        release_id = f"{created:%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
-        with staged(self._releases / release_id) as folder:
+        """A release whose folder holds all its files, its first calibration among them."""
+        manifest = _new_manifest(calibration, parent, made_by, model_files)
+        with self._writing(manifest, evaluation, questions) as folder:
             copy_files(model_files, folder)
             (folder / fmt.CALIBRATION).write_text(calibration.model_dump_json(indent=1), encoding="utf-8")
-            (folder / fmt.EVALUATION).write_text(json.dumps(evaluation, indent=1))
-            (folder / fmt.QUESTIONS).write_text(json.dumps({part: sorted(seen) for part, seen in questions}))
-            manifest = Manifest(
-                id=release_id,
-                created=created,
-                parent=parent,
-                made_by=made_by,
-                model=calibration.model,
-                parts=fmt.parts_of(model_files),
-                files={name: fmt.checksum(path) for name, path in files_in(folder).items()},
-            )
-            (folder / fmt.MANIFEST).write_text(manifest.model_dump_json(indent=1), encoding="utf-8")
-        return self.open(release_id)
+        return self.open(manifest.id)
+
+    def refit(
+        self, calibration: Calibration, parent: Release | None, *, evaluation: Json, questions: SeenQuestions
+    ) -> Release:
+        """A release that gives the weights of `parent` a new calibration, without copying them. None is `base`."""
+        shared = parent.manifest.model_files if parent else {}
+        manifest = _new_manifest(calibration, parent.manifest.id if parent else BASE, "calibrate", shared)
+        manifest.files.update(shared)
+        stored = self._calibrations.add(calibration, manifest.store_key, manifest.id)
+        manifest.files[fmt.CALIBRATION] = fmt.checksum(stored)
+        with self._writing(manifest, evaluation, questions) as folder:
+            refit = fmt.Refit(weights_in=parent.model_folder.name if parent and shared else BASE)
+            (folder / fmt.REFIT).write_text(refit.model_dump_json())
+        return self.open(manifest.id, check_model=False)
 
     def export(self, release_id: str, target: Path) -> Release:
         if target.exists() and (not target.is_dir() or any(target.iterdir())):
@@ -115,7 +127,7 @@ class Registry:
                 from knowsvc.releases import checkpoints, patches
 
                 # Beside the release's own files, and unlisted: an import leaves these out.
-                patches.apply(release.folder / fmt.PATCH, checkpoints.fetch(release.manifest.model), folder)
+                patches.apply(release.paths[fmt.PATCH], checkpoints.fetch(release.manifest.model), folder)
         return release
 
     def add(self, source: Path) -> Release:
@@ -148,6 +160,31 @@ class Registry:
             with replacing(path) as draft:
                 draft.write_text(history.model_dump_json(indent=1), encoding="utf-8")
 
+    def _folder(self, release_id: str) -> Path:
+        if not fmt.is_plain_name(release_id) or not (self._releases / release_id).is_dir():
+            raise NotFoundError(f"There is no release {release_id!r}", code="release_not_found")
+        return self._releases / release_id
+
+    @contextmanager
+    def _writing(self, manifest: Manifest, evaluation: Json, questions: SeenQuestions) -> Iterator[Path]:
+        """A new release's folder. The manifest gains the checksums of what the block writes there."""
+        with staged(self._releases / manifest.id) as folder:
+            yield folder
+            (folder / fmt.EVALUATION).write_text(json.dumps(evaluation, indent=1))
+            (folder / fmt.QUESTIONS).write_text(json.dumps({part: sorted(seen) for part, seen in questions}))
+            manifest.files.update(
+                {name: fmt.checksum(at) for name, at in files_in(folder).items() if name != fmt.REFIT}
+            )
+            (folder / fmt.MANIFEST).write_text(manifest.model_dump_json(indent=1), encoding="utf-8")
+
+
+def _new_manifest(calibration: Calibration, parent: str, made_by: str, model_files: Collection[str]) -> Manifest:
+    created, parts = datetime.now(UTC), fmt.parts_of(model_files)
+    name = f"{created:%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
+    return Manifest(
+        id=name, created=created, parent=parent, made_by=made_by, model=calibration.model, parts=parts, files={}
+    )
+
 
 def _read_history(path: Path) -> History:
     try:
@@ -157,4 +194,4 @@ def _read_history(path: Path) -> History:
 
 
 def _files_of(release: Release) -> dict[str, Path]:
-    return {name: release.folder / name for name in (*release.manifest.files, fmt.MANIFEST)}
+    return release.paths | {fmt.MANIFEST: release.folder / fmt.MANIFEST}

@@ -23,6 +23,8 @@ _MOST_HELD = 2
 
 
 class Releases:
+    """The releases as one server holds them: the active one, a few beside it, and a trainer's members."""
+
     def __init__(self, registry: Registry, engine: Engine, drain_seconds: float) -> None:
         self.registry = registry
         self.model = engine.model.identity
@@ -161,7 +163,9 @@ class Releases:
         return self._held[release_id]
 
     async def _open(self, release_id: str) -> Release | None:
-        return None if release_id == BASE else await asyncio.to_thread(self.registry.open, release_id)
+        # After a swap that broke, the engine holds nothing that was checked.
+        loaded = BASE if self._loader.broken else self.active.id
+        return None if release_id == BASE else await asyncio.to_thread(self.registry.open_beside, release_id, loaded)
 
 
 @contextmanager

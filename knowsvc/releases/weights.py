@@ -18,7 +18,7 @@ class Weights:
 
 
 def weights_key(release: Release) -> str:
-    return release.content_key(files) if (files := release.weight_files()) else BASE
+    return release.manifest.content_key(files) if (files := release.weight_files()) else BASE
 
 
 def prepare(release: Release, base: Path | None) -> Weights:
@@ -26,10 +26,10 @@ def prepare(release: Release, base: Path | None) -> Weights:
 
     if base is None:
         raise ReleaseError("the base model's checkpoint is not on this disk, so a failed swap could not be undone")
-    folder, scratch = release.folder, None
+    folder, scratch = release.model_folder, None
     if "patch" in release.manifest.parts:
         scratch = tempfile.TemporaryDirectory(prefix="knowsvc-patched-")
         folder = Path(scratch.name)
-        patches.apply(release.folder / PATCH, base, folder)
+        patches.apply(release.model_folder / PATCH, base, folder)
     checkpoints.check(folder, base)
     return Weights(weights_key(release), folder, scratch)

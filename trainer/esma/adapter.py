@@ -48,7 +48,7 @@ class AdapterScope:
         """It goes on from the active release's adapter, if that has one."""
         bench = examiner.bench
         if bench.parent and DIRECT_ADAPTER in bench.parent.manifest.parts:
-            start = Lora.read(bench.parent.folder / DIRECT_ADAPTER)
+            start = Lora.read(bench.parent.model_folder / DIRECT_ADAPTER)
         else:
             start = blank_adapter(bench.model.name, seed)
         return cls(examiner, questions, start, (await (await bench.host()).training_room())["members"])

@@ -41,7 +41,7 @@ class Calibrator:
         self._active: str = active["id"]
         self._model = ModelIdentity.model_validate(active["model"])
         self._rival = Calibration.model_validate(active["calibration"]) if active["calibration"] else None
-        self._parent = None if self._active == BASE else self._registry.open(self._active)
+        self._parent = None if self._active == BASE else self._registry.open(self._active, check_model=False)
         self._seen = self._parent.questions() if self._parent else SeenQuestions()
 
     @classmethod
@@ -76,13 +76,11 @@ class Calibrator:
         return self._write(candidate, about, texts), candidate.worse
 
     def _write(self, candidate: Candidate, about: Json, fitted: list[str]) -> str:
-        release = self._registry.create(
+        release = self._registry.refit(
             candidate.calibration,
+            self._parent,
             evaluation=summarise(candidate.held_out, about).model_dump(mode="json"),
             questions=self._seen | SeenQuestions(fitted=set(map(question_hash, fitted))),
-            parent=self._active,
-            made_by="calibrate",
-            model_files=self._parent.model_files() if self._parent else {},
         )
         _show(candidate, self._active)
         out.print(f"Wrote release {release.manifest.id} to {release.folder}")
