@@ -22,7 +22,7 @@ import uvicorn
 from benchmarks.machine import hardware
 from benchmarks.timing import alternate, spread
 from knowsvc.core.service import Service
-from knowsvc.engines.base import Engine, logprob_entry
+from knowsvc.engines.base import Engine, NextToken, logprob_entry
 from knowsvc.engines.describe import describe
 from knowsvc.engines.hub import load_tokenizer
 from knowsvc.entrypoints.api.app import create_app
@@ -40,8 +40,8 @@ class AtOnce(Engine):
         top = [(f" other{rank}", -1.0 - rank) for rank in range(6)]
         self._entries = [logprob_entry(f" word{number}", -0.5, top) for number in range(2 * TOKENS)]
 
-    async def score_next(self, request: Json, groups: Sequence[Collection[int]]) -> list[float]:
-        return [-1.0, -2.0]
+    async def score_next(self, request: Json, groups: Sequence[Collection[int]]) -> NextToken:
+        return NextToken([-1.0, -2.0])
 
     async def complete(self, request: Json) -> Json:
         return {"choices": [self._choice(request, "message", self._entries[: request["max_tokens"]], "length")]}

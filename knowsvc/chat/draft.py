@@ -7,15 +7,10 @@ from dataclasses import dataclass, field
 from itertools import accumulate
 from typing import NamedTuple, Self
 
-import numpy as np
-from numpy.typing import NDArray
-
+from knowsvc.chat.states import STATES, States
 from knowsvc.protocol import Json
 from knowsvc.text.marks import Stated
 
-# On a request, it asks an engine that `has_states` for the mean hidden state of each answer. That comes under the same
-# name on the choice's last piece, and never reaches a caller.
-STATE = "knowsvc_state"
 # A choice's field for the confidences that the model stated. It never reaches a caller.
 MARKS = "knowsvc_marks"
 _THINK, _END_THINK = "<think>", "</think>"
@@ -36,7 +31,7 @@ class Draft:
     # The engine has split reasoning off. Its tokens are still among the entries.
     has_reasoning: bool = False
     stated: Stated | None = None
-    state: NDArray[np.float32] | None = None
+    states: States | None = None
 
     @classmethod
     def of(cls, choice: Json) -> Self:
@@ -51,7 +46,7 @@ class Draft:
         self.calls_tool |= bool(message.get("tool_calls") or message.get("function_call"))
         self.has_reasoning |= bool(message.get("reasoning") or message.get("reasoning_content"))
         self.entries += (choice.get("logprobs") or {}).get("content") or []
-        self.state = choice.get(STATE)
+        self.states = choice.get(STATES)
         if MARKS in choice:
             start = self.start
             marks = [mark for mark in choice[MARKS] if mark.offset > start or mark.offset == 0 == start]

@@ -8,6 +8,7 @@ from typing import Self
 from knowsvc.calibration.heads import PROBE_SIGNAL
 from knowsvc.chat.draft import Draft, answer_of
 from knowsvc.chat.request import last_question
+from knowsvc.chat.states import States
 from knowsvc.common import telemetry
 from knowsvc.core.direct import DirectPass
 from knowsvc.core.policy import Policy, is_free_text
@@ -59,6 +60,11 @@ class Passes:
         meta = await self.start()
         return None if isinstance(meta, str) else self.policy.judge(meta)
 
+    def mean_state(self, states: States) -> States:
+        model = self.direct.engine.model
+        mean: States = states[:, model.state_depths.index(model.default_depth)].mean(0)
+        return mean
+
     async def verdict(self, draft: Draft) -> Knowledge:
         self._timed("direct", self._began)
         if draft.calls_tool:
@@ -70,8 +76,8 @@ class Passes:
             return self.policy.judge(signals, "empty_answer")
         if self.policy.options.decide == "after":
             signals |= answer_signals(draft.answer_tokens(), question)
-        if self.policy.probe and draft.state is not None:
-            signals[PROBE_SIGNAL] = self.policy.probe(draft.state)
+        if self.policy.probe and draft.states is not None:
+            signals[PROBE_SIGNAL] = self.policy.probe(self.mean_state(draft.states))
         if isinstance(meta, str):
             return self.policy.judge(signals, meta)
         if self._samples:

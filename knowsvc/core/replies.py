@@ -4,8 +4,9 @@ import math
 import secrets
 import time
 
-from knowsvc.chat.draft import MARKS, STATE
+from knowsvc.chat.draft import MARKS
 from knowsvc.chat.request import asks_for_json
+from knowsvc.chat.states import STATES
 from knowsvc.protocol import Json, Knowledge
 from knowsvc.signals.logprobs import TOP_LOGPROBS
 
@@ -15,8 +16,7 @@ _UNLIKELY = -9999.0
 
 
 class Reply:
-    def __init__(self, request: Json, release: str, model: str, *, wants_state: bool = False) -> None:
-        self._wants_state = wants_state
+    def __init__(self, request: Json, release: str, model: str) -> None:
         self._request = request
         self.id = f"chatcmpl-{secrets.token_hex(16)}"
         self._stamp = {
@@ -32,7 +32,7 @@ class Reply:
         request = {**self._request, "logprobs": True, "top_logprobs": wanted}
         if request.get("include_reasoning") is False:
             request["include_reasoning"] = True  # vLLM hides the logprobs along with the reasoning.
-        return request | {STATE: True} if self._wants_state else request
+        return request
 
     def stamped(self, body: Json) -> Json:
         return body | self._stamp
@@ -46,7 +46,7 @@ class Reply:
     def delivered(self, choice: Json, knowledge: Knowledge | None = None) -> Json:
         part = _part(choice)
         choice = {**choice, part: choice.get(part) or {}, "logprobs": self._asked_logprobs(choice)}
-        for name in (MARKS, STATE):
+        for name in (MARKS, STATES):
             choice.pop(name, None)
         if self._request.get("include_reasoning") is False:
             choice[part] = {name: value for name, value in choice[part].items() if name not in _REASONING}

@@ -8,8 +8,9 @@ from typing import Literal
 
 from knowsvc.calibration.heads import signals_key
 from knowsvc.chat import request as chat
-from knowsvc.chat.draft import STATE, Draft
+from knowsvc.chat.draft import Draft
 from knowsvc.chat.prompts import Defuser
+from knowsvc.chat.states import RAW, STATES
 from knowsvc.common import logs
 from knowsvc.common.background import repeating
 from knowsvc.core.case import Case
@@ -75,8 +76,8 @@ class Service:
                     choices.append(turn.reply.withheld(choice["index"], turn.policy.message, knowledge))
                 else:
                     choices.append(turn.reply.delivered(reworded(choice, content) if content else choice, knowledge))
-                if show_state and STATE in choice:
-                    choices[-1]["state"] = choice[STATE].tolist()
+                if show_state and STATES in choice:
+                    choices[-1]["state"] = turn.passes.mean_state(choice[STATES]).tolist()
             return turn.reply.stamped({**completion, "choices": choices})
 
     async def stream(self, body: Json, caller: Caller = _ANYONE) -> AsyncGenerator[Json | None]:
@@ -116,7 +117,7 @@ class Service:
             # Whoever wrote it stated no confidence, like a reply that is cut off before its first.
             draft.stated = marks.Stated(draft.content, [], cut_off=True)
             if text := draft.content.strip():
-                draft.entries = await turn.passes.direct.engine.score_reply(turn.request, text, TOP_LOGPROBS)
+                draft.entries, _ = await turn.passes.direct.engine.score_reply(turn.request, text, TOP_LOGPROBS)
             knowledge = await turn.passes.verdict(draft)
             if not turn.policy.options.sentences:
                 return knowledge
@@ -162,12 +163,14 @@ class Service:
             applies = is_ours and is_free_text(request)
             calibration = release.calibration if applies else None
             policy = Policy.choose(options, release.id, calibration, self.settings.min_confidence, has_state=has_state)
-            reply = Reply(request, release.id, names[0], wants_state=bool(policy.probe) or state == "show")
+            reply = Reply(request, release.id, names[0])
             logs.completion_id.set(reply.id)
             key = signals_key(self.releases.model, release.model_key, policy.language) if applies else None
             case = Case(self.desk, caller, reply.id, body["messages"], policy, key)
             await case.check_queue(needs_room=bool(request.get("stream")))
-            direct = DirectPass(release.direct_engine(self.engine), marked=release.states_confidence and is_ours)
+            reads = (policy.probe or state == "show") and options.mode != "off"
+            engine = release.direct_engine(self.engine).with_readout(RAW if reads else None)
+            direct = DirectPass(engine, marked=release.states_confidence and is_ours)
             with Passes(direct, self._meta_pass.on(release.meta_engine(self.engine)), request, policy) as passes:
                 yield Turn(request, reply, passes, case, phrasing, self.engine)
 

@@ -7,6 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, Self
 
+import numpy as np
+
+from knowsvc.chat.states import Readout, States
 from knowsvc.common.identity import ModelIdentity
 from knowsvc.errors import ReleaseError, RequestError
 from knowsvc.protocol import Json
@@ -36,7 +39,42 @@ class ServedModel:
     folder: Path | None
     # Its template opens `<think>` itself, so what it writes is reasoning until that is closed.
     opens_reasoning: bool = False
-    has_states: bool = False
+    # The depths at which the engine reads hidden states, each as the number of layers below the state.
+    state_depths: tuple[int, ...] = ()
+    # The one of them that a probe reads if it names none.
+    default_depth: int = 0
+    state_width: int = 0
+
+    @property
+    def has_states(self) -> bool:
+        return bool(self.state_depths)
+
+    def readout_matrix(self, readout: Readout) -> States | None:
+        """The readout's weights as one matrix, for the states of all depths laid end to end."""
+        if readout.weights is None:
+            return None
+        shapes = {weights.shape for weights in readout.weights.values()}
+        shape = shapes.pop() if len(shapes) == 1 else ()
+        if shape[:-1] != (self.state_width,) or not shape[-1] or readout.weights.keys() - self.state_depths:
+            raise ValueError(f"A readout needs weights of one shape, [{self.state_width}, n], at {self.state_depths}")
+        blocks = [readout.weights.get(depth, np.zeros(shape)) for depth in self.state_depths]
+        return np.ascontiguousarray(np.concatenate(blocks), dtype=np.float32)
+
+
+class NextToken(NamedTuple):
+    """The scores of a reply's first token."""
+
+    logprobs: list[float]
+    # One row, for the prompt's last position.
+    states: States | None = None
+
+
+class ScoredReply(NamedTuple):
+    """The scores of a reply that already exists."""
+
+    entries: list[Json]
+    # One row for the prompt's end, and then one for the state at each of the reply's tokens.
+    states: States | None = None
 
 
 class TrainingRoom(NamedTuple):
@@ -63,7 +101,7 @@ class Engine(ABC):
         """Chat completion chunks. A refusal is raised before the first."""
 
     @abstractmethod
-    async def score_next(self, request: Json, groups: Sequence[Collection[int]]) -> list[float]:
+    async def score_next(self, request: Json, groups: Sequence[Collection[int]]) -> NextToken:
         """For each group of token ids, the `group_logprob` that the reply starts with one of them."""
 
     async def count_prompt(self, request: Json) -> int:
@@ -75,7 +113,7 @@ class Engine(ABC):
         """Raise `EngineError` unless the engine can answer."""
         return
 
-    async def score_reply(self, request: Json, reply: str, top_logprobs: int) -> list[Json]:
+    async def score_reply(self, request: Json, reply: str, top_logprobs: int) -> ScoredReply:
         """OpenAI logprob entries of `reply`, as if the model had written it."""
         raise RequestError("Only vLLM and the local engine can score a reply that already exists")
 
@@ -98,8 +136,16 @@ class Engine(ABC):
         """Free its slot now, where it holds one."""
         return
 
-    def through(self, adapter: Adapter, *, training: bool = False) -> Self:
+    def with_adapter(self, adapter: Adapter, *, training: bool = False) -> Self:
         """The same engine, with this adapter on every call. Calls for `training` yield to all others."""
+        return self
+
+    def with_readout(self, readout: Readout | None) -> Self:
+        """The same engine, which reads hidden states in every call. An engine that has none returns itself.
+
+        A choice's last piece then has `STATES`, with one row for each generated token, an end token included: the state
+        from which that token was predicted. Where the states are lost, the call succeeds without them.
+        """
         return self
 
     def training_room(self) -> TrainingRoom:

@@ -2,15 +2,22 @@
 
 from typing import Any
 
+_DEPTH_SHARES = (0.4, 0.55, 2 / 3, 0.8)
+
 
 def last_mlp(config: Any) -> str:
     """The module that a meta adapter changes. No key or value is computed after it."""
     return f"model.layers.{config.get_text_config().num_hidden_layers - 1}.mlp"
 
 
-def probed_depth(layers: int) -> int:
-    """How many layers lie below the hidden state that a probe reads. Another depth needs a new `SIGNALS_VERSION`.
+def state_depths(layers: int) -> tuple[int, ...]:
+    """The depths at which engines read hidden states. A depth is the number of layers below the state.
 
-    Two thirds of the way up, a linear probe told right answers from wrong ones best.
+    The last layer's output is left out where there is another: a meta adapter changes it.
     """
+    return tuple(sorted({max(1, min(round(layers * share), layers - 1)) for share in _DEPTH_SHARES}))
+
+
+def default_depth(layers: int) -> int:
+    """The depth of a probe that names none. Another default needs a new `SIGNALS_VERSION`."""
     return max(1, round(2 * layers / 3))

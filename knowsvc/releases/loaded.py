@@ -33,7 +33,7 @@ class LoadedRelease:
     training: bool = False
 
     def direct_engine(self, engine: Engine) -> Engine:
-        return engine.through(self.adapters.direct, training=self.training)
+        return engine.with_adapter(self.adapters.direct, training=self.training)
 
     def meta_engine(self, engine: Engine) -> Engine:
-        return engine.through(self.adapters.meta or self.adapters.direct, training=self.training)
+        return engine.with_adapter(self.adapters.meta or self.adapters.direct, training=self.training)

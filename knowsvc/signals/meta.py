@@ -50,7 +50,7 @@ class MetaPass:
         return await self._score(last)
 
     async def _score(self, request: Json) -> Signals:
-        yes, no = await self._engine.score_next(request, [self.yes, self.no])
+        (yes, no), _ = await self._engine.score_next(request, [self.yes, self.no])
         if not (is_logprob(yes) and is_logprob(no)) or math.exp(yes) + math.exp(no) > 1.01:
             raise EngineError(f"The engine gave the logprobs {yes} and {no} for Yes and No")
         return meta_signals(yes, no)

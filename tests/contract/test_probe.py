@@ -6,7 +6,7 @@ import pytest
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from knowsvc.chat.draft import STATE
+from knowsvc.chat.states import STATES
 from knowsvc.evaluation.questions import load_questions
 from tests.support.chat import create, request, user
 from tests.support.training import written
@@ -58,13 +58,13 @@ def test_a_probe_is_fitted_and_served_and_the_state_stays_inside(knowsvc, shared
     reply = create(shared, question, {"sentences": True}, max_tokens=2)
     *_, last = create(shared, question, max_tokens=2, stream=True)
     logged = shared.http("POST", "/v1/replies/score", json={"messages": user(question), "response": "red"})
-    assert shared.http("POST", "/v1/chat/completions", json=request() | {STATE: True}).status_code == 400
+    assert shared.http("POST", "/v1/chat/completions", json=request() | {STATES: True}).status_code == 400
     knowledge, logged = reply.choices[0].knowledge, logged.json()["knowledge"]
     assert knowledge["confidence"] == heads["probe"].confidence(knowledge["signals"])
     assert knowledge["sentences"][0]["confidence"] == pytest.approx(knowledge["confidence"])
     assert last.choices[0].knowledge["confidence"] == pytest.approx(knowledge["confidence"], abs=1e-4)
     assert logged["confidence"] == heads["after"].confidence(logged["signals"])
-    assert STATE not in reply.model_dump_json() + last.model_dump_json()
+    assert STATES not in reply.model_dump_json() + last.model_dump_json()
 
 
 def test_a_trainer_fits_a_new_probe_for_its_candidate(knowsvc, train, taught, home):

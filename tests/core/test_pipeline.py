@@ -71,7 +71,7 @@ async def test_a_failed_meta_pass_fails_closed_and_keeps_the_answer(service, fau
     async def score_next(*_):
         if isinstance(fault, Exception):
             raise fault
-        return fault
+        return fault, None
 
     service.engine.score_next = score_next
     reply_with(service, [("Paris", -0.1)])

@@ -38,7 +38,7 @@ async def test_a_member_scored_on_cached_activations_says_what_the_served_adapte
         direct = (
             random_adapter(engine.network, WIDE, torch.Generator().manual_seed(0), 0.05) if direct_adapter else None
         )
-        passes = Passes(engine.through(direct), Plan())
+        passes = Passes(engine.with_adapter(direct), Plan())
         # One spelling each, since a random model hides the others outside its top tokens.
         meta_pass = MetaPass(engine)
         del passes.yes[1:], passes.no[1:]
@@ -48,7 +48,7 @@ async def test_a_member_scored_on_cached_activations_says_what_the_served_adapte
         untrained, cached = await scope.score([Move(1, 0), Move(1, 0.3)], [0, 7, 39])
         scope.weights.move([Move(1, 0.3)])
         scope.save(tmp_path)
-        served = meta_pass.on(engine.through(await engine.load_adapter(tmp_path / "meta_adapter")))
+        served = meta_pass.on(engine.with_adapter(await engine.load_adapter(tmp_path / "meta_adapter")))
         real = [
             (await served.score({"messages": user(QUESTIONS[row].question)}, "en"))["meta_yes"] for row in (0, 7, 39)
         ]

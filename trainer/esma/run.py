@@ -71,7 +71,7 @@ class EsmaRun(Run):
                 "learn. Give more questions or more --minutes, or check the gold answers"
             )
         engine, releases, _ = await self._bench.own_copy()
-        passes = Passes(engine.through(releases.active.adapters.direct), self._examiner.plan)
+        passes = Passes(engine.with_adapter(releases.active.adapters.direct), self._examiner.plan)
         seconds = math.inf if state.training_rows else _RECORDING_SHARE * self._budget.left
         scope = await MetaScope.cached(passes, graded, self._folder, seconds, self._bench.parent)
         state.training_rows = len(scope)

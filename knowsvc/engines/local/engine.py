@@ -3,25 +3,35 @@
 import asyncio
 import copy
 import functools
+import weakref
 from collections.abc import AsyncGenerator, Collection, Sequence
 from contextlib import aclosing
-from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
+import numpy as np
 import torch
 
-from knowsvc.chat.draft import STATE
 from knowsvc.chat.request import usage
-from knowsvc.engines.base import VISIBLE_TOKENS, Adapter, Engine, TrainingRoom, group_logprob, logprob_entry
+from knowsvc.chat.states import STATES, Readout, States
+from knowsvc.engines.base import (
+    VISIBLE_TOKENS,
+    Adapter,
+    Engine,
+    NextToken,
+    ScoredReply,
+    TrainingRoom,
+    group_logprob,
+    logprob_entry,
+)
 from knowsvc.engines.describe import describe
 from knowsvc.engines.local import adapters, loading
 from knowsvc.engines.local.call import Call
-from knowsvc.engines.local.job import Sampling, Token
+from knowsvc.engines.local.job import Projection, Sampling, Token
 from knowsvc.engines.local.options import Options, unsupported
 from knowsvc.engines.local.runners import best_runner
 from knowsvc.engines.local.scheduler import Scheduler
-from knowsvc.engines.local.states import gives_states
+from knowsvc.engines.local.states import with_states
 from knowsvc.engines.local.text import Detokenizer, StopFilter, encode_chat
 from knowsvc.engines.local.worker import Worker
 from knowsvc.engines.lora import Lora
@@ -48,7 +58,7 @@ class LocalEngine(Engine):
         described = describe(
             settings.model, self.tokenizer, names=(settings.model,), quantization=method, dtype=model.dtype
         )
-        self.model = replace(described, has_states=gives_states(model))
+        self.model = with_states(described, model)
         self.network = model
         self._defaults = model.generation_config.to_diff_dict()
         self._token_text = functools.cache(lambda token: self.tokenizer.decode([token]))
@@ -65,11 +75,24 @@ class LocalEngine(Engine):
         self.worker = Worker(runner, scheduler, Turns(settings.training_share), ends)
         self.adapter: Lora | None = None
         self._training = False
+        self._projection: Projection | None = None
+        self._projections: weakref.WeakKeyDictionary[Readout, Projection] = weakref.WeakKeyDictionary()
         self._room = TrainingRoom(settings.training_members, _TRAINING_REQUESTS)
 
-    def through(self, adapter: Adapter, *, training: bool = False) -> Self:
+    def with_adapter(self, adapter: Adapter, *, training: bool = False) -> Self:
         view = copy.copy(self)
         view.adapter, view._training = adapter, training
+        return view
+
+    def with_readout(self, readout: Readout | None) -> Self:
+        if not self.model.has_states:
+            return self
+        if readout and readout not in self._projections:
+            matrix = self.model.readout_matrix(readout)
+            on_device = None if matrix is None else torch.from_numpy(matrix).to(self.network.device)
+            self._projections[readout] = Projection(on_device)
+        view = copy.copy(self)
+        view._projection = self._projections[readout] if readout else None
         return view
 
     def training_room(self) -> TrainingRoom:
@@ -97,26 +120,30 @@ class LocalEngine(Engine):
             async for chunk in chunks:
                 yield chunk
 
-    async def score_next(self, request: Json, groups: Sequence[Collection[int]]) -> list[float]:
+    async def score_next(self, request: Json, groups: Sequence[Collection[int]]) -> NextToken:
         options = Options.parse(request)
         prompt = await self._prompt(options)
         with self._call(options.cache_salt) as call:
-            call.start(prompt, top_logprobs=VISIBLE_TOKENS, groups=groups)
+            call.start(prompt, top_logprobs=VISIBLE_TOKENS, groups=groups, projection=self._projection)
             _, token = await call.next_token()
-        return [group_logprob(token.alternatives, group) for group in groups]
+        return NextToken([group_logprob(token.alternatives, group) for group in groups], _stacked([token.state]))
 
-    async def score_reply(self, request: Json, reply: str, top_logprobs: int) -> list[Json]:
+    async def score_reply(self, request: Json, reply: str, top_logprobs: int) -> ScoredReply:
         options = Options.parse(request)
         prompt, tokens = await self._prompt(options), await self._prompt(options, reply)
         # The reply's first characters may merge with the prompt's last token.
         start = len(prompt) if tokens[: len(prompt)] == prompt else len(prompt) - 1
+        count = len(tokens) - start
+        if self._projection:
+            tokens.append(tokens[-1])  # The last token gives its state only if there is one more to predict.
         if start == len(tokens):
-            return []
-        text = Detokenizer(self.tokenizer)
+            return ScoredReply([])
         with self._call(options.cache_salt) as call:
-            call.start(tokens, score_from=start, top_logprobs=top_logprobs)
+            call.start(tokens, score_from=start, top_logprobs=top_logprobs, projection=self._projection)
             scored = [(await call.next_token())[1] for _ in tokens[start:]]
-        return [self._entry(text.step(token.id), token) for token in scored]
+        text = Detokenizer(self.tokenizer)
+        entries = [self._entry(text.step(token.id), token) for token in scored[:count]]
+        return ScoredReply(entries, _stacked([token.state for token in scored]))
 
     async def score_tokens(self, tokens: list[int]) -> list[float]:
         with self._call(object()) as call:
@@ -142,8 +169,8 @@ class LocalEngine(Engine):
         limit = limit or self.context_length - len(prompt)
         texts = [(Detokenizer(self.tokenizer), StopFilter(options.stop)) for _ in range(options.n)]
         counts = [0] * options.n
-        states = [torch.zeros(()) for _ in range(options.n)]
-        wanted = {"top_logprobs": options.top_logprobs, "wants_state": options.knowsvc_state}
+        states: list[list[States | None]] = [[] for _ in range(options.n)]
+        wanted = {"top_logprobs": options.top_logprobs, "projection": self._projection}
         running = set(range(options.n))
         with self._call(options.cache_salt) as call:
             for index in range(options.n):
@@ -166,10 +193,9 @@ class LocalEngine(Engine):
                 entries = [] if token.finish_reason == "stop" else [self._entry(piece, token)]
                 logprobs = {"content": entries} if options.logprobs else None
                 chunk = self._chunk(index, {"content": content}, logprobs, finish_reason)
-                if token.state is not None:
-                    states[index] = states[index] + token.state
-                    if finish_reason:
-                        chunk["choices"][0][STATE] = (states[index] / counts[index]).numpy()
+                states[index].append(token.state)
+                if finish_reason and self._projection:
+                    chunk["choices"][0][STATES] = _stacked(states[index])
                 yield chunk
         if options.stream_options.get("include_usage"):
             yield {**self._chunk(0, {}), "choices": [], "usage": usage(len(prompt), sum(counts))}
@@ -200,6 +226,10 @@ class LocalEngine(Engine):
     def _chunk(self, index: int, delta: Json, logprobs: Json | None = None, finish: str | None = None) -> Json:
         choice = {"index": index, "delta": delta, "logprobs": logprobs, "finish_reason": finish}
         return {"object": "chat.completion.chunk", "model": self.model.names[0], "choices": [choice]}
+
+
+def _stacked(rows: list[States | None]) -> States | None:
+    return None if rows[0] is None else np.array(rows)
 
 
 def _joined(pieces: list[Json]) -> Json:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import torch
 
+from knowsvc.chat.states import States
 from knowsvc.engines.local.slots import Node
 from knowsvc.engines.lora import Lora
 
@@ -18,6 +19,13 @@ class Sampling:
     generator: torch.Generator | None = None
 
 
+@dataclass(frozen=True, eq=False)
+class Projection:
+    """A readout's matrix on the model's device. Without a matrix, it stands for the states themselves."""
+
+    matrix: torch.Tensor | None
+
+
 class Token(NamedTuple):
     id: int
     logprob: float
@@ -25,8 +33,8 @@ class Token(NamedTuple):
     alternatives: dict[int, float]
     # Set on a job's last token.
     finish_reason: str | None
-    # What it was predicted from, where the job wants that.
-    state: torch.Tensor | None
+    # The state that it was predicted from, where the job has a projection.
+    state: States | None
 
 
 @dataclass(eq=False)
@@ -41,7 +49,7 @@ class Job:
     top_logprobs: int = 0
     groups: Sequence[Collection[int]] = ()
     adapter: Lora | None = None
-    wants_state: bool = False
+    projection: Projection | None = None
     # It yields to every job that is not.
     training: bool = False
     # Only jobs of one namespace share a prefix.
@@ -51,7 +59,8 @@ class Job:
     path: list[Node] = field(default_factory=list)
     reported: int = 0
     ended: bool = False
-    state: torch.Tensor | None = None
+    # One row for each position at which the last step predicted.
+    states: States | None = None
     # For a runner that keeps the model's own cache.
     model_cache: Any = None
 

@@ -52,7 +52,6 @@ class Options(BaseModel):
     stream_options: Json = {}
     chat_template_kwargs: dict[str, Any] = {}
     cache_salt: str | None = None
-    knowsvc_state: bool = False
 
     @classmethod
     def parse(cls, request: Json) -> Self:

@@ -12,13 +12,13 @@ _COLDEST = 1e-5
 
 def advance(spans: list[Span], logits: torch.Tensor, end_tokens: Collection[int]) -> None:
     """Give each job its tokens of this step, and end the jobs that are complete."""
-    wanted = [(span.job, position) for span in spans for position in span.predicting]
+    wanted = [(span.job, position, nth) for span in spans for nth, position in enumerate(span.predicting)]
     if not wanted:
         return
     logprobs = logits.float().log_softmax(-1).cpu()
-    top = logprobs.topk(max(1, *(job.top_logprobs for job, _ in wanted)))
+    top = logprobs.topk(max(1, *(job.top_logprobs for job, _, _ in wanted)))
     rows = zip(wanted, logprobs, top.indices.tolist(), top.values.tolist(), strict=True)
-    for (job, position), row, top_ids, top_values in rows:
+    for (job, position, nth), row, top_ids, top_values in rows:
         if job.ended:
             continue
         if not top_values[0] <= 0:
@@ -36,7 +36,8 @@ def advance(spans: list[Span], logits: torch.Tensor, end_tokens: Collection[int]
         finish_reason = _finish_reason(job, position, end_tokens)
         if finish_reason:
             job.ended = True
-        job.report(Token(token, float(row[token]), alternatives, finish_reason, job.state))
+        state = None if job.states is None else job.states[nth]
+        job.report(Token(token, float(row[token]), alternatives, finish_reason, state))
 
 
 def _finish_reason(job: Job, position: int, end_tokens: Collection[int]) -> str | None:

@@ -1,50 +1,67 @@
-"""The hidden state from which each token was predicted, for a probe to read."""
+"""The hidden states from which each token was predicted, for a probe to read."""
 
+from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from typing import Any
 
 import torch
 
-from knowsvc.engines.layers import probed_depth
-from knowsvc.engines.local.job import Span
-
-
-def probed_layer(model: Any) -> torch.nn.Module | None:
-    layers = getattr(model.get_decoder(), "layers", None)
-    return layers[probed_depth(len(layers)) - 1] if layers else None
+from knowsvc.engines.base import ServedModel
+from knowsvc.engines.layers import default_depth, state_depths
+from knowsvc.engines.local.job import Projection, Span
 
 
 @torch.inference_mode()
-def gives_states(model: Any) -> bool:
+def with_states(described: ServedModel, model: Any) -> ServedModel:
     """Some architectures pass several streams from layer to layer, and so have no one state for a token."""
-    if (layer := probed_layer(model)) is None:
-        return False
-    shapes = []
-    with layer.register_forward_hook(lambda _, __, output: shapes.append(_hidden(output).shape[:-1])):
+    if not (layers := len(_layers(model))):
+        return described
+    with _layer_outputs(model, slice(None)) as outputs:
         model(input_ids=torch.tensor([[11, 12, 13]], device=model.device), use_cache=False)
-    return shapes == [(1, 3)]
+    depths = state_depths(layers)
+    if [output.shape[:-1] for output in outputs] != [(3,)] * len(depths) or len({each.shape for each in outputs}) > 1:
+        return described
+    return replace(described, state_depths=depths, default_depth=default_depth(layers), state_width=outputs[0].shape[1])
 
 
 @contextmanager
 def recording(model: Any, spans: list[Span]) -> Iterator[None]:
-    """Leave its state on each job that wants one, and predicts in this step."""
-    rows, offset = {}, 0
+    """Leave on each job that has a projection one row of states for each position at which it predicts."""
+    grouped: dict[Projection, list[tuple[Span, range]]] = defaultdict(list)
+    offset = 0
     for span in spans:
         offset += span.end - span.start
-        if span.job.wants_state and span.predicting:
-            rows[span.job] = offset - 1
-
-    def record(_: object, __: object, output: Any) -> None:
-        for job, state in zip(rows, _hidden(output)[0, list(rows.values())].float().cpu(), strict=True):
-            job.state = state
-
-    if rows and (layer := probed_layer(model)):
-        with layer.register_forward_hook(record):
-            yield
-    else:
+        if span.job.projection and span.predicting:
+            grouped[span.job.projection].append((span, range(offset - len(span.predicting), offset)))
+    if not grouped:
         yield
+        return
+    rows = [row for group in grouped.values() for _, own in group for row in own]
+    with _layer_outputs(model, torch.tensor(rows, device=model.device)) as outputs:
+        yield
+    sizes = [[len(own) for _, own in group] for group in grouped.values()]
+    parts = torch.stack(outputs, dim=1).float().split([sum(each) for each in sizes])
+    for (projection, group), states, each in zip(grouped.items(), parts, sizes, strict=True):
+        read = states if projection.matrix is None else states.flatten(1) @ projection.matrix
+        for (span, _), own in zip(group, read.cpu().split(each), strict=True):
+            span.job.states = own.numpy().copy()  # A view would keep the whole step's rows alive.
 
 
-def _hidden(output: torch.Tensor | tuple[torch.Tensor, ...]) -> torch.Tensor:
-    return output[0] if isinstance(output, tuple) else output
+@contextmanager
+def _layer_outputs(model: Any, rows: torch.Tensor | slice) -> Iterator[list[torch.Tensor]]:
+    """The list fills with these rows of the states at each depth, as the model runs."""
+    layers, outputs = _layers(model), []
+
+    def keep(_: object, __: object, output: Any) -> None:
+        outputs.append((output[0] if isinstance(output, tuple) else output)[0, rows])
+
+    with ExitStack() as hooks:
+        for depth in state_depths(len(layers)):
+            hooks.enter_context(layers[depth - 1].register_forward_hook(keep))
+        yield outputs
+
+
+def _layers(model: Any) -> Any:
+    return getattr(model.get_decoder(), "layers", None) or ()

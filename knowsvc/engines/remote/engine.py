@@ -7,7 +7,7 @@ from contextlib import aclosing
 from typing import Self
 
 from knowsvc.common.identity import ModelIdentity, digest
-from knowsvc.engines.base import ONE_TOKEN, VISIBLE_TOKENS, Engine, ServedModel, group_logprob
+from knowsvc.engines.base import ONE_TOKEN, VISIBLE_TOKENS, Engine, NextToken, ScoredReply, ServedModel, group_logprob
 from knowsvc.engines.describe import describe
 from knowsvc.engines.hub import load_tokenizer
 from knowsvc.engines.remote.upstream import Upstream
@@ -66,9 +66,9 @@ class RemoteEngine(Engine):
             async for chunk in chunks:
                 yield chunk
 
-    async def score_next(self, request: Json, groups: Sequence[Collection[int]]) -> list[float]:
+    async def score_next(self, request: Json, groups: Sequence[Collection[int]]) -> NextToken:
         if self._is_vllm:
-            return await self._score_next(self.complete, request, groups)
+            return NextToken(await self._score_next(self.complete, request, groups))
         fields = {
             name: value
             for name, value in request.items()
@@ -82,12 +82,13 @@ class RemoteEngine(Engine):
             unseen = min(logprobs.values())
         except (LookupError, TypeError, ValueError):
             raise EngineError("The upstream server gave no top logprobs") from None
-        return [unseen if logprobs.keys().isdisjoint(group) else group_logprob(logprobs, group) for group in groups]
+        scores = [unseen if logprobs.keys().isdisjoint(group) else group_logprob(logprobs, group) for group in groups]
+        return NextToken(scores)
 
-    async def score_reply(self, request: Json, reply: str, top_logprobs: int) -> list[Json]:
+    async def score_reply(self, request: Json, reply: str, top_logprobs: int) -> ScoredReply:
         if not self._is_vllm:
             return await super().score_reply(request, reply, top_logprobs)
-        return await dialect.score_reply(self.complete, request, reply, top_logprobs)
+        return ScoredReply(await dialect.score_reply(self.complete, request, reply, top_logprobs))
 
     def _outgoing(self, request: Json) -> Json:
         return {"model": self.model.names[0], **for_vllm(request)}

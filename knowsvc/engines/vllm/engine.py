@@ -2,9 +2,10 @@
 
 import asyncio
 import copy
+import functools
 import secrets
 from collections.abc import AsyncGenerator, Collection, Sequence
-from contextlib import AbstractContextManager, aclosing, nullcontext
+from contextlib import aclosing, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
@@ -16,10 +17,11 @@ from vllm.entrypoints.openai.chat_completion.protocol import ChatCompletionReque
 from vllm.entrypoints.serve.engine.protocol import ErrorResponse
 from vllm.entrypoints.serve.exception_handling.error_response import create_error_response
 
-from knowsvc.chat.draft import STATE
-from knowsvc.engines.base import VISIBLE_TOKENS, Adapter, Engine, TrainingRoom
+from knowsvc.chat.states import STATES, Readout, States
+from knowsvc.engines.base import VISIBLE_TOKENS, Adapter, Engine, NextToken, ScoredReply, TrainingRoom
 from knowsvc.engines.describe import describe
 from knowsvc.engines.hub import has_chat_template, no_chat_template
+from knowsvc.engines.layers import default_depth, state_depths
 from knowsvc.engines.vllm import dialect, states
 from knowsvc.engines.vllm.adapters import Adapters, HiddenAdapter
 from knowsvc.engines.vllm.launch import RELEASE_SLOTS, SCHEDULER
@@ -28,6 +30,8 @@ from knowsvc.errors import EngineError, KnowsvcError, RequestError
 from knowsvc.protocol import Json, invalid
 
 _CPU_TRAINING_REQUESTS = 64
+# A reply may take a few more tokens after its prompt than on its own.
+_SPARE_TOKENS = 8
 
 
 class VllmEngine(Engine):
@@ -55,11 +59,25 @@ class VllmEngine(Engine):
             chat_template=chat.chat_template,
             cache_dir=client.vllm_config.load_config.download_dir,
         )
-        self.model = replace(described, has_states=client.vllm_config.parallel_config.worker_cls == states.WORKER)
+        self.model = described
+        if client.vllm_config.parallel_config.worker_cls == states.WORKER:
+            layers, width = config.hf_text_config.num_hidden_layers, config.get_hidden_size()
+            self.model = replace(
+                described, state_depths=state_depths(layers), default_depth=default_depth(layers), state_width=width
+            )
+        self._readouts = states.Readouts(client, self.model)
+        self._readout: Readout | None = None
 
-    def through(self, adapter: Adapter, *, training: bool = False) -> Self:
+    def with_adapter(self, adapter: Adapter, *, training: bool = False) -> Self:
         view = copy.copy(self)
         view._adapter, view._priority = adapter, int(training)
+        return view
+
+    def with_readout(self, readout: Readout | None) -> Self:
+        if not self.model.has_states:
+            return self
+        view = copy.copy(self)
+        view._readout = readout
         return view
 
     def training_room(self) -> TrainingRoom:
@@ -79,29 +97,43 @@ class VllmEngine(Engine):
             raise EngineError(f"vLLM's engine is down: {error}", status=503) from error
 
     async def complete(self, request: Json) -> Json:
-        with self._fetcher(request) as fetcher:
-            completion: Json = (await self._create(request, fetcher)).model_dump()
-            if fetcher:
-                await fetcher.add_to(completion)
-        return completion
+        if (fetcher := await self._fetcher(request)) is None:
+            return await self._complete(request)
+        with fetcher:
+            return await _with_states(await self._complete(_counted(request), fetcher), request, fetcher)
 
     async def stream(self, request: Json) -> AsyncGenerator[Json]:
-        with self._fetcher(request) as fetcher:
-            async with aclosing(await self._create(request, fetcher)) as events:
+        fetcher = await self._fetcher(request)
+        with fetcher or nullcontext():
+            async with aclosing(await self._create(_counted(request) if fetcher else request, fetcher)) as events:
                 async for event in events:
                     if (data := event.removeprefix("data: ")).startswith("{"):
                         chunk = from_json(data)
                         if "error" in chunk:
                             raise _translated(chunk["error"])
-                        if fetcher:
-                            await fetcher.add_to(chunk)
-                        yield chunk
+                        yield await _with_states(chunk, request, fetcher) if fetcher else chunk
 
-    async def score_next(self, request: Json, groups: Sequence[Collection[int]]) -> list[float]:
-        return await self._score_next(self.complete, request, groups)
+    async def score_next(self, request: Json, groups: Sequence[Collection[int]]) -> NextToken:
+        read: list[States | None] = []
 
-    async def score_reply(self, request: Json, reply: str, top_logprobs: int) -> list[Json]:
-        return await dialect.score_reply(self.complete, request, reply, top_logprobs)
+        async def complete(scoring: Json) -> Json:
+            """A second request has the same prompt, so only the first reads its state."""
+            completion = await (self._complete if read else self.complete)(scoring)
+            read.append(completion["choices"][0].get(STATES))
+            return completion
+
+        logprobs = await self._score_next(complete, request, groups)
+        return NextToken(logprobs, read[0])
+
+    async def score_reply(self, request: Json, reply: str, top_logprobs: int) -> ScoredReply:
+        if self._readout is None:
+            return ScoredReply(await dialect.score_reply(self._complete, request, reply, top_logprobs))
+        tokens = await asyncio.to_thread(self.model.tokenizer.encode, reply, add_special_tokens=False)
+        sent = await self._readouts.send(self._readout)
+        with states.Fetcher(self._client, sent, lookback=len(tokens) + _SPARE_TOKENS) as fetcher:
+            complete = functools.partial(self._complete, fetcher=fetcher)
+            entries = await dialect.score_reply(complete, request, reply, top_logprobs)
+            return ScoredReply(entries, await fetcher.last_of_prompt(len(entries) + 1))
 
     async def score_tokens(self, tokens: list[int]) -> list[float]:
         outputs = self._client.generate(
@@ -133,21 +165,29 @@ class VllmEngine(Engine):
         _, (prompt,) = await self._call(self._chat.render_chat_request, request)
         return len(prompt["prompt_token_ids"])
 
-    def _fetcher(self, request: Json) -> AbstractContextManager[states.Fetcher | None]:
-        return states.Fetcher(self._client, request.get("n", 1)) if request.get(STATE) else nullcontext()
+    async def _fetcher(self, request: Json) -> states.Fetcher | None:
+        if self._readout is None or request.get("use_beam_search"):
+            return None
+        return states.Fetcher(self._client, await self._readouts.send(self._readout), request.get("n") or 1)
+
+    async def _complete(self, request: Json, fetcher: states.Fetcher | None = None) -> Json:
+        completion: Json = (await self._create(request, fetcher)).model_dump()
+        return completion
 
     async def _create(self, request: Json, fetcher: states.Fetcher | None) -> Any:
         # Any other name than the model's is an adapter of the operator's own, and that one stays.
         is_ours = request.get("model", self.model.names[0]) in self.model.names
         chat = self._adapter.chat if self._adapter and is_ours else self._chat
-        fields = {name: value for name, value in request.items() if name != STATE}
-        return await self._call(chat.create_chat_completion, fields, **{"request_id": fetcher.name} if fetcher else {})
+        return await self._call(chat.create_chat_completion, request, fetcher.xargs if fetcher else None)
 
-    async def _call(self, handler: Any, request: Json, **own: object) -> Any:
+    async def _call(self, handler: Any, request: Json, xargs: Json | None = None) -> Any:
         """vLLM never sees the HTTP request, so no header can set an id or a priority."""
-        fields = for_vllm(request) | {"priority": self._priority, **own}
+        fields = for_vllm(request) | {"priority": self._priority}
         try:
-            result = await handler(ChatCompletionRequest.model_validate(fields))
+            parsed = ChatCompletionRequest.model_validate(fields)
+            if xargs:  # They are added after the validation, whose errors may quote the request.
+                parsed.vllm_xargs = (parsed.vllm_xargs or {}) | xargs
+            result = await handler(parsed)
         except ValidationError as error:
             raise invalid(error) from None
         except Exception as error:
@@ -157,6 +197,19 @@ class VllmEngine(Engine):
                 raise asyncio.CancelledError  # vLLM's handler turns a cancellation into a 400.
             raise _translated(result.error.model_dump())
         return result
+
+
+def _counted(request: Json) -> Json:
+    """Only its logprobs tell how many tokens a choice has."""
+    return request | {"logprobs": True}
+
+
+async def _with_states(reply: Json, request: Json, fetcher: states.Fetcher) -> Json:
+    await fetcher.add_to(reply)
+    if not request.get("logprobs"):
+        for choice in reply["choices"]:
+            choice["logprobs"] = None
+    return reply
 
 
 def _translated(error: Json) -> KnowsvcError:

@@ -73,7 +73,7 @@ async def test_a_full_cache_delays_answers_and_does_not_change_them(tiny):
 
 async def test_a_step_of_training_that_fails_or_gives_way_harms_nobody(engine):
     body, runner, started = request(QUESTIONS[2], max_tokens=8), engine.worker.runner, threading.Event()
-    expected, trainee, broken_off = await engine.complete(body), engine.through(None, training=True), []
+    expected, trainee, broken_off = await engine.complete(body), engine.with_adapter(None, training=True), []
 
     def slow(spans, check):
         if check and not broken_off:

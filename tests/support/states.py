@@ -1,0 +1,83 @@
+"""One check of an engine's hidden states against transformers' own. It also runs inside vLLM's environment."""
+
+import asyncio
+import traceback
+
+import numpy as np
+import torch
+from starlette.responses import PlainTextResponse
+from transformers import AutoModelForCausalLM, AutoTokenizer
+
+from knowsvc.chat.states import RAW, STATES, Readout
+
+
+async def middleware(request, call_next):
+    """For vLLM's `--middleware`: `/check-states` runs the check on the engine inside the server."""
+    if request.url.path != "/check-states":
+        return await call_next(request)
+    try:
+        await check_states(request.app.state.knowsvc.engine, request.query_params["model"])
+    except Exception:
+        return PlainTextResponse(traceback.format_exc())
+    return PlainTextResponse("equal")
+
+
+async def check_states(engine, folder):
+    tokenizer, network = AutoTokenizer.from_pretrained(folder), AutoModelForCausalLM.from_pretrained(folder)
+    depths, draw = engine.model.state_depths, np.random.default_rng(0)
+
+    def weights(columns, chosen):
+        return {depth: draw.normal(size=(engine.model.state_width, columns)).astype("f") for depth in chosen}
+
+    def compare(rows, tokens, count, readout):
+        """`rows` must be those of the last `count` positions."""
+        with torch.no_grad():
+            hidden = network(torch.tensor([tokens]), output_hidden_states=True).hidden_states
+        states = {depth: hidden[depth][0, -count:].numpy() for depth in depths}
+        if readout is RAW:
+            expected = np.stack(list(states.values()), axis=1)
+        else:
+            expected = sum(states[depth] @ matrix for depth, matrix in readout.weights.items())
+        assert (rows.dtype, rows.shape) == (np.float32, expected.shape)
+        np.testing.assert_allclose(rows, expected, atol=1e-3 * np.abs(expected).max())
+
+    async def check(question, readout):
+        view, body = engine.with_readout(readout), {"messages": [{"role": "user", "content": question}]}
+        prompt = tokenizer.apply_chat_template(body["messages"], add_generation_prompt=True)["input_ids"]
+        with torch.no_grad():
+            greedy = network.generate(torch.tensor([prompt]), max_new_tokens=6, do_sample=False)[0].tolist()
+        generating, count = body | {"max_tokens": 6, "temperature": 0}, len(greedy) - len(prompt)
+
+        (choice,) = (await view.complete(generating))["choices"]
+        compare(choice[STATES], greedy[:-1], count, readout)
+        assert choice["logprobs"] is None
+        pieces = [piece async for chunk in view.stream(generating | {"stream": True}) for piece in chunk["choices"]]
+        assert [STATES in piece for piece in pieces] == [False] * (len(pieces) - 1) + [True]
+        compare(pieces[-1][STATES], greedy[:-1], count, readout)
+
+        if stop := next(filter(str.isalpha, choice["message"]["content"]), None):
+            stopped = await view.complete(generating | {"stop": [stop]})
+            kept = stopped["usage"]["completion_tokens"]
+            compare(stopped["choices"][0][STATES], greedy[: len(prompt) + kept - 1], kept, readout)
+
+        sampling = generating | {"temperature": 2.0}
+        for index, sampled in enumerate((await view.complete(sampling | {"n": 3, "seed": 0}))["choices"]):
+            (alone,) = (await view.complete(sampling | {"seed": index}))["choices"]
+            np.testing.assert_allclose(sampled[STATES], alone[STATES], atol=1e-3 * np.abs(alone[STATES]).max())
+
+        compare((await view.score_next(body, [{5}, {6}])).states, prompt, 1, readout)
+        reply = "Paris, où " * 3 + "no."
+        entries, rows = await view.score_reply(body, reply, 2)
+        tokens = tokenizer.encode(reply, add_special_tokens=False)
+        assert len(entries) == len(tokens)
+        compare(rows, prompt + tokens, len(tokens) + 1, readout)
+
+        plain = view.with_readout(None)
+        assert STATES not in (await plain.complete(generating))["choices"][0]
+        assert (await plain.score_next(body, [{5}])).states is None
+        assert (await plain.score_reply(body, reply, 2)).states is None
+
+    # The readouts share steps, and the long prompt takes several.
+    readouts = [RAW, Readout(weights(3, depths)), Readout(weights(1, depths[-1:]))]
+    questions = ["Why?", "Why is the sky " + "so " * 100 + "blue?"]
+    await asyncio.gather(*(check(question, readout) for question in questions for readout in readouts))
