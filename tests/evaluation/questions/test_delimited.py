@@ -48,7 +48,7 @@ def test_a_table_reads_the_same_however_it_is_laid_out(load, rows, separator):
         "sep=;\n" + table(separator=";"),
         table(lineterminator="\r", quoting=csv.QUOTE_ALL),
         f"```csv\n{table()}```\n",
-        *(table().encode(e) for e in ("utf-8-sig", "utf-16", "utf-16-be", "utf-32", "cp1252", "mac_roman")),
+        *(table().encode(e) for e in ("utf-8-sig", "utf-16", "utf-16-be", "utf-32", "cp1252")),
     ],
 )
 def test_a_table_reads_the_same_however_it_is_saved(load, content):
@@ -69,13 +69,19 @@ def test_a_legacy_encoding_is_detected_and_reported(load, caplog, question, answ
     assert f"read as {encoding}" in caplog.text
 
 
-def test_an_unclear_encoding_must_be_named(load):
+def test_the_encoding_can_be_named(load):
+    assert load(table().encode("mac_roman"), encoding="mac_roman") == EXPECTED
     content = "question,answer\nKto napisał książkę?,Łódź".encode("cp1250")
-    with pytest.raises(DataError, match=r"faq.csv, line 2: .*--encoding"):
-        load(content)
+    with pytest.raises(DataError, match=r"faq.csv, line 2: the text is not valid utf-8.*--encoding"):
+        load(content, encoding="utf-8")
     assert load(content, encoding="cp1250")[0].answers == ("Łódź",)
     with pytest.raises(DataError, match="'klingon' is not a text encoding"):
         load(content, encoding="klingon")
+
+
+def test_damaged_utf8_is_not_read_in_silence(load, caplog):
+    load("question,answer\né é?,A\n".encode() + b"Q?,\xff")
+    assert "faq.csv is not UTF-8" in caplog.text
 
 
 def test_quotes_are_plain_text_in_a_tsv_that_does_not_escape_them(load):
@@ -104,8 +110,7 @@ def test_a_cell_may_be_longer_than_the_csv_modules_limit(load):
         ("question,answer,answer\nQ?,A,B", "line 1: .*rename or remove one"),
         ('question,answer\n"Two\nlines?",A\nWhere, then?,B', "line 4: the row has more cells"),
         ('question,answer\n"Open?,A\nQ?,B\n', "line 2: the quotes don't pair up"),
-        ("question,answer\né é?,A\n".encode() + b"Q?,\xff", "line 3: the text is not valid utf-8"),
-        (b"\x1f\x8b\x08\x00\x00", "line 1: a NUL byte"),
+        (b"\x1f\x8b\x08\x00\x00", "not a text file"),
     ],
 )
 def test_a_bad_table_is_refused_with_the_line_and_the_cause(load, content, message):
