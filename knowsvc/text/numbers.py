@@ -37,7 +37,9 @@ _BRACE = re.compile(r"[{}]")
 _HASHES = re.compile(r"(?m)(?<!#)####[ \t]*(?=[-−$€£\\]*\.?[0-9][^\sA-Za-z]*(?: \w+)?[ \t.]*$)")
 _ANSWER_IS = re.compile(r"(?i)\banswer[*_]*(?: is\b[*_]*:?|:)[\s*_]*(?!not\b)(?=[^\s*_])")
 _BOLD = re.compile(r"\*\*(?=\S)([^*\n]{1,120})\*\*")
-_SENTENCE_END = re.compile(r"(?<!\bMr)(?<!\bMs)(?<!\bDr)(?<!\bMrs)[.!?](?=[*\"]*(?:\s|\Z))|[\n。]|\Z")
+_SENTENCE_END = re.compile(
+    r"[.!?](?<!\b[A-Z]\.)(?<!\b(?:Mr|Ms|Dr|St|Mt|Jr|vs)\.)(?<!\bMrs\.)(?=[*\"]*(?:\s|\Z))|[\n。]|\Z"
+)
 _CONCLUDES = re.compile(r"(?i)[\s*]*(?:therefore|so|thus|hence|in (?:total|all|conclusion)|this means)\b")
 _RESULT = re.compile(r"=|≈|\\approx|\bequals?\b")
 # These open a circumstance of the result, as in "in 3 days", and not the result.
@@ -53,6 +55,11 @@ def numbers_in(text: str) -> list[re.Match[str]]:
     """The numbers in digits or English words, without those that count a list's items or a solution's steps."""
     markers = {at for marker in _LIST_MARKER.finditer(text) for at in range(*marker.span())}
     return [number for number in NUMBER.finditer(text) if number.start() not in markers]
+
+
+def sentence_ends(text: str) -> list[int]:
+    """Where each sentence or line ends. The last is the end of the text."""
+    return [stop.end() for stop in _SENTENCE_END.finditer(text)]
 
 
 def final_answer(reply: str, question: str = "") -> Span | None:
@@ -103,8 +110,7 @@ def _concluded(reply: str, question: str) -> Span | None:
     numbers = [each for each in numbers_in(reply) if not denied(reply, *each.span())]
     numbers = _preferring(numbers, lambda each: each[0].lower() != "one")
     last: list[re.Match[str]] = []
-    ends = [0, *(stop.end() for stop in _SENTENCE_END.finditer(reply))]
-    for start in reversed(ends):
+    for start in reversed([0, *sentence_ends(reply)]):
         sentence: list[re.Match[str]] = []
         while numbers and numbers[-1].start() >= start:
             sentence.append(numbers.pop())

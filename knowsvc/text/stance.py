@@ -12,7 +12,7 @@ _FILLER = (
 )
 _DENIAL_BEFORE = re.compile(
     r"(?:\b(?:not|cannot|never|neither|nor|unlike|rather than|instead of|(?:rules?|ruled|ruling) out|eliminate"
-    rf"|no es|no fue)|n['’]t|不是|并非){_GAP}{_FILLER}{_GAP}\Z",
+    rf"|no es|no fue)|n['’]t|不是|并非){_GAP}{_FILLER}{_GAP}\Z|\bnon-\Z",
     re.IGNORECASE,
 )
 _DENIAL_AFTER = re.compile(

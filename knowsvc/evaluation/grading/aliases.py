@@ -44,6 +44,14 @@ def matches_exactly(answer: str, aliases: Sequence[str]) -> bool:
     return any(said == _name(alias) for alias in aliases)
 
 
+def respelled(text: str) -> str:
+    """The text with its meaningful punctuation, as in "C++" or "-3.5", spelled out."""
+    text = unicodedata.normalize("NFKC", text)
+    for pattern, spelling in _SPELLINGS:
+        text = pattern.sub(spelling, text)
+    return text
+
+
 def _holds(answer: str, said: str, alias: str) -> bool:
     name = _name(alias)
     if not name:  # nothing but symbols, such as "%"
@@ -66,8 +74,5 @@ def _name(text: str) -> str:
 
 
 def _terms(text: str) -> list[str]:
-    text = unicodedata.normalize("NFKC", text)
-    for pattern, spelling in _SPELLINGS:
-        text = pattern.sub(spelling, text)
-    terms = words(text)
+    terms = words(respelled(text))
     return [term for term in terms if term != "the"] or terms
