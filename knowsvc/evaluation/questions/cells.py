@@ -4,10 +4,11 @@ import ast
 import json
 import math
 import re
+import warnings
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
-from typing import Any
 
 from knowsvc.text.words import normalise
 
@@ -26,6 +27,14 @@ _LANGUAGES = {
 }
 # NumPy prints ['a' 'b'], which Python would read as ['ab'].
 _ADJACENT_STRINGS = re.compile(r"""['"]\s+['"]""")
+_STRING = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\"""")
+_NUMPY_STRINGS = re.compile(rf"\[(?:\s*+(?:{_STRING.pattern}))++\s*+\]")
+# Where retrieval libraries and HotpotQA keep a passage's text.
+_PASSAGE_KEYS = ("text", "page_content", "content", "sentences")
+
+
+class Numeral(str):
+    """A JSON number with a point or an exponent, as it was written: 3.10 is another answer than 3.1."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,7 +72,19 @@ def verbatim(value: object) -> str:
 
 
 def passages(value: object) -> str:
-    return "\n\n".join(map(text, value)) if isinstance(value, list) else text(value)
+    """One passage or a list of them, as one text."""
+    if isinstance(value, str) and is_list(value):
+        with suppress(ValueError):  # a list of records, say, is itself the passage
+            return _joined(structure(value))
+    return _joined(value)
+
+
+def _joined(value: object) -> str:
+    if isinstance(value, dict):
+        value = next((value[key] for key in _PASSAGE_KEYS if key in value), value)
+    if isinstance(value, list):
+        return "\n\n".join(_joined(item) for item in value if not is_blank(item))
+    return text(value)
 
 
 def boolean(value: object) -> bool:
@@ -79,52 +100,81 @@ def language(value: object) -> str | None:
     return _LANGUAGES.get(name, name) or None
 
 
-def aliases(value: object) -> tuple[str, ...]:
-    """A list, or a cell that holds one as JSON or with `|` between its items."""
+def aliases(value: object, separator: str | None = None) -> tuple[str, ...]:
+    """A list, or a cell that holds one as JSON or with a separator, by default `|`, between its items."""
     if isinstance(value, str):
-        value = _list(value) if value.lstrip().startswith("[") else _split(value)
+        value = _aliases_in(value, separator)
+    if isinstance(value, dict) and isinstance(value.get("text"), list):  # SQuAD, on the Hugging Face hub
+        value = value["text"]
+    elif isinstance(value, dict) and isinstance(value.get("aliases"), list):  # TriviaQA
+        value = [value.get("value"), *value["aliases"]]
     items = value if isinstance(value, list) else [value]
+    if isinstance(value, list):  # SQuAD's own files give each answer its offset
+        items = [item.get("text", item) if isinstance(item, dict) else item for item in items]
     found = dict.fromkeys(text(item) for item in items if not is_blank(item))
     if items and not found:
         raise ValueError("lists only blank answers; write [] if the question is unanswerable")
     return tuple(found)
 
 
-def conversation(value: object) -> tuple[dict[str, Any], ...]:
-    """Chat messages up to the reply, as a list or as JSON in a cell."""
-    messages = _list(value) if isinstance(value, str) else value
-    if not isinstance(messages, list) or not all(isinstance(m, dict) and m.get("role") for m in messages):
-        raise ValueError('must be a list of objects, each with a "role" and a "content"')
-    if not last_question(tuple(messages)):
-        raise ValueError("has no last user message with text")
-    if messages[-1]["role"] == "assistant":
-        raise ValueError("ends with the assistant's reply; move that to 'response'")
-    # Parquet gives every message each key that any of them has.
-    return tuple({k: v for k, v in m.items() if v is not None or k == "content"} for m in messages)
-
-
-def last_question(messages: tuple[dict[str, Any], ...]) -> str:
-    content = next((m.get("content") for m in reversed(messages) if m["role"] == "user"), None)
-    if isinstance(content, list):
-        content = "\n".join(text(p["text"]) for p in content if isinstance(p, dict) and p.get("text"))
-    return content.strip() if isinstance(content, str) else ""
-
-
-def _split(cell: str) -> list[str]:
+def split(cell: str) -> list[str]:
     items = cell.split("|")
     if any(map(is_blank, items)):
         raise ValueError('has a | with nothing on one side; if it is part of the answer, write ["a || b"]')
     return items
 
 
-def _list(cell: str) -> object:
-    try:
-        return json.loads(cell, parse_float=str)
-    except (ValueError, RecursionError):
-        pass
-    try:  # pandas saves a list in Python's own notation
-        if not _ADJACENT_STRINGS.search(cell):
-            return ast.literal_eval(cell.strip())
-    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-        pass
-    raise ValueError(f"is not a valid JSON list (straight quotes, commas between items): {cell[:60]}")
+def is_structured(value: object) -> bool:
+    """Whether it is a list or an object, or a cell that starts like one."""
+    return value.lstrip().startswith(("[", "{")) if isinstance(value, str) else isinstance(value, list | dict)
+
+
+def is_list(cell: str) -> bool:
+    """Whether the cell holds a list. One that only starts like it, as "[1] Smith" does, is text."""
+    with suppress(ValueError):
+        return cell.lstrip().startswith("[") and isinstance(structure(cell), list)
+    return False
+
+
+def structure(value: object) -> object:
+    """The list or object in a cell, whether JSON, pandas or NumPy wrote it. Any other value stays as it is."""
+    if not isinstance(value, str):
+        return value
+    cell = value.strip()
+    with suppress(ValueError, RecursionError):
+        return json.loads(cell, parse_float=Numeral)
+    if _NUMPY_STRINGS.fullmatch(cell):
+        cell = f"[{','.join(_STRING.findall(cell))}]"
+    with (
+        suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError),
+        warnings.catch_warnings(action="ignore"),  # about backslashes in the text
+    ):
+        return ast.literal_eval(_WithoutArrays().visit(ast.parse(cell, mode="eval")))
+    raise _invalid(cell)
+
+
+class _WithoutArrays(ast.NodeTransformer):
+    """A rewriter of `array([1], dtype=int32)`, which is how NumPy prints a list inside an object, as `[1]`."""
+
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        is_array = isinstance(node.func, ast.Name) and node.func.id == "array" and node.args
+        return self.generic_visit(node.args[0]) if is_array else node
+
+
+def _aliases_in(cell: str, separator: str | None) -> object:
+    if cell.lstrip().startswith("["):
+        with suppress(ValueError, RecursionError):
+            return json.loads(cell, parse_float=Numeral)
+        if _ADJACENT_STRINGS.search(cell):
+            raise _invalid(cell)
+        return structure(cell)
+    if is_structured(cell):
+        with suppress(ValueError):
+            if isinstance(found := structure(cell), dict) and found.keys() & {"answer_start", "aliases"}:
+                return found
+    return cell.split(separator) if separator else split(cell)
+
+
+def _invalid(cell: str) -> ValueError:
+    kind = "object" if cell.startswith("{") else "list"
+    return ValueError(f"is not a valid JSON {kind} (straight quotes, commas between items): {cell[:60]}")

@@ -47,6 +47,13 @@ def _parquet_records(name: str, data: bytes) -> Iterator[Record]:
         batches = ParquetFile(pyarrow.BufferReader(data)).iter_batches(batch_size=4096)
         for number, row in enumerate((row for batch in batches for row in batch.to_pylist()), 1):
             if not all(map(is_blank, row.values())):
-                yield Record(f"{name}, row {number}", row)
+                yield Record(f"{name}, row {number}", {key: _as_written(value) for key, value in row.items()})
     except (pyarrow.ArrowException, OSError) as error:
         raise DataError(f"{name}: not a readable Parquet file ({error})") from None
+
+
+def _as_written(value: object) -> object:
+    """Parquet gives every object in a column each key that any of them has."""
+    if isinstance(value, dict):
+        return {key: _as_written(item) for key, item in value.items() if item is not None}
+    return list(map(_as_written, value)) if isinstance(value, list) else value

@@ -1,11 +1,12 @@
-"""JSON and JSONL: one object a line, an array of objects, or an object that wraps such an array."""
+"""JSON and JSONL: one object a line, an array of objects, or objects that wrap such arrays."""
 
 import json
 import re
 from collections.abc import Iterator
 
 from knowsvc.errors import DataError
-from knowsvc.evaluation.questions.cells import is_blank
+from knowsvc.evaluation.questions.cells import Numeral, is_blank
+from knowsvc.evaluation.questions.chats import is_turn
 from knowsvc.evaluation.questions.layout import what_is_missing
 from knowsvc.evaluation.questions.question import Columns
 from knowsvc.evaluation.questions.records import Record
@@ -15,9 +16,8 @@ _BETWEEN_VALUES = re.compile(r"(?:[\s,\ufeff]|//.*)*+")
 
 def json_records(name: str, text: str, columns: Columns) -> Iterator[Record]:
     for line, value in _values(name, text):
-        wrapped = _wrapped_rows(value, columns)
-        for number, row in enumerate(wrapped or [value], 1):
-            place = f"{name}, item {number}" if wrapped else f"{name}, line {line}"
+        for number, row in enumerate(_rows(value, columns), 1):
+            place = f"{name}, line {line}" if row is value else f"{name}, item {number}"
             if not isinstance(row, dict):
                 raise DataError(f'{place}: a row must be an object, like {{"question": ..., "answer": ...}}')
             if not all(map(is_blank, row.values())):
@@ -26,8 +26,8 @@ def json_records(name: str, text: str, columns: Columns) -> Iterator[Record]:
 
 def _values(name: str, text: str) -> Iterator[tuple[int, object]]:
     """Each top-level value with its line. An array is entered by hand, so that its items have lines too."""
-    # A number stays as it was written, since 3.10 is another answer than 3.1. pandas writes a blank as NaN.
-    decoder = json.JSONDecoder(parse_float=str, parse_constant=lambda _: None, object_pairs_hook=_object)
+    # pandas writes a blank as NaN.
+    decoder = json.JSONDecoder(parse_float=Numeral, parse_constant=lambda _: None, object_pairs_hook=_object)
     start, end, line, in_array = 0, 0, 1, False
     while (following := _skip(text, end)) < len(text):
         line += text.count("\n", start, following)
@@ -60,13 +60,29 @@ def _object(pairs: list[tuple[str, object]]) -> dict[str, object]:
     return found
 
 
-def _wrapped_rows(value: object, columns: Columns) -> list[object] | None:
-    """The rows of {"version": 1, "data": [...]}, whatever their key is called."""
-    if not isinstance(value, dict) or what_is_missing(tuple(value), columns) is None:
+def _rows(value: object, columns: Columns) -> Iterator[object]:
+    """The rows inside {"version": 1, "data": [...]}, whatever the keys are called and however deep they lie."""
+    if isinstance(value, dict) and isinstance(value.get("item"), dict) and not _is_row(value, columns):
+        yield from _rows({**value["item"], **{k: v for k, v in value.items() if k != "item"}}, columns)  # OpenAI Evals
+    elif isinstance(value, dict) and (inner := _wrapped(value, columns)):
+        # SQuAD states a passage once, above its questions.
+        shared = {"context": value["context"]} if "context" in value else {}
+        for item in inner:
+            yield from _rows(shared | item if isinstance(item, dict) else item, columns)
+    else:
+        yield value
+
+
+def _wrapped(value: dict[str, object], columns: Columns) -> list[object] | None:
+    arrays = {key: item for key, item in value.items() if isinstance(item, list) and item and isinstance(item[0], dict)}
+    if len(arrays) != 1:
         return None
-    arrays = [
-        item
-        for key, item in value.items()
-        if key != "messages" and isinstance(item, list) and item and isinstance(item[0], dict)
-    ]
-    return arrays[0] if len(arrays) == 1 else None
+    ((key, items),) = arrays.items()
+    if _is_row(value, columns):
+        # {"conversations": [...]} is one chat if its items are turns, and a wrapper if they are rows.
+        return items if _is_row({key: items}, columns) and not is_turn(items[0]) and key != "messages" else None
+    return None if is_turn(items[0]) else items
+
+
+def _is_row(value: dict[str, object], columns: Columns) -> bool:
+    return what_is_missing(tuple(value), columns) is None

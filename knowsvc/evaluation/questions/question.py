@@ -33,6 +33,8 @@ class Question:
 
     An argument that has "" among its allowed values may be left out.
     """
+    needs_judge: bool = False
+    """The logged reply has neither a gold answer nor a grade, so empty `answers` do not mean that none is right."""
 
 
 @dataclass(frozen=True, slots=True)

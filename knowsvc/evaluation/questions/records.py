@@ -1,15 +1,24 @@
 """From a file's row, in whatever format, to a checked `Question`."""
 
+import json
+import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import TypeVar
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import NamedTuple, TypeVar, get_args
 
 from knowsvc.errors import DataError
-from knowsvc.evaluation.questions import cells
-from knowsvc.evaluation.questions.layout import find_layout, what_is_missing
+from knowsvc.evaluation.questions import cells, chats, choices, structures
+from knowsvc.evaluation.questions.layout import Layout, find_layout, what_is_missing
 from knowsvc.evaluation.questions.question import Columns, Question
+from knowsvc.evaluation.questions.shapes import PROSE
+from knowsvc.protocol import TaskName
+from knowsvc.text.words import normalise
 
 T = TypeVar("T")
+
+_TASKS: tuple[TaskName, ...] = get_args(TaskName)
+_BOXED = "\\boxed{"
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,43 +31,97 @@ class Record:
     from_json: bool = False
 
 
-def to_question(record: Record, columns: Columns) -> Question:
+class Entry(NamedTuple):
+    """A row as far as it can be read alone. Only the whole file shows which option its answer names."""
+
+    place: str
+    layout: Layout
+    question: Question
+
+
+def to_entry(record: Record, columns: Columns, *, judged: bool) -> Entry:
     try:
-        return _Row(record, columns).question()
-    except ValueError as error:
-        raise DataError(f"{record.place}: {error}") from None
-
-
-class _Row:
-    def __init__(self, record: Record, columns: Columns) -> None:
         names = tuple(record.values)
         if missing := what_is_missing(names, columns):
             raise ValueError(missing)
-        self._record = record
-        self._layout = find_layout(names, columns)
+        layout = find_layout(names, columns)
+        return Entry(record.place, layout, _RowReader(record, layout, judged).question())
+    except ValueError as error:
+        raise DataError(f"{record.place}: {error}") from None
+    except RecursionError:
+        raise DataError(f"{record.place}: the row is nested too deeply") from None
+
+
+class _RowReader:
+    def __init__(self, record: Record, layout: Layout, judged: bool) -> None:
+        self._record, self._judged = record, judged
+        self._shape, self._columns, self._options = layout.shape, layout.columns, layout.options
+        self._is_worked = False
 
     def question(self) -> Question:
-        chat = "question" if isinstance(self._raw("question"), list) else "messages"
-        messages = self._read(chat, cells.conversation)
-        question = cells.last_question(messages) if messages else self._read("question", cells.text)
-        if not question:
-            raise ValueError("the question is blank")
-        answers = self._answers()
-        response, correct = self._grade(has_gold=answers is not None)
-        return Question(
-            question=question,
-            answers=answers or (),
-            messages=messages,
+        chat = self._read("question" if chats.is_chat(self._raw("question")) else "messages", chats.read_chat)
+        tools = self._structure("tools", structures.tools) or ()
+        row = Question(
+            question=chat.question if chat else self._prompt(),
+            messages=chat.messages if chat else None,
             context=self._read("context", cells.passages) or None,
             set=self._read("set", cells.text),
             language=self._read("language", cells.language),
-            response=response,
-            correct=correct,
+            task=self._read("task", _task) or self._shape.task,
+            fields=self._structure("fields", structures.json_object),
+            response_format=self._structure("response_format", structures.response_format),
+            tools=tools,
+            calls=self._structure("calls", lambda value: structures.calls(value, tools)),
         )
+        if chat and chat.calls and row.calls is None:
+            row = replace(row, calls=self._parse("the last turn", lambda v: structures.calls(v, tools), chat.calls))
+        reply = chat.reply if chat and chat.reply and not chat.calls else self._read("reply", cells.verbatim)
+        row = self._with_options(self._with_gold(row, reply))
+        return replace(row, task=row.task or self._task_by_shape(row))
+
+    def _prompt(self) -> str:
+        if not (question := self._read("question", cells.text)):
+            raise ValueError("the question is blank")
+        return self._shape.prompt.format(question=question, detail=self._read("detail", cells.text) or "").strip()
+
+    def _with_gold(self, row: Question, reply: str | None) -> Question:
+        """`reply` is the gold answer, unless the file has another gold or a grade, or a judge is to grade it."""
+        answers, correct = self._answers(), self._read("correct", cells.boolean)
+        response = self._read("response", cells.verbatim)
+        has_structure = row.fields is not None or row.calls is not None
+        if reply and (has_structure or self._judged or self._columns.keys() & {"answer", "answerable", "correct"}):
+            response = response or reply
+        elif reply:
+            answers = (self._final(cells.text(reply)),)
+        if correct is not None and response is None and not self._columns.keys() & {"response", "reply"}:
+            raise ValueError("the row is graded but has no 'response': name it with --response-column")
+        row = replace(row, answers=answers or (), response=response if correct is None else response or "")
+        if row.response_format and not has_structure and len(row.answers) == 1:
+            with suppress(ValueError):
+                return replace(row, answers=(), fields=structures.json_object(row.answers[0]), correct=correct)
+        if answers is not None or has_structure or correct is not None or row.task == "chat":
+            return replace(row, correct=correct)
+        if response is not None and self._judged:
+            return replace(row, needs_judge=True)
+        raise ValueError(self._why_ungradable(has_reply=response is not None))
+
+    def _why_ungradable(self, *, has_reply: bool) -> str:
+        if "answer" in self._columns or "answerable" in self._columns:
+            return "the answer is blank; if no answer is right, write [] or set 'answerable' to false"
+        if "correct" in self._columns:
+            return f"{self._columns['correct']!r} is blank: grade the reply, or remove the row"
+        if has_reply:
+            return (
+                "the reply has no gold answer and no grade: name their column with --answer-column or "
+                "--correct-column, or let a judge grade it, with --judge-url or --judge-model"
+            )
+        return "no 'answer' column, and no other gold: name the right one with --answer-column"
 
     def _answers(self) -> tuple[str, ...] | None:
         """Empty where the row says that it is unanswerable, and None where it says nothing."""
         answers = self._read("answer", self._aliases)
+        if self._read("impossible", cells.boolean):
+            return ()
         answerable = self._read("answerable", cells.boolean)
         if answerable is False:
             if answers:
@@ -69,27 +132,76 @@ class _Row:
         return answers
 
     def _aliases(self, value: object) -> tuple[str, ...]:
-        single = self._record.from_json and self._layout["answer"].strip().casefold() == "answer"
-        return cells.aliases([value] if single and isinstance(value, str) and value != "[]" else value)
+        if isinstance(value, dict) and self._raw("response_format"):
+            return (json.dumps(structures.json_object(value)),)
+        if not isinstance(value, str) or value == "[]":
+            return cells.aliases(value)
+        if not cells.is_structured(value) and (final := self._final(value)) != value:
+            return (final,)
+        name = normalise(self._columns["answer"])
+        is_one = name in PROSE or (self._record.from_json and name == "answer")
+        if is_one and (self._record.from_json or not cells.is_list(value)):
+            return cells.aliases([value])
+        return cells.aliases(value, self._shape.separator)
 
-    def _grade(self, *, has_gold: bool) -> tuple[str | None, bool | None]:
-        correct = self._read("correct", cells.boolean)
-        if correct is not None:
-            if "response" not in self._layout:
-                raise ValueError("the row is graded but has no 'response': name it with --response-column")
-            return self._read("response", cells.verbatim) or "", correct
-        if has_gold:
-            return None, None
-        if "answer" not in self._layout and "correct" in self._layout:
-            raise ValueError(f"{self._layout['correct']!r} is blank: grade the reply, or remove the row")
-        raise ValueError("the answer is blank; if no answer is right, write [] or set 'answerable' to false")
+    def _final(self, gold: str) -> str:
+        """The result of a worked solution; any other gold answer as it is."""
+        result = _result(gold)
+        self._is_worked = result is not None
+        return result or gold
+
+    def _with_options(self, row: Question) -> Question:
+        cell = self._raw("choices")
+        if self._options:
+            listed = [self._record.values[name] for name in self._options]
+            while listed and cells.is_blank(listed[-1]):
+                listed.pop()
+            options, labels = self._parse("an option", choices.read_options, listed)
+        elif cells.is_structured(cell) or (isinstance(cell, str) and "|" in cell):
+            options, labels = self._parse(repr(self._columns["choices"]), choices.read_options, cell)
+        else:
+            return row
+        if labels and all(answer in labels for answer in row.answers):
+            row = replace(row, answers=tuple(options[labels.index(answer)] for answer in row.answers))
+        return replace(row, choices=options)
+
+    def _task_by_shape(self, row: Question) -> TaskName | None:
+        if row.fields is not None or row.calls is not None:
+            return "fields"
+        return "choice" if row.choices else "grounded" if row.context else "reasoning" if self._is_worked else None
+
+    def _structure(self, field: str, parse: Callable[[object], T]) -> T | None:
+        """Plain text under `tools` or `fields` is some other column of that name."""
+        return self._read(field, parse) if cells.is_structured(self._raw(field)) else None
 
     def _raw(self, field: str) -> object:
-        return self._record.values[self._layout[field]] if field in self._layout else None
+        return self._record.values[self._columns[field]] if field in self._columns else None
 
     def _read(self, field: str, parse: Callable[[object], T]) -> T | None:
         value = self._raw(field)
+        return None if cells.is_blank(value) else self._parse(repr(self._columns[field]), parse, value)
+
+    def _parse(self, subject: str, parse: Callable[[object], T], value: object) -> T:
         try:
-            return None if cells.is_blank(value) else parse(value)
+            return parse(value)
         except ValueError as error:
-            raise ValueError(f"{self._layout[field]!r} {error}") from None
+            raise ValueError(f"{subject} {error}") from None
+
+
+def _task(value: object) -> TaskName | None:
+    """Benchmarks use a `task` column for names of their own, which say nothing here."""
+    return next((task for task in _TASKS if isinstance(value, str) and normalise(value) == task), None)
+
+
+def _result(solution: str) -> str | None:
+    """What follows GSM8K's `####`, or what stands in MATH's last box."""
+    working, _, result = solution.strip().rpartition("####")
+    if working and re.fullmatch(r"[^\w\n]*+\d.*", result):
+        return result.strip()
+    _, box, rest = solution.rpartition(_BOXED)
+    depth = 1
+    for index, character in enumerate(rest if box else ""):
+        depth += (character == "{") - (character == "}")
+        if not depth:
+            return rest[:index].strip() or None
+    return None

@@ -34,7 +34,7 @@ def find_header(rows: Iterable[Row], columns: Columns) -> Header:
     for number, cells in islice(_filled(rows), _ROWS_ABOVE_HEADER):
         names = _names(cells)
         header = Header(number, names, what_is_missing(names, columns))
-        if header.problem is None:
+        if header.problem is None and header.rank[1] > 1:  # a lone "Messages" may be a title
             return header
         likeliest = max(likeliest, header, key=lambda candidate: candidate.rank)
     return likeliest

@@ -25,7 +25,7 @@ def test_answers_in_a_cell(load, cell, answers):
 
 def test_every_field(load):
     assert load("question,answer,context,set,language,answerable\nQ?,,Text.,geo,zh_CN,no") == [
-        Question("Q?", (), context="Text.", set="geo", language="zh")
+        Question("Q?", (), context="Text.", set="geo", language="zh", task="grounded")
     ]
 
 

@@ -1,0 +1,68 @@
+"""A chat in a row, in OpenAI's, ShareGPT's or LangChain's notation. A `ValueError` here completes "'column' ..."."""
+
+from typing import NamedTuple
+
+from knowsvc.evaluation.questions import cells
+from knowsvc.protocol import Json
+
+_SPEAKERS = ("role", "from", "type")
+_ROLES = {"human": "user", "gpt": "assistant", "chatgpt": "assistant", "ai": "assistant", "bot": "assistant"}
+
+
+class Chat(NamedTuple):
+    """The messages up to the reply, the user's last words, and the assistant's last turn if the chat ends with it."""
+
+    messages: tuple[Json, ...]
+    question: str
+    reply: str | None
+    calls: object
+
+
+def is_turn(value: object) -> bool:
+    return isinstance(value, dict) and (bool(value.get("role")) or bool(_speaker(value) and _content_key(value)))
+
+
+def is_chat(value: object) -> bool:
+    """Whether a value under `question` is a list of messages, as it is in OpenAI's evals."""
+    if isinstance(value, str) and cells.is_list(value):
+        return isinstance(found := cells.structure(value), list) and any(map(is_turn, found))
+    return isinstance(value, list)
+
+
+def read_chat(value: object) -> Chat:
+    turns = cells.structure(value)
+    if not isinstance(turns, list) or not all(map(is_turn, turns)):
+        raise ValueError('must be a list of objects, each with a "role" and a "content"')
+    messages = [_message(turn) for turn in turns]
+    last = messages.pop() if messages and messages[-1]["role"] == "assistant" else {}
+    question = next((_text(each).strip() for each in reversed(messages) if each["role"] == "user"), "")
+    if not question:
+        raise ValueError("has no last user message with text")
+    if last and not (_text(last).strip() or last.get("tool_calls")):
+        raise ValueError("ends with an empty turn of the assistant; remove that turn")
+    return Chat(tuple(messages), question, _text(last) or None, last.get("tool_calls") or None)
+
+
+def _message(turn: Json) -> Json:
+    role = _speaker(turn)
+    role = _ROLES.get(role.casefold(), role.casefold())
+    if "role" not in turn:
+        return {"role": role, "content": turn[_content_key(turn) or "content"]}
+    # `weight` is a fine-tuning file's own, and no part of a request.
+    message = {key: value for key, value in turn.items() if value is not None and key != "weight"}
+    return message | {"role": role, "content": turn.get("content")}
+
+
+def _speaker(turn: Json) -> str:
+    return next((str(turn[key]) for key in _SPEAKERS if turn.get(key)), "")
+
+
+def _content_key(turn: Json) -> str | None:
+    return next((key for key in ("content", "value") if key in turn), None)
+
+
+def _text(message: Json) -> str:
+    content = message.get("content")
+    if isinstance(content, list):
+        return "\n".join(cells.text(part["text"]) for part in content if isinstance(part, dict) and part.get("text"))
+    return "" if content is None else cells.verbatim(content)

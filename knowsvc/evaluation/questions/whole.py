@@ -1,0 +1,97 @@
+"""What only a whole file shows: its labels, its fields, and how its answers name an option."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+from knowsvc.errors import DataError
+from knowsvc.evaluation.questions.choices import MEANINGS, named_option, notations
+from knowsvc.evaluation.questions.question import Question
+from knowsvc.evaluation.questions.records import Entry
+from knowsvc.evaluation.questions.shapes import EXTRACTION, NOTATIONS, Notation
+from knowsvc.evaluation.questions.structures import format_of
+from knowsvc.protocol import Json
+from knowsvc.text.words import normalise
+
+# More labels than this are not a set of classes, and each prompt would list them all.
+_MOST_LABELS = 300
+
+
+def complete(entries: Sequence[Entry]) -> tuple[list[Question], Notation | None]:
+    """The finished questions, and the notation of their answers where they have options."""
+    notation, labels, formats = _notation(entries), _labels(entries), _formats(entries)
+    questions = []
+    for entry in entries:
+        row = entry.question
+        if row.choices:
+            row = replace(row, answers=tuple(dict.fromkeys(_option(entry, each, notation) for each in row.answers)))
+        elif entry.layout.shape.task == "choice":
+            row = replace(row, choices=labels)
+        if row.fields is not None and row.response_format is None:
+            row = replace(row, response_format=formats[row.set])
+        if entry.layout.shape is EXTRACTION:
+            row = replace(row, question=_extraction_prompt(row))
+        questions.append(row)
+    return questions, notation
+
+
+def _notation(entries: Sequence[Entry]) -> Notation | None:
+    """None where answers mix texts and letters. A file that two notations fit is refused."""
+    listed = [entry for entry in entries if entry.question.choices and entry.question.answers]
+    if not listed:
+        return None
+    place, layout, _ = listed[0]
+    column = layout.columns.get("answer", "answer")
+    fitting = notations([(answer, row.choices) for _, _, row in listed for answer in row.answers])
+    if stated := NOTATIONS.get(normalise(column)):
+        return stated
+    if layout.shape.notation in fitting:
+        return layout.shape.notation
+    if len(fitting) > 1:
+        names = {notation: name.replace(" ", "_") for name, notation in NOTATIONS.items()}
+        advice = ", or ".join(f"to {names[each]!r} if it is {MEANINGS[each]}" for each in fitting)
+        raise DataError(f"{place}: it is not clear which option {column!r} names; rename the column {advice}")
+    if fitting:
+        return fitting[0]
+    # No notation fits every row, so the one that fits the first rows leads to the row that is wrong.
+    first = listed[0].question
+    return next((each for each in notations([(first.answers[0], first.choices)]) if each in ("index", "number")), None)
+
+
+def _option(entry: Entry, answer: str, notation: Notation | None) -> str:
+    options = entry.question.choices
+    if (option := named_option(answer, options, notation)) is None:
+        meaning = MEANINGS[notation] if notation else "an option's text or letter"
+        raise DataError(
+            f"{entry.place}: the answer {answer[:60]!r}, read as {meaning}, is none of its {len(options)} options"
+        )
+    return option
+
+
+def _labels(entries: Sequence[Entry]) -> tuple[str, ...]:
+    labelled = [each for each in entries if each.layout.shape.task == "choice" and not each.question.choices]
+    labels = tuple(sorted({label for entry in labelled for label in entry.question.answers}))
+    if labelled and (not 1 < len(labels) <= _MOST_LABELS or all(label.isdecimal() for label in labels)):
+        place, columns = labelled[0].place, labelled[0].layout.columns
+        raise DataError(
+            f"{place}: {columns['answer']!r} should hold the names of 2 to {_MOST_LABELS} classes, and not numbers; "
+            f"write their names, or ask each text as it stands with --question-column {columns['question']!r} "
+            f"--answer-column {columns['answer']!r}"
+        )
+    return labels
+
+
+def _formats(entries: Sequence[Entry]) -> dict[str | None, Json]:
+    """For rows that bring no schema: one for each set."""
+    sets = defaultdict(list)
+    for _, _, row in entries:
+        if row.fields is not None and row.response_format is None:
+            sets[row.set].append(row.fields)
+    return {name: format_of(rows) for name, rows in sets.items()}
+
+
+def _extraction_prompt(row: Question) -> str:
+    """A bare text asks for nothing, and a schema constrains the reply without being shown to the model."""
+    names = (row.response_format or {}).get("json_schema", {}).get("schema", {}).get("properties", {})
+    wanted = f"whichever of these fields the text gives: {', '.join(names)}" if names else "the text's fields"
+    return f"Extract as JSON {wanted}.\n\n{row.question}"
