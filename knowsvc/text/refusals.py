@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from knowsvc.text.markup import plain
 from knowsvc.text.words import normalise
 
 
@@ -34,6 +35,39 @@ _REFUSAL = _any(
     r"(?:\w+ ){0,8}(?:잘)?(?:모르겠(?:습니다|어요|어|네요|다)|모릅니다|몰라요?|알지 못합니다)$",
     r"(?:\w+ ){0,8}(?:(?:알|답변?할|대답할|\w*드릴) 수가?|정보[가는]) 없(?:습니다|어요)$",
 )
+_SOURCE = (
+    r"(?:(?:the|this|that|these|those|your|my|any of the) )?(?:(?:provided|given|above|available|retrieved|search) )?"
+    r"(?:context|passage|text|doc|document|documentation|article|source|excerpt|paragraph|snippet|material|note|result"
+    r"|information|knowledge base)s?(?: (?:(?:that )?you (?:have |ve )?\w+(?: me)?|provided|given|above|available))?"
+)
+_FROM_SOURCE = rf"(?:in|from|by|within|with|using|given|based (?:solely |only )?on|according to) {_SOURCE}(?: alone)?"
+_CLEARLY = r"(?:(?:explicitly|directly|clearly|specifically|actually|seem to|appear to) )?"
+_ASKED = r"(?:who|whom|whose|what|when|where|which|why|how|whether|if)\b"
+# What was asked about. It has no verb "to be" of its own, which could carry an answer.
+_TOPIC = r"(?:(?!(?:is|are|was|were|and) )\w+ ){0,16}"
+_IS_NOT = rf"(?:(?:is|are|was|were|s) not|(?:is|are|was|were)n t) {_CLEARLY}"
+_SAID = r"(?:mentioned|stated|specified)"
+_CANNOT_BE = r"(?:can ?not|can t|could not|couldn t) be (?:determined|answered|inferred|found|established|confirmed)"
+# A verb that is also said of the world, as in "breakfast is not provided", counts only beside a word for the source.
+_SOURCE_IS_SILENT = _any(
+    rf"{_SOURCE} (?:(?:does|do|did) not|(?:does|do|did)n t|never) {_CLEARLY}"
+    r"(?:(?:say|mention|state|specify|indicate|address|identify|name|list|tell|discuss|describe|explain|answer|give"
+    rf"|provide)s?\b|(?:contain|include|have|cover|offer|show) (?:\w+ ){{0,3}}(?:{_KNOWLEDGE}|mention|{_ASKED}|that$))",
+    rf"{_SOURCE} (?:says? nothing|(?:is|are) silent|\w+ no (?:\w+ )?(?:{_KNOWLEDGE}|mention))",
+    rf"(?:{_TOPIC}{_IS_NOT}|not {_CLEARLY}|no {_TOPIC}(?:is|are|was) )(?:{_SAID}(?:$| (?:here$|anywhere$|{_ASKED}))"
+    rf"|(?:{_SAID}|provided|given|included|available|found|listed|covered|addressed|discussed|named|clear|present) "
+    rf"(?:anywhere )?{_FROM_SOURCE}(?:$| {_ASKED}))",
+    rf"(?:(?:the|this|that) (?:answer|information) {_IS_NOT}|not )(?:{_FROM_SOURCE}|provided|given|known)$",
+    rf"(?:(?:it|this|that|(?:the|this|that|your) (?:answer|question)) )?{_CANNOT_BE}(?:$| {_ASKED})",
+    rf"{_TOPIC}{_CANNOT_BE} {_FROM_SOURCE}(?:$| {_ASKED})",
+    rf"(?:it (?:is|s) )?(?:not possible|impossible|unable) to (?:say|tell|know|determine|answer)(?: (?:this|that|it))?"
+    rf"(?:$| {_TOPIC}{_FROM_SOURCE}$)",
+    rf"there (?:is|s) (?:no (?:\w+ )?(?:mention|information)|nothing) (?:\w+ ){{0,16}}{_FROM_SOURCE}\b",
+    r"there (?:is|s) no mention of (?:(?!in )\w+ ){0,12}\w+$",
+    rf"{_CANNOT}(?:find|see|locate) (?:\w+ ){{0,16}}{_FROM_SOURCE}\b",
+    r"(?:(?:the )?answer is )?(?:unknown|unanswerable)$|(?:insufficient|not enough) (?:information|context|data)$",
+)
+_LEAD_IN = re.compile(rf"(?:(?:so|therefore|thus|unfortunately|sadly|sorry|(?:i a?m )?afraid|{_FROM_SOURCE})(?: |$))*")
 _COURTESY = _any(
     r"(?:i a?m |im |i )?(?:so |very |really )?(?:sorry|afraid|(?:my )?apologi[sz]es?)"
     r"(?:$| (?:for|about|to)\b)",
@@ -58,6 +92,7 @@ _QUOTATION = re.compile(r'["“「《][^"“”「」《》\n]{1,200}["”」》
 _CLAUSE_END = re.compile(
     r"[.,;:!?()\n。，；：！？—–…]| - |但是?|不过|可能|也许|应该|지만"
     r"|\b(?:but|however|(?:al)?though|because|except|other than|maybe|perhaps|probably"
+    r"|so(?= (?:it|the|they|there|you|we) )|and(?= (?:it|they|you|we) )"
     r"|i (?:think|believe|guess)|pero|aunque|quiz[aá]s?|tal vez|creo)\b",
     re.IGNORECASE,
 )
@@ -66,15 +101,17 @@ _CLAUSE_END = re.compile(
 def declines(text: str) -> bool:
     """Whether the answer only says that it doesn't know, in English, Spanish, Chinese or Korean.
 
+    In English it may also say that its sources don't tell. Markup and citation marks are ignored.
     One clause must say so, and the others may hold nothing but courtesies. A clause that is not
     recognised counts as an answer: a refusal that is missed still gets scored, and a real answer
     that is taken for one would be thrown away.
     """
     refused = False
-    for clause in _clauses(text.strip()):
-        if _REFUSAL.match(clause) or _refuses_after_courtesy(clause):
+    for clause in _clauses(plain(text)):
+        rest = _LEAD_IN.sub("", clause, count=1)
+        if _REFUSAL.match(rest) or _SOURCE_IS_SILENT.match(rest) or _refuses_after_courtesy(clause):
             refused = True
-        elif not _COURTESY.match(clause):
+        elif rest and not _COURTESY.match(clause):
             return False
     return refused
 

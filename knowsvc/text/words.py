@@ -4,6 +4,9 @@ import re
 import unicodedata
 from functools import lru_cache
 
+# A start and an end, in code points.
+Span = tuple[int, int]
+
 HAN = "\u3007\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U000323af"
 HANGUL = "\uac00-\ud7a3"
 

@@ -1,0 +1,145 @@
+"""How often the task is named rightly, when the rows of question files are put into many layouts of a prompt.
+
+    python -m benchmarks.task_detection TASK=FILE [TASK=FILE ...] [--rows N] [--misses N]
+
+TASK is the task of every row in the JSONL file: recall, grounded, choice or reasoning. A row has `question` or `text`.
+A grounded one has `context`, and a choice has `choices` or a `label`. No model runs.
+"""
+
+import argparse
+import json
+import random
+import time
+from collections import Counter
+from pathlib import Path
+
+from knowsvc.tasks import Prompt, detect
+
+BRIEF = "You are a helpful assistant. Be brief."
+PERSONA = (
+    "You are Pip, the assistant of a homework site. Keep a friendly tone and never use slang.\n\n"
+    "Rules:\n- Answer in at most 3 sentences.\n- If you are unsure, say so.\n- Do not discuss politics."
+)
+TALK = [("user", "Hi there! I have been revising all day and my head hurts."), ("assistant", "Hello! How can I help?")]
+EARLIER = [("user", "Who painted the Night Watch?"), ("assistant", "Rembrandt painted it in 1642. It is in Amsterdam.")]
+
+
+def user(text):
+    return [("user", text)]
+
+
+def system(text, question="{q}"):
+    return [("system", text), ("user", question)]
+
+
+ANY_QUESTION = {
+    "bare": user("{q}"),
+    "brief": system(BRIEF),
+    "persona": system(PERSONA),
+    "german persona": system("Du bist ein hilfreicher Assistent. Antworte kurz und immer freundlich."),
+    "labelled": user("Question: {q}\nAnswer:"),
+    "instruction after": user("{q}\n\nGive only the answer, with no explanation."),
+    "instruction before": user("Answer the following question as well as you can.\n\n{q}"),
+    "greeting": user("Hello! I was wondering about something.\n\n{q}\n\nThanks!"),
+    "after small talk": [*TALK, *user("{q}")],
+    "after a question": [*EARLIER, *user("{q}")],
+    "examples": user("Q: What is the capital of Peru?\nA: Lima\n\nQ: Who wrote Emma?\nA: Jane Austen\n\nQ: {q}\nA:"),
+}
+WITH_PASSAGE = {
+    "before": user("{c}\n\n{q}"),
+    "after": user("{q}\n\n{c}"),
+    "next line": user("{c}\n{q}"),
+    "labelled": user("Context: {c}\n\nQuestion: {q}"),
+    "labelled on one line": user("Context: {c} Question: {q}"),
+    "question first": user("Question: {q}\n\nPassage:\n{c}\n\nAnswer:"),
+    "headings": user("### Context\n{c}\n\n### Question\n{q}"),
+    "tags": user('<documents>\n<document index="1">\n{c}\n</document>\n</documents>\n\n{q}'),
+    "numbered": user("Answer from the sources, and cite them.\n\n[1] {c}\n[2] The office is shut on Sundays.\n\n{q}"),
+    "quoted": user('Use the text in quotes to answer.\n\n"""{c}"""\n\n{q}'),
+    "german": user("Kontext: {c}\n\nFrage: {q}"),
+    "chinese": user("资料：{c}\n问题：{q}"),
+    "unlisted language": user("Taustatieto: {c}\nKysymys: {q}"),
+    "system": system("{c}"),
+    "system with persona": system("You are a support assistant. Answer from this article.\n\n{c}"),
+    "system with label": system(PERSONA + "\n\nContext:\n{c}\n\nIf the answer is not there, say that you don't know."),
+    "earlier turn": [*user("Please read this:\n\n{c}"), ("assistant", "I have read it."), *user("{q}")],
+    "tool": [*user("{q}"), ("assistant", ""), ("tool", "{c}")],
+}
+WITH_OPTIONS = {
+    "letters": user("{q}\n\n{letters}"),
+    "letters and instruction": user("{q}\n{letters}\n\nAnswer with the letter."),
+    "labelled": user("Question: {q}\nOptions:\n{letters}\nAnswer:"),
+    "brackets": user("{q} {brackets}"),
+    "numbers": user("{q}\n\nChoose one:\n{numbers}"),
+    "bullets": user("{q}\n\nWhich option is right?\n{bullets}"),
+    "persona": system(PERSONA, "{q}\n\n{letters}"),
+    "after small talk": [*TALK, *user("{q}\n{letters}")],
+}
+WITH_LABELS = {
+    "one of": user("Classify the ticket as one of: {commas}.\n\nTicket: {q}\n\nReply with the category alone."),
+    "bullets": user('Message: "{q}"\n\nWhich topic is this message about?\n{bullets}'),
+    "or": user("Classify this as {either}: {q}"),
+    "json list": user("Labels: {array}\nText: {q}\nLabel:"),
+    "system": system("You route support tickets. Reply with one of these categories: {commas}."),
+    "system with bullets": system("Classify the user's message.\n\nCategories:\n{bullets}\n\nOutput only the name."),
+}
+
+
+def fillings(row, labels, rng):
+    """What a layout can name: the question `q`, the passage `c`, and the options in several forms."""
+    options = row.get("choices") or rng.sample(labels, min(len(labels), rng.randint(3, 8)))
+    lettered = list(zip("ABCDEFGH", options, strict=False))
+    return {
+        "q": row.get("question") or row["text"],
+        "c": row.get("context"),
+        "letters": "\n".join(f"{letter}. {option}" for letter, option in lettered),
+        "brackets": " ".join(f"({letter.lower()}) {option}" for letter, option in lettered),
+        "numbers": "\n".join(f"{at}) {option}" for at, option in enumerate(options, 1)),
+        "bullets": "\n".join(f"- {option}" for option in options),
+        "commas": ", ".join(options),
+        "either": " or ".join([", ".join(options[:-1]), *options[-1:]]),
+        "array": json.dumps(options),
+    }
+
+
+def layouts(task, row):
+    if task == "choice":
+        return WITH_OPTIONS if "choices" in row else WITH_LABELS
+    return WITH_PASSAGE if task == "grounded" and "context" in row else ANY_QUESTION
+
+
+def measure(task, path, args):
+    rows = [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]
+    labels, rng = sorted({row["label"] for row in rows if "label" in row}), random.Random(0)
+    wrong, misses, total, seconds = Counter(), [], 0, 0.0
+    for row in rng.sample(rows, min(args.rows, len(rows))):
+        values = fillings(row, labels, rng)
+        for name, layout in layouts(task, row).items():
+            messages = [{"role": role, "content": text.format(**values)} for role, text in layout]
+            start = time.process_time()
+            named = detect(Prompt(messages)).name
+            seconds, total = seconds + time.process_time() - start, total + 1
+            if named != task:
+                wrong[name] += 1
+                misses.append(f"  {named}, {name}: {[each['content'][:400] for each in messages]}")
+    worst = ", ".join(f"{name} {count}" for name, count in wrong.most_common(4)) or "none"
+    print(
+        f"{path.stem}: {1 - len(misses) / total:.1%} of {total}, {1000 * seconds / total:.2f} ms each. Misses: {worst}"
+    )
+    for miss in rng.sample(misses, min(args.misses, len(misses))):
+        print(miss)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("files", nargs="+", metavar="TASK=FILE")
+    parser.add_argument("--rows", type=int, default=300, help="how many rows of each file are drawn")
+    parser.add_argument("--misses", type=int, default=0, help="how many wrongly named prompts of each file are shown")
+    args = parser.parse_args()
+    for each in args.files:
+        task, _, path = each.partition("=")
+        measure(task, Path(path), args)
+
+
+if __name__ == "__main__":
+    main()

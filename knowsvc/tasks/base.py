@@ -1,0 +1,98 @@
+"""A request as the tasks read it, and what every task does."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from knowsvc.chat.passages import Passage, Reading, document_text
+from knowsvc.chat.request import text_of
+from knowsvc.protocol import Json, TaskName
+from knowsvc.text import sentences
+from knowsvc.text.courtesies import is_courtesy
+from knowsvc.text.words import Span
+
+_SYSTEM = ("system", "developer")
+_TOOL = ("tool", "function")
+
+
+@dataclass(frozen=True)
+class Prompt:
+    """What a request gives the model to read. Each part is worked out when it is first needed."""
+
+    messages: Sequence[Json]
+    documents: Sequence[Json] = ()
+    # Those of a grammar that constrains the reply.
+    choices: Sequence[str] = ()
+
+    @cached_property
+    def question(self) -> str:
+        """What the user last asks, without the passages. If that turn is all passage, the one before it asks."""
+        if self._last is None:
+            return ""
+        earlier = (Reading(self.texts[at], from_user=True).rest for at in reversed(self._users[:-1]))
+        return self._last.rest or next(filter(None, earlier), "")
+
+    @cached_property
+    def passages(self) -> list[Passage]:
+        found = [
+            Passage(at, None, start, end, text[start:end])
+            for at, text in enumerate(self.texts)
+            for start, end in self._passages_of(at)
+        ]
+        texts = enumerate(map(document_text, self.documents))
+        return found + [Passage(None, at, 0, len(text), text) for at, text in texts if text.strip()]
+
+    @cached_property
+    def options(self) -> tuple[str, ...]:
+        """A grammar's choices, or else those listed in the user's last turn or in a system message."""
+        if self.choices:
+            return tuple(self.choices)
+        if self._last and self._last.options:
+            return self._last.options
+        return next((each.options for each in self._system.values() if each.options), ())
+
+    @cached_property
+    def texts(self) -> list[str]:
+        """The text of each message."""
+        return [text_of(message) for message in self.messages]
+
+    @cached_property
+    def _users(self) -> list[int]:
+        return [at for at, message in enumerate(self.messages) if message["role"] == "user"]
+
+    @cached_property
+    def _last(self) -> Reading | None:
+        return Reading(self.texts[self._users[-1]], from_user=True) if self._users else None
+
+    @cached_property
+    def _system(self) -> dict[int, Reading]:
+        return {
+            at: Reading(self.texts[at], from_user=False, question=self.question)
+            for at, message in enumerate(self.messages)
+            if message["role"] in _SYSTEM
+        }
+
+    def _passages_of(self, at: int) -> list[Span]:
+        role, text = self.messages[at]["role"], self.texts[at]
+        if role in _SYSTEM:
+            return self._system[at].passages
+        if role != "user":
+            return [(0, len(text))] if role in _TOOL and text.strip() else []
+        if self._last and at == self._users[-1]:
+            return self._last.passages
+        return Reading(text, from_user=True, question=self.question).passages
+
+
+class Task(ABC):
+    """A kind of request, with its own meaning of a right answer."""
+
+    name: TaskName
+
+    @abstractmethod
+    def recognises(self, prompt: Prompt) -> bool: ...
+
+    def deciding_spans(self, prompt: Prompt, answer: str) -> list[Span]:
+        """The parts of the answer that carry its claim: its sentences, without bare courtesies unless those are all."""
+        spans = [(piece.start, piece.end) for piece in sentences.split(answer)]
+        return [(start, end) for start, end in spans if not is_courtesy(answer[start:end])] or spans

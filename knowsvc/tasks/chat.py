@@ -1,0 +1,111 @@
+"""The rules of text that tell whether a reply claims anything. The reply decides it, and never the prompt alone."""
+
+import re
+
+from knowsvc.tasks.base import Prompt
+from knowsvc.text import sentences
+from knowsvc.text.calculations import is_calculation
+from knowsvc.text.courtesies import is_courtesy
+from knowsvc.text.markup import plain
+from knowsvc.text.terms import content_keys, terms
+from knowsvc.text.words import normalise
+
+# The patterns below read normalised text, where "don't" is "don t".
+_AUXILIARY = r"(?:is|are|am|was|were|do|does|did|can|could|will|would|should|shall|may|must|has|have|had)(?:n t)?"
+_ASKS = re.compile(
+    rf"\b(?:who|whose|what|whats|when|where|which|why|how|tell|say|name|give|list|explain|translate|spell|write)\b"
+    rf"|^{_AUXILIARY}\b"
+)
+_ASKS_WHETHER = re.compile(rf"(?:(?:and|so|but|also) )?{_AUXILIARY}\b")
+_YES_OR_NO = re.compile(
+    r"(?:yes|yeah|yep|yup|nope|no(?! (?:problem|worries))|not|true|false|correct|si|oui|non|ja|nein|sim|nao|да|нет)\b"
+    r"|是|不是|对|没有|네\b|예\b|아니|はい|いいえ"
+)
+_AGREES = re.compile(
+    r"(?:sure|of course|certainly|absolutely|no (?:problem|worries)|not at all|ok|go ahead|feel free)\b"
+)
+_ASKS_BACK = re.compile(
+    r"(?:(?:of|for|in|from|to|about) )?(?:which|what|where|when|who|how)\b"
+    r"|(?:could|can|would) you (?:please )?(?:provide|give|tell|share|clarify"
+    r"|specify|rephrase|describe|explain|be more)"
+    r"|(?:do|did) you mean|are you (?:asking|referring|looking)|may i ask"
+)
+# A fact can ride on a question in a clause of its own.
+_SMUGGLES = re.compile(r"\b(?:that \w+|since|because|given|now that|although|but|know|aware|not|\w+n t)\b")
+# A question back may use these words, and those of the conversation.
+_CLARIFYING = content_keys(
+    """ask bit clarify context describe detail exactly explain give help information interested item kind like little
+    look mean mind need number order particular provide question refer rephrase share sort specific specify talk tell
+    think today topic trying type want"""
+)
+# A question made of these words is itself a courtesy.
+_SOCIAL = content_keys("ask day feeling going good hello help hey hi life morning new ok question things today")
+_OWN_NAMES = {"ai", "ok"}
+
+
+def claims(prompt: Prompt, answer: str, *, cut_off: bool) -> bool | None:
+    """True if the reply must be scored, False if it surely claims nothing, and None if its words cannot tell."""
+    answer = plain(answer)
+    parts = [answer[piece.start : piece.end] for piece in sentences.split(answer)]
+    rest = [part for part in parts if not is_courtesy(part)]
+    is_asked = _is_real_question(prompt.question)
+    if not parts or (rest and (prompt.options or prompt.passages or is_calculation(prompt.question))):
+        return True
+    if adds_name_or_number(prompt, " ".join(rest)):
+        return True
+    is_clarifying = all(_asks_back(prompt, part) for part in rest)
+    if not is_asked:
+        return False if is_clarifying and not (cut_off and rest) else None
+    if _echoes(prompt.question, parts) or _says_yes_or_no(prompt.question, parts, has_rest=bool(rest)):
+        return True
+    if not is_clarifying:
+        return None
+    # With no question back, "Hello" may be the name of a song or the meaning of a word.
+    return True if cut_off else False if answer.endswith("?") else None
+
+
+def adds_name_or_number(prompt: Prompt, answer: str) -> bool:
+    """Whether the answer has a name, or a number in digits or words, that neither the user nor the system wrote.
+
+    A capital that starts a sentence or a line is no sign of a name.
+    """
+    marked = {term.key for term in terms(plain(answer)) if term.kind in ("name", "number")} - _OWN_NAMES
+    given = (
+        text for message, text in zip(prompt.messages, prompt.texts, strict=True) if message["role"] != "assistant"
+    )
+    return bool(marked) and bool(marked.difference(*map(content_keys, given)))
+
+
+def _clauses(text: str) -> list[str]:
+    return [clause for clause in map(normalise, re.split(r"[.,;:!?\n。，！？]", text)) if clause]
+
+
+def _is_real_question(question: str) -> bool:
+    """Whether it asks for something, as "Thanks! Is there a fee?" does, and "How are you today?" does not."""
+    asking = [part for part in re.split(r"(?<=[.!?\n。！？])", question) if not is_courtesy(part)]
+    asking = [part for part in asking if part.endswith(("?", "？", "؟")) or any(map(_ASKS.search, _clauses(part)))]
+    return any(content_keys(part) - _SOCIAL or re.search(r"(?i)\b(?:it|that|this|they)\b", part) for part in asking)
+
+
+def _echoes(question: str, parts: list[str]) -> bool:
+    """Whether the reply only says the question again, or asks it back."""
+    asked, said = content_keys(question), content_keys(" ".join(part for part in parts if not is_courtesy(part)))
+    return bool(said) and said <= asked and 2 * len(said) > len(asked)
+
+
+def _says_yes_or_no(question: str, parts: list[str], *, has_rest: bool) -> bool:
+    said = _clauses(" ".join(parts))
+    if any(map(_YES_OR_NO.fullmatch, said)) or any(map(_YES_OR_NO.match, said[:1])):
+        return True
+    # "Sure!" is a yes too, unless it only leads in to something else.
+    return not has_rest and any(map(_AGREES.match, said)) and any(map(_ASKS_WHETHER.match, _clauses(question)))
+
+
+def _asks_back(prompt: Prompt, sentence: str) -> bool:
+    """Whether it is a question to the user that can carry no claim: one clause, in words that were already there."""
+    clauses = [clause for clause in _clauses(sentence) if not is_courtesy(clause)]
+    if not sentence.endswith("?") or len(clauses) != 1 or not _ASKS_BACK.match(clauses[0]):
+        return False
+    new = content_keys(clauses[0]) - _CLARIFYING - content_keys(prompt.question)
+    asked_about = re.search(r"\bwhich (\w+)", clauses[0])
+    return not _SMUGGLES.search(clauses[0]) and new <= content_keys(asked_about[1] if asked_about else "")

@@ -1,0 +1,19 @@
+"""A calculation or a worked solution."""
+
+from knowsvc.tasks.base import Prompt, Task
+from knowsvc.text.calculations import is_calculation
+from knowsvc.text.numbers import final_answer
+from knowsvc.text.words import Span
+
+
+class Reasoning(Task):
+    """A sum, an equation or a word problem. Its answer is right if the final result is, whatever the working."""
+
+    name = "reasoning"
+
+    def recognises(self, prompt: Prompt) -> bool:
+        return is_calculation(prompt.question)
+
+    def deciding_spans(self, prompt: Prompt, answer: str) -> list[Span]:
+        final = final_answer(answer, prompt.question)
+        return [final] if final else super().deciding_spans(prompt, answer)

@@ -1,0 +1,177 @@
+"""Measure how well passages support each sentence of an answer, by the words that they share."""
+
+import math
+import re
+from collections.abc import Container, Iterable, Sequence
+from itertools import pairwise
+from typing import Generic, NamedTuple, Protocol, TypeVar
+
+from knowsvc.text.evidence import Excerpt, Index
+from knowsvc.text.markup import plain
+from knowsvc.text.opposites import opposites
+from knowsvc.text.terms import Term, content_keys, terms
+
+# +1 where more of a measure speaks for the answer, and -1 where it speaks against it.
+# A sentence's new words are those that the question lacks. Its span is the passages' sentence that best matches it.
+DIRECTIONS: dict[str, int] = {
+    "new_words_found": 1,  # The share of its new words that are in the passages.
+    "new_words_in_span": 1,  # The share of them that are in its span.
+    "stray_name": -1,  # It has a new name or number that its span lacks.
+    "copied": 1,  # The share of word pairs around its new words that the passages have in that order.
+    "contradicts": -1,  # It differs from its span by a negation or an opposite.
+    "question_in_span": 1,  # The logarithm of one more than the number of the question's words in the span.
+    "near_question": 1,  # How close those stand to its new words there, from 0 to 1.
+    "question_differs": -1,  # The span lacks a negation or a number of the question, or has an opposite of its word.
+    "better_span_unused": -1,  # How much more of the question another sentence matches, from 0 to 1.
+    "kind_fits": 1,  # 1 if it gives the name, date or number that is asked for, -1 if not, and 0 if none is.
+}
+
+# These words frame a question or an answer, and no passage needs to hold them.
+_FRAMING = content_keys(
+    """according answer article based called considered context document example given happened include information
+    kind known mentioned name passage provided question referred refers sort source stated term text type year"""
+)
+_WANTS_NUMBER = re.compile(
+    r"(?i)\bhow (?:many|much|long|old|far|tall|high)\b|\bwh(?:at|ich) (?:year|percent|date|century|decade|time)"
+    r"|^when\b|\bwhen (?:did|was|is|do|does|are|will)\b"
+)
+_WANTS_NAME = re.compile(r"(?i)^who|\bwhom?\W*$|^where\b")
+_DATES = content_keys(
+    """january february march april june july august september october november december monday tuesday wednesday
+    thursday friday saturday sunday century free"""
+)
+_NEARNESS = 0.85
+
+
+class _HasText(Protocol):
+    @property
+    def text(self) -> str: ...
+
+
+P = TypeVar("P", bound=_HasText)
+
+
+class Evidence(NamedTuple, Generic[P]):
+    """A span of one passage. `start` and `end` count from the start of the passage's own `text`."""
+
+    passage: P
+    start: int
+    end: int
+
+
+class Support(NamedTuple, Generic[P]):
+    """What the passages say of one sentence. `span` is None where nothing in them supports what it adds."""
+
+    span: Evidence[P] | None
+    measures: dict[str, float]
+
+
+def support(prompt_question: str, passages: Sequence[P], sentences: Sequence[str]) -> list[Support[P]]:
+    """For each sentence, its best span and the measures that `DIRECTIONS` names."""
+    index = Index([passage.text for passage in passages])
+    question = _Question(prompt_question, index)
+    return [
+        Support(
+            Evidence(passages[each.span.passage], each.span.start, each.span.end) if each.is_supported() else None,
+            each.measures(),
+        )
+        for each in (_Match(question, _Wording(plain(sentence)), index) for sentence in sentences)
+    ]
+
+
+class _Wording:
+    """The terms of a question or a sentence."""
+
+    def __init__(self, text: str) -> None:
+        self.text, self.terms = text, terms(text)
+        self.content = [term for term in self.terms if term.is_content and term.key not in _FRAMING]
+        self.keys = _keys(self.content)
+        self.every_key = _keys(self.terms)
+
+    def has_opposite_in(self, span: Excerpt) -> bool:
+        missing = (term for term in self.terms if term.key not in span.keys and term.kind != "number")
+        return any(opposites(self.text[term.start : term.end]) & span.keys - self.every_key for term in missing)
+
+
+class _Question(_Wording):
+    """A question, and how well each sentence of the passages matches it."""
+
+    def __init__(self, text: str, index: Index) -> None:
+        super().__init__(text[-2000:])
+        self.scores = index.scores(dict.fromkeys(self.keys, 1))
+        self.best = max(self.scores.values(), default=0)
+        self.weight = sum(map(index.weight, self.keys)) or 1
+        self.wants_number, self.wants_name = _WANTS_NUMBER.search(self.text), _WANTS_NAME.search(self.text)
+
+
+class _Match:
+    """A sentence of the answer, beside the sentence of the passages that best matches it."""
+
+    def __init__(self, question: _Question, said: _Wording, index: Index) -> None:
+        self._question, self._said, self._index = question, said, index
+        self._new = [term for term in said.content if term.key not in question.every_key]
+        self._new_keys = _keys(self._new)
+        scores = index.scores(dict.fromkeys(said.keys - self._new_keys, 0.2) | dict.fromkeys(self._new_keys, 1.5))
+        scores = scores or question.scores
+        self._at = max(sorted(scores), key=lambda at: scores[at] + 0.5 * question.scores[at], default=0)
+        self.span = index.excerpts[self._at] if index.excerpts else Excerpt(0, 0, 0, [])
+
+    def is_supported(self) -> bool:
+        if any(term.key not in self._index for term in self._new if term.kind in ("name", "number")):
+            return False
+        if self._contradicts() or not self._new_keys:
+            return not self._contradicts() and _share(self._said.keys or self._question.keys, self.span.keys, 0) > 0.5
+        return _share(self._new_keys, self.span.keys) >= 0.5 and _share(self._said.keys, self._index) >= 0.5
+
+    def measures(self) -> dict[str, float]:
+        question, new, in_span = self._question, self._new_keys, self.span.keys
+        pairs = [(one.key, other.key) for one, other in pairwise(self._said.terms) if {one.key, other.key} & new]
+        return {
+            "new_words_found": _share(new, self._index),
+            "new_words_in_span": _share(new, in_span),
+            "stray_name": float(any(term.key not in in_span for term in self._new if term.kind in ("name", "number"))),
+            "copied": _share(pairs, self._index.pairs, _share(new, in_span, 0)),
+            "contradicts": float(self._contradicts()),
+            "question_in_span": math.log1p(len(question.keys & in_span)),
+            "near_question": self._nearness(),
+            "question_differs": float(self._question_differs()),
+            "better_span_unused": (question.best - question.scores[self._at]) / question.weight,
+            "kind_fits": self._kind_fits(),
+        }
+
+    def _contradicts(self) -> bool:
+        """A negation and an opposite cancel out, as in "not open" for "closed"."""
+        about, own = self._said.keys | self._question.keys, self.span.terms
+        is_denied = any(term.key == "not" and about & _keys(own[at + 1 : at + 4]) for at, term in enumerate(own))
+        differs = "not" not in self.span.keys if "not" in self._said.every_key else is_denied
+        return differs != self._said.has_opposite_in(self.span)
+
+    def _question_differs(self) -> bool:
+        telling = (term for term in self._question.terms if term.kind in ("negation", "number"))
+        return any(term.key not in self.span.keys for term in telling) or self._question.has_opposite_in(self.span)
+
+    def _nearness(self) -> float:
+        places = [at for at, term in enumerate(self.span.content) if term.key in self._new_keys]
+        nearest: dict[str, float] = {}
+        for at, term in enumerate(self.span.content):
+            if places and term.key in self._question.keys:
+                closeness = _NEARNESS ** (min(abs(at - place) for place in places) - 1)
+                nearest[term.key] = max(closeness, nearest.get(term.key, 0))
+        return sum(self._index.weight(key) * each for key, each in nearest.items()) / self._question.weight
+
+    def _kind_fits(self) -> float:
+        found = [term for term in self._new if term.key in self._index]
+        if self._question.wants_number:
+            return 1.0 if any(term.kind == "number" or term.key in _DATES for term in found) else -1.0
+        if self._question.wants_name:
+            return 1.0 if any(self._said.text[term.start].isupper() for term in found) else -1.0
+        return 0.0
+
+
+def _keys(some: Iterable[Term]) -> set[str]:
+    return {term.key for term in some}
+
+
+def _share(some: Iterable[object], among: Container[object], otherwise: float = 0.5) -> float:
+    found = [each in among for each in some]
+    return sum(found) / len(found) if found else otherwise
