@@ -76,6 +76,7 @@ _ORDER = re.compile(
     rf"{_OPENING}(?:(?:be|use|keep|avoid|say|ask|tell|give|write|list|name|describe|read|make|stay|refuse|decline"
     r"|include|provide|follow|help|speak|talk|greet|offer|suggest|mention|discuss|reveal|share|escalate|refer|format"
     r"|remember|ensure|focus|stick|maintain|treat|show|find|extract|identify|choose|pick|select|state|quote|consider"
+    r"|label|route|tag|rate|assign|decide|sort"
     r"|compare|calculate|solve|return|output|try|start|end|limit|admit|assume|ignore|apologi[sz]e|guess|invent)\b"
     r"|(?:always|never|do not|don['’]t|please|you|your|based on|according to|using|given|from the"
     r"|(?:if|when) (?:you|asked|answering|unsure|not|someone|it is not|it['’]s not|there is no"
