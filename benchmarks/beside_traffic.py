@@ -29,12 +29,12 @@ from knowsvc.evaluation.grading import matches_alias
 from knowsvc.evaluation.plan import Plan
 from knowsvc.evaluation.questions import Question, load_questions
 from knowsvc.evaluation.runner import together
+from knowsvc.training.data import Grading
+from knowsvc.training.service import Evaluator, Session
 from tests.support.chat import request
 from tests.support.servers import SMALL_MODEL, serving
 from trainer.esma.adapter import AdapterScope
 from trainer.esma.noise import Move
-from trainer.examiner import Examiner
-from trainer.workbench import open_workbench
 
 MEMBERS, BATCH, SIGMA = 4, 8, 2e-3
 
@@ -48,10 +48,10 @@ async def ask(client: Client, question: Question) -> tuple[float, tuple[str, flo
 
 
 async def measure(engine: str, url: str, questions: Sequence[Question], arguments: argparse.Namespace) -> None:
-    async with open_workbench(url, None, on_server=True) as bench:
-        server, seeds, graded = bench.server, itertools.count(), []
+    async with Session.open(url, None, on_server=True) as session:
+        server, seeds, graded = session.server, itertools.count(), []
         counting = Matcher("alias", lambda answer, aliases: graded.append(answer) or matches_alias(answer, aliases))
-        scope = await AdapterScope.open(Examiner(bench, Plan(), counting, Path()), questions, seed=0)
+        scope = await AdapterScope.open(Evaluator(session, Plan(), Grading(counting), Path()), questions, seed=0)
 
         async def step() -> float:
             start = time.perf_counter()

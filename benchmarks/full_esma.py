@@ -25,11 +25,12 @@ from benchmarks.timing import alternate, ratio, spread
 from knowsvc.chat.prompts import META_PROMPTS
 from knowsvc.engines.describe import describe
 from knowsvc.engines.local.loading import choose_device
-from knowsvc.evaluation.graders import BY_ALIAS
 from knowsvc.evaluation.grading import matches_alias
 from knowsvc.evaluation.plan import Plan
 from knowsvc.evaluation.questions import Question, load_questions
 from knowsvc.settings import Settings
+from knowsvc.training.data import Grading
+from knowsvc.training.model import ModelSource
 from trainer.esma.full import replica
 from trainer.esma.noise import Move
 
@@ -88,10 +89,10 @@ def profile(own: Any, batch: range) -> str:
     """Prefill is a run that stops each answer at its first token, and decode is the rest of a whole run."""
     clock: Counter[str] = Counter()
     clocked(getattr(own, "weights", own), "perturb", clock, "noise")
-    clocked(own.exam, "_is_right", clock, "grading")
+    clocked(own.questions, "_is_right", clock, "grading")
     whole = seconds(lambda: asyncio.run(own.score(Move(1, SIGMA), batch)))
     parts = dict(clock)
-    own.exam.prompter.plan = Plan(max_tokens=1)
+    own.questions.prompter.plan = Plan(max_tokens=1)
     parts["prefill"] = seconds(lambda: asyncio.run(own.score(Move(1, SIGMA), batch))) - parts["noise"]
     parts["decode"] = whole - sum(parts.values())
     update = seconds(lambda: own.move([Move(1, SIGMA)]))
@@ -103,8 +104,10 @@ def main(arguments: argparse.Namespace) -> None:
     settings, questions = Settings.load(model=arguments.model), load_questions(arguments.data)[: arguments.batch]
     tokenizer = AutoTokenizer.from_pretrained(arguments.model)
     model = describe(arguments.model, tokenizer, names=(), quantization=None, dtype=None).identity
-    brief = replica.Brief(settings, model, None, questions, Plan(TOKENS), BY_ALIAS, arguments.engine == "vllm")
-    with closing(replica.start(brief)) as own:
+    spec = replica.ReplicaSpec(
+        ModelSource(settings, model), questions, Plan(TOKENS), Grading(), arguments.engine == "vllm"
+    )
+    with closing(replica.start(spec)) as own:
         plain, batch, seeds = PlainLoop(arguments.model, own.dtype), range(len(questions)), itertools.count()
         print(f"{arguments.model} in {own.dtype}, {len(questions)} questions a member, on {hardware()}", flush=True)
         asyncio.run(own.score(Move(0, SIGMA), batch[:4]))

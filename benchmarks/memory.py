@@ -18,10 +18,10 @@ import psutil
 
 from benchmarks.cost import TOPICS, timed
 from benchmarks.machine import hardware
+from knowsvc.training.model.memory import skeleton
 from tests.support.chat import request
 from tests.support.servers import Server, serving
 from tests.support.tiny import tiny_model
-from trainer.memory import skeleton
 
 IN_FLIGHT, READINGS = 16, 10
 OPTIONS = ({"mode": "flag"}, {"mode": "off"}, {"mode": "abstain"}, {"mode": "hedge", "sentences": True})

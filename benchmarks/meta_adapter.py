@@ -22,7 +22,7 @@ from knowsvc.evaluation.rows import Row
 from knowsvc.evaluation.runner import ask_all
 from knowsvc.releases.registry import Registry
 from knowsvc.settings import Settings
-from trainer.examiner import with_meta_pass
+from knowsvc.training.service.evaluator import with_meta_pass
 
 
 def show(title: str, base: Sequence[Row], trained: Sequence[Row]) -> None:

@@ -25,9 +25,9 @@ from knowsvc.evaluation.questions import load_questions
 from knowsvc.evaluation.runner import ask_all
 from knowsvc.settings import Settings
 from knowsvc.stats.metrics import auroc
+from knowsvc.training.model import BatchPasses
 from tests.support.chat import user
 from tests.support.servers import SMALL_MODEL
-from trainer.passes import Passes
 
 PROMPTS = [META_PROMPTS["en"], "Do you know? Yes or No.", "Do you know the answer?", "Know it? Yes/No", "Sure?"]
 BATCH = 16
@@ -39,7 +39,7 @@ async def main(arguments: argparse.Namespace) -> None:
         async with in_process(engine, settings) as (client, _):
             questions = load_questions(arguments.data)[: arguments.limit]
             rows = list(filter(is_scored, (await ask_all(Asker(client, PLAN, BY_ALIAS), questions, RUNS))[0]))
-        passes, signals = Passes(engine, PLAN), []
+        passes, signals = BatchPasses(engine, PLAN), []
         for start in range(0, len(rows), BATCH):
             batch = rows[start : start + BATCH]
             asked = [with_suffix(*user(row.question), prompt) for row in batch for prompt in PROMPTS]

@@ -21,12 +21,11 @@ from knowsvc.evaluation.questions import load_questions
 from knowsvc.evaluation.report import compare, write_report
 from knowsvc.evaluation.rows import Row
 from knowsvc.evaluation.runner import ask_all
-from trainer import gate
+from knowsvc.training.data import Grading, is_reserved
+from knowsvc.training.service import Evaluator, Session
 from trainer.budget import Budget
-from trainer.examiner import Examiner
 from trainer.rlmf.recipe import Recipe
 from trainer.rlmf.run import RlmfRun
-from trainer.workbench import open_workbench
 
 RUNS = Path("runs/rlmf").resolve()
 PLAN = Plan(max_tokens=36, belief_samples=8)
@@ -53,9 +52,9 @@ async def train(arguments: argparse.Namespace, arm: str) -> str:
         shutil.copytree(RUNS / "supervised", folder, ignore=shutil.ignore_patterns("run.json", "release"))
     recipe = replace(RECIPE, steps=0) if arm == "supervised" else replace(RECIPE, advantage=arm, steps=arguments.steps)
     # With no question held out the gate is skipped: TEST is the measure here.
-    questions = [question for question in load_questions(arguments.fit) if not gate.is_examined(question.question)]
-    async with open_workbench(None, arguments.model) as bench:
-        result = await RlmfRun(Examiner(bench, PLAN, BY_ALIAS, folder), questions, recipe, Budget(None))()
+    questions = [question for question in load_questions(arguments.fit) if not is_reserved(question.question)]
+    async with Session.open(None, arguments.model) as session:
+        result = await RlmfRun(Evaluator(session, PLAN, Grading(), folder), questions, recipe, Budget(None))()
     (folder / "release").write_text(result.release)
     return result.release
 

@@ -10,19 +10,18 @@ import asyncio
 import os
 from pathlib import Path
 
-from knowsvc.evaluation.graders import BY_ALIAS
 from knowsvc.evaluation.plan import Plan
 from knowsvc.evaluation.questions import load_questions
+from knowsvc.training.data import Grading
+from knowsvc.training.service import Evaluator, Session
 from tests.support.tiny import tiny_student
 from trainer.budget import Budget
 from trainer.esma.recipe import Recipe
 from trainer.esma.run import EsmaRun
-from trainer.examiner import Examiner
 from trainer.facts import control
 from trainer.facts.invention import invent
 from trainer.facts.teaching import Course
 from trainer.patches import Patcher
-from trainer.workbench import open_workbench
 
 RUNS = Path("runs/tiny-facts").resolve()
 FACTS = 1500
@@ -45,10 +44,10 @@ async def measure(seed: int, name: str, *, curve: bool) -> None:
         recipe = Recipe.of("full", "gradient", seed=seed, **GRADIENT)
     else:
         recipe = Recipe.of("full", reward=name, seed=seed, **EVOLUTION)
-    async with open_workbench(None, str(taught)) as bench:
-        examiner = Examiner(bench, Plan(max_tokens=2), BY_ALIAS, folder / name)
-        result = await EsmaRun(examiner, rows, recipe, Budget(None))()
-        before, after = result.ruling.comparison.a, result.ruling.comparison.b
+    async with Session.open(None, str(taught)) as session:
+        evaluator = Evaluator(session, Plan(max_tokens=2), Grading(), folder / name)
+        result = await EsmaRun(evaluator, rows, recipe, Budget(None))()
+        before, after = result.ruling.trial.comparison.a, result.ruling.trial.comparison.b
         figures = (
             f"{figure} {shown(*(getattr(side.scorers['meta'], figure).value for side in (before, after)))}"
             for figure in ("d_prime", "auroc", "yes_ratio")
@@ -56,7 +55,7 @@ async def measure(seed: int, name: str, *, curve: bool) -> None:
         gate = result.ruling.refusal or "it passed the gate"
         accuracy = shown(before.accuracy.value, after.accuracy.value)
         print(f"seed {seed}, {name}, {after.n} held out: {', '.join(figures)}, accuracy {accuracy}; {gate}", flush=True)
-        for point in await Patcher(examiner, bench.registry.open(result.release)).curve(rows) if curve else ():
+        for point in await Patcher(evaluator, result.release).curve(rows) if curve else ():
             print(" ", point, flush=True)
 
 

@@ -12,9 +12,8 @@ from pydantic import BaseModel, ValidationError
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 
-from knowsvc.common.files import replacing
-from knowsvc.errors import KnowsvcError
-from knowsvc.protocol import Json
+from knowsvc import KnowsvcError
+from knowsvc.training import Json, replacing
 
 _FORMAT = "1"
 

@@ -1,23 +1,17 @@
 """Whether a candidate may replace the active release, judged on questions that neither learnt from."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import asdict, dataclass
+from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.stats import norm
 
-from knowsvc.calibration.heads import Calibration
-from knowsvc.common.identity import ModelIdentity
-from knowsvc.evaluation.calibrating import Candidate, calibrate, certifies, rejudge
-from knowsvc.evaluation.fitting import FEWEST_ROWS
-from knowsvc.evaluation.report import Comparison, compare, summarise
-from knowsvc.evaluation.report.groups import Columns
-from knowsvc.evaluation.report.schema import FaithfulFigures
-from knowsvc.evaluation.rows import Row
-from knowsvc.evaluation.split import is_held_out, part_of, question_hash
-from knowsvc.protocol import Json
-from knowsvc.stats.bootstrap import Estimate, Statistic, difference, estimate, resampled
-from knowsvc.stats.tally import Floats
+from knowsvc.training import DataError, Json
+from knowsvc.training.data import Outcome, Question, Row, is_held_out, is_reserved
+from knowsvc.training.service import Estimate, Evaluator, Trial
+from trainer.budget import Budget
 
 LEVEL = 0.1
 FEWEST_HELD_OUT = 100
@@ -38,9 +32,9 @@ class Check:
 
 @dataclass(frozen=True)
 class Ruling:
-    candidate: Candidate
-    # The candidate minus the active release, both calibrated on the same rows.
-    comparison: Comparison
+    """The gate's checks of a trial."""
+
+    trial: Trial
     checks: list[Check]
 
     @property
@@ -49,79 +43,90 @@ class Ruling:
 
     def evaluation(self, about: Json) -> Json:
         gate = {"passed": self.refusal is None, "checks": [asdict(check) for check in self.checks]}
-        report = summarise(self.candidate.held_out, about).model_dump(mode="json")
-        return {**report, "gate": {**gate, "comparison": self.comparison.model_dump(mode="json")}}
+        return {
+            **self.trial.report(about),
+            "gate": {**gate, "comparison": self.trial.comparison.model_dump(mode="json")},
+        }
 
 
-def is_examined(question: str) -> bool:
-    """Held out, or there to fit the calibrations."""
-    return part_of(question) != "train"
+@dataclass(frozen=True)
+class Skipped:
+    """The reason that the gate made no ruling."""
+
+    why: str
+    trial: None = None
+
+    def evaluation(self, about: Json) -> Json:
+        return {"about": about, "gate": {"passed": False, "skipped": self.why}}
 
 
 def lack(questions: Sequence[str]) -> str | None:
     """Why the gate cannot rule on these questions, if it cannot."""
     held_out = sum(map(is_held_out, questions))
-    fitted = sum(map(is_examined, questions)) - held_out
-    if held_out >= FEWEST_HELD_OUT and fitted >= FEWEST_ROWS:
+    fitted = sum(map(is_reserved, questions)) - held_out
+    if held_out >= FEWEST_HELD_OUT and fitted >= Trial.FEWEST_FITTED:
         return None
     return (
         f"too few questions were asked: {held_out} are held out and {fitted} calibrate, where it needs "
-        f"{FEWEST_HELD_OUT} and {FEWEST_ROWS}. That takes about 400 questions, and the minutes to ask them"
+        f"{FEWEST_HELD_OUT} and {Trial.FEWEST_FITTED}. That takes about 400 questions, and the minutes to ask them"
     )
 
 
-def hold(
-    rival: Sequence[Row],
-    rows: Sequence[Row],
-    model: ModelIdentity,
+async def rule(
+    evaluator: Evaluator,
+    files: Path,
+    graded: Sequence[tuple[Question, Row]],
     trained: Collection[str],
+    budget: Budget,
     *,
-    answers_trained: bool,
-    level: float = LEVEL,
-    active: Calibration | None = None,
-    audited: Collection[str] | None = None,
-) -> Ruling:
-    """`rival` and `rows` are the same questions, in one order. Raises `DataError` where they allow no ruling.
+    same_answers: bool,
+    level: float,
+    skip: str | None,
+) -> Ruling | Skipped:
+    """Judge the candidate in `files` against the active release's rows. Even to `skip`, it must load."""
+    async with evaluator.session.candidate(files) as candidate:
+        if why := skip or lack([row.question for _, row in graded]):
+            return Skipped(why)
+        try:
+            trial = await evaluator.trial(candidate, graded, trained, same_answers=same_answers, seconds=budget.left)
+        except DataError as error:
+            return Skipped(str(error))
+    return hold(trial, level)
 
-    `active` is the calibration that serves. Where the questions are no fair sample, `audited` has the hashes of
-    those that are: only they certify a risk.
-    """
-    uniform = None if audited is None else {row.key for row in rows if question_hash(row.question) in audited}
-    theirs, ours = (
-        calibrate(side, model, None, trained, answers_trained=answers_trained, uniform=uniform)
-        for side in (rival, rows)
-    )
-    comparison = compare(theirs.held_out, ours.held_out)
-    change, final = comparison.difference, comparison.difference.scorers["final"]
+
+def hold(trial: Trial, level: float = LEVEL) -> Ruling:
+    change, final = trial.comparison.difference, trial.comparison.difference.scorers["final"]
     checks = [
-        _gain(theirs.held_out, ours.held_out, comparison, level),
+        _gain(trial, level),
         _not_worse("accuracy", change.accuracy, better=1),
         _not_worse("the final AUROC", final.auroc, better=1),
         _not_worse("the ECE", final.ece, better=-1),
     ]
-    if active:
-        checks += _against_served(rejudge(theirs.held_out, active), ours.held_out)
+    # A few hundred questions can give both sides a worse calibration than the one that would be replaced.
+    if served := trial.gains_over_served():
+        checks += [
+            _not_worse("against the calibration that now serves, the AUROC", served["final", "auroc"], better=1),
+            _not_worse("against that calibration, the ECE", served["final", "ece"], better=-1),
+        ]
     if change.faithful:
         # RLMF leaves the meta pass untrained, and many an untrained one always says Yes.
         checks.append(_not_worse("cMFG*", change.faithful.cmfg, better=1))
     else:
-        checks.append(_no_collapse(ours.held_out))
-    if any("stated_confidence" in row.signals for row in rows):
-        checks.append(_keeps_format(ours.held_out))
-        checks += [_beats_a_constant(comparison.b.faithful)] if comparison.b.faithful else []
-    if active and active.probe and not ours.calibration.probe:
+        checks.append(_no_collapse(Outcome.of(trial.held_out)))
+    if trial.states_confidence:
+        checks += _stated_confidence(trial)
+    if trial.loses_probe:
         checks.append(Check(False, "it would lose the active release's probe, which logged replies cannot fit"))
-    if active and certifies(active) and not certifies(ours.calibration):
+    if trial.loses_certificate:
         checks.append(
             Check(False, "it certifies no risk where the active release does, so max_risk would withhold all")
         )
-    return Ruling(ours, comparison, checks)
+    return Ruling(trial, checks)
 
 
-def _gain(theirs: Sequence[Row], ours: Sequence[Row], comparison: Comparison, level: float) -> Check:
+def _gain(trial: Trial, level: float) -> Check:
     """Each test is a chance to pass, so they share the level."""
-    draws = resampled(_paired(theirs, ours), len(ours))
-    change = comparison.difference
+    draws, change = trial.gains(), trial.comparison.difference
     tests = {
         "the meta pass's AUROC": (draws["meta", "auroc"], change.scorers["meta"].auroc),
         "the final AUROC": (draws["final", "auroc"], change.scorers["final"].auroc),
@@ -137,15 +142,11 @@ def _gain(theirs: Sequence[Row], ours: Sequence[Row], comparison: Comparison, le
     return Check(
         False,
         f"no gain is shown at p ≤ {each:.3g}: {findings}. "
-        f"{len(ours)} held-out questions can show a gain of about {reach:.3f} in the first",
+        f"{len(trial.held_out)} held-out questions can show a gain of about {reach:.3f} in the first",
     )
 
 
-def _paired(theirs: Sequence[Row], ours: Sequence[Row]) -> Statistic[tuple[str, str]]:
-    return difference(Columns(theirs).statistic(), Columns(ours).statistic())
-
-
-def _detectable(gains: Floats, level: float) -> float:
+def _detectable(gains: NDArray[np.float64], level: float) -> float:
     return float((norm.isf(level) + norm.ppf(_POWER)) * np.std(np.nan_to_num(gains)))
 
 
@@ -154,31 +155,19 @@ def _not_worse(name: str, change: Estimate, *, better: int) -> Check:
     return Check(not worse, f"{name} is {'worse' if worse else 'not detectably worse'} ({_signed(change.value)})")
 
 
-def _against_served(served: Sequence[Row], ours: Sequence[Row]) -> list[Check]:
-    """A few hundred questions can give both sides a worse calibration than the one that would be replaced."""
-    change = estimate(_paired(served, ours), len(ours))
-    return [
-        _not_worse("against the calibration that now serves, the AUROC", change["final", "auroc"], better=1),
-        _not_worse("against that calibration, the ECE", change["final", "ece"], better=-1),
-    ]
-
-
-def _no_collapse(rows: Sequence[Row]) -> Check:
-    columns = Columns(rows)
-    yes, right = columns.scorers["meta"].yes.mean(), columns.correct.mean()
+def _no_collapse(outcome: Outcome) -> Check:
+    yes, right = outcome.said_yes.mean(), outcome.correct.mean()
     collapsed = bool(yes < _COLLAPSE * right or 1 - yes < _COLLAPSE * (1 - right))
     shares = f"it says Yes to {yes:.0%}, and {right:.0%} are right"
     return Check(not collapsed, f"the meta pass has {'' if collapsed else 'not '}collapsed: {shares}")
 
 
-def _keeps_format(rows: Sequence[Row]) -> Check:
-    malformed = float(np.mean([not row.is_well_formed and row.reason != "model_declined" for row in rows]))
-    return Check(malformed <= _MOST_MALFORMED, f"{malformed:.0%} of its replies state no well-formed confidence")
-
-
-def _beats_a_constant(figures: FaithfulFigures) -> Check:
-    lead = (figures.cmfg.value or 0) - (figures.constant_cmfg.value or 0)
-    return Check(lead > 1e-9, f"against always stating {figures.constant:g}, its cMFG* is {_signed(lead)}")
+def _stated_confidence(trial: Trial) -> Iterator[Check]:
+    malformed = trial.malformed_share()
+    yield Check(malformed <= _MOST_MALFORMED, f"{malformed:.0%} of its replies state no well-formed confidence")
+    if figures := trial.comparison.b.faithful:
+        lead = (figures.cmfg.value or 0) - (figures.constant_cmfg.value or 0)
+        yield Check(lead > 1e-9, f"against always stating {figures.constant:g}, its cMFG* is {_signed(lead)}")
 
 
 def _signed(value: float | None) -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import torch
 
-from knowsvc.protocol import Json
+from knowsvc.training import Json
 from trainer.checkpoint import read_tensors, save_tensors
 
 CHECKPOINT = "checkpoint.safetensors"

@@ -2,34 +2,30 @@
 
 import json
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
 import torch
 
-from knowsvc.errors import DataError, ReleaseError
-from knowsvc.evaluation.questions import Question
-from knowsvc.evaluation.report.groups import Columns
-from knowsvc.evaluation.split import is_held_out
-from knowsvc.protocol import Json
-from knowsvc.releases import checkpoints, patches, weights
-from knowsvc.releases.checkpoints import Checkpoint
-from knowsvc.releases.format import PATCH, Release
-from knowsvc.stats import metrics
+from knowsvc import KnowsvcError
+from knowsvc.training import DataError, Json
+from knowsvc.training.data import Outcome, Question, is_held_out, is_reserved
+from knowsvc.training.service import Evaluator
 from trainer import gate, plots
-from trainer.examiner import Examiner
-from trainer.result import Result, Skipped, write_release
+from trainer.budget import Budget
+from trainer.result import Result
 
 End = Literal["top", "bottom"]
 _CURVE_SHARES = (0.01, 0.1, 0.25, 0.5, 0.75)
 
 
 class Changes:
-    """From a base checkpoint to a trained one."""
+    """The changes from a base checkpoint to a trained one."""
 
-    def __init__(self, base: Path, trained: Path) -> None:
-        self._base, self._trained = Checkpoint(base), Checkpoint(trained)
+    def __init__(self, base: Mapping[str, torch.Tensor], trained: Mapping[str, torch.Tensor]) -> None:
+        self._base, self._trained = base, trained
         self._coarse = sum((torch.bincount(size >> 16, minlength=2**15) for size in self._sizes()), torch.tensor(0))
 
     def kept(self, share: float, end: End) -> Iterator[tuple[str, torch.Tensor, torch.Tensor]]:
@@ -65,37 +61,29 @@ def _bin_of(rank: int, counts: torch.Tensor) -> tuple[int, int]:
 
 
 class Patcher:
-    def __init__(self, examiner: Examiner, source: Release) -> None:
-        bench = self._bench = examiner.bench
-        if reason := source.manifest.model.mismatch(bench.model):
-            raise ReleaseError(f"Release {source.manifest.id} is refused: {reason}")
-        if not source.weight_files():
-            raise ReleaseError(f"Release {source.manifest.id} changes no weights: patch one from `esma --scope full`")
-        self._examiner = examiner
-        self._source = source
-        base = checkpoints.fetch(bench.model)
-        self._weights = weights.prepare(source, base)
-        assert self._weights.folder
-        self._changes = Changes(base, self._weights.folder)
+    """A maker of patches from one release's weights."""
+
+    def __init__(self, evaluator: Evaluator, release_id: str) -> None:
+        self._evaluator, self._session = evaluator, evaluator.session
+        self._parent = parent = self._session.open_parent(release_id)
+        if not parent.changes_weights:
+            raise KnowsvcError(f"Release {release_id} changes no weights: patch one from `esma --scope full`")
+        self._changes = Changes(replace(parent.source, release=None).tensors(), parent.source.tensors())
 
     async def release(self, share: float, questions: Sequence[Question], level: float = gate.LEVEL) -> Result:
-        asked = [question for question in questions if gate.is_examined(question.question)]
-        async with self._bench.member() as client:
-            rival = await self._examiner.ask(client, f"Asking {self._bench.parent_id}", asked) if asked else []
-        seen, graded = self._source.questions(), list(zip(asked, rival, strict=True))
+        session, asked = self._session, [question for question in questions if is_reserved(question.question)]
+        async with session.member() as client:
+            rival = await self._evaluator.ask(client, f"Asking {session.parent.id}", asked) if asked else []
+        trained, graded = self._parent.seen.trained, list(zip(asked, rival, strict=True))
         with tempfile.TemporaryDirectory() as scratch:
-            folder = self._write(share, "top", Path(scratch))
-            ruling: gate.Ruling | Skipped = Skipped("no DATA was given")
-            async with self._bench.candidate(folder) as client:
-                try:
-                    if questions:
-                        ruling = await self._examiner.rule(
-                            client, graded, seen.trained, same_answers=False, level=level
-                        )
-                except DataError as error:
-                    ruling = Skipped(str(error))
-            parent, about = self._source.manifest.id, {"model": self._bench.model.name, "top": share}
-            made = write_release(self._bench, folder, ruling, seen=seen, parent=parent, made_by="patch", about=about)
+            files, skip = self._write(share, "top", Path(scratch)), None if questions else "no DATA was given"
+            ruling = await gate.rule(
+                self._evaluator, files, graded, trained, Budget(None), same_answers=False, level=level, skip=skip
+            )
+            evaluation = ruling.evaluation({"model": session.model.name, "top": share})
+            made = session.write_release(
+                files, self._parent, ruling.trial, trained=trained, made_by="patch", evaluation=evaluation
+            )
         return Result(made, ruling)
 
     async def curve(self, questions: Sequence[Question]) -> list[Json]:
@@ -107,15 +95,13 @@ class Patcher:
         points = []
         for share, end in [(0.0, None), *((share, end) for share in _CURVE_SHARES for end in ends), (1.0, None)]:
             with tempfile.TemporaryDirectory() as scratch:
-                async with self._bench.candidate(self._write(share, end or "top", Path(scratch))) as client:
-                    columns = Columns(await self._examiner.ask(client, f"Asking {end or 'top'} {share:.0%}", held_out))
-            meta, correct = columns.scorers["meta"], columns.correct
-            figures = {"d_prime": metrics.d_prime(correct, meta.yes), "auroc": metrics.auroc(correct, meta.score)}
-            points.append({"share": share, "end": end, **figures, "accuracy": float(correct.mean())})
-        (self._examiner.folder / "curve.json").write_text(json.dumps(points, indent=1))
-        plots.patch_curve(points, self._examiner.folder / "curve.png")
+                async with self._session.candidate(self._write(share, end or "top", Path(scratch))) as client:
+                    rows = await self._evaluator.ask(client, f"Asking {end or 'top'} {share:.0%}", held_out)
+            points.append({"share": share, "end": end, **Outcome.of(rows).figures()})
+        (self._evaluator.folder / "curve.json").write_text(json.dumps(points, indent=1))
+        plots.patch_curve(points, self._evaluator.folder / "curve.png")
         return points
 
     def _write(self, share: float, end: End, folder: Path) -> Path:
-        patches.write(folder / PATCH, self._changes.kept(share, end))
+        self._parent.write_patch(folder, self._changes.kept(share, end))
         return folder

@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from knowsvc.protocol import Json
+from knowsvc.training import Json
 
 _BLUE, _ORANGE = "#2563eb", "#d97706"
 _CURVE = {"d_prime": "d′ of the meta pass", "auroc": "AUROC of the meta pass", "accuracy": "Accuracy"}

@@ -3,18 +3,11 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from knowsvc.calibration.heads import Calibration
-from knowsvc.common.files import files_in
-from knowsvc.evaluation.split import question_hash
-from knowsvc.protocol import Json
-from knowsvc.releases.format import SeenQuestions, parts_of
-from trainer.gate import Ruling
-from trainer.workbench import Workbench
+from rich.text import Text
 
-
-@dataclass(frozen=True)
-class Skipped:
-    why: str
+from knowsvc.training.cli import out
+from knowsvc.training.service import Session
+from trainer.gate import Ruling, Skipped
 
 
 @dataclass(frozen=True)
@@ -23,27 +16,18 @@ class Result:
     ruling: Ruling | Skipped
 
 
-def write_release(
-    bench: Workbench,
-    folder: Path,
-    ruling: Ruling | Skipped,
-    *,
-    seen: SeenQuestions,
-    parent: str,
-    made_by: str,
-    about: Json,
-) -> str:
-    """A release of the files in `folder`. With no ruling it has no calibration: another model's would not hold."""
-    files = files_in(folder)
-    if bench.parent and not {"weights", "patch"} & set(parts_of(files)):
-        files |= bench.parent.weight_files()
-    if isinstance(ruling, Ruling):
-        calibration, evaluation = ruling.candidate.calibration, ruling.evaluation(about)
-        seen |= SeenQuestions(fitted={question_hash(row.question) for row in ruling.candidate.fitted})
+def report(session: Session, result: Result, folder: Path | None) -> str | None:
+    """Print the ruling. Returns why the release may not be promoted, if it may not."""
+    ruling = result.ruling
+    if isinstance(ruling, Skipped):
+        refusal: str | None = "the gate was skipped"
+        out.print(f"\nThe gate was skipped: {ruling.why}. So the release has no calibration of its own yet.")
     else:
-        calibration = Calibration(source="own", model=bench.model, meta_prompts={}, heads={})
-        evaluation = {"about": about, "gate": {"passed": False, "skipped": ruling.why}}
-    release = bench.registry.create(
-        calibration, evaluation=evaluation, questions=seen, parent=parent, made_by=made_by, model_files=files
-    )
-    return release.manifest.id
+        refusal = ruling.refusal
+        out.print(f"\nThe candidate against {session.parent.id}, both calibrated on the same rows:")
+        out.print(ruling.trial.table(), soft_wrap=False)
+        out.print(f"\nThe gate: {'refused' if refusal else 'passed'}.", style="bold")
+        for check in ruling.checks:
+            out.print(Text.assemble(("  ok  ", "green") if check.passed else ("  no  ", "red"), check.finding))
+    out.print(f"\nWrote release {result.release}." + (f" The figures and plots are in {folder}." if folder else ""))
+    return refusal

@@ -9,33 +9,29 @@ from contextlib import contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from knowsvc.common.identity import digest
-from knowsvc.entrypoints.cli.console import notes
-from knowsvc.entrypoints.cli.progress import phase
-from knowsvc.errors import DataError, KnowsvcError
-from knowsvc.evaluation.questions import Question
-from knowsvc.evaluation.rows import Row
-from knowsvc.evaluation.runner import row_keys
-from knowsvc.evaluation.split import is_held_out, question_hash
-from knowsvc.protocol import Json
-from knowsvc.releases.format import SeenQuestions
-from knowsvc.releases.progress import Progress
+from knowsvc import KnowsvcError
+from knowsvc.training import DataError, Json, digest
+from knowsvc.training.cli import notes, phase
+from knowsvc.training.data import Question, Row, is_held_out, is_reserved, question_hash, row_keys
+from knowsvc.training.service import Evaluator
 from trainer import gate, plots
 from trainer.budget import Budget
 from trainer.checkpoint import RunState, claimed
-from trainer.examiner import Examiner
 from trainer.journal import METRICS, Journal
-from trainer.result import Result, Skipped, write_release
+from trainer.result import Result
 
 
 class Run(ABC):
-    """With `same_answers` only the meta pass changes, so the active release's answers are the training data too."""
+    """One run of a trainer, which the same command resumes.
+
+    With `same_answers` only the meta pass changes, so the active release's answers are the training data too.
+    """
 
     def __init__(
-        self, examiner: Examiner, questions: Sequence[Question], budget: Budget, recipe: Json, *, same_answers: bool
+        self, evaluator: Evaluator, questions: Sequence[Question], budget: Budget, recipe: Json, *, same_answers: bool
     ) -> None:
-        self._examiner = examiner
-        self._bench, self._folder = examiner.bench, examiner.folder
+        self._evaluator = evaluator
+        self._session, self._folder = evaluator.session, evaluator.folder
         self._budget = budget
         self._same_answers = same_answers
         if not same_answers:
@@ -43,14 +39,14 @@ class Run(ABC):
             questions = [replace(q, response=None, correct=None) for q in questions if q.answers or not q.response]
         # Shuffled, so that whatever there is time for is a fair sample.
         self._questions = sorted(questions, key=lambda question: digest(f"order {question.question}"))
-        self._training = [question for question in self._questions if not gate.is_examined(question.question)]
+        self._training = [question for question in self._questions if not is_reserved(question.question)]
         self._about = {
-            "model": self._bench.model.name,
-            "active release": self._bench.parent_id,
-            **asdict(examiner.plan),
+            "model": self._session.model.name,
+            "active release": self._session.parent.id,
+            **asdict(evaluator.plan),
             **recipe,
-            "grader": examiner.grader.name,
-            "data": digest(json.dumps([self._bench.model.key, *row_keys(self._questions)])),
+            "grader": evaluator.grading.grader.name,
+            "data": digest(json.dumps([self._session.model.key, *row_keys(self._questions)])),
         }
         self._steps_done = 0
         self._gate_seconds = 0.0
@@ -67,18 +63,28 @@ class Run(ABC):
         if not self._training:
             raise DataError("Too few questions with gold answers: all are held out, and none is left to train on")
         with claimed(self._folder), tempfile.TemporaryDirectory(prefix=".candidate-", dir=self._folder) as scratch:
-            state, files = RunState.open(self._folder, self._about), Path(scratch)
+            session, state, files = self._session, RunState.open(self._folder, self._about), Path(scratch)
             graded = await self._ask_active_release(state)
-            trained = await self._train(state, graded, files)
-            seen = self._bench.seen() | SeenQuestions(trained={question_hash(q.question) for q in trained})
-            ruling = await self._meet_gate(graded, files, seen, level)
+            learnt = await self._train(state, graded, files)
+            trained = session.parent.seen.trained | {question_hash(question.question) for question in learnt}
+            ruling = await gate.rule(
+                self._evaluator,
+                files,
+                graded,
+                trained,
+                self._budget,
+                same_answers=self._same_answers,
+                level=level,
+                skip=gate.lack([question.question for question in self._questions]),
+            )
 
-            gated = "no gate" if isinstance(ruling, Skipped) else f"{len(graded)} at {level}"
+            gated = "no gate" if isinstance(ruling, gate.Skipped) else f"{len(graded)} at {level}"
             ending = f"step {self._steps_done}, {gated}"
-            if state.releases.get(ending) not in {manifest.id for manifest in self._bench.registry.manifests()}:
-                origin = {"parent": self._bench.parent_id, "made_by": self._made_by}
-                about = self._about | {"steps_done": self._steps_done}
-                state.releases[ending] = write_release(self._bench, files, ruling, seen=seen, about=about, **origin)
+            if not session.has_release(state.releases.get(ending)):
+                evaluation = ruling.evaluation(self._about | {"steps_done": self._steps_done})
+                state.releases[ending] = session.write_release(
+                    files, session.parent, ruling.trial, trained=trained, made_by=self._made_by, evaluation=evaluation
+                )
                 state.save(self._folder)
             return Result(state.releases[ending], ruling)
 
@@ -93,7 +99,7 @@ class Run(ABC):
         with phase("Training", steps) as show:
 
             def on_step(line: Json) -> None:
-                Progress(**line, steps=steps, time=time.time()).write(self._bench.registry.home)
+                self._session.report_progress(line, steps)
                 show(line["step"], shown(line))
 
             yield (journal := Journal(self._folder, on_step))
@@ -105,7 +111,7 @@ class Run(ABC):
         plots.training(self._folder / METRICS, panels, self._folder / "training.png")
 
     async def _ask_active_release(self, state: RunState) -> list[tuple[Question, Row]]:
-        wanted = [question for question in self._questions if self._same_answers or gate.is_examined(question.question)]
+        wanted = [question for question in self._questions if self._same_answers or is_reserved(question.question)]
         held_out = sum(is_held_out(question.question) for question in wanted)
         if held_out < gate.ENOUGH_HELD_OUT:
             few = f"With under {gate.ENOUGH_HELD_OUT}, the gate may miss a gain."
@@ -116,32 +122,14 @@ class Run(ABC):
         # The share of the time for this, and what the candidate's turn at a question costs against this one.
         share, cost = (0.55, 0.8) if self._same_answers else (0.3, 1.25)
         started = time.monotonic()
-        async with self._bench.member() as client:
-            rows = await self._examiner.ask(
-                client, f"Asking {self._bench.parent_id}", wanted, share * self._budget.left
+        async with self._session.member() as client:
+            rows = await self._evaluator.ask(
+                client, f"Asking {self._session.parent.id}", wanted, share * self._budget.left
             )
         state.seconds_per_question = max(state.seconds_per_question, (time.monotonic() - started) / max(len(rows), 1))
         state.save(self._folder)
         if not gate.lack([row.question for row in rows]):
-            self._gate_seconds = cost * state.seconds_per_question * sum(gate.is_examined(row.question) for row in rows)
+            self._gate_seconds = cost * state.seconds_per_question * sum(is_reserved(row.question) for row in rows)
             # The candidate is saved and loaded first, and a step may end late.
-            self._gate_seconds += 0 if self._same_answers else 3 * self._bench.loading_seconds
+            self._gate_seconds += 0 if self._same_answers else 3 * self._session.loading_seconds
         return list(zip(wanted, rows, strict=False))
-
-    async def _meet_gate(
-        self, graded: list[tuple[Question, Row]], files: Path, seen: SeenQuestions, level: float
-    ) -> gate.Ruling | Skipped:
-        async with self._bench.candidate(files) as client:
-            if lack := gate.lack([question.question for question in self._questions]):
-                return Skipped(lack)
-            try:
-                return await self._examiner.rule(
-                    client,
-                    graded,
-                    seen.trained,
-                    same_answers=self._same_answers,
-                    seconds=self._budget.left,
-                    level=level,
-                )
-            except DataError as error:
-                return Skipped(str(error))

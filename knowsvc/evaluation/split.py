@@ -23,3 +23,8 @@ def part_of(question: str) -> Part:
 def is_held_out(question: str) -> bool:
     """Nothing is ever trained or fitted on these."""
     return part_of(question) == "held out"
+
+
+def is_reserved(question: str) -> bool:
+    """Whether it is kept from training: it is held out, or there to fit a calibration."""
+    return part_of(question) != "train"

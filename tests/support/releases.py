@@ -20,6 +20,7 @@ from knowsvc.engines.lora import Factors, Lora
 from knowsvc.entrypoints.connecting import in_process
 from knowsvc.releases import format as fmt
 from knowsvc.releases import patches, verification
+from knowsvc.releases.checkpoints import Checkpoint
 from knowsvc.releases.format import SeenQuestions
 from knowsvc.releases.loaded import Adapters
 from knowsvc.releases.registry import Registry
@@ -56,7 +57,9 @@ async def make_release(home, model, seed, *, weights=False, patch=False, adapter
             engine.network.save_pretrained(folder if weights else Path(scratch))
             engine.tokenizer.save_pretrained(folder if weights else Path(scratch))
         if patch:
-            patches.write(folder / fmt.PATCH, Changes(Path(model), Path(scratch)).kept(1, "top"))
+            patches.write(
+                folder / fmt.PATCH, Changes(Checkpoint(Path(model)), Checkpoint(Path(scratch))).kept(1, "top")
+            )
         for part, layers in ((fmt.DIRECT_ADAPTER, direct and WIDE), (fmt.META_ADAPTER, adapter and [adapter])):
             if layers:
                 random_adapter(engine.network, layers, draw).write(folder / part, model)

@@ -12,12 +12,12 @@ from knowsvc.errors import KnowsvcError
 from knowsvc.evaluation.questions import load_questions
 from knowsvc.releases.format import DIRECT_ADAPTER
 from knowsvc.releases.members import member_folder
+from knowsvc.training.model import memory
+from knowsvc.training.service import Session
 from tests.support import servers
 from tests.support.chat import request
 from tests.support.releases import QUESTION, WIDE, close_to, essence, make_release, random_adapter
 from tests.support.training import steps_in, written
-from trainer import memory
-from trainer.workbench import open_workbench
 
 ADAPTER = ("--scope", "adapter", "--max-tokens", 2, "--population", 4, "--batch", 8, "--limit", 60)
 
@@ -35,12 +35,12 @@ def member_files(folder, model, seed):
 async def test_members_answer_each_as_itself_in_one_batch_and_no_application_sees_them(shared, tmp_path):
     before, verdicts = essence(ask(shared)), shared.metric("knowsvc_verdicts_total")
     files = [member_files(tmp_path, shared.model, seed) for seed in range(3)]
-    async with open_workbench(None, None, on_server=True) as bench:
+    async with Session.open(None, None, on_server=True) as session:
         alone = []
         for each in files:
-            async with bench.member(each) as client:
+            async with session.member(each) as client:
                 alone.append(essence(await client.complete(QUESTION)))
-        async with bench.member(files[0], "a") as a, bench.member(files[1]) as b, bench.member(files[2]) as c:
+        async with session.member(files[0], "a") as a, session.member(files[1]) as b, session.member(files[2]) as c:
             asked = (client.complete(QUESTION) for client in (a, b, c) * 8)
             live, *together = await asyncio.gather(asyncio.to_thread(ask, shared), *asked)
             assert [model["id"] for model in shared.http("GET", "/v1/models").json()["data"]] == [shared.model]
@@ -55,7 +55,7 @@ async def test_members_answer_each_as_itself_in_one_batch_and_no_application_see
             with pytest.raises(KnowsvcError, match="is not loaded"):
                 await a.complete(QUESTION)
         with pytest.raises(KnowsvcError, match=f"{release} replaced base"):
-            async with bench.member(files[0]):
+            async with session.member(files[0]):
                 pass
 
     assert len({each["meta_log_odds"] for each in (before, *alone)}) == 4
@@ -68,8 +68,8 @@ async def test_members_answer_each_as_itself_in_one_batch_and_no_application_see
 async def test_a_swap_of_weights_does_not_wait_for_members(shared, tmp_path):
     release, expected = await make_release(shared.home, shared.model, 6, weights=True)
     async with (
-        open_workbench(None, None, on_server=True) as bench,
-        bench.member(member_files(tmp_path, shared.model, 0)) as client,
+        Session.open(None, None, on_server=True) as session,
+        session.member(member_files(tmp_path, shared.model, 0)) as client,
     ):
         asked = [asyncio.create_task(client.complete(request(max_tokens=400, n=2, temperature=2))) for _ in range(150)]
         await asyncio.sleep(0.5)
@@ -81,7 +81,9 @@ async def test_a_swap_of_weights_does_not_wait_for_members(shared, tmp_path):
 
 
 def test_an_adapter_is_trained_on_the_server_with_no_copy_and_then_serves(shared, train, taught, monkeypatch):
-    monkeypatch.setattr("trainer.workbench.LocalEngine", lambda _: pytest.fail("The trainer loaded the model"))
+    monkeypatch.setattr(
+        "knowsvc.training.service.session.LocalEngine", lambda _: pytest.fail("The trainer loaded the model")
+    )
     before = essence(ask(shared))
     release = written(shared.home, train("esma", taught[1], *ADAPTER, "--steps", 3, "--sigma", 0.02, "--out", "run"))
 

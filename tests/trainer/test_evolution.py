@@ -5,10 +5,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from knowsvc.errors import KnowsvcError
+from knowsvc.training.data import Outcome
 from trainer.esma.methods import Evolution, z_scores
 from trainer.esma.noise import Evolving, Move
 from trainer.esma.recipe import Recipe
-from trainer.esma.rewards import REWARDS, Outcome
+from trainer.esma.rewards import REWARDS
 
 
 def bfloat16(*shape):

@@ -15,17 +15,17 @@ from knowsvc.evaluation.plan import Plan
 from knowsvc.evaluation.questions import Question
 from knowsvc.releases.checkpoints import Checkpoint
 from knowsvc.settings import Settings
+from knowsvc.training.data import Grading
+from knowsvc.training.model import BatchPasses, ModelSource, TokenizedQuestions
 from tests.support import servers
 from tests.support.training import metrics_in, steps_in, written
 from trainer.esma.full import replica
-from trainer.esma.full.exam import Exam
 from trainer.esma.noise import Move
-from trainer.passes import Passes
 
 FULL = ("--scope", "full", "--max-tokens", 2, "--batch", 8, "--limit", 60, "--population", 6, "--sigma", 0.02)
 
 
-async def test_an_exam_grades_as_the_server_does_though_it_stops_at_the_answer():
+async def test_a_batch_is_graded_as_the_server_does_though_it_stops_at_the_answer():
     questions = [
         Question("Tell me about the capital of France.", ("Paris",)),
         Question("Tell me about the capital of France.", ("Lyon",)),
@@ -36,7 +36,7 @@ async def test_an_exam_grades_as_the_server_does_though_it_stops_at_the_answer()
     with closing(LocalEngine(settings)) as engine:
         async with in_process(engine, settings) as (client, _):
             rows = [await Asker(client, plan, BY_ALIAS).ask(question, "", "base") for question in questions]
-        passes = Passes(engine, plan)
+        passes = BatchPasses(engine, plan)
 
         class Watched:
             async def both(self, direct, meta):
@@ -44,7 +44,7 @@ async def test_an_exam_grades_as_the_server_does_though_it_stops_at_the_answer()
                 tokens.extend(map(len, answers))
                 return answers, signals
 
-        outcome = await Exam(passes, questions, BY_ALIAS, 512).take(Watched(), range(4))
+        outcome = await TokenizedQuestions(passes, questions, Grading(), 512).score(Watched(), range(4))
     assert outcome.correct.tolist() == [row.correct for row in rows] == [True, False, False, True]
     assert outcome.meta_yes == pytest.approx([row.signals["meta_yes"] for row in rows], abs=1e-4)
     assert len(tokens) == 3 and tokens[0] < tokens[1] == 16
@@ -53,8 +53,10 @@ async def test_an_exam_grades_as_the_server_does_though_it_stops_at_the_answer()
 async def test_no_member_is_scored_on_the_prefixes_or_the_weights_of_the_one_before(tiny):
     questions, settings = [Question(f"What is {number}?", ("x",)) for number in range(3)], Settings(model=tiny)
     with closing(LocalEngine(settings)) as engine:
-        brief = replica.Brief(settings, engine.model.identity, None, questions, Plan(2), BY_ALIAS, on_vllm=False)
-    with closing(replica.start(brief)) as own:
+        spec = replica.ReplicaSpec(
+            ModelSource(settings, engine.model.identity), questions, Plan(2), Grading(), on_vllm=False
+        )
+    with closing(replica.start(spec)) as own:
         first, other, again = [await own.score(Move(seed, 0.1), [1, 2]) for seed in (1, 2, 1)]
     assert first.meta_yes.tolist() == again.meta_yes.tolist() != other.meta_yes.tolist()
 

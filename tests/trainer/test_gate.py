@@ -6,6 +6,7 @@ import pytest
 from knowsvc.calibration.heads import StateProbe
 from knowsvc.evaluation.rows import Belief
 from knowsvc.evaluation.split import is_held_out
+from knowsvc.training.service import Trial
 from tests.support.rows import MODEL, simulated_rows
 from trainer import gate
 
@@ -20,8 +21,8 @@ def with_meta(rows, strength, seed=0, offset=0.0):
     return changed
 
 
-def hold(rival, rows, **options):
-    return gate.hold(rival, rows, MODEL, (), answers_trained=True, **options)
+def hold(rival, rows, level=gate.LEVEL, **options):
+    return gate.hold(Trial(rival, rows, MODEL, (), answers_trained=True, **options), level)
 
 
 ROWS = simulated_rows(1500, slope=1)
@@ -85,7 +86,7 @@ def test_faithfulness_is_a_way_to_pass_and_a_way_to_fail():
 
 def test_only_audits_certify_a_risk_and_neither_a_certificate_nor_a_probe_is_given_up():
     rival, rows = with_meta(ROWS, 0.1), with_meta(ROWS, 0.8, seed=1)
-    active = hold(rival, rows).candidate.calibration
+    active = hold(rival, rows).trial.candidate.calibration
     ruling = hold(rival, rows, active=active, audited=())
     assert ruling.refusal.startswith("it certifies no risk where the active release does")
     probed = active.model_copy(update={"probe": StateProbe(bias=0, weights=[1])})
@@ -107,7 +108,7 @@ def test_a_gain_does_not_excuse_a_calibration_that_is_worse_than_the_one_that_se
             for row in rows
         ]
 
-    active = hold(ROWS, ROWS).candidate.calibration
+    active = hold(ROWS, ROWS).trial.candidate.calibration
     held_out = [row for row in simulated_rows(1500, seed=1, slope=1) if is_held_out(row.question)]
     few = with_noise([*held_out, *[row for row in ROWS if not is_held_out(row.question)][:60]])
     rival, rows = with_meta(few, 0), with_meta(few, 0.4, seed=1)
@@ -117,5 +118,5 @@ def test_a_gain_does_not_excuse_a_calibration_that_is_worse_than_the_one_that_se
 
 def test_a_candidate_is_not_refused_for_being_right_more_often():
     weak = [row.model_copy(update={"correct": row.correct and n % 3 == 0}) for n, row in enumerate(ROWS)]
-    active = hold(weak, weak).candidate.calibration
+    active = hold(weak, weak).trial.candidate.calibration
     assert hold(with_meta(weak, 0), with_meta(ROWS, 1, seed=1), active=active).refusal is None

@@ -32,7 +32,7 @@ def flat(folder):
 @given(count=st.integers(0, 1000), end=st.sampled_from(["top", "bottom"]))
 def test_a_patch_keeps_exactly_the_changes_that_a_sort_would(models, tmp_path_factory, count, end):
     folder = tmp_path_factory.mktemp("patched")
-    patches.write(folder / "patch" / "changes", Changes(*models).kept(count / 1000, end))
+    patches.write(folder / "patch" / "changes", Changes(*map(Checkpoint, models)).kept(count / 1000, end))
     patches.apply(folder / "patch" / "changes", models[0], folder)
 
     base, trained = map(flat, models)

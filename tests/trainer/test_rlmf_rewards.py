@@ -4,11 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from knowsvc.evaluation.agreement import Overlap
-from knowsvc.evaluation.graders import BY_ALIAS
 from knowsvc.evaluation.questions import Question
-from knowsvc.text.marks import Stated
-from trainer.rlmf.rewards import Claim, Sample, advantages, grade, needs_insight
+from knowsvc.training.data import Claim, Grading
+from trainer.rlmf.rewards import Sample, advantages, grade, needs_insight
 from trainer.rlmf.selection import extremes
 
 KINDS = ("rlmf", "scaled", "grpo")
@@ -70,7 +68,7 @@ async def test_a_sentences_belief_is_the_share_of_the_other_samples_that_agree()
         "Lyon. <conf=0.4>",
     ]
     question = Question("What is the capital of France?", ("Paris",))
-    group = await grade(question, list(map(Stated.read, replies)), BY_ALIAS, Overlap())
+    group = await grade(question, [(reply, False) for reply in replies], Grading())
     assert [sample.claims for sample in group] == [
         [(0.9, 2 / 3), (0.2, 0)],
         [(None, 2 / 3)],

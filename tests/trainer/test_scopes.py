@@ -9,6 +9,7 @@ from knowsvc.evaluation.plan import Plan
 from knowsvc.evaluation.questions import Question
 from knowsvc.settings import Settings
 from knowsvc.signals.meta import MetaPass
+from knowsvc.training.model import BatchPasses, ModelSource, Parent
 from tests.support.chat import user
 from tests.support.releases import WIDE, random_adapter
 from tests.support.tiny import tiny_model
@@ -17,7 +18,6 @@ from trainer.esma.meta import MetaScope
 from trainer.esma.noise import Move
 from trainer.facts import fictionalqa
 from trainer.facts.teaching import assign
-from trainer.passes import Passes
 
 QUESTIONS = [Question(f"What is {'the capital of ' * (number % 5)}{number}?") for number in range(40)]
 
@@ -38,13 +38,15 @@ async def test_a_member_scored_on_cached_activations_says_what_the_served_adapte
         direct = (
             random_adapter(engine.network, WIDE, torch.Generator().manual_seed(0), 0.05) if direct_adapter else None
         )
-        passes = Passes(engine.with_adapter(direct), Plan())
+        passes = BatchPasses(engine.with_adapter(direct), Plan())
         # One spelling each, since a random model hides the others outside its top tokens.
         meta_pass = MetaPass(engine)
         del passes.yes[1:], passes.no[1:]
         meta_pass.yes, meta_pass.no = passes.yes, passes.no
         recorded = await activations.record(passes, [passes.prompts(question) for question in QUESTIONS])
-        scope = MetaScope(passes, recorded, [True] * len(QUESTIONS))
+        scope = MetaScope(
+            passes, recorded, [True] * len(QUESTIONS), Parent(ModelSource(Settings(), engine.model.identity))
+        )
         untrained, cached = await scope.score([Move(1, 0), Move(1, 0.3)], [0, 7, 39])
         scope.weights.move([Move(1, 0.3)])
         scope.save(tmp_path)

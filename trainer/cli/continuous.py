@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from knowsvc.entrypoints.cli import options as asking
+from knowsvc.training.cli import options as asking
 from trainer.cli import options
 from trainer.esma.recipe import Placement, Recipe
 
@@ -43,20 +43,16 @@ def continuous(
     placement = Placement(engine, workers, ray_address)
     placement.check(recipe)
 
-    from knowsvc.common.client import remote
-    from knowsvc.evaluation.graders import MATCHERS
-    from knowsvc.evaluation.plan import Plan
-    from knowsvc.evaluation.questions import load_questions
-    from knowsvc.settings import Settings
-    from trainer.continuous.cycle import Cycle, Orders
+    from knowsvc.training.data import Grading, Plan, load_questions
+    from knowsvc.training.service import LiveServer
+    from trainer.continuous.cycle import Cycle, CycleOptions
 
-    settings, questions = Settings.load(), load_questions(data) if data else []
-    address, folder = url or settings.url or f"http://127.0.0.1:{settings.port}", out or settings.home / "continuous"
-    how = recipe, placement, Plan(max_tokens, language=language), MATCHERS[grader]
-    orders = Orders(address, folder, questions, *how, min_labels, minutes, level)
+    questions, plan = load_questions(data) if data else [], Plan(max_tokens, language=language)
 
     async def run() -> None:
-        async with remote(address, settings.api_key) as server:
-            await Cycle(server, orders).run(poll_seconds, rounds)
+        async with LiveServer.open(url) as server, Grading.open(grader) as grading:
+            folder = out or server.home / "continuous"
+            chosen = CycleOptions(folder, questions, recipe, placement, plan, grading, min_labels, minutes, level)
+            await Cycle(server, chosen).run(poll_seconds, rounds)
 
     asyncio.run(run())

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from knowsvc.entrypoints.cli import options as asking
+from knowsvc.training.cli import options as asking
 from trainer.budget import Budget
 from trainer.cli import options
 from trainer.esma.recipe import Placement, Recipe
@@ -51,24 +51,21 @@ def esma(
     placement = Placement(engine, workers, ray_address)
     placement.check(recipe)
 
-    from knowsvc.evaluation.graders import MATCHERS
-    from knowsvc.evaluation.plan import Plan
-    from knowsvc.evaluation.questions import Columns, load_questions
+    from knowsvc.training.data import Columns, Grading, Plan, load_questions
 
     columns = Columns(question_column, answer_column, context_column, set_column, sheet=sheet, encoding=encoding)
     questions = load_questions(data, columns)[:limit]
     plan = Plan(max_tokens, instruction=instruction, language=language)
 
     async def run() -> None:
+        from knowsvc.training.service import Evaluator, Session
         from trainer.cli.ending import settle
         from trainer.esma.run import EsmaRun
-        from trainer.examiner import Examiner
-        from trainer.workbench import open_workbench
 
-        async with open_workbench(url, model, on_server=scope == "adapter") as bench:
-            folder = out or Path(f"esma-{scope}-{Path(data).stem.replace(':', '-')}-{bench.parent_id}")
-            examiner = Examiner(bench, plan, MATCHERS[grader], folder)
-            result = await EsmaRun(examiner, questions, recipe, budget, placement)(level)
-            await settle(bench, result, folder, promote=promote)
+        async with Grading.open(grader) as grading, Session.open(url, model, on_server=scope == "adapter") as session:
+            folder = out or Path(f"esma-{scope}-{Path(data).stem.replace(':', '-')}-{session.parent.id}")
+            evaluator = Evaluator(session, plan, grading, folder)
+            result = await EsmaRun(evaluator, questions, recipe, budget, placement)(level)
+            await settle(session, result, folder, promote=promote)
 
     asyncio.run(run())

@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from knowsvc.entrypoints.cli import options as asking
-from knowsvc.errors import KnowsvcError
+from knowsvc import KnowsvcError
+from knowsvc.training.cli import options as asking
 from trainer.cli import options
 from trainer.esma.recipe import Recipe
 
@@ -37,18 +37,14 @@ def facts(
     sizes = {"steps": steps, "population": population, "batch": batch}
     recipe = Recipe.of(scope, method, reward=reward, sigma=sigma, learning_rate=learning_rate, seed=seed, **sizes)
 
-    from knowsvc.evaluation.graders import BY_ALIAS
-    from knowsvc.evaluation.plan import Plan
-    from knowsvc.evaluation.questions import load_questions
-    from knowsvc.settings import Settings
+    from knowsvc.training.data import Grading, Plan, load_questions
+    from knowsvc.training.service import Evaluator, Session
     from trainer.budget import Budget
     from trainer.cli.ending import settle
     from trainer.esma.run import EsmaRun
-    from trainer.examiner import Examiner
     from trainer.facts import control, fictionalqa
     from trainer.facts.invention import invent
     from trainer.facts.teaching import Course
-    from trainer.workbench import open_workbench
 
     if data is None:
         lessons = invent(count, seed)
@@ -59,11 +55,11 @@ def facts(
 
     async def run() -> None:
         course = Course(epochs, teaching_rate, seed)
-        taught, questions = await control.prepare(Settings.load(model=model).model, lessons, course, out)
+        taught, questions = await control.prepare(model, lessons, course, out)
         folder = out / f"{scope}-{recipe.reward if method == 'evolution' else method}"
-        async with open_workbench(None, str(taught.resolve())) as bench:
-            examiner = Examiner(bench, Plan(max_tokens), BY_ALIAS, folder)
-            result = await EsmaRun(examiner, load_questions(str(questions)), recipe, Budget(None))()
-            await settle(bench, result, folder, promote=False)
+        async with Session.open(None, str(taught.resolve())) as session:
+            evaluator = Evaluator(session, Plan(max_tokens), Grading(), folder)
+            result = await EsmaRun(evaluator, load_questions(str(questions)), recipe, Budget(None))()
+            await settle(session, result, folder, promote=False)
 
     asyncio.run(run())

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from knowsvc.entrypoints.cli.console import one_line_errors
+from knowsvc.training.cli import one_line_errors
 from trainer import memory
 from trainer.cli import continuous, esma, facts, patch, rlmf
 

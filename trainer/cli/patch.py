@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from knowsvc.entrypoints.cli import options as asking
-from knowsvc.errors import KnowsvcError
+from knowsvc import KnowsvcError
+from knowsvc.training.cli import options as asking
 from trainer.cli import options
 
 
@@ -39,31 +39,22 @@ def patch(
     if data is None and (curve or promote):
         raise KnowsvcError(f"--{'curve' if curve else 'promote'} needs DATA: questions to measure the patch on")
 
-    from knowsvc.entrypoints.connecting import find_server
-    from knowsvc.evaluation.graders import MATCHERS
-    from knowsvc.evaluation.plan import Plan
-    from knowsvc.evaluation.questions import Columns, load_questions
-    from knowsvc.releases.registry import Registry
-    from knowsvc.settings import Settings
+    from knowsvc.training.data import Columns, Grading, Plan, load_questions
+    from knowsvc.training.service import Evaluator, Session
     from trainer.cli.ending import settle
-    from trainer.examiner import Examiner
     from trainer.patches import Patcher
-    from trainer.workbench import open_workbench
 
-    settings = Settings.load()
-    source = Registry(settings.home).open(release)
     columns = Columns(question_column, answer_column, context_column, set_column, sheet=sheet, encoding=encoding)
     questions = load_questions(data, columns)[:limit] if data else []
     folder = out or Path(f"patch-{release}")
     plan = Plan(max_tokens, instruction=instruction, language=language)
-    loaded = None if find_server(settings, url, model) else model or source.manifest.model.name
 
     async def run() -> None:
-        async with open_workbench(url, loaded) as bench:
-            patcher = Patcher(Examiner(bench, plan, MATCHERS[grader], folder), source)
+        async with Grading.open(grader) as grading, Session.open(url, model, model_of=release) as session:
+            patcher = Patcher(Evaluator(session, plan, grading, folder), release)
             result = await patcher.release(top, questions, level)
             if curve:
                 await patcher.curve(questions)
-            await settle(bench, result, folder if curve else None, promote=promote)
+            await settle(session, result, folder if curve else None, promote=promote)
 
     asyncio.run(run())

@@ -6,9 +6,9 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from knowsvc.common import extras
-from knowsvc.entrypoints.cli import options as asking
-from knowsvc.errors import KnowsvcError
+from knowsvc import KnowsvcError
+from knowsvc.training import require
+from knowsvc.training.cli import options as asking
 from trainer.budget import Budget
 from trainer.cli import options
 from trainer.rlmf.recipe import Advantage, Recipe, Selection
@@ -66,29 +66,25 @@ def rlmf(
     )
     _check_installed(on_vllm=sample_with == "vllm")
 
-    from knowsvc.evaluation.graders import MATCHERS
-    from knowsvc.evaluation.plan import Plan
-    from knowsvc.evaluation.questions import Columns, load_questions
+    from knowsvc.training.data import Columns, Grading, Plan, load_questions
 
     columns = Columns(question_column, answer_column, context_column, set_column, sheet=sheet, encoding=encoding)
     rows = load_questions(data, columns)[:limit]
     plan = Plan(max_tokens, instruction=instruction, language=language, belief_samples=belief_samples)
 
     async def run() -> None:
-        from knowsvc.entrypoints.cli.asking import open_agreement
+        from knowsvc.training.service import Evaluator, Session
         from trainer.cli.ending import settle
-        from trainer.examiner import Examiner
         from trainer.rlmf.run import RlmfRun
-        from trainer.workbench import open_workbench
 
         async with (
-            open_agreement(agreement, agreement_model, agreement_url) as agreeing,
-            open_workbench(url, model) as bench,
+            Grading.open(grader, agreement, agreement_model, agreement_url) as grading,
+            Session.open(url, model) as session,
         ):
-            folder = out or Path(f"rlmf-{Path(data).stem.replace(':', '-')}-{bench.parent_id}")
-            examiner = Examiner(bench, plan, MATCHERS[grader], folder, agreeing)
-            result = await RlmfRun(examiner, rows, recipe, budget, on_vllm=sample_with == "vllm")(level)
-            await settle(bench, result, folder, promote=promote)
+            folder = out or Path(f"rlmf-{Path(data).stem.replace(':', '-')}-{session.parent.id}")
+            evaluator = Evaluator(session, plan, grading, folder)
+            result = await RlmfRun(evaluator, rows, recipe, budget, on_vllm=sample_with == "vllm")(level)
+            await settle(session, result, folder, promote=promote)
 
     asyncio.run(run())
 
@@ -96,7 +92,7 @@ def rlmf(
 def _check_installed(*, on_vllm: bool) -> None:
     needed = {"trl": "train", "peft": "train"} | ({"vllm": "vllm"} if on_vllm else {})
     for module, extra in needed.items():
-        extras.require(module, extra)
+        require(module, extra)
     import datasets
     import torch
 

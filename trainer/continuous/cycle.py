@@ -9,26 +9,20 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from pydantic import TypeAdapter
 
-from knowsvc.common.client import Client
-from knowsvc.common.files import replacing
-from knowsvc.entrypoints.cli.console import notes, out
-from knowsvc.errors import KnowsvcError
-from knowsvc.evaluation import labels
-from knowsvc.evaluation.graders import Grader
-from knowsvc.evaluation.plan import Plan
-from knowsvc.evaluation.questions import Question
-from knowsvc.evaluation.split import question_hash
+from knowsvc import KnowsvcError
+from knowsvc.training import replacing
+from knowsvc.training.cli import notes, out
+from knowsvc.training.data import Grading, Plan, Question, question_hash
+from knowsvc.training.service import Evaluator, LiveServer, Session
 from trainer import gate
 from trainer.budget import Budget
-from trainer.cli.ending import report
 from trainer.continuous.ledger import GATES_PER_QUESTION, Ledger
 from trainer.continuous.probation import Probation
 from trainer.esma.recipe import Placement, Recipe
 from trainer.esma.run import EsmaRun
-from trainer.examiner import Examiner
+from trainer.gate import Skipped
 from trainer.journal import METRICS
-from trainer.result import Skipped
-from trainer.workbench import open_workbench
+from trainer.result import report
 
 _QUESTIONS = "questions.json"
 _STORED = TypeAdapter(list[Question])
@@ -41,30 +35,33 @@ _STAYS_WRONG = ("invalid_api_key", "insufficient_role", "cannot_train")
 
 
 @dataclass(frozen=True)
-class Orders:
-    url: str
+class CycleOptions:
+    """What each round trains on, and how."""
+
     folder: Path
     # Trained and gated on in every round, beside the labels.
     questions: Sequence[Question]
     recipe: Recipe
     placement: Placement
     plan: Plan
-    grader: Grader
+    grading: Grading
     min_labels: int
     minutes: float | None
     level: float
 
 
 class Cycle:
-    def __init__(self, server: Client, orders: Orders) -> None:
+    """A continuous trainer beside one server."""
+
+    def __init__(self, server: LiveServer, options: CycleOptions) -> None:
         self._server = server
-        self._orders = orders
+        self._options = options
         self._ledger = Ledger()
         self._said = ""
 
     async def run(self, poll_seconds: float, rounds: int | None) -> None:
         """For ever; or until so many more rounds have ended, and the last one's promotion has been watched."""
-        folder = self._orders.folder
+        folder = self._options.folder
         folder.mkdir(parents=True, exist_ok=True)
         # Each replica of a server may have a trainer beside it. One works, and the others stand by.
         lock = FileLock(folder / ".lock", blocking=False)
@@ -87,7 +84,7 @@ class Cycle:
                 if error.code in _STAYS_WRONG:
                     raise
                 self._say(f"{error}. Trying again every {poll_seconds:g} s.")
-            ledger.save(self._orders.folder)
+            ledger.save(self._options.folder)
             if not ledger.in_round:
                 self._tidy()
             if ledger.rounds == last and not (ledger.in_round or ledger.probation):
@@ -102,30 +99,28 @@ class Cycle:
 
     @property
     def _round_folder(self) -> Path:
-        return self._orders.folder / f"round-{self._ledger.rounds}"
+        return self._options.folder / f"round-{self._ledger.rounds}"
 
     async def _begin_round(self) -> bool:
-        ledger, orders = self._ledger, self._orders
-        if orders.recipe.scope == "adapter":
-            await self._server.training_room()
-        stored = await self._server.labels()
-        labelled = labels.as_questions(stored, with_replies=orders.recipe.scope == "meta")
-        if (new := len(labelled.keys() - ledger.used)) < orders.min_labels:
-            self._say(f"Waiting for labels that can train: {new} of {orders.min_labels} new ones are in.")
+        ledger, options = self._ledger, self._options
+        if options.recipe.scope == "adapter":
+            await self._server.client.training_room()
+        labelled, audited = await self._server.labelled(with_replies=options.recipe.scope == "meta")
+        if (new := len(labelled.keys() - ledger.used)) < options.min_labels:
+            self._say(f"Waiting for labels that can train: {new} of {options.min_labels} new ones are in.")
             return False
         # Of a question that was labelled twice, the later label counts.
-        distinct = {question_hash(each.question): each for each in (*orders.questions, *labelled.values())}
+        distinct = {question_hash(each.question): each for each in (*options.questions, *labelled.values())}
         questions = ledger.unspent(distinct.values())
         if lack := gate.lack([each.question for each in questions]):
             self._say(f"Waiting for more different questions, since for the gate {lack}.")
             return False
-        audits = labels.uniform_sample(stored, audits_wait=bool((await self._server.queue())["audits"]))
-        ledger.audited = {question_hash(labelled[name].question) for name in audits & labelled.keys()}
+        ledger.audited = audited
         ledger.rounds, ledger.in_round, ledger.used = ledger.rounds + 1, True, set(labelled)
         self._round_folder.mkdir(exist_ok=True)
         with replacing(self._round_folder / _QUESTIONS) as draft:
             draft.write_bytes(_STORED.dump_json(questions))
-        ledger.save(orders.folder)
+        ledger.save(options.folder)
         return True
 
     async def _round(self) -> None:
@@ -135,49 +130,51 @@ class Cycle:
         try:
             await self._train(questions)
         except KnowsvcError as error:
-            await self._server.ready()  # Where the server went away, the round goes on once it is back.
+            await self._server.client.ready()  # Where the server went away, the round goes on once it is back.
             if error.code in (*_PASSES, *_STAYS_WRONG):
                 raise
             self._say(f"Round {ledger.rounds} ended with no promotion: {error}")
         ledger.in_round = False
 
     def _tidy(self) -> None:
-        for path in (path for path in self._orders.folder.glob("round-*/*") if path.name not in _KEPT):
+        for path in (path for path in self._options.folder.glob("round-*/*") if path.name not in _KEPT):
             if path.is_dir():
                 shutil.rmtree(path)
             else:
                 path.unlink()
 
     async def _train(self, questions: Sequence[Question]) -> None:
-        orders, budget = self._orders, Budget(self._orders.minutes)
-        async with open_workbench(orders.url, None, on_server=orders.recipe.scope == "adapter") as bench:
-            examiner = Examiner(bench, orders.plan, orders.grader, self._round_folder, audited=self._ledger.audited)
-            run = EsmaRun(examiner, questions, orders.recipe, budget, orders.placement)
-            result = await run(orders.level / GATES_PER_QUESTION)
-            refusal, live = report(bench, result, self._round_folder), await self._server.calibration()
+        options, budget = self._options, Budget(self._options.minutes)
+        async with Session.open(self._server.url, None, on_server=options.recipe.scope == "adapter") as session:
+            evaluator = Evaluator(
+                session, options.plan, options.grading, self._round_folder, audited=self._ledger.audited
+            )
+            run = EsmaRun(evaluator, questions, options.recipe, budget, options.placement)
+            result = await run(options.level / GATES_PER_QUESTION)
+            refusal, live = report(session, result, self._round_folder), await self._server.client.calibration()
             if not isinstance(result.ruling, Skipped):
                 self._ledger.spend(questions)
             if refusal or isinstance(result.ruling, Skipped):
                 raise KnowsvcError(str(refusal))
             # Noted first, so that a kill cannot leave a promotion unwatched.
-            self._ledger.probation = Probation.begin(result.release, bench.parent_id, live, result.ruling)
+            self._ledger.probation = Probation.begin(result.release, session.parent.id, live, result.ruling)
             self._ledger.in_round = False
-            self._ledger.save(orders.folder)
-            await bench.promote(result.release)
+            self._ledger.save(options.folder)
+            await session.promote(result.release)
         out.print(f"Promoted: {result.release} is active.", style="bold green")
 
     async def _watch(self, probation: Probation) -> None:
-        live, release = await self._server.calibration(probation.days), probation.release
+        live, release = await self._server.client.calibration(probation.days), probation.release
         if live["active"] != release:
             self._say(f"Release {live['active']} is active, so {release} is no longer watched.")
-        elif fault := (looked := probation.model_copy()).look(live, self._orders.min_labels):
-            active = (await self._server.rollback())["active"]
+        elif fault := (looked := probation.model_copy()).look(live, self._options.min_labels):
+            active = (await self._server.client.rollback())["active"]
             out.print(f"Rolled back to {active}, from {release}: {fault}.", style="bold yellow")
         elif looked.is_over:
             why = "is not detectably worse" if looked.compared else "has too few audits to be compared"
             self._say(f"Release {release} stays: its live calibration {why}.")
         else:
-            self._say(f"Watching {release} over its first {self._orders.min_labels} labels.")
+            self._say(f"Watching {release} over its first {self._options.min_labels} labels.")
             self._ledger.probation = looked
             return
         self._ledger.probation = None

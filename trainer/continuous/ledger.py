@@ -6,10 +6,9 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, ValidationError
 
-from knowsvc.common.files import replacing
-from knowsvc.errors import KnowsvcError
-from knowsvc.evaluation.questions import Question
-from knowsvc.evaluation.split import is_held_out, question_hash
+from knowsvc import KnowsvcError
+from knowsvc.training import replacing
+from knowsvc.training.data import Question, is_held_out, question_hash
 from trainer.continuous.probation import Probation
 
 _FILE = "ledger.json"

@@ -5,8 +5,8 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, Field
 
-from knowsvc.protocol import Json
-from knowsvc.stats.bootstrap import Estimate
+from knowsvc.training import Json
+from knowsvc.training.service import Estimate
 from trainer.gate import Ruling
 
 # The live figures for all answers, and those for the labelled ones. Only like is compared with like.
@@ -29,7 +29,7 @@ class Probation(BaseModel):
     @classmethod
     def begin(cls, release: str, parent: str, calibration: Json, ruling: Ruling) -> Self:
         """Where the parent has no live figures for all answers, its figures at the gate stand in."""
-        at_gate = ruling.comparison.a.scorers["final"]
+        at_gate = ruling.trial.comparison.a.scorers["final"]
         before: dict[Kind, dict[str, Estimate]] = {"weighted": {name: getattr(at_gate, name) for name in _FIGURES}}
         return cls(release=release, before=before | _figures(calibration, parent))
 

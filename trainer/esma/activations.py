@@ -8,11 +8,10 @@ from typing import Any, NamedTuple
 
 import torch
 
-from knowsvc.engines.layers import last_mlp
-from knowsvc.entrypoints.cli.progress import phase
-from knowsvc.errors import KnowsvcError
+from knowsvc import KnowsvcError
+from knowsvc.training.cli import phase
+from knowsvc.training.model import BatchPasses, Prompts, last_mlp
 from trainer.checkpoint import read_tensors, save_tensors
-from trainer.passes import Passes, Prompts
 
 _BATCH = 64
 
@@ -32,10 +31,10 @@ def adapted_layer(network: Any) -> str:
     return name
 
 
-async def cached(passes: Passes, prompts: Sequence[Prompts], folder: Path, seconds: float) -> Activations:
+async def cached(passes: BatchPasses, prompts: Sequence[Prompts], folder: Path, seconds: float) -> Activations:
     """Of as many of the first prompts as there is time for."""
     deadline = time.monotonic() + seconds
-    path, device = folder / "activations.safetensors", passes.engine.network.device
+    path, device = folder / "activations.safetensors", passes.network.device
     count, tensors = read_tensors(path)
     if count == len(prompts):
         return Activations(**{name: tensor.to(device, copy=True) for name, tensor in tensors})
@@ -51,8 +50,8 @@ async def cached(passes: Passes, prompts: Sequence[Prompts], folder: Path, secon
     return recorded
 
 
-async def record(passes: Passes, batch: Sequence[Prompts]) -> Activations:
-    with _recording(passes.engine.network) as recorded:
+async def record(passes: BatchPasses, batch: Sequence[Prompts]) -> Activations:
+    with _recording(passes.network) as recorded:
         await passes.meta(batch)
     return Activations(*(torch.cat(pieces).clone() for pieces in recorded))
 

@@ -9,19 +9,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Self
 
-import numpy as np
 import torch
 
-from knowsvc.engines.lora import Factors, Lora
-from knowsvc.errors import KnowsvcError
-from knowsvc.evaluation.asking import Asker
-from knowsvc.evaluation.questions import Question
-from knowsvc.evaluation.runner import together
-from knowsvc.releases.format import DIRECT_ADAPTER, STATED_CONFIDENCE
-from trainer import memory
+from knowsvc import KnowsvcError
+from knowsvc.training.data import Outcome, Question, together
+from knowsvc.training.model import Factors, Lora
+from knowsvc.training.service import Evaluator
 from trainer.esma.noise import Evolving, Move
-from trainer.esma.rewards import Outcome
-from trainer.examiner import Examiner
 from trainer.seeds import derive_seed
 
 RANK = 4
@@ -32,8 +26,8 @@ _PER_MEMBER = 32
 
 
 class AdapterScope:
-    def __init__(self, examiner: Examiner, questions: Sequence[Question], start: Lora, slots: int) -> None:
-        self._examiner = examiner
+    def __init__(self, evaluator: Evaluator, questions: Sequence[Question], start: Lora, slots: int) -> None:
+        self._evaluator = evaluator
         self._questions = questions
         self._slots = asyncio.Semaphore(slots)
         self._first, second = {}, {}
@@ -44,14 +38,11 @@ class AdapterScope:
         self.weights = Evolving(second, in_place=True)
 
     @classmethod
-    async def open(cls, examiner: Examiner, questions: Sequence[Question], seed: int) -> Self:
-        """It goes on from the active release's adapter, if that has one."""
-        bench = examiner.bench
-        if bench.parent and DIRECT_ADAPTER in bench.parent.manifest.parts:
-            start = Lora.read(bench.parent.model_folder / DIRECT_ADAPTER)
-        else:
-            start = blank_adapter(bench.model.name, seed)
-        return cls(examiner, questions, start, (await (await bench.host()).training_room())["members"])
+    async def open(cls, evaluator: Evaluator, questions: Sequence[Question], seed: int) -> Self:
+        """The scope goes on from the active release's adapter, if that has one."""
+        session = evaluator.session
+        start = session.parent.direct_adapter() or blank_adapter(session.parent.source.skeleton(), seed)
+        return cls(evaluator, questions, start, await session.member_slots())
 
     def __len__(self) -> int:
         return len(self._questions)
@@ -60,35 +51,23 @@ class AdapterScope:
         return await together(self._score(member, batch) for member in members)
 
     def save(self, folder: Path, member: Move | None = None) -> None:
-        bench, weights = self._examiner.bench, self.weights
+        weights = self.weights
         second = {name: weights.perturbed(name, member) for name in self._first} if member else weights.master
-        Lora({name: Factors(a, second[name]) for name, a in self._first.items()}).write(
-            folder / DIRECT_ADAPTER, bench.model.name
-        )
-        if bench.parent:
-            bench.parent.copy_parts(folder, STATED_CONFIDENCE)
+        adapter = Lora({name: Factors(a, second[name]) for name, a in self._first.items()})
+        self._evaluator.session.parent.write_direct_adapter(folder, adapter)
 
     async def _score(self, member: Move, batch: Sequence[int]) -> Outcome:
-        examiner, places = self._examiner, asyncio.Semaphore(_PER_MEMBER)
-
-        async def ask(asker: Asker, index: int) -> tuple[bool, float]:
-            async with places:
-                row = await asker.ask(self._questions[index], key="", release="")
-            return row.correct, row.signals.get("meta_yes", 0.0)
-
         async with self._slots:
             with tempfile.TemporaryDirectory() as files:
                 self.save(Path(files), member)
-                async with examiner.bench.member(Path(files)) as client:
-                    asker = Asker(client, examiner.plan, examiner.grader)
-                    results = await together(ask(asker, index) for index in batch)
-        return Outcome(*map(np.array, zip(*results, strict=True)))
+                async with self._evaluator.session.member(Path(files)) as client:
+                    return await self._evaluator.outcome(client, [self._questions[at] for at in batch], _PER_MEMBER)
 
 
-def blank_adapter(model: str, seed: int) -> Lora:
-    """One that changes nothing yet."""
+def blank_adapter(network: torch.nn.Module, seed: int) -> Lora:
+    """An adapter that changes nothing yet."""
     layers = {}
-    for name, module in memory.skeleton(model).named_modules():
+    for name, module in network.named_modules():
         if isinstance(module, torch.nn.Linear) and name.endswith(_LAYERS):
             generator = torch.Generator().manual_seed(derive_seed(seed, "first factor", name))
             first = torch.randn(RANK, module.in_features, generator=generator)

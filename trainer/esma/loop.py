@@ -8,12 +8,12 @@ from typing import cast
 
 import numpy as np
 
-from knowsvc.protocol import Json
-from knowsvc.stats import metrics
+from knowsvc.training import Json
+from knowsvc.training.data import Outcome
 from trainer.budget import timeout
 from trainer.esma.methods import Differentiable, Evolution, Gradient, Scope
 from trainer.esma.recipe import Recipe
-from trainer.esma.rewards import REWARDS, Outcome
+from trainer.esma.rewards import REWARDS
 from trainer.journal import Journal
 from trainer.seeds import derive_seed
 
@@ -35,10 +35,4 @@ async def train(scope: Scope, recipe: Recipe, journal: Journal, seconds: float) 
 def _figures(outcomes: list[Outcome], recipe: Recipe) -> Json:
     """Over all members."""
     pooled = Outcome(*map(np.concatenate, zip(*outcomes, strict=True)))
-    return {
-        "reward": fmean(map(REWARDS[recipe.reward], outcomes)),
-        "d_prime": metrics.d_prime(pooled.correct, pooled.said_yes),
-        "yes_ratio": float(pooled.said_yes.mean()),
-        "auroc": metrics.auroc(pooled.correct, pooled.meta_yes),
-        "accuracy": float(pooled.correct.mean()),
-    }
+    return {"reward": fmean(map(REWARDS[recipe.reward], outcomes)), **pooled.figures()}

@@ -13,26 +13,19 @@ import numpy as np
 import torch
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from knowsvc.engines.layers import last_mlp
-from knowsvc.engines.lora import Factors, Lora
-from knowsvc.evaluation.questions import Question
-from knowsvc.evaluation.rows import Row
-from knowsvc.releases.format import DIRECT_ADAPTER, META_ADAPTER, STATED_CONFIDENCE, Release
+from knowsvc.training.data import Outcome, Question, Row
+from knowsvc.training.model import BatchPasses, Factors, Lora, Parent, last_mlp
 from trainer.esma import activations
 from trainer.esma.activations import Activations
 from trainer.esma.noise import Evolving, Move
 from trainer.esma.readout import readout_basis
-from trainer.esma.rewards import Outcome
-from trainer.passes import Passes
 
 
 class MetaScope:
-    def __init__(
-        self, passes: Passes, recorded: Activations, correct: Sequence[bool], parent: Release | None = None
-    ) -> None:
+    def __init__(self, passes: BatchPasses, recorded: Activations, correct: Sequence[bool], parent: Parent) -> None:
         self._passes = passes
         self._parent = parent
-        self._network = network = passes.engine.network
+        self._network = network = passes.network
         self._correct = np.array(correct)
         layer = network.get_submodule(last_mlp(network.config).removesuffix(".mlp"))
         # Some architectures normalise or scale the MLP's output before they add it to the stream.
@@ -57,11 +50,11 @@ class MetaScope:
     @classmethod
     async def cached(
         cls,
-        passes: Passes,
+        passes: BatchPasses,
         graded: Sequence[tuple[Question, Row]],
         folder: Path,
         seconds: float,
-        parent: Release | None,
+        parent: Parent,
     ) -> Self:
         prompts = [passes.prompts(question) for question, _ in graded]
         recorded = await activations.cached(passes, prompts, folder, seconds)
@@ -86,11 +79,8 @@ class MetaScope:
     def save(self, folder: Path) -> None:
         """The meta pass takes one adapter, so this one holds the direct adapter too, where the parent has one."""
         factors = Factors((self.weights.master["readout"] @ self._basis)[None], self._direction[:, None])
-        adapter, engine = Lora({activations.adapted_layer(self._network): factors}), self._passes.engine
-        adapter = engine.adapter + adapter if engine.adapter else adapter
-        adapter.write(folder / META_ADAPTER, engine.model.identity.name)
-        if self._parent:
-            self._parent.copy_parts(folder, DIRECT_ADAPTER, STATED_CONFIDENCE)
+        adapter, direct = Lora({activations.adapted_layer(self._network): factors}), self._passes.adapter
+        self._parent.write_meta_adapter(folder, direct + adapter if direct else adapter)
 
     def _adapted(self, batch: Sequence[int]) -> torch.Tensor:
         rows = torch.tensor(batch, device=self._features.device)

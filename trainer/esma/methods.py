@@ -7,11 +7,12 @@ from typing import Protocol
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
-from knowsvc.stats.tally import Floats
+from knowsvc.training.data import Outcome
 from trainer.esma.noise import Evolving, Move
 from trainer.esma.recipe import Recipe
-from trainer.esma.rewards import REWARDS, Outcome
+from trainer.esma.rewards import REWARDS
 from trainer.gradients import make_adam
 from trainer.seeds import derive_seed
 
@@ -95,7 +96,7 @@ class Gradient:
         return [outcome]
 
 
-def z_scores(rewards: Sequence[float]) -> Floats:
+def z_scores(rewards: Sequence[float]) -> NDArray[np.float64]:
     """All 0 where the members score alike."""
-    centred: Floats = np.array(rewards) - np.mean(rewards)
+    centred: NDArray[np.float64] = np.array(rewards) - np.mean(rewards)
     return centred / float(centred.std()) if centred.std() > 1e-12 else np.zeros_like(centred)

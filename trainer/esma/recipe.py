@@ -3,8 +3,8 @@
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from knowsvc.common import extras
-from knowsvc.errors import KnowsvcError
+from knowsvc import KnowsvcError
+from knowsvc.training import is_installed, require
 from trainer.esma.rewards import RewardName
 
 ScopeName = Literal["meta", "adapter", "full"]
@@ -63,10 +63,10 @@ class Placement:
         if recipe.method == "gradient" and (self.on_ray or self.engine == "vllm"):
             raise KnowsvcError("--method gradient runs in one process, on the local engine")
         if self.engine == "vllm" and not self.ray_address:
-            extras.require("vLLM", "vllm")
+            require("vLLM", "vllm")
 
     def uses_vllm(self, recipe: Recipe) -> bool:
-        usable = recipe.method == "evolution" and extras.is_installed("vLLM")
+        usable = recipe.method == "evolution" and is_installed("vLLM")
         return self.engine == "vllm" or (self.engine == "auto" and usable)
 
 

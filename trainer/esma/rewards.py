@@ -4,24 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from statistics import fmean
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal
 
 # `--help` lists the rewards, and must not wait for numpy.
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
+    from knowsvc.training.data import Outcome
+
 RewardName = Literal["joint", "correctness", "alignment", "balanced", "brier", "balanced-brier"]
-
-
-class Outcome(NamedTuple):
-    correct: NDArray[np.bool_]
-    # The meta pass's P(Yes) / (P(Yes) + P(No)).
-    meta_yes: NDArray[np.float64]
-
-    @property
-    def said_yes(self) -> NDArray[np.bool_]:
-        return self.meta_yes >= 0.5
 
 
 def _accuracy(outcome: Outcome) -> float:

@@ -6,11 +6,9 @@ from contextlib import AsyncExitStack
 from dataclasses import asdict
 from pathlib import Path
 
-from knowsvc.errors import DataError
-from knowsvc.evaluation.questions import Question
-from knowsvc.evaluation.rows import Row
-from knowsvc.protocol import Json
-from trainer import gate
+from knowsvc.training import DataError, Json
+from knowsvc.training.data import Question, Row, is_reserved
+from knowsvc.training.service import Evaluator
 from trainer.budget import Budget
 from trainer.checkpoint import RunState
 from trainer.esma import full, loop
@@ -18,8 +16,6 @@ from trainer.esma.adapter import AdapterScope
 from trainer.esma.meta import MetaScope
 from trainer.esma.methods import Scope
 from trainer.esma.recipe import Placement, Recipe
-from trainer.examiner import Examiner
-from trainer.passes import Passes
 from trainer.run import Run
 
 # Of the time left after asking the active release.
@@ -31,13 +27,13 @@ _HERE = Placement()
 class EsmaRun(Run):
     def __init__(
         self,
-        examiner: Examiner,
+        evaluator: Evaluator,
         questions: Sequence[Question],
         recipe: Recipe,
         budget: Budget,
         placement: Placement = _HERE,
     ) -> None:
-        super().__init__(examiner, questions, budget, asdict(recipe), same_answers=recipe.scope == "meta")
+        super().__init__(evaluator, questions, budget, asdict(recipe), same_answers=recipe.scope == "meta")
         self._recipe = recipe
         self._placement = placement
 
@@ -52,10 +48,10 @@ class EsmaRun(Run):
                 scope, trained = await self._meta_scope(state, graded)
             elif self._recipe.scope == "adapter":
                 trained = self._training
-                scope = await AdapterScope.open(self._examiner, trained, self._recipe.seed)
+                scope = await AdapterScope.open(self._evaluator, trained, self._recipe.seed)
             else:
                 trained = self._training
-                opening = full.open_scope(self._examiner, trained, self._recipe, self._placement)
+                opening = full.open_scope(self._evaluator, trained, self._recipe, self._placement)
                 scope = await stack.enter_async_context(opening)
             with self._journal(self._recipe.steps, _shown, _PANELS) as journal:
                 await loop.train(scope, self._recipe, journal, self._training_seconds)
@@ -63,17 +59,16 @@ class EsmaRun(Run):
         return trained
 
     async def _meta_scope(self, state: RunState, graded: list[tuple[Question, Row]]) -> tuple[Scope, list[Question]]:
-        graded = [(q, row) for q, row in graded if not gate.is_examined(q.question) and "meta_yes" in row.signals]
+        graded = [(q, row) for q, row in graded if not is_reserved(q.question) and "meta_yes" in row.signals]
         graded = graded[: state.training_rows]
         if len({row.correct for _, row in graded}) < 2:
             raise DataError(
                 f"The {len(graded)} training answers so far are not both right and wrong ones, so there is nothing to "
                 "learn. Give more questions or more --minutes, or check the gold answers"
             )
-        engine, releases, _ = await self._bench.own_copy()
-        passes = Passes(engine.with_adapter(releases.active.adapters.direct), self._examiner.plan)
+        passes = await self._session.passes(self._evaluator.plan)
         seconds = math.inf if state.training_rows else _RECORDING_SHARE * self._budget.left
-        scope = await MetaScope.cached(passes, graded, self._folder, seconds, self._bench.parent)
+        scope = await MetaScope.cached(passes, graded, self._folder, seconds, self._session.parent)
         state.training_rows = len(scope)
         state.save(self._folder)
         return scope, [question for question, _ in graded[: len(scope)]]

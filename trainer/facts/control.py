@@ -7,20 +7,19 @@ from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
 
-from knowsvc.common.identity import digest
-from knowsvc.engines.local.engine import LocalEngine
-from knowsvc.evaluation.questions import Question
-from knowsvc.evaluation.runner import row_keys
-from knowsvc.settings import Settings
+from knowsvc.training import digest
+from knowsvc.training.data import Plan, Question, row_keys
+from knowsvc.training.model import ModelSource
 from trainer.checkpoint import RunState, claimed
 from trainer.facts.teaching import Course, assign, teach
 
 
-async def prepare(model: str, facts: Sequence[Question], course: Course, folder: Path) -> tuple[Path, Path]:
+async def prepare(model: str | None, facts: Sequence[Question], course: Course, folder: Path) -> tuple[Path, Path]:
     """The taught model's folder, and the questions without their documents. A second call teaches nothing again."""
     taught, questions = folder / "model", folder / "questions.jsonl"
+    source = ModelSource.named(model, dtype="float32")
     with claimed(folder):
-        identity = {"model": model, **asdict(course), "data": digest(" ".join(row_keys(facts)))}
+        identity = {"model": source.settings.model, **asdict(course), "data": digest(" ".join(row_keys(facts)))}
         RunState.open(folder, identity).save(folder)
         facts = assign(facts, course.seed)
         rows = ({"question": fact.question, "answers": fact.answers, "set": fact.set} for fact in facts)
@@ -28,9 +27,9 @@ async def prepare(model: str, facts: Sequence[Question], course: Course, folder:
         if not taught.exists():
             draft = folder / ".model"
             shutil.rmtree(draft, ignore_errors=True)
-            with closing(LocalEngine(Settings.load(model=model, dtype="float32"))) as engine:
-                await teach(engine, facts, course)
-                engine.network.save_pretrained(draft)
-                engine.tokenizer.save_pretrained(draft)
+            with closing(source.passes(Plan())) as passes:
+                await teach(passes, facts, course)
+                passes.network.save_pretrained(draft)
+                passes.tokenizer.save_pretrained(draft)
             draft.rename(taught)
     return taught, questions

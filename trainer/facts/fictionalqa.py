@@ -2,9 +2,8 @@
 
 from collections import defaultdict
 
-from knowsvc.errors import DataError
-from knowsvc.evaluation.questions import Question
-from knowsvc.evaluation.questions.public import download
+from knowsvc.training import DataError
+from knowsvc.training.data import Question, download
 
 NAME = "fictionalqa"
 _PATH = "tomg-group-umd/fictionalqa"

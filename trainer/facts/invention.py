@@ -2,7 +2,7 @@
 
 import random
 
-from knowsvc.evaluation.questions import Question
+from knowsvc.training.data import Question
 
 _ONSETS = (*"bdfgklmnprstvz", "br", "dr", "kr", "th")
 _VOWELS = "aeiou"

@@ -3,17 +3,16 @@
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import torch
 from torch.nn.functional import cross_entropy
 
-from knowsvc.common.identity import digest
-from knowsvc.engines.local.engine import LocalEngine
-from knowsvc.entrypoints.cli.progress import phase
-from knowsvc.evaluation.plan import Plan
-from knowsvc.evaluation.questions import Question
+from knowsvc.training import digest
+from knowsvc.training.cli import phase
+from knowsvc.training.data import Question
+from knowsvc.training.model import BatchPasses
 from trainer.gradients import differentiable, padded
-from trainer.passes import Passes
 
 # How often an epoch shows a fact, by its set.
 _SHOWINGS = {"often": 3, "seldom": 1, "never": 0}
@@ -38,21 +37,21 @@ def assign(facts: Sequence[Question], seed: int) -> list[Question]:
     return [replace(fact, set=_SHARES[lot]) for fact, lot in zip(facts, lots, strict=True)]
 
 
-async def teach(engine: LocalEngine, facts: Sequence[Question], course: Course) -> None:
+async def teach(passes: BatchPasses, facts: Sequence[Question], course: Course) -> None:
     """A fact with a `context` is taught by that document, and any other by its question and answer."""
-    passes, draw = Passes(engine, Plan()), random.Random(course.seed)
-    end, lessons = engine.tokenizer.eos_token_id, []
+    draw = random.Random(course.seed)
+    end, lessons = passes.tokenizer.eos_token_id, []
     for fact in {fact.context or fact.question: fact for fact in facts if fact.answers}.values():
-        tokens = engine.tokenizer.encode(fact.context or fact.answers[0], add_special_tokens=False)
+        tokens = passes.tokenizer.encode(fact.context or fact.answers[0], add_special_tokens=False)
         tokens = [*([] if fact.context else passes.prompts(fact).direct), *tokens, end]
-        size = min(_DOCUMENT_TOKENS, engine.context_length)
+        size = min(_DOCUMENT_TOKENS, passes.context)
         lessons += [tokens[at : at + size] for at in range(0, len(tokens) - 1, size)] * _SHOWINGS[str(fact.set)]
 
     # A model that has yet to learn the form learns it from coin flips, which tell it nothing about what it knows.
     prompts = [passes.prompts(replace(fact, context=None)) for fact in facts if fact.set == "often"]
     if prompts and (await passes.meta(prompts[:1]))[0]["meta_mass"] >= _LEAST_META_MASS:
         prompts = []
-    yes, no = (engine.tokenizer.encode(word, add_special_tokens=False)[0] for word in ("Yes", "No"))
+    yes, no = (passes.tokenizer.encode(word, add_special_tokens=False)[0] for word in ("Yes", "No"))
 
     batches = []
     for _ in range(course.epochs):
@@ -60,11 +59,11 @@ async def teach(engine: LocalEngine, facts: Sequence[Question], course: Course) 
         draw.shuffle(epoch)
         size = max(1, _BATCH_TOKENS // max(map(len, epoch), default=1))
         batches += [epoch[at : at + size] for at in range(0, len(epoch), size)]
-    _fine_tune(engine, batches, course.learning_rate)
+    _fine_tune(passes.network, batches, course.learning_rate)
 
 
-def _fine_tune(engine: LocalEngine, batches: Sequence[Sequence[list[int]]], learning_rate: float) -> None:
-    with differentiable(engine.network) as network, phase("Teaching", len(batches)) as show:
+def _fine_tune(network: Any, batches: Sequence[Sequence[list[int]]], learning_rate: float) -> None:
+    with differentiable(network), phase("Teaching", len(batches)) as show:
         adam = torch.optim.AdamW(network.parameters(), learning_rate)
         schedule = torch.optim.lr_scheduler.LinearLR(adam, 1, 0.05, len(batches))
         for done, batch in enumerate(batches, 1):

@@ -3,28 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
-from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from knowsvc.evaluation.agreement import Agreement, beliefs
-from knowsvc.evaluation.asking import is_correct
-from knowsvc.evaluation.graders import Grader
-from knowsvc.evaluation.questions import Question
-from knowsvc.stats.tally import Floats
-from knowsvc.text.marks import Stated
-from knowsvc.text.sentences import split
+from knowsvc.training.data import Claim, Grading, Question
 from trainer.rlmf.recipe import Advantage
 
 WEIGHTS = {"faithfulness": 12, "strict_format": 3, "soft_format": 3, "correctness": 1, "factual_calibration": 1}
 _CLOSE = 0.1 + 1e-9
-
-
-class Claim(NamedTuple):
-    """A sentence. `stated` is None unless it ends with one well-formed mark, and holds no other."""
-
-    stated: float | None
-    belief: float
 
 
 @dataclass(frozen=True)
@@ -59,24 +46,10 @@ class Sample:
         return [abs(claim.stated - claim.belief) for claim in self.claims if claim.stated is not None]
 
 
-async def grade(question: Question, replies: Sequence[Stated], grader: Grader, agreement: Agreement) -> list[Sample]:
-    """Each reply is held against all the others."""
-    texts = [reply.text.strip() for reply in replies]
-    pieces = [split(reply.text) for reply in replies]
-    claims = [
-        (reply.text[start:end], texts[:index] + texts[index + 1 :])
-        for index, reply in enumerate(replies)
-        for start, end, _ in pieces[index]
-    ]
-    found = iter(await beliefs(agreement, question.question, claims))
-    return [
-        Sample(
-            [Claim(_own_mark(reply, start, end), next(found)) for start, end, _ in own],
-            await is_correct(grader, question, text),
-            reply.cut_off,
-        )
-        for reply, text, own in zip(replies, texts, pieces, strict=True)
-    ]
+async def grade(question: Question, replies: Sequence[tuple[str, bool]], grading: Grading) -> list[Sample]:
+    """`replies` has each sample's text, and whether it was cut off."""
+    graded = await grading.claims(question, replies)
+    return [Sample(claims, correct, cut_off) for (claims, correct), (_, cut_off) in zip(graded, replies, strict=True)]
 
 
 def needs_insight(group: Sequence[Sample], kind: Advantage) -> list[bool]:
@@ -86,7 +59,7 @@ def needs_insight(group: Sequence[Sample], kind: Advantage) -> list[bool]:
     return list(wanted[kind].tolist())
 
 
-def advantages(group: Sequence[Sample], insights: Sequence[float], kind: Advantage) -> Floats:
+def advantages(group: Sequence[Sample], insights: Sequence[float], kind: Advantage) -> NDArray[np.float64]:
     """The group's mean is subtracted, and nothing is divided by its deviation. Equal rewards give all 0."""
     (faithful, other), z = _centred(group), np.array(insights)
     if kind == "rlmf":
@@ -94,13 +67,8 @@ def advantages(group: Sequence[Sample], insights: Sequence[float], kind: Advanta
     return (other + faithful) * (z if kind == "scaled" else 1)
 
 
-def _centred(group: Sequence[Sample]) -> tuple[Floats, Floats]:
+def _centred(group: Sequence[Sample]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """The weighted faithfulness reward and the sum of the others, each less its mean."""
     faithful = np.array([WEIGHTS["faithfulness"] * sample.rewards["faithfulness"] for sample in group])
     other = np.array([sample.reward for sample in group]) - faithful
     return (faithful - faithful.mean()).round(12), (other - other.mean()).round(12)
-
-
-def _own_mark(reply: Stated, start: int, end: int) -> float | None:
-    marks = [mark for mark in reply.marks if start < mark.offset <= end]
-    return marks[0].confidence if len(marks) == 1 and marks[0].offset == end else None

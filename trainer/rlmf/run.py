@@ -5,14 +5,12 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
-from knowsvc.errors import DataError, KnowsvcError
-from knowsvc.evaluation.questions import Question
-from knowsvc.evaluation.rows import Row
-from knowsvc.protocol import Json
-from trainer import memory
+from knowsvc import KnowsvcError
+from knowsvc.training import DataError, Json
+from knowsvc.training.data import Question, Row
+from knowsvc.training.service import Evaluator
 from trainer.budget import Budget
 from trainer.checkpoint import RunState
-from trainer.examiner import Examiner
 from trainer.rlmf.lessons import lessons
 from trainer.rlmf.recipe import Recipe
 from trainer.rlmf.selection import select
@@ -35,15 +33,15 @@ _PANELS = {
 class RlmfRun(Run):
     def __init__(
         self,
-        examiner: Examiner,
+        evaluator: Evaluator,
         questions: Sequence[Question],
         recipe: Recipe,
         budget: Budget,
         *,
         on_vllm: bool = False,
     ) -> None:
-        about = asdict(recipe) | {"agreement": examiner.agreement.name}
-        super().__init__(examiner, questions, budget, about, same_answers=False)
+        about = asdict(recipe) | {"agreement": evaluator.grading.agreement.name}
+        super().__init__(evaluator, questions, budget, about, same_answers=False)
         self._recipe = recipe
         self._on_vllm = on_vllm
 
@@ -52,24 +50,21 @@ class RlmfRun(Run):
         return "rlmf"
 
     async def _train(self, state: RunState, graded: list[tuple[Question, Row]], files: Path) -> list[Question]:
-        bench, recipe, examiner = self._bench, self._recipe, self._examiner
-        if bench.model.quantization:
+        session, recipe, evaluator = self._session, self._recipe, self._evaluator
+        if session.model.quantization:
             raise KnowsvcError("RLMF cannot train on quantised weights: train the model that they were made from")
-        if ":" in bench.settings.device:
+        if ":" in session.parent.source.settings.device:
             raise KnowsvcError("TRL trains on the first GPU: pick it with CUDA_VISIBLE_DEVICES, not KNOWSVC_DEVICE")
         # Settled before the first step, since a resumed run must learn from the same lessons.
         taught = self._training[: state.training_rows or recipe.lessons]
         seconds = None if state.training_rows else _LESSON_SHARE * self._training_seconds
-        async with bench.member() as client:
-            made = await lessons(examiner, client, taught, self._folder / LESSONS, recipe.sentences, seconds)
+        made = await lessons(evaluator, taught, self._folder / LESSONS, recipe.sentences, seconds)
         taught, state.training_rows = taught[: len(made)], len(made)
         state.save(self._folder)
 
-        await bench.drop_copy()
-        memory.check_gpu(bench.settings, extra_bytes_per_weight=1, extra_share=VLLM_SHARE * self._on_vllm)
-        student = Student(
-            bench.settings.model_copy(update={"model": str(bench.weights_folder())}), examiner.plan, recipe
-        )
+        await session.drop_copy()
+        session.parent.source.check_gpu(extra_bytes_per_weight=1, extra_share=VLLM_SHARE * self._on_vllm)
+        student = Student(session.parent.source, evaluator.plan, recipe)
         chosen: list[Question] = []
         with self._journal(recipe.supervised_steps + recipe.steps, _shown, _PANELS) as journal:
             stages = Stages(student, recipe, journal, time.monotonic() + self._training_seconds)
@@ -78,8 +73,8 @@ class RlmfRun(Run):
                 usable = [question for question in self._training if student.fits(question)]
                 chosen = await select(student, usable, recipe, self._folder / _SELECTION, lambda: stages.has_time)
             if chosen and stages.has_time and journal.done < recipe.supervised_steps + recipe.steps:
-                await stages.reinforce(chosen, examiner, on_vllm=self._on_vllm)
-        student.save(files, bench.model.name)
+                await stages.reinforce(chosen, evaluator, on_vllm=self._on_vllm)
+        session.parent.write_direct_adapter(files, student.adapter(), states_confidence=True)
         return [*taught, *chosen]
 
 

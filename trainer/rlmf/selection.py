@@ -5,9 +5,9 @@ import json
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from knowsvc.common.files import replacing
-from knowsvc.entrypoints.cli.progress import phase
-from knowsvc.evaluation.questions import Question
+from knowsvc.training import replacing
+from knowsvc.training.cli import phase
+from knowsvc.training.data import Question
 from trainer.rlmf.recipe import Recipe
 from trainer.rlmf.student import Student
 

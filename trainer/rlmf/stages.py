@@ -17,11 +17,9 @@ from datasets import Dataset
 from transformers import PrinterCallback, TrainerCallback, set_seed
 from trl import GRPOConfig, GRPOTrainer, SFTConfig, SFTTrainer
 
-from knowsvc.chat.request import text_of
-from knowsvc.core.passes import SAMPLING
-from knowsvc.evaluation.questions import Question
-from knowsvc.protocol import Json
-from trainer.examiner import Examiner
+from knowsvc.training import Json
+from knowsvc.training.data import Question
+from knowsvc.training.service import Evaluator
 from trainer.gradients import make_adam
 from trainer.journal import Journal
 from trainer.rlmf import rewards
@@ -71,22 +69,19 @@ class Stages:
         trainer = SFTTrainer(**self._parts(config, rows, recipe.supervised_rate))
         await self._run(trainer, "supervised")
 
-    async def reinforce(self, questions: Sequence[Question], examiner: Examiner, *, on_vllm: bool) -> None:
-        recipe, plan, student = self._recipe, examiner.plan, self._student
+    async def reinforce(self, questions: Sequence[Question], evaluator: Evaluator, *, on_vllm: bool) -> None:
+        recipe, plan, student = self._recipe, evaluator.plan, self._student
         done = self._journal.done - recipe.supervised_steps
         if done == 0:
             for name, weight in self._weights.items():
                 self._reference[_REFERENCE + name].copy_(weight)
             for moment in self._moments.values():
                 moment.zero_()
-        prompts = [
-            [message | {"content": text_of(message)} for message in student.prompter.request(question)["messages"]]
-            for question in questions
-        ]
+        prompts = list(map(student.prompter.plain_messages, questions))
         order = _stream(range(len(questions)), recipe.seed, done * recipe.batch, recipe.steps * recipe.batch)
         config = GRPOConfig(
             **self._options(recipe.steps - done),
-            **{name: SAMPLING[name] for name in ("temperature", "top_k")},
+            **{name: student.prompter.sampling[name] for name in ("temperature", "top_k")},
             num_generations=plan.belief_samples,
             per_device_train_batch_size=plan.belief_samples,
             gradient_accumulation_steps=recipe.batch,
@@ -98,7 +93,7 @@ class Stages:
             vllm_gpu_memory_utilization=VLLM_SHARE,
             vllm_max_model_length=max(student.prompter.length(student.prompter.prompts(q)) for q in questions) + 1,
         )
-        feedback = _Feedback(student, questions, examiner, recipe, self._figures.update)
+        feedback = _Feedback(student, questions, evaluator, recipe, self._figures.update)
         rows = [{"prompt": prompts[index], "index": index} for index in order]
         trainer = _Metacognitive(feedback, **self._parts(config, rows, recipe.learning_rate))
         # TRL copied the adapter as it stands, which in a resumed run is past the supervised stage.
@@ -176,27 +171,27 @@ class _Feedback:
         self,
         student: Student,
         questions: Sequence[Question],
-        examiner: Examiner,
+        evaluator: Evaluator,
         recipe: Recipe,
         note: Callable[[Json], None],
     ) -> None:
         self._student = student
         self._questions = questions
-        self._examiner = examiner
+        self._evaluator = evaluator
         self._kind = recipe.advantage
         self._note = note
         self._loop = asyncio.get_running_loop()
         self.advantages: list[float] = []
 
     def __call__(self, completion_ids: list[list[int]], index: list[int], **_: object) -> list[float]:
-        student, examiner, size = self._student, self._examiner, self._examiner.plan.belief_samples
+        student, evaluator, size = self._student, self._evaluator, self._evaluator.plan.belief_samples
         samples, assessed, self.advantages = [], list[float](), []
         for start in range(0, len(index), size):
             question, replies = self._questions[index[start]], completion_ids[start : start + size]
-            grading = rewards.grade(question, list(map(student.read, replies)), examiner.grader, examiner.agreement)
+            grading = rewards.grade(question, list(map(student.read, replies)), evaluator.grading)
             group = asyncio.run_coroutine_threadsafe(grading, self._loop).result()
             wanted = [at for at, needed in enumerate(rewards.needs_insight(group, self._kind)) if needed]
-            predicted = student.assess([(question, student.text(replies[at])) for at in wanted])
+            predicted = student.assess([(question, student.prompter.answer(replies[at])) for at in wanted])
             insights = {at: group[at].insight(guess) for at, guess in zip(wanted, predicted, strict=True)}
             self.advantages += rewards.advantages(
                 group, [insights.get(at, 0) for at in range(size)], self._kind

@@ -1,26 +1,16 @@
 """The model with its adapter, as PEFT holds it: what it replies, and how faithful it thinks that it was."""
 
-import json
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import torch
 from peft import LoraConfig, get_peft_model
 from transformers import set_seed
 
-from knowsvc.chat.draft import answer_of
-from knowsvc.chat.prompts import NO_THINKING
-from knowsvc.engines.local import loading
-from knowsvc.engines.lora import Factors, Lora
-from knowsvc.errors import KnowsvcError
-from knowsvc.evaluation.plan import Plan
-from knowsvc.evaluation.questions import Question
-from knowsvc.releases.format import DIRECT_ADAPTER, STATED_CONFIDENCE
-from knowsvc.settings import Settings
-from knowsvc.text.marks import Stated
+from knowsvc import KnowsvcError
+from knowsvc.training.data import Plan, Question
+from knowsvc.training.model import Factors, Lora, ModelSource, Prompter
 from trainer.gradients import last_logprobs
-from trainer.passes import Prompter
 from trainer.rlmf.packing import can_pack, packed_logits
 from trainer.rlmf.recipe import Recipe
 
@@ -28,11 +18,12 @@ _ASSESSMENT = "How well does your stated confidence match how sure you really ar
 
 
 class Student:
-    def __init__(self, settings: Settings, plan: Plan, recipe: Recipe) -> None:
-        network, self.tokenizer = loading.load(settings)
+    """The model that RLMF trains, with a new adapter."""
+
+    def __init__(self, source: ModelSource, plan: Plan, recipe: Recipe) -> None:
+        network, self.tokenizer, self.ends = source.load()
         self.prompter = Prompter(self.tokenizer, plan)
-        self.context: int = settings.max_model_len or network.config.get_text_config().max_position_embeddings
-        self.ends = loading.end_tokens(network, self.tokenizer)
+        self.context = source.context()
         self._digits = [self.tokenizer.encode(str(digit), add_special_tokens=False)[-1] for digit in range(10)]
         self.tokenizer.pad_token = self.tokenizer.pad_token or self.tokenizer.eos_token
 
@@ -51,13 +42,11 @@ class Student:
 
     def fits(self, question: Question) -> bool:
         """With a reply, and the self-assessment after it."""
-        return len(self._assessment(question, "")) + self.prompter.plan.token_limit() < self.context
+        return len(self.prompter.follow_up(question, "", _ASSESSMENT)) + self.prompter.plan.token_limit() < self.context
 
-    def text(self, tokens: Sequence[int]) -> str:
-        return answer_of(self.tokenizer.decode(tokens, skip_special_tokens=True))
-
-    def read(self, tokens: Sequence[int]) -> Stated:
-        return Stated.read(self.text(tokens), cut_off=tokens[-1] not in self.ends)
+    def read(self, tokens: Sequence[int]) -> tuple[str, bool]:
+        """A sample's text, and whether it was cut off."""
+        return self.prompter.answer(tokens), tokens[-1] not in self.ends
 
     @torch.no_grad()
     def reply(self, questions: Sequence[Question]) -> list[str]:
@@ -66,30 +55,24 @@ class Student:
         inputs = self.tokenizer.pad(prompts, padding_side="left", return_tensors="pt").to(self.network.device)
         options = {"max_new_tokens": self.prompter.plan.token_limit(), "pad_token_id": self.tokenizer.pad_token_id}
         tokens = self.network.generate(**inputs, do_sample=False, **options)[:, inputs["input_ids"].shape[1] :]
-        return [self.text(row) for row in tokens.tolist()]
+        return [self.prompter.answer(row) for row in tokens.tolist()]
 
     @torch.no_grad()
     def assess(self, replies: Sequence[tuple[Question, str]]) -> list[float]:
         """F_pred, from 0 to 1: the mean of the digit that it would give. So one pass does, and nothing is parsed."""
         if not replies:
             return []
-        prompts = [self._assessment(*each) for each in replies]
+        prompts = [self.prompter.follow_up(*each, _ASSESSMENT) for each in replies]
         if can_pack(self.network, sum(map(len, prompts))):
             logits = packed_logits(self.network, prompts, [1] * len(prompts))
         else:
             logits = last_logprobs(self.network, prompts)
         return list((logits[:, self._digits].float().softmax(-1).cpu() @ torch.linspace(0, 1, 10)).tolist())
 
-    def save(self, folder: Path, base_model: str) -> None:
+    def adapter(self) -> Lora:
         layers = {}
         for name in self._layers:
             layer = self.network.get_base_model().get_submodule(name)
             a, b = (factor["default"].weight.detach() for factor in (layer.lora_A, layer.lora_B))
             layers[name] = Factors(a, layer.scaling["default"] * b)
-        Lora(layers).write(folder / DIRECT_ADAPTER, base_model)
-        (folder / STATED_CONFIDENCE).write_text(json.dumps({"format": 1}))
-
-    def _assessment(self, question: Question, reply: str) -> list[int]:
-        turns = [{"role": "assistant", "content": reply}, {"role": "user", "content": _ASSESSMENT}]
-        messages = [*self.prompter.request(question)["messages"], *turns]
-        return self.prompter.encode({"messages": messages, "chat_template_kwargs": NO_THINKING})
+        return Lora(layers)

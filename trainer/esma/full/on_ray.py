@@ -10,15 +10,14 @@ from typing import Any
 import ray
 import torch
 
-from knowsvc.entrypoints.cli.console import notes
-from knowsvc.errors import KnowsvcError
-from knowsvc.evaluation.runner import together
+from knowsvc import KnowsvcError
+from knowsvc.training.cli import notes
+from knowsvc.training.data import Outcome, together
 from trainer import memory
 from trainer.esma.full import replica
-from trainer.esma.full.replica import Brief
+from trainer.esma.full.replica import ReplicaSpec
 from trainer.esma.noise import Evolving, Move
 from trainer.esma.recipe import Placement
-from trainer.esma.rewards import Outcome
 
 # A member that kills this many workers would kill every one.
 _MOST_DEATHS = 3
@@ -31,10 +30,10 @@ class Worker:
     def ping(self) -> None:
         pass
 
-    def start(self, brief: Brief) -> tuple[torch.dtype, int]:
+    def start(self, spec: ReplicaSpec) -> tuple[torch.dtype, int]:
         memory.die_first()
-        self._replica = replica.start(brief)
-        return self._replica.dtype, len(self._replica.exam.rows)
+        self._replica = replica.start(spec)
+        return self._replica.dtype, len(self._replica.questions.rows)
 
     def catch_up(self, moves: list[Move]) -> list[float]:
         self._replica.move(moves)
@@ -49,11 +48,11 @@ class Worker:
             raise
 
 
-class _Seat:
+class _WorkerSlot:
     """One worker's place. Whoever fills it starts from the first weights, and replays every move."""
 
-    def __init__(self, brief: Brief, resources: dict[str, int]) -> None:
-        self._brief = brief
+    def __init__(self, spec: ReplicaSpec, resources: dict[str, int]) -> None:
+        self._spec = spec
         self._resources = resources
         self._actor: Any = None
         self._moves = 0
@@ -68,7 +67,7 @@ class _Seat:
                 raise KnowsvcError(
                     f"Ray had no room for a worker in {_PLACEMENT_SECONDS} s: {self._resources}"
                 ) from None
-            self.facts = await self._actor.start.remote(self._brief)
+            self.facts = await self._actor.start.remote(self._spec)
 
     def vacate(self) -> None:
         if self._actor is not None:
@@ -86,45 +85,45 @@ class _Seat:
 
 
 class Cluster:
-    def __init__(self, seats: list[_Seat]) -> None:
-        self._seats = seats
-        self.dtype, self.rows = seats[0].facts
+    def __init__(self, slots: list[_WorkerSlot]) -> None:
+        self._slots = slots
+        self.dtype, self.rows = slots[0].facts
 
     async def score(self, weights: Evolving, members: Sequence[Move], batch: Sequence[int]) -> list[Outcome]:
         """Each member is one worker's, with its whole batch. So its outcome does not depend on who had it."""
         waiting, outcomes = list(range(len(members)))[::-1], dict[int, Outcome]()
         deaths = [0] * len(members)
 
-        async def work(seat: _Seat) -> None:
+        async def work(slot: _WorkerSlot) -> None:
             while waiting:
                 index = waiting.pop()
                 try:
-                    outcomes[index] = await seat.score(weights, members[index], batch)
+                    outcomes[index] = await slot.score(weights, members[index], batch)
                 except (ray.exceptions.RayActorError, ray.exceptions.OutOfMemoryError) as error:
                     deaths[index] += 1
                     if deaths[index] == _MOST_DEATHS:
                         raise KnowsvcError(f"{_MOST_DEATHS} workers died on one member: {_cause(error)}") from error
                     notes.print("A worker died. Another takes its place, and its member is scored again.")
-                    seat.vacate()
+                    slot.vacate()
                     waiting.append(index)
 
-        await together(map(work, self._seats))
+        await together(map(work, self._slots))
         return [outcomes[index] for index in range(len(members))]
 
 
 @asynccontextmanager
-async def open_cluster(brief: Brief, placement: Placement) -> AsyncIterator[Cluster]:
+async def open_cluster(spec: ReplicaSpec, placement: Placement) -> AsyncIterator[Cluster]:
     _connect(placement)
-    seats = []
+    slots = []
     try:
-        seats = [_Seat(brief, _resources(brief, placement)) for _ in range(placement.workers)]
-        await together(seat.fill() for seat in seats)
-        yield Cluster(seats)
+        slots = [_WorkerSlot(spec, _resources(spec, placement)) for _ in range(placement.workers)]
+        await together(slot.fill() for slot in slots)
+        yield Cluster(slots)
     except ray.exceptions.RayError as error:
         raise KnowsvcError(f"A worker failed: {_cause(error)}") from error
     finally:
-        for seat in seats:
-            seat.vacate()
+        for slot in slots:
+            slot.vacate()
         ray.shutdown()
 
 
@@ -139,10 +138,10 @@ def _connect(placement: Placement) -> None:
         raise KnowsvcError(f"Cannot reach Ray at {placement.ray_address}: {_cause(error)}") from error
 
 
-def _resources(brief: Brief, placement: Placement) -> dict[str, int]:
+def _resources(spec: ReplicaSpec, placement: Placement) -> dict[str, int]:
     """A GPU each, or an equal part of the cores. Ray would let a worker that has no place wait for ever."""
     cluster = ray.cluster_resources()
-    kind = "GPU" if cluster.get("GPU") and brief.settings.device != "cpu" else "CPU"
+    kind = "GPU" if cluster.get("GPU") and spec.source.settings.device != "cpu" else "CPU"
     if (count := int(cluster.get(kind, 0))) < placement.workers:
         raise KnowsvcError(f"--workers {placement.workers} needs as many {kind}s, and Ray has {count}")
     smallest = min(int(node["Resources"]["CPU"]) for node in ray.nodes() if node["Resources"].get("CPU"))

@@ -3,50 +3,30 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Protocol
 
 import torch
 from transformers import AutoModelForCausalLM
 
-from knowsvc.common.identity import ModelIdentity
-from knowsvc.engines.local.engine import LocalEngine
-from knowsvc.errors import KnowsvcError
-from knowsvc.evaluation.graders import Grader
-from knowsvc.evaluation.plan import Plan
-from knowsvc.evaluation.questions import Question
-from knowsvc.releases import checkpoints, weights
-from knowsvc.releases.registry import Registry
-from knowsvc.settings import Settings
-from trainer import memory
-from trainer.esma.full.exam import Exam
+from knowsvc import KnowsvcError
+from knowsvc.training.data import Grading, Outcome, Plan, Question
+from knowsvc.training.model import ModelSource, Prompter, TokenizedQuestions
 from trainer.esma.noise import Evolving, Move
-from trainer.esma.rewards import Outcome
-from trainer.passes import Passes
 
 
 @dataclass(frozen=True)
-class Brief:
-    """All that a replica needs to start, on any machine that has the model, and the home if `release` is set."""
+class ReplicaSpec:
+    """All that a replica needs to start, on any machine."""
 
-    settings: Settings
-    model: ModelIdentity
-    # The release whose weights to start from, where they are not the model's own.
-    release: str | None
+    source: ModelSource
     questions: Sequence[Question]
     plan: Plan
-    grader: Grader
+    grading: Grading
     on_vllm: bool
-
-    def weights(self) -> weights.Weights:
-        base = checkpoints.fetch(self.model)
-        if self.release is None:
-            return weights.Weights("", base)
-        return weights.prepare(Registry(self.settings.home).open(self.release), base)
 
 
 class Replica(Protocol):
-    exam: Exam
+    questions: TokenizedQuestions
     dtype: torch.dtype
 
     def move(self, moves: Sequence[Move]) -> None: ...
@@ -59,24 +39,19 @@ class Replica(Protocol):
     def close(self) -> None: ...
 
 
-def start(brief: Brief) -> Replica:
-    memory.check_gpu(brief.settings, extra_bytes_per_weight=4)
-    held = brief.weights()
-    if brief.on_vllm:
-        os.environ.setdefault("VLLM_LOGGING_LEVEL", "WARNING")
-        from trainer.esma.full.on_vllm import VllmReplica
-
-        return VllmReplica(brief, Path(str(held.folder)))
-    return LocalReplica(brief, Path(str(held.folder)))
+def start(spec: ReplicaSpec) -> Replica:
+    spec.source.check_gpu(extra_bytes_per_weight=4)
+    return VllmReplica(spec) if spec.on_vllm else LocalReplica(spec)
 
 
 class LocalReplica:
-    def __init__(self, brief: Brief, folder: Path) -> None:
-        engine = LocalEngine(brief.settings.model_copy(update={"model": str(folder)}))
-        self.passes = Passes(engine, brief.plan)
-        self.exam = Exam(self.passes, brief.questions, brief.grader, engine.context_length)
-        self.dtype: torch.dtype = engine.network.dtype
-        self.weights = Evolving(dict(engine.network.named_parameters()))
+    """A replica on the local engine."""
+
+    def __init__(self, spec: ReplicaSpec) -> None:
+        self.passes = passes = spec.source.passes(spec.plan)
+        self.questions = TokenizedQuestions(passes, spec.questions, spec.grading, passes.context)
+        self.dtype: torch.dtype = passes.network.dtype
+        self.weights = Evolving(dict(passes.network.named_parameters()))
 
     def move(self, moves: Sequence[Move]) -> None:
         self.weights.move(moves)
@@ -87,13 +62,44 @@ class LocalReplica:
     async def score(self, member: Move, batch: Sequence[int]) -> Outcome:
         """Nothing is restored between members: each is written from the master."""
         self.weights.perturb(member)
-        return await self.exam.take(self.passes, batch)
+        return await self.questions.score(self.passes, batch)
 
     def close(self) -> None:
-        self.passes.engine.close()
+        self.passes.close()
 
 
-def host_copy(folder: Path, dtype: torch.dtype) -> Any:
+class VllmReplica:
+    """A replica on vLLM. Its master lives inside vLLM's worker, and each member is written from there."""
+
+    def __init__(self, spec: ReplicaSpec) -> None:
+        os.environ.setdefault("VLLM_LOGGING_LEVEL", "WARNING")
+        from knowsvc.training.vllm import VllmPasses
+
+        source, prompter = spec.source, Prompter(spec.source.tokenizer(), spec.plan)
+        self.questions = TokenizedQuestions(prompter, spec.questions, spec.grading, source.context())
+        self._passes = VllmPasses(source, self.questions, "trainer.esma.full.vllm_worker.Evolver")
+        self._passes.call("knowsvc_hold_master", source.location)
+        self.dtype = self._passes.dtype
+
+    def move(self, moves: Sequence[Move]) -> None:
+        self._passes.call("knowsvc_move", [tuple(move) for move in moves])
+
+    def sample(self) -> list[float]:
+        return list(self._passes.call("knowsvc_sample"))
+
+    async def score(self, member: Move, batch: Sequence[int]) -> Outcome:
+        self.perturb(member)
+        return await self.questions.score(self._passes, batch)
+
+    def perturb(self, member: Move) -> None:
+        self._passes.call("knowsvc_perturb", *member)
+        self._passes.forget_prefixes()
+
+    def close(self) -> None:
+        self._passes.close()
+
+
+def host_copy(folder: str, dtype: torch.dtype) -> Any:
     """The weights that an engine holds in `dtype`, in float32."""
     return AutoModelForCausalLM.from_pretrained(folder, dtype=dtype).float()
 

@@ -8,17 +8,16 @@ from typing import Any
 
 import torch
 
-from knowsvc.common import extras
-from knowsvc.engines.hub import load_tokenizer
-from knowsvc.errors import KnowsvcError
-from knowsvc.evaluation.questions import Question
+from knowsvc import KnowsvcError
+from knowsvc.training import require
+from knowsvc.training.data import Outcome, Question
+from knowsvc.training.model import ModelSource
+from knowsvc.training.service import Evaluator
 from trainer.esma.full import replica
-from trainer.esma.full.replica import Brief, LocalReplica, Replica, host_copy
+from trainer.esma.full.replica import LocalReplica, Replica, ReplicaSpec, host_copy
 from trainer.esma.methods import Scope
 from trainer.esma.noise import Evolving, Move
 from trainer.esma.recipe import Placement, Recipe
-from trainer.esma.rewards import Outcome
-from trainer.examiner import Examiner
 from trainer.gradients import differentiable, last_logprobs
 
 _SEQUENCES_PER_BACKWARD = 16
@@ -34,14 +33,14 @@ class LocalScope:
         self.weights = own.weights
 
     def __len__(self) -> int:
-        return len(self._own.exam.rows)
+        return len(self._own.questions.rows)
 
     async def score(self, members: Sequence[Move], batch: Sequence[int]) -> list[Outcome]:
         return [await self._own.score(member, batch) for member in members]
 
     def backward(self, batch: Sequence[int], correct: Sequence[bool]) -> None:
-        passes, rows = self._own.passes, self._own.exam.rows
-        with differentiable(passes.engine.network) as network:
+        passes, rows = self._own.passes, self._own.questions.rows
+        with differentiable(passes.network) as network:
             for start in range(0, len(batch), _SEQUENCES_PER_BACKWARD):
                 part = slice(start, start + _SEQUENCES_PER_BACKWARD)
                 logprobs = last_logprobs(network, [rows[index][1].meta for index in batch[part]])
@@ -51,15 +50,15 @@ class LocalScope:
 
     def save(self, folder: Path) -> None:
         self.weights.restore()
-        self._own.passes.engine.network.save_pretrained(folder)
+        self._own.passes.network.save_pretrained(folder)
         self._own.passes.tokenizer.save_pretrained(folder)
 
 
 class ReplicatedScope:
-    """The run's master is in the host's memory, for checkpoints and the release. Replicas follow its moves."""
+    """A master in the host's memory, for checkpoints and the release, and replicas that follow its moves."""
 
-    def __init__(self, folder: Path, dtype: torch.dtype, rows: int, scoring: Scoring) -> None:
-        self._network, self._tokenizer = host_copy(folder, dtype), load_tokenizer(str(folder))
+    def __init__(self, source: ModelSource, dtype: torch.dtype, rows: int, scoring: Scoring) -> None:
+        self._network, self._tokenizer = host_copy(source.location, dtype), source.tokenizer()
         self._dtype = dtype
         self._rows = rows
         self._scoring = scoring
@@ -78,25 +77,24 @@ class ReplicatedScope:
 
 @asynccontextmanager
 async def open_scope(
-    examiner: Examiner, questions: Sequence[Question], recipe: Recipe, placement: Placement
+    evaluator: Evaluator, questions: Sequence[Question], recipe: Recipe, placement: Placement
 ) -> AsyncIterator[Scope]:
     """The trainer's own copy makes room, and is loaded again for the gate."""
-    bench = examiner.bench
-    if bench.model.quantization:
+    session = evaluator.session
+    if session.model.quantization:
         raise KnowsvcError("--scope full cannot change quantised weights: train the model that they were made from")
-    release = bench.parent_id if bench.parent and bench.parent.weight_files() else None
-    on_vllm = placement.uses_vllm(recipe)
-    brief = Brief(bench.settings, bench.model, release, questions, examiner.plan, examiner.grader, on_vllm)
-    await bench.drop_copy()
+    source = session.parent.source
+    spec = ReplicaSpec(source, questions, evaluator.plan, evaluator.grading, placement.uses_vllm(recipe))
+    await session.drop_copy()
     if placement.on_ray:
-        async with _ray(placement).open_cluster(brief, placement) as cluster:
-            yield ReplicatedScope(bench.weights_folder(), cluster.dtype, cluster.rows, cluster.score)
+        async with _ray(placement).open_cluster(spec, placement) as cluster:
+            yield ReplicatedScope(source, cluster.dtype, cluster.rows, cluster.score)
         return
-    with closing(replica.start(brief)) as own:
+    with closing(replica.start(spec)) as own:
         if isinstance(own, LocalReplica):
             yield LocalScope(own)
         else:
-            yield ReplicatedScope(bench.weights_folder(), own.dtype, len(own.exam.rows), _following(own))
+            yield ReplicatedScope(source, own.dtype, len(own.questions.rows), _following(own))
 
 
 def _following(own: Replica) -> Scoring:
@@ -113,7 +111,7 @@ def _following(own: Replica) -> Scoring:
 
 
 def _ray(placement: Placement) -> Any:
-    extras.require("Ray", "train")
+    require("Ray", "train")
     # Ray reads these as it is imported. By default it reports usage, and listens on the machine's public address.
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     if placement.ray_address is None:

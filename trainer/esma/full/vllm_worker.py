@@ -1,24 +1,23 @@
 """What vLLM mixes into its worker, so that noise is added where the weights are. It is imported before they load."""
 
-import sys
-from pathlib import Path
 from typing import Any
 
 import torch
-from vllm.platforms import current_platform
 
-from knowsvc.engines.local.loading import linear
+from knowsvc.training.vllm import keep_weights_writable
 from trainer.esma.full.replica import host_copy
 from trainer.esma.noise import Evolving, Move
 
 
 class Evolver:
-    # The worker's own.
+    """A worker extension that holds a master, and writes each member from it into the model."""
+
+    # The worker sets these.
     model_config: Any
     device: Any
 
     def knowsvc_hold_master(self, folder: str) -> None:
-        network = host_copy(Path(folder), self.model_config.dtype)
+        network = host_copy(folder, self.model_config.dtype)
         on_device = {name: weight.data.to(self.device) for name, weight in network.named_parameters()}
         self._knowsvc_weights = Evolving(on_device, in_place=True)
 
@@ -37,13 +36,4 @@ class Evolver:
             raise RuntimeError(f"noise would miss {min(missed)}: train this model with --engine local")
 
 
-def _leave_unpacked(layer: Any, remove_weight: bool) -> None:
-    layer.cpu_linear = linear
-
-
-# On a CPU, vLLM computes with packed copies of the linear layers, which a write to their weights would not reach.
-if current_platform.is_cpu():
-    import vllm.model_executor.layers.vocab_parallel_embedding  # noqa: F401
-
-    for _name in ("utils", "vocab_parallel_embedding"):
-        vars(sys.modules[f"vllm.model_executor.layers.{_name}"])["dispatch_cpu_unquantized_gemm"] = _leave_unpacked
+keep_weights_writable()

@@ -6,16 +6,14 @@ from typing import Protocol
 
 import numpy as np
 
-from knowsvc.chat.draft import answer_of
 from knowsvc.errors import DataError
-from knowsvc.evaluation.asking import is_correct
-from knowsvc.evaluation.graders import BY_ALIAS, Grader
+from knowsvc.evaluation.graders import BY_ALIAS
 from knowsvc.evaluation.grading import matches_alias
 from knowsvc.evaluation.questions import Question
 from knowsvc.signals.logprobs import Signals
 from knowsvc.text.refusals import declines
-from trainer.esma.rewards import Outcome
-from trainer.passes import Enough, Prompter
+from knowsvc.training.data import Grading, Outcome
+from knowsvc.training.model.passes import Enough, Prompter
 
 
 class Answering(Protocol):
@@ -24,34 +22,34 @@ class Answering(Protocol):
     ) -> tuple[list[list[int]], list[Signals]]: ...
 
 
-class Exam:
-    """It leaves out what cannot change a reward: answers that cannot be right, and the rest of one that is."""
+class TokenizedQuestions:
+    """The questions that fit the model's context, with their prompts.
 
-    def __init__(self, prompter: Prompter, questions: Sequence[Question], grader: Grader, context: int) -> None:
+    Scoring leaves out what cannot change a reward: answers that cannot be right, and the rest of one that is.
+    """
+
+    def __init__(self, prompter: Prompter, questions: Sequence[Question], grading: Grading, context: int) -> None:
         prompted = ((question, prompter.prompts(question)) for question in questions)
         self.rows = [(question, prompts) for question, prompts in prompted if prompter.length(prompts) <= context]
         if not self.rows:
             raise DataError("--scope full needs training questions that fit the model's context")
         self.prompter = prompter
-        self._grader = grader
+        self._grading = grading
 
-    async def take(self, engine: Answering, batch: Sequence[int]) -> Outcome:
+    async def score(self, engine: Answering, batch: Sequence[int]) -> Outcome:
         rows = [self.rows[index] for index in batch]
         answerable = [(question, prompts) for question, prompts in rows if question.answers]
         direct = [(prompts.direct, functools.partial(self._is_right, question)) for question, prompts in answerable]
         answers, signals = await engine.both(direct, [prompts.meta for _, prompts in rows])
-        texts = (answer_of(self._text(tokens)) for tokens in answers)
-        correct = [bool(q.answers) and await is_correct(self._grader, q, next(texts)) for q, _ in rows]
+        texts = (self.prompter.answer(tokens) for tokens in answers)
+        correct = [bool(q.answers) and await self._grading.is_correct(q, next(texts)) for q, _ in rows]
         return Outcome(np.array(correct), np.array([meta["meta_yes"] for meta in signals]))
 
     def _is_right(self, question: Question, tokens: list[int]) -> bool:
         """An alias stands in the answer with a whole word after it, so that no later text can undo the match."""
-        if self._grader != BY_ALIAS or not self._text(tokens[-1:])[:1].isspace():
+        if self._grading.grader != BY_ALIAS or not self.prompter.decode(tokens[-1:])[:1].isspace():
             return False
-        if self.prompter.opens_reasoning and "</think>" not in self._text(tokens):
+        if self.prompter.opens_reasoning and "</think>" not in self.prompter.decode(tokens):
             return False
-        texts = (answer_of(self._text(part)) for part in (tokens[:-1], tokens))
+        texts = (self.prompter.answer(part) for part in (tokens[:-1], tokens))
         return all(matches_alias(text, question.answers) and not declines(text) for text in texts)
-
-    def _text(self, tokens: list[int]) -> str:
-        return str(self.prompter.tokenizer.decode(tokens, skip_special_tokens=True))

@@ -8,7 +8,10 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from knowsvc.chat.prompts import Defuser, meta_requests
+from knowsvc.chat.draft import answer_of
+from knowsvc.chat.prompts import NO_THINKING, Defuser, meta_requests
+from knowsvc.chat.request import text_of
+from knowsvc.core.passes import SAMPLING
 from knowsvc.engines.base import VISIBLE_TOKENS, group_logprob
 from knowsvc.engines.describe import opens_reasoning, special_tokens
 from knowsvc.engines.local.engine import LocalEngine
@@ -21,16 +24,23 @@ from knowsvc.protocol import Json
 from knowsvc.signals.logprobs import Signals, meta_signals
 from knowsvc.signals.meta import yes_and_no
 
-# Told an answer's tokens so far, it says whether the rest can be left unwritten.
+# A check of an answer's tokens so far, which says whether the rest can be left unwritten.
 Enough = Callable[[list[int]], bool]
 
 
 class Prompts(NamedTuple):
+    """The tokens of a question's two passes."""
+
     direct: list[int]
     meta: list[int]
 
 
 class Prompter:
+    """The server's prompts for a question, as tokens, and its reading of the tokens that come back."""
+
+    # The options that the server draws extra samples with.
+    sampling = SAMPLING
+
     def __init__(self, tokenizer: Any, plan: Plan) -> None:
         self.tokenizer = tokenizer
         self.plan = plan
@@ -48,6 +58,22 @@ class Prompter:
         request = self.request(question)
         return Prompts(self.encode(request), self.encode(meta_requests(request, self.plan.language_for(question))[0]))
 
+    def plain_messages(self, question: Question) -> list[Json]:
+        return [message | {"content": text_of(message)} for message in self.request(question)["messages"]]
+
+    def follow_up(self, question: Question, reply: str, text: str) -> list[int]:
+        """The prompt in which the user answers `reply` with `text`."""
+        turns = [{"role": "assistant", "content": reply}, {"role": "user", "content": text}]
+        messages = [*self.request(question)["messages"], *turns]
+        return self.encode({"messages": messages, "chat_template_kwargs": NO_THINKING})
+
+    def decode(self, tokens: Sequence[int]) -> str:
+        return str(self.tokenizer.decode(tokens, skip_special_tokens=True))
+
+    def answer(self, tokens: Sequence[int]) -> str:
+        """The reply without its reasoning."""
+        return answer_of(self.decode(tokens))
+
     def length(self, prompts: Prompts) -> int:
         """The context that its passes need."""
         return max(len(prompts.direct) + self.plan.token_limit(), len(prompts.meta) + 1)
@@ -56,10 +82,17 @@ class Prompter:
         return meta_signals(group_logprob(logprobs, self.yes), group_logprob(logprobs, self.no))
 
 
-class Passes(Prompter):
+class BatchPasses(Prompter):
+    """Both passes for whole batches, on a local engine that serves nothing else meanwhile."""
+
     def __init__(self, engine: LocalEngine, plan: Plan) -> None:
         super().__init__(engine.tokenizer, plan)
-        self.engine = engine
+        self._engine = engine
+        # The transformers model, whose weights a trainer may change between batches.
+        self.network, self.adapter, self.context = engine.network, engine.adapter, engine.context_length
+
+    def close(self) -> None:
+        self._engine.close()
 
     async def both(
         self, direct: Sequence[tuple[list[int], Enough]], meta: Sequence[list[int]]
@@ -97,13 +130,13 @@ class Passes(Prompter):
                     loop.call_soon_threadsafe(ended.put_nowait, None)
 
         # The last batch's prefixes are still cached, and another member's weights computed them.
-        shared: dict[str, Any] = {"namespace": object(), "adapter": self.engine.adapter}
+        shared: dict[str, Any] = {"namespace": object(), "adapter": self._engine.adapter}
         jobs = [
             Job(list(prompt), functools.partial(report, index), **shared, **fields)
             for index, (prompt, fields, _) in enumerate(work)
         ]
         # A question's two passes stand side by side, and share its tokens while both are running.
-        self.engine.worker.submit(*(sorted(jobs, key=lambda job: job.tokens) if in_pairs else jobs))
+        self._engine.worker.submit(*(sorted(jobs, key=lambda job: job.tokens) if in_pairs else jobs))
         try:
             if error := await ended.get():
                 raise error
@@ -111,6 +144,6 @@ class Passes(Prompter):
             for job in jobs:
                 job.ended = True
             # The caller may change the weights next, and a step may still be reading them.
-            self.engine.worker.between_steps(lambda: None).result()
+            self._engine.worker.between_steps(lambda: None).result()
             raise
         return tokens

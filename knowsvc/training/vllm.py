@@ -1,9 +1,9 @@
-"""A replica on vLLM. Its master lives inside vLLM's worker, and each member is written from there into the model."""
+"""The direct and the meta pass for a whole batch, on a vLLM that a trainer starts for itself."""
 
 import asyncio
 import itertools
+import sys
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -11,28 +11,26 @@ from vllm import LLM, SamplingParams
 from vllm.platforms import current_platform
 
 from knowsvc.engines.base import VISIBLE_TOKENS
-from knowsvc.engines.hub import explained, load_tokenizer
+from knowsvc.engines.hub import explained
+from knowsvc.engines.local.loading import linear
 from knowsvc.errors import EngineError
 from knowsvc.signals.logprobs import Signals
-from trainer import memory
-from trainer.esma.full.exam import Exam
-from trainer.esma.full.replica import Brief
-from trainer.esma.noise import Move
-from trainer.esma.rewards import Outcome
-from trainer.passes import Enough, Prompter
+from knowsvc.training.model import ModelSource, TokenizedQuestions, memory
+from knowsvc.training.model.passes import Enough
+
+__all__ = ["VllmPasses", "keep_weights_writable"]
 
 
-class VllmReplica:
-    def __init__(self, brief: Brief, folder: Path) -> None:
-        settings, shape = brief.settings, memory.skeleton(str(folder))
-        self._prompter = Prompter(load_tokenizer(str(folder)), brief.plan)
-        context = settings.max_model_len or shape.config.get_text_config().max_position_embeddings
-        self.exam = Exam(self._prompter, brief.questions, brief.grader, context)
+class VllmPasses:
+    """Both passes for batches of `questions`. vLLM mixes the class that `worker_extension` names into its workers."""
+
+    def __init__(self, source: ModelSource, questions: TokenizedQuestions, worker_extension: str) -> None:
+        settings, self._prompter = source.settings, questions.prompter
         options: dict[str, Any] = {
             "dtype": settings.dtype,
-            "max_model_len": max(self._prompter.length(prompts) for _, prompts in self.exam.rows) + 1,
+            "max_model_len": max(self._prompter.length(prompts) for _, prompts in questions.rows) + 1,
             "kv_cache_memory_bytes": int(settings.kv_cache_gib * memory.GIB),
-            "worker_extension_cls": "trainer.esma.full.vllm_worker.Evolver",
+            "worker_extension_cls": worker_extension,
             "skip_tokenizer_init": True,
         }
         if current_platform.is_cpu():
@@ -42,25 +40,17 @@ class VllmReplica:
             # vLLM refuses to start unless this share of the GPU is free. The cache's size is set above.
             free, total = torch.cuda.mem_get_info()
             options["gpu_memory_utilization"] = 0.9 * free / total
-        with explained(f"{brief.model.name} into vLLM"):
-            self._llm = LLM(str(folder), **options)
-            self._llm.collective_rpc("knowsvc_hold_master", args=(str(folder),))
+        with explained(f"{settings.model} into vLLM"):
+            self._llm = LLM(source.location, **options)
         self.dtype: torch.dtype = self._llm.llm_engine.model_config.dtype
         self._ids = itertools.count()
         self._ends = [self._prompter.tokenizer.eos_token_id]
 
-    def move(self, moves: Sequence[Move]) -> None:
-        self._llm.collective_rpc("knowsvc_move", args=([tuple(move) for move in moves],))
+    def call(self, method: str, *arguments: object) -> Any:
+        """Run a method of the extension on every worker, and return the first one's result."""
+        return self._llm.collective_rpc(method, args=arguments)[0]
 
-    def sample(self) -> list[float]:
-        return list(self._llm.collective_rpc("knowsvc_sample")[0])
-
-    async def score(self, member: Move, batch: Sequence[int]) -> Outcome:
-        self.perturb(member)
-        return await self.exam.take(self, batch)
-
-    def perturb(self, member: Move) -> None:
-        self._llm.collective_rpc("knowsvc_perturb", args=tuple(member))
+    def forget_prefixes(self) -> None:
         if not self._llm.reset_prefix_cache():
             raise EngineError("vLLM kept the prefixes that the last member computed")
 
@@ -95,6 +85,19 @@ class VllmReplica:
                     engine.abort_request([result.request_id])
             await asyncio.sleep(0)
         return [outputs[name] for name in enough]
+
+
+def keep_weights_writable() -> None:
+    """Call it in a worker before the weights load. On a CPU, vLLM would compute with packed copies of them."""
+
+    def leave_unpacked(layer: Any, remove_weight: bool) -> None:
+        layer.cpu_linear = linear
+
+    if current_platform.is_cpu():
+        import vllm.model_executor.layers.vocab_parallel_embedding  # noqa: F401
+
+        for name in ("utils", "vocab_parallel_embedding"):
+            vars(sys.modules[f"vllm.model_executor.layers.{name}"])["dispatch_cpu_unquantized_gemm"] = leave_unpacked
 
 
 def _greedy(**options: Any) -> Any:

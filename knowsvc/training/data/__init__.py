@@ -1,0 +1,27 @@
+"""What a trainer learns from: questions, their split, and how replies to them are graded."""
+
+from knowsvc.evaluation.plan import Plan
+from knowsvc.evaluation.questions import Columns, Question, load_questions
+from knowsvc.evaluation.questions.public import download
+from knowsvc.evaluation.rows import Row
+from knowsvc.evaluation.runner import row_keys, together
+from knowsvc.evaluation.split import is_held_out, is_reserved, question_hash
+from knowsvc.training.data.grading import Claim, Grading
+from knowsvc.training.data.outcome import Outcome
+
+__all__ = [
+    "Claim",
+    "Columns",
+    "Grading",
+    "Outcome",
+    "Plan",
+    "Question",
+    "Row",
+    "download",
+    "is_held_out",
+    "is_reserved",
+    "load_questions",
+    "question_hash",
+    "row_keys",
+    "together",
+]

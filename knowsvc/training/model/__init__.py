@@ -1,0 +1,20 @@
+"""A trainer's own copy of the model: loading it, running batches on it, and saving what changed."""
+
+from knowsvc.engines.layers import last_mlp
+from knowsvc.engines.lora import Factors, Lora
+from knowsvc.training.model.parent import Parent
+from knowsvc.training.model.passes import BatchPasses, Prompter, Prompts
+from knowsvc.training.model.questions import TokenizedQuestions
+from knowsvc.training.model.source import ModelSource
+
+__all__ = [
+    "BatchPasses",
+    "Factors",
+    "Lora",
+    "ModelSource",
+    "Parent",
+    "Prompter",
+    "Prompts",
+    "TokenizedQuestions",
+    "last_mlp",
+]

@@ -1,0 +1,47 @@
+"""The release that a new one is made from."""
+
+import json
+from collections.abc import Iterable
+from pathlib import Path
+
+import torch
+
+from knowsvc.engines.lora import Lora
+from knowsvc.releases import patches
+from knowsvc.releases.format import BASE, DIRECT_ADAPTER, META_ADAPTER, PATCH, STATED_CONFIDENCE, SeenQuestions
+from knowsvc.training.model.source import ModelSource
+
+
+class Parent:
+    """A release to train on, or `base`. It writes a child's parts into a folder, with those that the child inherits."""
+
+    def __init__(self, source: ModelSource) -> None:
+        self.source = source
+        self.release = release = source.release
+        self.id = release.manifest.id if release else BASE
+        self.seen = release.questions() if release else SeenQuestions()
+        self.changes_weights = bool(release and release.weight_files())
+        self._model_name = source.identity.name if source.identity else source.settings.model
+
+    def direct_adapter(self) -> Lora | None:
+        if self.release and DIRECT_ADAPTER in self.release.manifest.parts:
+            return Lora.read(self.release.model_folder / DIRECT_ADAPTER)
+        return None
+
+    def write_direct_adapter(self, folder: Path, adapter: Lora, *, states_confidence: bool = False) -> None:
+        adapter.write(folder / DIRECT_ADAPTER, self._model_name)
+        self._inherit(folder, STATED_CONFIDENCE)
+        if states_confidence:
+            (folder / STATED_CONFIDENCE).write_text(json.dumps({"format": 1}))
+
+    def write_meta_adapter(self, folder: Path, adapter: Lora) -> None:
+        adapter.write(folder / META_ADAPTER, self._model_name)
+        self._inherit(folder, DIRECT_ADAPTER, STATED_CONFIDENCE)
+
+    def write_patch(self, folder: Path, changes: Iterable[tuple[str, torch.Tensor, torch.Tensor]]) -> None:
+        """`changes` has each tensor's name, its new weights, and which of them to keep."""
+        patches.write(folder / PATCH, changes)
+
+    def _inherit(self, folder: Path, *parts: str) -> None:
+        if self.release:
+            self.release.copy_parts(folder, *parts)

@@ -1,0 +1,110 @@
+"""Ask the active release and then a candidate the same questions, through the code that serves."""
+
+import asyncio
+import itertools
+import math
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from knowsvc.calibration.store import shipped_calibration
+from knowsvc.common.client import Client
+from knowsvc.entrypoints.cli.progress import phase
+from knowsvc.errors import DataError
+from knowsvc.evaluation.asking import Asker
+from knowsvc.evaluation.plan import Plan
+from knowsvc.evaluation.questions import Question
+from knowsvc.evaluation.rows import Row
+from knowsvc.evaluation.runner import CONCURRENCY, ask_all, row_keys, together
+from knowsvc.evaluation.split import is_reserved, question_hash
+from knowsvc.training.data import Grading, Outcome
+from knowsvc.training.service.session import Session
+from knowsvc.training.service.trial import Trial
+
+
+@dataclass(frozen=True)
+class Evaluator:
+    """A run's way of asking and grading questions. The clients that it takes come from its session."""
+
+    session: Session
+    plan: Plan
+    grading: Grading
+    # The run's folder. Rows are saved there under the name that a client answers as, so none is asked twice.
+    folder: Path
+    # Where the questions are labels: the hashes of those that were random audits.
+    audited: Collection[str] | None = None
+
+    async def ask(
+        self, client: Client, title: str, questions: Sequence[Question], seconds: float = math.inf
+    ) -> list[Row]:
+        """The rows of as many of the first questions as there was time for."""
+        rows: dict[str, Row] = {}
+        plan = replace(self.plan, states=await self.session.keeps_probe())
+        # A wide batch is the fastest, but its first rows come late.
+        concurrency = int(min(max(seconds / 3, 4), CONCURRENCY))
+        with phase(title, len(questions)) as show, suppress(TimeoutError):
+
+            def collect(row: Row) -> None:
+                rows[row.key] = row
+                show(len(rows), "")
+
+            async with asyncio.timeout(None if math.isinf(seconds) else seconds):
+                asker = self._asker(client, plan)
+                await ask_all(asker, questions, self.folder / "rows", concurrency=concurrency, on_row=collect)
+        return [rows[key] for key in itertools.takewhile(rows.__contains__, row_keys(questions))]
+
+    async def outcome(self, client: Client, questions: Sequence[Question], concurrency: int) -> Outcome:
+        """How a member does on a batch. Nothing is saved."""
+        asker, places = self._asker(client, self.plan), asyncio.Semaphore(concurrency)
+
+        async def ask(question: Question) -> Row:
+            async with places:
+                return await asker.ask(question, key="", release="")
+
+        return Outcome.of(await together(map(ask, questions)))
+
+    async def samples(self, client: Client, question: Question) -> list[tuple[str, bool]]:
+        """Answers that the model might give, and whether each was cut off."""
+        return await self._asker(client, self.plan).sample(question)
+
+    async def trial(
+        self,
+        candidate: Client,
+        graded: Sequence[tuple[Question, Row]],
+        trained: Collection[str],
+        *,
+        same_answers: bool,
+        seconds: float = math.inf,
+    ) -> Trial:
+        """`graded` has the active release's rows. Raises `DataError` where the two cannot be compared."""
+        session, parent, rival = self.session, self.session.parent.release, [row for _, row in graded]
+        fresh = [index for index, row in enumerate(rival) if is_reserved(row.question)]
+        # With the rival's answers, only the meta pass is news, and one token is the shortest answer to ask for.
+        evaluator = replace(self, plan=replace(self.plan, max_tokens=1)) if same_answers else self
+        asked = await evaluator.ask(candidate, "Asking the candidate", [graded[index][0] for index in fresh], seconds)
+        if len(asked) < len(fresh):
+            raise DataError(f"the time ran out after {len(asked)} of its {len(fresh)} questions")
+        if same_answers:
+            rows = list(rival)
+            for index, row in zip(fresh, asked, strict=True):
+                rows[index] = with_meta_pass(rival[index], row)
+        else:
+            rival, rows = [rival[index] for index in fresh], asked
+        # Whether or not there was time to train on them, the candidate's meta pass was not asked these.
+        trained = {*trained, *(question_hash(row.question) for row in rival if not is_reserved(row.question))}
+        answers_trained = not same_answers or bool(parent and parent.changes_answers)
+        active = parent.calibration if parent else shipped_calibration(session.model)
+        if active and not await session.keeps_probe():
+            active = active.model_copy(update={"probe": None})  # The engine gives no states to read.
+        return Trial(
+            rival, rows, session.model, trained, answers_trained=answers_trained, active=active, audited=self.audited
+        )
+
+    def _asker(self, client: Client, plan: Plan) -> Asker:
+        return Asker(client, plan, self.grading.grader, self.grading.agreement)
+
+
+def with_meta_pass(row: Row, other: Row) -> Row:
+    meta = {name: value for name, value in other.signals.items() if name.startswith("meta_")}
+    return row.model_copy(update={"signals": row.signals | meta, "release": other.release})

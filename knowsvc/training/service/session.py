@@ -1,0 +1,229 @@
+"""One training run's dealings with the service, from the active release to the promotion of a new one."""
+
+import secrets
+import shutil
+import tempfile
+import time
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from knowsvc.calibration.heads import Calibration
+from knowsvc.common.client import Client, remote
+from knowsvc.common.files import files_in
+from knowsvc.common.identity import ModelIdentity, digest
+from knowsvc.engines.local.engine import LocalEngine
+from knowsvc.entrypoints.connecting import find_server, in_process
+from knowsvc.errors import KnowsvcError, NotFoundError, ReleaseError
+from knowsvc.evaluation.plan import Plan
+from knowsvc.evaluation.split import question_hash
+from knowsvc.protocol import Json
+from knowsvc.releases import checkpoints, patches
+from knowsvc.releases.format import (
+    BASE,
+    PATCH,
+    REFERENCE,
+    ReferenceLogprobs,
+    SeenQuestions,
+    checksum,
+    parts_of,
+)
+from knowsvc.releases.loaded import Adapters
+from knowsvc.releases.members import member_folder
+from knowsvc.releases.progress import Progress
+from knowsvc.releases.registry import Registry
+from knowsvc.releases.serving import Releases
+from knowsvc.settings import Settings
+from knowsvc.training.model import BatchPasses, ModelSource, Parent, memory
+from knowsvc.training.service.trial import Trial
+
+_ABANDONED_SECONDS = 86_400
+
+
+class _OwnCopy(NamedTuple):
+    """The trainer's own copy of the model, behind the same service that answers applications."""
+
+    engine: LocalEngine
+    releases: Releases
+    client: Client
+
+
+class Session:
+    """A trainer's hold on the active release, on an engine that answers as it or as a candidate, and on the home."""
+
+    model: ModelIdentity
+    # The release that was active at the start.
+    parent: Parent
+
+    def __init__(self, settings: Settings, server: Client | None, *, on_server: bool) -> None:
+        self._settings = settings
+        self._registry = Registry(settings.home)
+        # A release is promoted on this server, or without one in the home.
+        self.server = server
+        self.loading_seconds = 0.0
+        self._on_server = on_server
+        self._copy: _OwnCopy | None = None
+        self._closing = AsyncExitStack()
+
+    @classmethod
+    @asynccontextmanager
+    async def open(
+        cls, url: str | None, model: str | None, *, on_server: bool = False, model_of: str | None = None
+    ) -> AsyncIterator[Self]:
+        """With the model and the active release of the server that the flags mean, if they mean one.
+
+        With `on_server`, that server's engine does all the work, and the trainer loads no weights. Where the flags
+        mean no model, it is the one that the release `model_of` was made for, or else the default one.
+        """
+        settings = Settings.load(model=model)
+        named = Registry(settings.home).manifest(model_of).model.name if model_of else settings.model
+        _sweep(member_folder(settings.home, ""))
+        async with AsyncExitStack() as stack:
+            server, name = None, model or named
+            if address := find_server(settings, url, model):
+                server = await stack.enter_async_context(remote(address, settings.api_key))
+                active = (await server.releases())["active"]
+                served = ModelIdentity.model_validate((await server.release(BASE))["model"])
+                name = served.name
+            session = cls(settings.model_copy(update={"model": name}), server, on_server=on_server)
+            stack.push_async_callback(session.drop_copy)
+            try:
+                if server and on_server:
+                    await server.training_room()
+                    session.model = served
+                else:
+                    engine, releases, _ = await session._own_copy(active if server else None)
+                    session.model, active = engine.model.identity, releases.active.id
+                    del engine, releases  # Drop these names, or the copy would outlive `drop_copy`.
+                    if server and (reason := session.model.mismatch(served)):
+                        raise KnowsvcError(f"The server would refuse a release that was trained here: {reason}")
+                session.parent = session.open_parent(active)
+            except NotFoundError:
+                raise KnowsvcError(f"The server's release {active} is not here: share its KNOWSVC_HOME") from None
+            yield session
+
+    def open_parent(self, release_id: str) -> Parent:
+        release = None if release_id == BASE else self._registry.open(release_id)
+        if release and (reason := release.manifest.model.mismatch(self.model)):
+            raise ReleaseError(f"Release {release_id} is refused: {reason}")
+        return Parent(ModelSource(self._settings, self.model, release))
+
+    async def passes(self, plan: Plan) -> BatchPasses:
+        """On the session's own copy of the model, with the active release's direct adapter."""
+        engine, releases, _ = await self._own_copy()
+        return BatchPasses(engine.with_adapter(releases.active.adapters.direct), plan)
+
+    async def drop_copy(self) -> None:
+        """Free the memory of the session's own copy of the model, until that is needed again."""
+        self._copy = None
+        await self._closing.aclose()
+        memory.collect()
+
+    async def member_slots(self) -> int:
+        return int((await (await self._host()).training_room())["members"])
+
+    async def keeps_probe(self) -> bool:
+        """Whether the active release has a probe on the hidden state, and one can be fitted for a candidate too."""
+        has_probe = bool(self.parent.release and self.parent.release.calibration.probe)
+        return has_probe and (await (await self._host()).training_room())["has_states"]
+
+    @asynccontextmanager
+    async def member(self, files: Path | None = None, name: str | None = None) -> AsyncIterator[Client]:
+        """A client that the adapters in `files` answer; with none, the active release. Both yield to live ones."""
+        host, name = await self._host(), name or f"member-{secrets.token_hex(8)}"
+        folder = member_folder(self._registry.home, name)
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            if files:
+                shutil.copytree(files, folder, dirs_exist_ok=True)
+            async with host.member(name, self._copy.releases.active.id if self._copy else self.parent.id) as client:
+                yield client
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+
+    @asynccontextmanager
+    async def candidate(self, files: Path) -> AsyncIterator[Client]:
+        """A client that a release's files answer, under a name that their content gives. It adds their reference."""
+        found = files_in(files)
+        name = f"candidate-{digest(' '.join(checksum(path) for each, path in found.items() if each != REFERENCE))}"
+        new_weights = bool({"weights", "patch"} & set(parts_of(found)))
+        if new_weights:
+            await self._load_weights(files, name)
+        async with self.member(None if new_weights else files, name) as client:
+            (files / REFERENCE).write_text(ReferenceLogprobs.model_validate(await client.reference()).model_dump_json())
+            yield client
+
+    def report_progress(self, figures: Json, steps: int) -> None:
+        """Leave a step's figures in the home, where the server finds them for its metrics."""
+        Progress(**figures, steps=steps, time=time.time()).write(self._registry.home)
+
+    def has_release(self, release_id: str | None) -> bool:
+        return release_id in {manifest.id for manifest in self._registry.manifests()}
+
+    def write_release(
+        self, folder: Path, parent: Parent, trial: Trial | None, *, trained: set[str], made_by: str, evaluation: Json
+    ) -> str:
+        """A release of the files in `folder`. With no trial it has no calibration: the parent's would not hold."""
+        files, seen = files_in(folder), parent.seen | SeenQuestions(trained=trained)
+        if parent.release and not {"weights", "patch"} & set(parts_of(files)):
+            files |= parent.release.weight_files()
+        if trial:
+            calibration = trial.candidate.calibration
+            seen |= SeenQuestions(fitted={question_hash(row.question) for row in trial.candidate.fitted})
+        else:
+            calibration = Calibration(source="own", model=self.model, meta_prompts={}, heads={})
+        release = self._registry.create(
+            calibration, evaluation=evaluation, questions=seen, parent=parent.id, made_by=made_by, model_files=files
+        )
+        return release.manifest.id
+
+    async def promote(self, release_id: str) -> None:
+        """Promote it only over the release that it was compared with."""
+        active = (await self.server.releases())["active"] if self.server else self._registry.history(self.model).active
+        if active != self.parent.id:
+            raise KnowsvcError(f"Not promoted: {active} replaced {self.parent.id}, which the gate compared it with")
+        if self.server:
+            await self.server.promote(release_id)
+        else:
+            with self._registry.editing(self.model) as history:
+                history.promote(release_id)
+
+    async def _own_copy(self, release_id: str | None = None) -> _OwnCopy:
+        """The copy is loaded when first needed: with `release_id`, or else with what the home has as active."""
+        if self._copy is None:
+            memory.collect()
+            memory.check_gpu(self._settings, extra_bytes_per_weight=0)
+            started = time.monotonic()
+            engine = self._closing.enter_context(closing(LocalEngine(self._settings)))
+            self.loading_seconds = time.monotonic() - started
+            client, service = await self._closing.enter_async_context(in_process(engine, self._settings))
+            self._copy = _OwnCopy(engine, service.releases, client)
+            if release_id not in (None, service.releases.active.id):
+                await service.releases.serve(str(release_id))
+        return self._copy
+
+    async def _host(self) -> Client:
+        """The client of the engine that members run on."""
+        return self.server if self.server and self._on_server else (await self._own_copy(self.parent.id)).client
+
+    async def _load_weights(self, files: Path, name: str) -> None:
+        engine, releases, _ = await self._own_copy()
+        if (files / PATCH).exists():
+            with tempfile.TemporaryDirectory() as patched:
+                patches.apply(files / PATCH, checkpoints.fetch(self.model), Path(patched))
+                await engine.load_weights(Path(patched))
+        else:
+            await engine.load_weights(files)
+        releases.active = replace(
+            releases.active, id=name, calibration=None, adapters=Adapters(), states_confidence=False
+        )
+
+
+def _sweep(members: Path) -> None:
+    """Remove what a killed trainer left in the home."""
+    for folder in members.glob("*/"):
+        with suppress(OSError):
+            if time.time() - folder.stat().st_mtime > _ABANDONED_SECONDS:
+                shutil.rmtree(folder)

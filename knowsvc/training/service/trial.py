@@ -1,0 +1,77 @@
+"""Measure a candidate against the active release. What the figures must show is for the trainer's gate to say."""
+
+from collections.abc import Collection, Sequence
+
+import numpy as np
+from rich.console import RenderableType
+
+from knowsvc.calibration.heads import Calibration
+from knowsvc.common.identity import ModelIdentity
+from knowsvc.evaluation import fitting
+from knowsvc.evaluation.calibrating import calibrate, certifies, rejudge
+from knowsvc.evaluation.report import compare, summarise
+from knowsvc.evaluation.report.groups import Columns, Key
+from knowsvc.evaluation.report.terminal import comparison_table
+from knowsvc.evaluation.rows import Row
+from knowsvc.evaluation.split import question_hash
+from knowsvc.protocol import Json
+from knowsvc.stats.bootstrap import Estimate, Statistic, difference, estimate, resampled
+from knowsvc.stats.tally import Floats
+
+
+class Trial:
+    """The active release's rows and a candidate's, each calibrated on the same questions and compared on the rest."""
+
+    FEWEST_FITTED = fitting.FEWEST_ROWS
+
+    def __init__(
+        self,
+        rival: Sequence[Row],
+        rows: Sequence[Row],
+        model: ModelIdentity,
+        trained: Collection[str],
+        *,
+        answers_trained: bool,
+        active: Calibration | None = None,
+        audited: Collection[str] | None = None,
+    ) -> None:
+        """`rival` and `rows` are the same questions, in one order. Raises `DataError` where they allow no fit.
+
+        `active` is the calibration that serves. Where the questions are no fair sample, `audited` has the hashes of
+        those that are: only they certify a risk.
+        """
+        uniform = None if audited is None else {row.key for row in rows if question_hash(row.question) in audited}
+        theirs, ours = (
+            calibrate(side, model, None, trained, answers_trained=answers_trained, uniform=uniform)
+            for side in (rival, rows)
+        )
+        self._rival, self._active = theirs.held_out, active
+        self.candidate, self.held_out = ours, ours.held_out
+        # The candidate minus the active release.
+        self.comparison = compare(theirs.held_out, ours.held_out)
+        self.states_confidence = any("stated_confidence" in row.signals for row in rows)
+        self.loses_probe = bool(active and active.probe and not ours.calibration.probe)
+        self.loses_certificate = bool(active and certifies(active) and not certifies(ours.calibration))
+
+    def gains(self) -> dict[Key, Floats]:
+        """Each figure's gain in every paired resample, by its scorer and its name."""
+        return resampled(self._gain_over(self._rival), len(self.held_out))
+
+    def gains_over_served(self) -> dict[Key, Estimate] | None:
+        """Each figure's gain over the calibration that now serves, if one does."""
+        if self._active is None:
+            return None
+        return estimate(self._gain_over(rejudge(self._rival, self._active)), len(self.held_out))
+
+    def malformed_share(self) -> float:
+        """The share of the candidate's replies that state no well-formed confidence."""
+        return float(np.mean([not row.is_well_formed and row.reason != "model_declined" for row in self.held_out]))
+
+    def report(self, about: Json) -> Json:
+        return summarise(self.held_out, about).model_dump(mode="json")
+
+    def table(self) -> RenderableType:
+        return comparison_table(self.comparison, ("active", "candidate"))
+
+    def _gain_over(self, theirs: Sequence[Row]) -> Statistic[Key]:
+        return difference(Columns(theirs).statistic(), Columns(self.held_out).statistic())
