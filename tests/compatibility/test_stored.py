@@ -9,6 +9,7 @@ import pytest
 
 from knowsvc.engines.local.engine import LocalEngine
 from knowsvc.settings import Settings
+from tests.compatibility.comparing import differences
 from tests.compatibility.make_stored import RUNS, STORED
 from tests.support import servers
 from tests.support.releases import QUESTION, close_to, essence
@@ -22,21 +23,12 @@ def stored(request, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def holds(found, expected):
-    """A later version may add fields."""
-    if isinstance(expected, dict):
-        return all(name in found and holds(found[name], value) for name, value in expected.items())
-    if isinstance(expected, list):
-        return len(found) == len(expected) and all(map(holds, found, expected))
-    return found == expected
-
-
 def test_its_releases_serve_and_its_database_reads_as_they_did():
     expected, settings = json.loads(Path("expected.json").read_text()), Settings(model="model", retention_days=0)
     with closing(LocalEngine(settings)) as engine, servers.serving_here(engine, settings) as server:
         assert server.http("GET", "/ready").json()["release"] == list(expected["replies"])[-1]
         for path, body in expected["routes"].items():
-            assert holds(server.http("GET", path).json(), body), path
+            assert differences(server.http("GET", path).json(), body) == [], path
         for release, reply in expected["replies"].items():
             server.http("POST", f"/v1/releases/{release}/promote").raise_for_status()
             assert essence(server.http("POST", "/v1/chat/completions", json=QUESTION).json()) == close_to(reply)

@@ -1,7 +1,4 @@
-import base64
 import json
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import openai
 import pytest
@@ -10,29 +7,13 @@ from knowsvc.errors import KnowsvcError
 from knowsvc.settings import Settings
 from tests.support.reviewing import act, ask, claim, queued
 from tests.support.servers import wait_until
-
-SECRET = "whsec_" + base64.b64encode(b"twenty-four random bytes").decode()
+from tests.support.webhooks import SECRET, receiving
 
 
 @pytest.fixture
 def application():
-    """Answers with each of its `statuses` in turn, and then with 200."""
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            server.received.append((self.rfile.read(int(self.headers["content-length"])), dict(self.headers)))
-            self.send_response(server.statuses.pop(0) if server.statuses else 200)
-            self.end_headers()
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.received, server.statuses = [], []
-        server.settings = {
-            "webhook_urls": f"http://127.0.0.1:{server.server_port}/hook?token=t0k",
-            "webhook_secret": SECRET,
-        }
-        threading.Thread(target=server.serve_forever, daemon=True).start()
+    with receiving() as server:
         yield server
-        server.shutdown()
 
 
 def test_a_resolution_is_signed_and_sent_again_until_it_arrives(database_url, start, application, caplog):
