@@ -9,13 +9,14 @@ from knowsvc.errors import KnowsvcError
 
 logger = logging.getLogger(__name__)
 
-# What to do, and the seconds to wait after each time.
-Chore = tuple[Callable[[], Awaitable[None]], float]
+# A job is the work to do, and the seconds to wait after each run.
+PeriodicJob = tuple[Callable[[], Awaitable[None]], float]
 
 
 @asynccontextmanager
-async def repeating(chores: Mapping[str, Chore]) -> AsyncIterator[None]:
-    tasks = [asyncio.create_task(_repeat(name, *chore)) for name, chore in chores.items()]
+async def repeating(jobs: Mapping[str, PeriodicJob]) -> AsyncIterator[None]:
+    """Repeat each job while the block runs. A job's name is for the log."""
+    tasks = [asyncio.create_task(_repeat(name, *job)) for name, job in jobs.items()]
     try:
         yield
     finally:
@@ -25,7 +26,7 @@ async def repeating(chores: Mapping[str, Chore]) -> AsyncIterator[None]:
 
 
 async def _repeat(name: str, work: Callable[[], Awaitable[None]], seconds: float) -> None:
-    """A failure is logged when it begins, and not each time."""
+    """Run `work` for ever. A failure is logged when it begins, and not each time."""
     failing = False
     while True:
         try:

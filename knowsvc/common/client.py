@@ -25,10 +25,12 @@ class Client:
         self._api_root = api_root
 
     async def complete(self, request: Json) -> Json:
-        return await self._patiently("POST", f"{self._api_root}/chat/completions", request)
+        return await self._call_with_retries("POST", f"{self._api_root}/chat/completions", request)
 
     async def score(self, request: Json, response: str) -> Json:
-        return await self._patiently("POST", f"{self._api_root}/replies/score", {**request, "response": response})
+        return await self._call_with_retries(
+            "POST", f"{self._api_root}/replies/score", {**request, "response": response}
+        )
 
     async def ready(self) -> Json:
         return await self._call("GET", "ready")
@@ -75,7 +77,7 @@ class Client:
         """A client whom that member of the home answers. The server unloads by itself one that we cannot."""
         root = f"{_MEMBERS}/{member_id}"
         try:
-            await self._patiently("PUT", root, {"release": release_id})
+            await self._call_with_retries("PUT", root, {"release": release_id})
             yield Client(self._http, root)
         finally:
             with suppress(KnowsvcError):
@@ -85,7 +87,7 @@ class Client:
         """Of a member."""
         return await self._call("GET", f"{self._api_root}/reference")
 
-    async def _patiently(self, method: str, path: str, body: Json) -> Json:
+    async def _call_with_retries(self, method: str, path: str, body: Json) -> Json:
         """A busy server is asked again, for about two minutes."""
         for attempt in range(_RETRIES):
             try:

@@ -1,4 +1,4 @@
-"""One request's dealings with the desk: its audit draw, and where each of its verdicts goes."""
+"""One request's dealings with the review service: its audit draw, and where each of its verdicts goes."""
 
 import hashlib
 import random
@@ -11,8 +11,8 @@ from knowsvc.core.policy import Policy
 from knowsvc.errors import UnavailableError
 from knowsvc.protocol import Json, Knowledge
 from knowsvc.review import queue
-from knowsvc.review.desk import Desk
 from knowsvc.review.records import Caller, Record, Text
+from knowsvc.review.service import ReviewService
 
 # Nothing that seeds Python's own generator can steer the draw.
 _draw = random.SystemRandom()
@@ -21,23 +21,23 @@ _draw = random.SystemRandom()
 class Case:
     def __init__(
         self,
-        desk: Desk,
+        reviews: ReviewService,
         caller: Caller,
         completion_id: str,
         messages: list[Json],
         policy: Policy,
         signals_key: str | None,
     ) -> None:
-        self._desk = desk
+        self._reviews = reviews
         self._caller = caller
         self._completion_id = completion_id
         self._messages = messages
         self._policy = policy
         self._signals_key = signals_key
-        self._max_open = desk.settings.max_open_reviews
+        self._max_open = reviews.settings.max_open_reviews
         options = policy.options
-        self._recorded = desk.is_running and not options.synthetic
-        self._audit_rate = desk.settings.audit_rate if self._recorded and options.audit else 0.0
+        self._recorded = reviews.is_running and not options.synthetic
+        self._audit_rate = reviews.settings.audit_rate if self._recorded and options.audit else 0.0
         # Drawn before the model runs, so that nothing about the answer can bear on it.
         self.audited = _draw.random() < self._audit_rate
 
@@ -46,22 +46,24 @@ class Case:
         if self._policy.queues:
             with _nothing_queued():
                 if needs_room:
-                    await self._desk.database.read(queue.check_room, self._max_open, self._retry_key(0))
+                    await self._reviews.database.read(queue.check_room, self._max_open, self._retry_key(0))
                 else:
-                    await self._desk.database.check()
+                    await self._reviews.database.check()
 
     async def file(self, choice: int, knowledge: Knowledge, draft: str = "") -> Knowledge:
         """The verdict to send. Where it has a `review_id`, that item is durable."""
         if knowledge.action == "sent_to_review":
             record = replace(self._record(choice, knowledge), drawn_as="review", text=Text(self._messages, draft))
             with _nothing_queued():
-                review_id = await self._desk.database.write(queue.add, record, self._retry_key(choice), self._max_open)
+                review_id = await self._reviews.database.write(
+                    queue.add, record, self._retry_key(choice), self._max_open
+                )
             knowledge = knowledge.model_copy(update={"review_id": review_id})
         elif self._recorded:
             record = self._record(choice, knowledge)
             if record.audited:
                 record = replace(record, drawn_as="audit", text=Text(self._messages, draft))
-            self._desk.recorder.add(record)
+            self._reviews.recorder.add(record)
         if not self._policy.options.synthetic:
             logs.completion_id.set(self._completion_id)  # A stream goes on in another task than it began in.
             telemetry.record(knowledge)

@@ -1,4 +1,4 @@
-"""Read the shared database and home into gauges, on whichever replica holds that duty."""
+"""Read the shared database and home into gauges, on whichever replica is the leader."""
 
 import asyncio
 import secrets
@@ -10,25 +10,27 @@ from knowsvc.common.telemetry import Readings
 from knowsvc.protocol import Json
 from knowsvc.releases.progress import Progress
 from knowsvc.releases.serving import Releases
-from knowsvc.review import duties, live, queue
-from knowsvc.review.desk import Desk
+from knowsvc.review import leadership, live, queue
+from knowsvc.review.service import ReviewService
 
 _BOUNDS = {"estimate": "value", "low": "low", "high": "high"}
 
 
 class Monitor:
-    def __init__(self, desk: Desk, releases: Releases) -> None:
-        self._desk = desk
+    def __init__(self, reviews: ReviewService, releases: Releases) -> None:
+        self._reviews = reviews
         self._releases = releases
         self._name = secrets.token_hex(8)
         self._rulings: dict[str, str | None] = {}
 
     async def refresh(self) -> None:
-        database, settings = self._desk.database, self._desk.settings
+        database, settings = self._reviews.database, self._reviews.settings
         started, term = time.monotonic(), 3 * settings.gauge_seconds + 2
-        if not await database.write(duties.take, "gauges", self._name, term):
+        if not await database.write(leadership.try_lead, "gauges", self._name, term):
             return
-        samples = await database.read(live.samples, self._desk.live_since(settings.live_days), self._releases.active.id)
+        samples = await database.read(
+            live.samples, self._reviews.live_since(settings.live_days), self._releases.active.id
+        )
         waiting = await database.read(queue.waiting)
         readings = {
             "queue_items": {kind: count for kind, (count, _) in waiting.items()},
@@ -45,7 +47,7 @@ class Monitor:
         self._rulings = {name: self._rulings[name] if name in self._rulings else registry.ruling(name) for name in ids}
         counts = Counter(self._rulings.values())
         readings: Json = {"gate_rulings": {result: counts[result] for result in ("passed", "refused", "skipped")}}
-        if progress := Progress.read(self._desk.settings.home):
+        if progress := Progress.read(self._reviews.settings.home):
             readings |= {
                 "training_progress_ratio": progress.step / progress.steps,
                 "training_reward": progress.reward,

@@ -27,8 +27,8 @@ from knowsvc.hedging.phrasing import Phrasings
 from knowsvc.protocol import Abstention, Json, Knowledge
 from knowsvc.releases.registry import Registry
 from knowsvc.releases.serving import Releases
-from knowsvc.review.desk import Desk
 from knowsvc.review.records import Caller
+from knowsvc.review.service import ReviewService
 from knowsvc.settings import Settings
 from knowsvc.signals.logprobs import TOP_LOGPROBS
 from knowsvc.signals.meta import MetaPass
@@ -44,7 +44,7 @@ class Service:
     def __init__(self, engine: Engine, settings: Settings) -> None:
         self.engine = engine
         self.releases = Releases(Registry(settings.home), engine, settings.drain_seconds)
-        self.desk = Desk(settings)
+        self.reviews = ReviewService(settings)
         self.settings = settings
         self._meta_pass = MetaPass(engine)
         self._phrasings = Phrasings(settings.phrasings)
@@ -127,19 +127,19 @@ class Service:
     async def start(self) -> None:
         """Check that the engine can give a verdict's signals, load the active release, and say what it is."""
         await check_engine(self.engine, self._meta_pass)
-        await self.desk.check()
+        await self.reviews.check()
         await self.releases.recover()
         self.releases.announce()
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         """A server's work between requests. A command that loads the model itself does none of it."""
-        chores = {
+        jobs = {
             "Following promotions": (self.releases.follow, _FOLLOW_SECONDS),
             "Unloading idle members": (self.releases.members.unload_idle, _FOLLOW_SECONDS),
-            "Refreshing the gauges": (Monitor(self.desk, self.releases).refresh, self.settings.gauge_seconds),
+            "Refreshing the gauges": (Monitor(self.reviews, self.releases).refresh, self.settings.gauge_seconds),
         }
-        async with self.desk.running(), repeating(chores):
+        async with self.reviews.running(), repeating(jobs):
             yield
 
     @asynccontextmanager
@@ -166,7 +166,7 @@ class Service:
             reply = Reply(request, release.id, names[0])
             logs.completion_id.set(reply.id)
             key = signals_key(self.releases.model, release.model_key, policy.language) if applies else None
-            case = Case(self.desk, caller, reply.id, body["messages"], policy, key)
+            case = Case(self.reviews, caller, reply.id, body["messages"], policy, key)
             await case.check_queue(needs_room=bool(request.get("stream")))
             reads = (policy.probe or state == "show") and options.mode != "off"
             engine = release.direct_engine(self.engine).with_readout(RAW if reads else None)

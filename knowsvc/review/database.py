@@ -19,7 +19,7 @@ _P = ParamSpec("_P")
 _T = TypeVar("_T")
 
 _THREADS = 8
-_PATIENCE_SECONDS = 10
+_TIMEOUT_SECONDS = 10
 _VERSION_TABLE = "knowsvc_version"
 _MIGRATION_LOCK = int.from_bytes(b"knowsvc")
 _ENGINE_OPTIONS: dict[str, Any] = {
@@ -31,6 +31,8 @@ _ENGINE_OPTIONS: dict[str, Any] = {
 
 
 class Database:
+    """A pool of connections. `read` and `write` run a function of a connection as one transaction."""
+
     def __init__(self, settings: Settings) -> None:
         self._url = _url(settings)
         self.is_shared = self._url.get_backend_name() == "postgresql"
@@ -47,14 +49,14 @@ class Database:
     async def write(
         self, work: Callable[Concatenate[sa.Connection, _P], _T], *args: _P.args, **kwargs: _P.kwargs
     ) -> _T:
-        """One transaction, durable when this returns."""
+        """Run `work` as one transaction, which is durable when this returns."""
         return await self._run(lambda connection: work(connection, *args, **kwargs), writes=True)
 
     async def check(self) -> None:
         await self.read(lambda connection: connection.scalar(sa.select(1)))
 
-    async def erase_leftovers(self) -> None:
-        """SQLite's log holds deleted text until it is folded in."""
+    async def truncate_log(self) -> None:
+        """Empty SQLite's write-ahead log, which would otherwise keep deleted text."""
         if not self.is_shared:
             await self.read(lambda connection: connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").all())
 
@@ -69,7 +71,7 @@ class Database:
                 return work(connection)
 
         try:
-            async with asyncio.timeout(3 * _PATIENCE_SECONDS), self._writing if writes else nullcontext():
+            async with asyncio.timeout(3 * _TIMEOUT_SECONDS), self._writing if writes else nullcontext():
                 return await asyncio.wrap_future(self._threads.submit(transaction))
         except (sa.exc.IntegrityError, sa.exc.DataError) as error:
             # The driver's message may quote the row.
@@ -142,8 +144,8 @@ def _url(settings: Settings) -> sa.URL:
 
 
 def _postgresql(url: sa.URL) -> sa.Engine:
-    patience = {"connect_timeout": "3", "tcp_user_timeout": str(1000 * _PATIENCE_SECONDS)}
-    url = url.set(query={**patience, **url.query})
+    timeouts = {"connect_timeout": "3", "tcp_user_timeout": str(1000 * _TIMEOUT_SECONDS)}
+    url = url.set(query={**timeouts, **url.query})
     try:
         return sa.create_engine(url, pool_pre_ping=True, **_ENGINE_OPTIONS)
     except ImportError:
@@ -152,7 +154,7 @@ def _postgresql(url: sa.URL) -> sa.Engine:
 
 def _sqlite(url: sa.URL) -> sa.Engine:
     # With no isolation level the driver begins no transaction of its own, and ours can take the write lock at once.
-    options = {"timeout": _PATIENCE_SECONDS, "isolation_level": None}
+    options = {"timeout": _TIMEOUT_SECONDS, "isolation_level": None}
     engine = sa.create_engine(url, connect_args=options, **_ENGINE_OPTIONS)
 
     @sa.event.listens_for(engine, "connect")

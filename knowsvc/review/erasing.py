@@ -7,12 +7,12 @@ from knowsvc.review.records import Caller
 from knowsvc.review.tables import labels as label_table
 from knowsvc.review.tables import reviews, verdicts
 
-# Short transactions, so that the queue never waits long behind one.
-_AT_A_TIME = 2000
+# Batches keep each transaction short, so that the queue never waits long behind one.
+_BATCH_SIZE = 2000
 
 
 def completion(connection: sa.Connection, completion_id: str, caller: Caller) -> None:
-    """Its verdicts, and with them their items, labels and unsent webhooks."""
+    """Delete a completion's verdicts, and with them their items, labels and unsent webhooks."""
     # A retry's item stands under the completion of the first try.
     named = [knowledge["review_id"] for knowledge in labels.verdicts_of(connection, completion_id, caller).values()]
     first_tries = sa.select(reviews.c.completion_id, reviews.c.choice).where(reviews.c.id.in_([*filter(None, named)]))
@@ -27,12 +27,12 @@ def review(connection: sa.Connection, review_id: str) -> None:
 
 
 def older_than(connection: sa.Connection, cutoff: float) -> int:
-    """Some of the old text and old verdicts; returns how many. A label and its signals hold no text, and stay."""
-    old_items = sa.select(reviews.c.id).where(reviews.c.created < cutoff).order_by(reviews.c.id).limit(_AT_A_TIME)
+    """Delete one batch of old items and verdicts, and return how many. Labelled verdicts hold no text, and stay."""
+    old_items = sa.select(reviews.c.id).where(reviews.c.created < cutoff).order_by(reviews.c.id).limit(_BATCH_SIZE)
     labelled = sa.exists().where(
         label_table.c.completion_id == verdicts.c.completion_id, label_table.c.choice == verdicts.c.choice
     )
-    old_verdicts = sa.select(*verdicts.primary_key).where(verdicts.c.created < cutoff, ~labelled).limit(_AT_A_TIME)
+    old_verdicts = sa.select(*verdicts.primary_key).where(verdicts.c.created < cutoff, ~labelled).limit(_BATCH_SIZE)
     deletions = (
         sa.delete(reviews).where(reviews.c.id.in_(old_items)),
         sa.delete(verdicts).where(sa.tuple_(*verdicts.primary_key).in_(old_verdicts)),

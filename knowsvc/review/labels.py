@@ -10,7 +10,7 @@ from knowsvc.review.database import insert
 from knowsvc.review.records import Caller
 from knowsvc.review.tables import labels, reviews, verdicts
 
-# Its confidence is hidden from reviewers, on every route.
+# An undecided audit's confidence is hidden from reviewers, on every route.
 _UNDECIDED_AUDIT = verdicts.c.audited & sa.exists().where(
     reviews.c.completion_id == verdicts.c.completion_id,
     reviews.c.choice == verdicts.c.choice,
@@ -37,7 +37,10 @@ def verdicts_of(connection: sa.Connection, completion_id: str, caller: Caller) -
 def feedback(
     connection: sa.Connection, completion_id: str, choice: int, correct: bool, answer: str | None, caller: Caller
 ) -> Json:
-    """The label that now holds. The answer is kept only beside a stored question: alone it could train nothing."""
+    """Store an application's label, and return the label that now holds.
+
+    The answer is kept only beside a stored question, since alone it could train nothing.
+    """
     if choice not in verdicts_of(connection, completion_id, caller):
         raise RequestError(f"{completion_id} has no choice {choice}", param="choice")
     item = (reviews.c.completion_id == completion_id, reviews.c.choice == choice)

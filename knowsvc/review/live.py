@@ -18,6 +18,8 @@ from knowsvc.stats.weighted import effective, share, weighted_figures
 
 
 class Labelled(NamedTuple):
+    """One labelled answer, with its verdict and its chance of an audit."""
+
     correct: bool
     confidence: float
     knows: bool
@@ -27,6 +29,8 @@ class Labelled(NamedTuple):
 
 
 class Sample(NamedTuple):
+    """One release's labelled answers, and the counts that weight them."""
+
     labelled: list[Labelled]
     # By kind, the answers that were drawn for a person, resolved or not.
     drawn: Mapping[str, int]

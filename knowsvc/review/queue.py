@@ -16,7 +16,7 @@ from knowsvc.review.tables import outbox, reviews, verdicts
 
 Status = Literal["open", "claimed", "resolved"]
 
-_REST_SECONDS = 120
+_SKIP_SECONDS = 120
 _UNRESOLVED = reviews.c.status.in_(["open", "claimed"])
 _ITEMS = sa.select(reviews, verdicts.c.knowledge, verdicts.c.audited, label_table.c.correct).select_from(
     reviews.join(verdicts).outerjoin(label_table)
@@ -24,7 +24,7 @@ _ITEMS = sa.select(reviews, verdicts.c.knowledge, verdicts.c.audited, label_tabl
 
 
 def add(connection: sa.Connection, record: Record, retry_key: str | None, max_open: int) -> str:
-    """The item's id: for a retry, that of the first try."""
+    """Queue an item and return its id. A retry gets the id of the first try."""
     review_id = _earlier_try(connection, record, retry_key)
     if review_id is None:
         check_room(connection, max_open)
@@ -34,7 +34,7 @@ def add(connection: sa.Connection, record: Record, retry_key: str | None, max_op
                 _insert_verdict(connection, record, review_id)
                 connection.execute(sa.insert(reviews), record.review_row(review_id, retry_key))
                 return review_id
-        except sa.exc.IntegrityError:  # The same retry, on another connection.
+        except sa.exc.IntegrityError:  # Another connection has just queued the same retry.
             if (review_id := _earlier_try(connection, record, retry_key)) is None:
                 raise
     # Nobody sees this try's draft, so it is no part of any sample.
@@ -62,7 +62,7 @@ def waiting(connection: sa.Connection) -> dict[str, tuple[int, float]]:
 
 
 def summary(connection: sa.Connection) -> Json:
-    """Each open page asks for this every few seconds, so it reads only indexes and two rows."""
+    """The queue's size and age. Each open page polls this, so it reads only indexes and two rows."""
     oldest = sa.select(reviews.c.created).order_by(reviews.c.id).limit(1)
     created = [connection.scalar(oldest.where(reviews.c.status == status)) for status in ("open", "claimed")]
     counts = {"reviews": unresolved(connection, "review"), "audits": unresolved(connection, "audit")}
@@ -71,19 +71,19 @@ def summary(connection: sa.Connection) -> Json:
 
 def get(connection: sa.Connection, review_id: str, caller: Caller) -> Json:
     row = _found(connection, _ITEMS.where(caller.may_see()), review_id)
-    return _whole(row) if caller.sees_all else _outcome(row)
+    return _for_reviewer(row) if caller.sees_all else _for_application(row)
 
 
 def outcome(connection: sa.Connection, review_id: str) -> Json:
-    return _outcome(_found(connection, _ITEMS, review_id))
+    return _for_application(_found(connection, _ITEMS, review_id))
 
 
 def page(connection: sa.Connection, status: Status | None, limit: int, after: str) -> Json:
-    """Oldest first."""
+    """One page of items, oldest first."""
     _reopen_expired(connection)
     query = _ITEMS.where(reviews.c.id > after, reviews.c.status == status if status else sa.true())
     rows = connection.execute(query.order_by(reviews.c.id).limit(limit + 1)).all()
-    return {"object": "list", "data": [_whole(row) for row in rows[:limit]], "has_more": len(rows) > limit}
+    return {"object": "list", "data": [_for_reviewer(row) for row in rows[:limit]], "has_more": len(rows) > limit}
 
 
 def claim(connection: sa.Connection, lease_seconds: float) -> Json | None:
@@ -101,17 +101,17 @@ def renew(connection: sa.Connection, review_id: str, lease: float | None, lease_
 
 
 def release(connection: sa.Connection, review_id: str, lease: float | None, *, skip: bool) -> Json:
-    """A skipped item rests for a while, unless nothing else waits. Any other keeps its place."""
+    """Give an item back. It keeps its place, but a skipped one waits for a while behind all the others."""
     if _locked(connection, review_id).status != "open":
         _check_lease(connection, review_id, lease)
-    place = {"turn": time.time() + _REST_SECONDS} if skip else {}
+    place = {"turn": time.time() + _SKIP_SECONDS} if skip else {}
     return _changed(connection, review_id, status="open", lease_expires=None, **place)
 
 
 def resolve(
     connection: sa.Connection, review_id: str, correct: bool, answer: str | None, addresses: Sequence[str]
 ) -> Json:
-    """The decision, its label and its webhooks are written together, or not at all."""
+    """Write the decision, its label and its webhooks, all together or not at all."""
     item = _locked(connection, review_id)
     if correct and answer is None and not (answer := item.draft):
         raise RequestError("The draft is empty, so it cannot be correct. Give an answer", param="correct")
@@ -160,7 +160,7 @@ def _found(connection: sa.Connection, query: sa.Select[Any], review_id: str) -> 
 
 
 def _check_lease(connection: sa.Connection, review_id: str, lease: float | None) -> None:
-    """A lease is known by its end. Without one, the caller acts on whoever's it is."""
+    """Refuse a lease that is lost. Its expiry identifies it, and a caller that gives none may act on any lease."""
     item = _locked(connection, review_id)
     if item.status != "claimed" or lease not in (None, item.lease_expires):
         raise RequestError(f"The lease is gone: this item is {item.status} now", code="lease_lost", status=409)
@@ -176,7 +176,7 @@ def _changed(connection: sa.Connection, review_id: str, **values: object) -> Jso
     return get(connection, review_id, Caller(sees_all=True))
 
 
-def _outcome(row: Any) -> Json:
+def _for_application(row: Any) -> Json:
     """What the application sees. The draft was withheld from it, and stays so unless a person accepts it."""
     resolved = row.status == "resolved"
     expired = row.status == "claimed" and row.lease_expires <= time.time()
@@ -191,10 +191,10 @@ def _outcome(row: Any) -> Json:
     }
 
 
-def _whole(row: Any) -> Json:
+def _for_reviewer(row: Any) -> Json:
     # An audit checks the confidence, so the confidence must not sway it.
     hidden = row.audited and row.status != "resolved"
-    return _outcome(row) | {
+    return _for_application(row) | {
         "kind": row.kind,
         "messages": row.messages,
         "draft": row.draft,

@@ -15,12 +15,14 @@ from knowsvc.review.records import Record, new_review_id
 from knowsvc.review.tables import reviews, verdicts
 
 INTERVAL_SECONDS = 0.5
-_BATCH = 1000
-# What waits in memory while the database is down. Later verdicts are counted, and dropped.
-_MOST_WAITING = 50_000
+_BATCH_SIZE = 1000
+# This many verdicts wait in memory while the database is down. Later verdicts are counted, and dropped.
+_MAX_WAITING = 50_000
 
 
 class Recorder:
+    """A buffer of verdicts that wait to be written to the database."""
+
     def __init__(self, database: Database, max_open: int) -> None:
         self._database = database
         self._max_open = max_open
@@ -28,7 +30,7 @@ class Recorder:
         self._flushing = asyncio.Lock()
 
     def add(self, record: Record) -> None:
-        if len(self._waiting) < _MOST_WAITING:
+        if len(self._waiting) < _MAX_WAITING:
             self._waiting.append(record)
         else:
             telemetry.unrecorded.inc()
@@ -36,14 +38,14 @@ class Recorder:
     async def flush(self) -> None:
         """When this returns, all that was added before is in the database."""
         async with self._flushing:
-            for _ in range(0, len(self._waiting), _BATCH):
-                batch = list(islice(self._waiting, _BATCH))
+            for _ in range(0, len(self._waiting), _BATCH_SIZE):
+                batch = list(islice(self._waiting, _BATCH_SIZE))
                 await self._write(batch)
                 for _ in batch:
                     self._waiting.popleft()
 
     async def _write(self, batch: list[Record]) -> None:
-        """One record that the database refuses must not hold up all the others for ever."""
+        """Write a batch. If it is refused, write each record alone, so that a bad one holds up no others."""
         try:
             await self._database.write(write, batch, self._max_open)
         except DataError:
@@ -55,7 +57,7 @@ class Recorder:
 
 
 def write(connection: sa.Connection, records: Sequence[Record], max_open: int) -> None:
-    """A batch may come twice, where the first commit's reply was lost."""
+    """Insert the verdicts that are new. A batch may come twice, where the first commit's reply was lost."""
     rows = [record.verdict_row() for record in records]
     statement = insert(connection, verdicts).on_conflict_do_nothing()
     new = set(map(tuple, connection.execute(statement.returning(*verdicts.primary_key), rows)))

@@ -15,7 +15,9 @@ Kind = Literal["review", "audit"]
 
 @dataclass(frozen=True)
 class Caller:
-    # A digest of the key; empty where no keys are set.
+    """Who sent a request, which decides the stored verdicts that it may see."""
+
+    # The owner is a digest of the key, and is empty where no keys are set.
     owner: str = ""
     sees_all: bool = False
     idempotency_key: str | None = None
@@ -26,12 +28,16 @@ class Caller:
 
 @dataclass(frozen=True, slots=True)
 class Text:
+    """The conversation and the drafted answer that a reviewer reads."""
+
     messages: list[Json]
     draft: str
 
 
 @dataclass(frozen=True, slots=True)
 class Record:
+    """One verdict, as the database will store it."""
+
     completion_id: str
     choice: int
     owner: str
@@ -42,7 +48,7 @@ class Record:
     audited: bool
     max_risk: float | None = None
     drawn_as: Kind | None = None
-    # Only where a person will see it.
+    # The text is kept only where a person will see it.
     text: Text | None = None
     created: float = field(default_factory=time.time)
 

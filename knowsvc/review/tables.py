@@ -4,7 +4,7 @@ from sqlalchemy import JSON, Boolean, Column, Double, ForeignKeyConstraint, Inde
 
 metadata = MetaData()
 
-# No text is kept here.
+# One row for each scored answer. It holds no text.
 verdicts = Table(
     "verdicts",
     metadata,
@@ -14,7 +14,8 @@ verdicts = Table(
     Column("owner", String, nullable=False),
     Column("release", String, nullable=False),
     Column("knowledge", JSON, nullable=False),
-    # What gave the signals, so that a calibration is fitted only on labels that it applies to. Null if none would.
+    # The key names what gave the signals, so that a calibration is fitted only on labels that it applies to.
+    # It is null where no calibration would apply.
     Column("signals_key", String),
     Column("language", String, nullable=False),
     Column("max_risk", Double),
@@ -32,18 +33,18 @@ def _of_a_verdict() -> ForeignKeyConstraint:
     return ForeignKeyConstraint(["completion_id", "choice"], [*verdicts.primary_key], ondelete="CASCADE")
 
 
-# All text is here. It is held as JSON, since PostgreSQL's text refuses a NUL.
+# The queue's items, which hold all stored text. The text is held as JSON, since PostgreSQL's text refuses a NUL.
 reviews = Table(
     "reviews",
     metadata,
-    # Sorts by age.
+    # Ids sort by age.
     Column("id", String, primary_key=True),
     Column("completion_id", String, nullable=False),
     Column("choice", Integer, nullable=False),
     Column("kind", String, nullable=False),
     Column("status", String, nullable=False),
     Column("created", Double, nullable=False),
-    # Claimed in the order of these two. Someone waits for a review, so its lane is before the audits'.
+    # Items are claimed by lane, then by turn. Someone waits for a review, so its lane is before the audits'.
     Column("lane", Integer, nullable=False),
     Column("turn", Double, nullable=False),
     Column("lease_expires", Double),
@@ -71,8 +72,8 @@ labels = Table(
     _of_a_verdict(),
 )
 
-# Work that one replica at a time does for all.
-duties = Table(
+# Which replica leads each job that one does for all, and until when.
+leaders = Table(
     "duties",
     metadata,
     Column("name", String, primary_key=True),
@@ -80,11 +81,12 @@ duties = Table(
     Column("expires", Double, nullable=False),
 )
 
+# The webhooks that are still to be delivered.
 outbox = Table(
     "outbox",
     metadata,
     Column("review_id", String, primary_key=True),
-    # A digest, since an address may hold a secret.
+    # The address's digest, since an address may hold a secret.
     Column("address", String, primary_key=True),
     Column("attempts", Integer, nullable=False),
     Column("due", Double, nullable=False),

@@ -103,7 +103,7 @@ def test_every_dashboard_query_gets_data_and_sums_are_right_over_replicas(
     lines = [json.loads(line) for server in replicas for line in server.log.read_text().splitlines()]
     assert len({line["completion_id"] for line in lines if line["message"] == "verdict"}) == 121
 
-    # The duty passes to whichever replica is left.
+    # The leadership passes to whichever replica is left.
     leader, other = replicas if one.metric("knowsvc_queue_items") else reversed(replicas)
     leader.process.kill()
     wait_until(lambda: other.metric("knowsvc_queue_items") == 1)

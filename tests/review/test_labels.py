@@ -7,7 +7,7 @@ import pytest
 import sqlalchemy as sa
 
 from knowsvc.review import queue, recorder
-from knowsvc.review.desk import DAY, Desk
+from knowsvc.review.service import DAY, ReviewService
 from knowsvc.review.tables import metadata
 from knowsvc.settings import Settings
 from tests.support.records import record
@@ -102,7 +102,7 @@ async def test_retention_erases_old_text_and_keeps_what_people_decided(database)
     await database.write(queue.resolve, decided, False, "Old answer", [])
     records = [record(0.2, "audit", question="Old", **old), record(0.3, **old), record(0.4, "audit", question="New")]
     await database.write(recorder.write, records, 9)
-    await Desk(Settings(retention_days=30)).apply_retention()
+    await ReviewService(Settings(retention_days=30)).apply_retention()
 
     left = await database.read(dump)
     assert sorted(row.knowledge["confidence"] for row in left["verdicts"]) == [0.1, 0.4]

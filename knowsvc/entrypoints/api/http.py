@@ -45,7 +45,7 @@ def error_response(error: KnowsvcError) -> Response:
 
 
 class Route(APIRoute):
-    """Handles its own errors, so that it answers alike in our app and in vLLM's."""
+    """A route that handles its own errors, so that it answers alike in our app and in vLLM's."""
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handler = super().get_route_handler()
@@ -56,7 +56,7 @@ class Route(APIRoute):
             except ClientDisconnect:
                 return Response(status_code=499)
             except Exception as error:
-                return error_response(_known(error))
+                return error_response(_as_knowsvc_error(error))
 
         return handle
 
@@ -112,7 +112,7 @@ class EventStream(Response):
             async for chunk in self._chunks:
                 await write(b"data: %b\n\n" % _encode(chunk))
         except Exception as error:
-            await write(b"data: %b\n\n" % _encode(_known(error).body()))
+            await write(b"data: %b\n\n" % _encode(_as_knowsvc_error(error).body()))
 
     async def _keep_alive(self, write: Callable[[bytes], Awaitable[None]]) -> None:
         while True:
@@ -124,7 +124,7 @@ def _encode(body: Json | None) -> bytes:
     return to_json(body, inf_nan_mode="null")
 
 
-def _known(error: Exception) -> KnowsvcError:
+def _as_knowsvc_error(error: Exception) -> KnowsvcError:
     if isinstance(error, KnowsvcError):
         return error
     logger.error("A request failed", exc_info=error)

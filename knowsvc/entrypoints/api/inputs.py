@@ -32,7 +32,7 @@ def query_of(request: Request, model: type[_Model]) -> _Model:
         raise invalid(error) from None
 
 
-def known_form(identifier: str) -> str:
+def checked_id(identifier: str) -> str:
     """What cannot be an id never reaches the database."""
     if not re.fullmatch(ID_PATTERN, identifier):
         raise NotFoundError(f"There is nothing with the id {identifier[:100]!r}", code="not_found")

@@ -17,7 +17,7 @@ from knowsvc.settings import Settings
 
 
 class Role(IntEnum):
-    """Each includes the ones before it."""
+    """What a key may do. Each role includes the ones before it."""
 
     NOBODY = 0
     APP = 1
@@ -60,6 +60,8 @@ def require(role: Role, scope: Scope, what: str, param: str | None = None) -> No
 
 
 class KeyGuard:
+    """Middleware that finds the caller's role from its key, and refuses the routes above that role."""
+
     def __init__(self, app: ASGIApp, settings: Settings, bound_to: str | None) -> None:
         self._app = app
         self._on_loopback = is_loopback(bound_to)
@@ -85,7 +87,7 @@ class KeyGuard:
 
 
 def _is_local(headers: Headers) -> bool:
-    """Not through a proxy, and not from another site's page in the operator's browser."""
+    """Whether a request came from this machine, and neither through a proxy nor from another site's page."""
     host = headers.get("host", "")
     try:
         same_origin = "origin" not in headers or urlsplit(headers["origin"]).netloc == host

@@ -8,12 +8,12 @@ from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, Field
 
 from knowsvc.entrypoints.api.http import Route, json_response
-from knowsvc.entrypoints.api.inputs import ID_PATTERN, body_of, known_form, query_of
+from knowsvc.entrypoints.api.inputs import ID_PATTERN, body_of, checked_id, query_of
 from knowsvc.entrypoints.api.keys import caller_of
-from knowsvc.entrypoints.api.review_routes import Answer, desk_of
+from knowsvc.entrypoints.api.review_routes import Answer, reviews_of
 from knowsvc.entrypoints.api.schema import takes_body, takes_query
 from knowsvc.review import erasing, labels, live
-from knowsvc.review.desk import DAY
+from knowsvc.review.service import DAY
 
 router = APIRouter(route_class=Route)
 
@@ -37,9 +37,9 @@ class _Window(BaseModel):
 @router.get("/v1/verdicts/{completion_id}")
 async def show_verdicts(completion_id: str, request: Request) -> Response:
     """A completion's verdicts, for clients that drop the fields that they don't know."""
-    desk, caller = desk_of(request), caller_of(request.scope)
-    found = await desk.on_verdict(
-        lambda: desk.database.read(labels.visible_verdicts, known_form(completion_id), caller)
+    reviews, caller = reviews_of(request), caller_of(request.scope)
+    found = await reviews.once_recorded(
+        lambda: reviews.database.read(labels.visible_verdicts, checked_id(completion_id), caller)
     )
     return json_response({"object": "list", "data": found})
 
@@ -47,33 +47,33 @@ async def show_verdicts(completion_id: str, request: Request) -> Response:
 @router.delete("/v1/verdicts/{completion_id}")
 async def delete_verdicts(completion_id: str, request: Request) -> Response:
     """Erase all that is stored about a completion, an audit's text included."""
-    desk, caller = desk_of(request), caller_of(request.scope)
-    await desk.on_verdict(lambda: desk.database.write(erasing.completion, known_form(completion_id), caller))
-    await desk.database.erase_leftovers()
+    reviews, caller = reviews_of(request), caller_of(request.scope)
+    await reviews.once_recorded(lambda: reviews.database.write(erasing.completion, checked_id(completion_id), caller))
+    await reviews.database.truncate_log()
     return json_response({"id": completion_id, "deleted": True})
 
 
 @router.post("/v1/feedback", openapi_extra=takes_body(_Feedback))
 async def give_feedback(request: Request) -> Response:
     """The application's own label. It replaces its earlier one, and never a person's."""
-    desk, caller, body = desk_of(request), caller_of(request.scope), await body_of(request, _Feedback)
-    label = (known_form(body.completion_id), body.choice, body.correct, body.answer)
-    return json_response(await desk.on_verdict(lambda: desk.database.write(labels.feedback, *label, caller)))
+    reviews, caller, body = reviews_of(request), caller_of(request.scope), await body_of(request, _Feedback)
+    label = (checked_id(body.completion_id), body.choice, body.correct, body.answer)
+    return json_response(await reviews.once_recorded(lambda: reviews.database.write(labels.feedback, *label, caller)))
 
 
 @router.get("/v1/labels", openapi_extra=takes_query(_Page))
 async def list_labels(request: Request) -> Response:
     page = query_of(request, _Page)
-    return json_response(await desk_of(request).database.read(labels.page, page.limit, page.after))
+    return json_response(await reviews_of(request).database.read(labels.page, page.limit, page.after))
 
 
 @router.get("/v1/calibration", openapi_extra=takes_query(_Window))
 async def show_calibration(request: Request) -> Response:
     """Live figures for each release, from the labels on the last `days` of answers."""
-    desk = desk_of(request)
-    since = desk.live_since(query_of(request, _Window).days or desk.settings.live_days)
-    await desk.recorder.flush()
-    samples, days = await desk.database.read(live.samples, since), round((time.time() - since) / DAY, 2)
+    reviews = reviews_of(request)
+    since = reviews.live_since(query_of(request, _Window).days or reviews.settings.live_days)
+    await reviews.recorder.flush()
+    samples, days = await reviews.database.read(live.samples, since), round((time.time() - since) / DAY, 2)
     data = [{"release": name, **await asyncio.to_thread(live.figures, sample)} for name, sample in samples.items()]
     active = request.app.state.knowsvc.releases.active.id
-    return json_response({"active": active, "days": days, "audit_rate": desk.settings.audit_rate, "data": data})
+    return json_response({"active": active, "days": days, "audit_rate": reviews.settings.audit_rate, "data": data})

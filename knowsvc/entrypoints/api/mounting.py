@@ -13,7 +13,7 @@ _ROUTERS = (routes.router, review_routes.router, label_routes.router, page_route
 
 
 def mount(app: FastAPI) -> None:
-    """`app.state.knowsvc` must be the service by the time that the app starts."""
+    """Add the routes and the background jobs. `app.state.knowsvc` must be the service before the app starts."""
     for router in _ROUTERS:
         app.include_router(router)
     own_lifespan = app.router.lifespan_context

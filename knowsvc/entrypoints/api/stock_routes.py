@@ -16,6 +16,8 @@ _PRIORITY_HEADER = b"x-vllm-priority"
 
 
 class StockRouteGuard:
+    """Middleware for vLLM's own routes, which checks each request and holds off swaps while it runs."""
+
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
 
@@ -24,7 +26,7 @@ class StockRouteGuard:
             return await self._app(scope, receive, send)
         scope["headers"] = [header for header in scope["headers"] if header[0] != _PRIORITY_HEADER]
         try:
-            # They share the weights, so a swap waits for them, and they for it.
+            # vLLM's routes share our weights, so a swap waits for their requests, and those wait for a swap.
             async with scope["app"].state.knowsvc.releases.lease():
                 return await self._checked(scope, receive, send)
         except KnowsvcError as error:

@@ -15,6 +15,8 @@ from starlette.datastructures import State
 
 
 class Plugin:
+    """The endpoint plugin that adds knowsvc's routes and middleware to vLLM's app."""
+
     name = "knowsvc"
     required_tasks = ("generate",)
 

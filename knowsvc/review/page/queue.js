@@ -1,37 +1,37 @@
 // The queue's view: one item at a time, decided from the keyboard.
 
 import { $, count, duration, element, percent } from "./dom.js";
-import { Hand } from "./hand.js";
+import { Claims } from "./claims.js";
 
 const KINDS = { review: "Someone is waiting", audit: "Random audit" };
 const KEYS = { a: "accept", c: "correct", w: "wrong", s: "skip", u: "undo" };
 
 export function queueView(onError) {
-  const hand = new Hand(render, onError);
+  const claims = new Claims(render, onError);
   let shown = null;
   let decided = 0;
 
   function render(resolved) {
-    const item = hand.items[0] ?? null;
+    const item = claims.items[0] ?? null;
     if (item !== shown) show((shown = item));
     if (item) $("age").textContent = `asked ${duration(Date.now() / 1000 - item.created)} ago`;
     $("item").hidden = !item;
     $("empty").hidden = Boolean(item);
-    $("undo").hidden = !hand.undoable;
+    $("undo").hidden = !claims.undoable;
     if (resolved) decided += 1;
-    if (hand.undoable) $("last-text").textContent = `${past(hand.undoable.decision)}.`;
+    if (claims.undoable) $("last-text").textContent = `${past(claims.undoable.decision)}.`;
     else $("last-text").textContent = resolved ? receipt(resolved, decided) : decided ? `${decided} decided in this tab.` : "";
   }
 
-  const decide = (decision) => shown && hand.decide(decision);
+  const decide = (decision) => shown && claims.decide(decision);
   $("accept").onclick = () => decide({ correct: true });
   $("wrong").onclick = () => decide({ correct: false });
-  $("skip").onclick = () => shown && hand.skip().catch(onError);
+  $("skip").onclick = () => shown && claims.skip().catch(onError);
   $("correct").onclick = () => shown && edit(true);
   $("cancel").onclick = () => edit(false);
   $("undo").onclick = () => {
-    const answer = hand.undoable.decision.answer;
-    hand.undo();
+    const answer = claims.undoable.decision.answer;
+    claims.undo();
     if (answer) edit(true, answer);
   };
   $("correction").onsubmit = (event) => {
@@ -52,18 +52,18 @@ export function queueView(onError) {
       button.click();
     }
   });
-  addEventListener("pagehide", () => hand.giveBack());
-  addEventListener("beforeunload", (event) => (hand.hasUnsent || !$("correction").hidden) && event.preventDefault());
+  addEventListener("pagehide", () => claims.giveBack());
+  addEventListener("beforeunload", (event) => (claims.hasUnsent || !$("correction").hidden) && event.preventDefault());
 
   return {
     async refresh() {
-      await hand.send();
-      await hand.renew();
-      await hand.fill();
-      if (hand.items[0] !== shown || !shown) render();
+      await claims.send();
+      await claims.renew();
+      await claims.fill();
+      if (claims.items[0] !== shown || !shown) render();
     },
     // A correction that is being written keeps its item.
-    leave: () => ($("correction").hidden ? hand.giveBack() : hand.commit()),
+    leave: () => ($("correction").hidden ? claims.giveBack() : claims.commit()),
   };
 }
 

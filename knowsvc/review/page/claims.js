@@ -6,7 +6,7 @@ const HELD = 2;
 // A decision is final once the application has it, so it waits this long for an undo.
 const UNDO_MS = 3000;
 
-export class Hand {
+export class Claims {
   items = [];
   // The last decision, while it can be undone.
   undoable = null;

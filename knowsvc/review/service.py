@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from typing import TypeVar
 
-from knowsvc.common.background import Chore, repeating
+from knowsvc.common.background import PeriodicJob, repeating
 from knowsvc.errors import KnowsvcError, NotFoundError, UnavailableError
 from knowsvc.protocol import Json
 from knowsvc.review import erasing, queue, recorder
@@ -25,8 +25,11 @@ _RETENTION_SECONDS = 3600
 DAY = 86_400
 
 
-class Desk:
-    """Until it is `running` it records nothing, so a command that loads the model itself leaves no trace."""
+class ReviewService:
+    """The owner of a server's database, verdict recorder and webhooks.
+
+    It records nothing until it is `running`, so a command that loads the model itself leaves no trace.
+    """
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
@@ -37,7 +40,7 @@ class Desk:
         self._waiting: dict[str, set[asyncio.Event]] = {}
 
     async def check(self) -> None:
-        """At a start. A database that is down may come back; one that is too new will not."""
+        """Check the database at startup. One that is down may come back, but one that is too new stops the server."""
         try:
             await self.database.check()
         except UnavailableError as error:
@@ -45,14 +48,14 @@ class Desk:
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        chores: dict[str, Chore] = {"Recording verdicts": (self.recorder.flush, recorder.INTERVAL_SECONDS)}
+        jobs: dict[str, PeriodicJob] = {"Recording verdicts": (self.recorder.flush, recorder.INTERVAL_SECONDS)}
         if self._webhooks.addresses:
-            chores["Sending webhooks"] = self._webhooks.deliver, _POLL_SECONDS
+            jobs["Sending webhooks"] = self._webhooks.deliver, _POLL_SECONDS
         if self.settings.retention_days:
-            chores["Deleting old text"] = self.apply_retention, _RETENTION_SECONDS
+            jobs["Deleting old text"] = self.apply_retention, _RETENTION_SECONDS
         self.is_running = True
         try:
-            async with repeating(chores):
+            async with repeating(jobs):
                 yield
         finally:
             self.is_running = False
@@ -60,8 +63,8 @@ class Desk:
                 await self.recorder.flush()
             self.database.close()
 
-    async def on_verdict(self, work: Callable[[], Awaitable[_T]]) -> _T:
-        """Work on a verdict that may still be waiting for its batch, here or on another replica."""
+    async def once_recorded(self, work: Callable[[], Awaitable[_T]]) -> _T:
+        """Run `work` on a verdict that may still be waiting for its batch, here or on another replica."""
         await self.recorder.flush()
         for _ in range(3 if self.database.is_shared else 0):
             with suppress(NotFoundError):
@@ -93,7 +96,7 @@ class Desk:
                 del self._waiting[review_id]
 
     def live_since(self, days: float) -> float:
-        """Past the retention, unlabelled verdicts are gone, and with them the weights."""
+        """When the live figures' window starts. It never exceeds the retention, as the weights need every verdict."""
         return time.time() - DAY * min(days, self.settings.retention_days or days)
 
     async def apply_retention(self) -> None:
@@ -101,4 +104,4 @@ class Desk:
         while count := await self.database.write(erasing.older_than, cutoff):
             deleted += count
         if deleted:
-            await self.database.erase_leftovers()
+            await self.database.truncate_log()
