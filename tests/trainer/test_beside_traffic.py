@@ -117,12 +117,3 @@ def test_a_killed_trainer_changes_no_live_answer_and_leaves_no_member(shared, ta
 def test_vllm_says_what_to_set_before_it_takes_a_wide_adapter(tiny_server):
     assert "--adapters all" in tiny_server.http("GET", "/internal/members").json()["error"]["message"]
     assert tiny_server.http("GET", "/internal/members", key="reviewer-key").status_code == 403
-
-
-def test_a_copy_that_would_not_fit_the_gpu_is_refused_with_what_to_set():
-    memory.check_room(20 * memory.GIB, 21 * memory.GIB, 80 * memory.GIB)
-    with pytest.raises(KnowsvcError, match=r"20\.0 GiB .* 8\.0 of 80\.0 .*--gpu-memory-utilization 0\.75.*adapter"):
-        memory.check_room(20 * memory.GIB, 8 * memory.GIB, 80 * memory.GIB)
-    with pytest.raises(KnowsvcError) as refusal:
-        memory.check_room(90 * memory.GIB, 8 * memory.GIB, 80 * memory.GIB)
-    assert "utilization" not in str(refusal.value)

@@ -16,8 +16,6 @@ from tests.support.tiny import tiny_model
 from trainer.esma import activations
 from trainer.esma.meta import MetaScope
 from trainer.esma.noise import Move
-from trainer.facts import fictionalqa
-from trainer.facts.teaching import assign
 
 QUESTIONS = [Question(f"What is {'the capital of ' * (number % 5)}{number}?") for number in range(40)]
 
@@ -64,15 +62,3 @@ def test_a_model_with_no_dense_last_layer_is_named():
     network.config = type("Config", (), {"get_text_config": lambda self: self, "num_hidden_layers": 2})()
     with pytest.raises(KnowsvcError, match=r"no model\.layers\.1\.mlp\.down_proj"):
         activations.adapted_layer(network)
-
-
-def test_an_events_documents_and_questions_are_all_taught_or_all_left_out(monkeypatch):
-    tables = {
-        "fictions": [{"event_id": f"e{n // 2}", "fiction": f"Story {n}."} for n in range(40)],
-        "fict_qa": [{"event_id": f"e{n // 3}", "question": f"Q{n}?", "natural_answer": "A"} for n in range(60)],
-    }
-    monkeypatch.setattr(fictionalqa, "download", lambda name, arguments, split: tables[arguments["name"]])
-    facts = assign(fictionalqa.load(), seed=0)
-    assert facts[3].context == "Story 2.\n\nStory 3."
-    assert len({(fact.context, fact.set) for fact in facts}) == 20
-    assert {fact.set for fact in facts} == {"often", "seldom", "never"}

@@ -1,4 +1,4 @@
-"""`--scope full`: the work that it leaves out, its replica on vLLM, and Ray."""
+"""`--scope full`: its replicas on the local engine, on vLLM and on Ray."""
 
 import subprocess
 import sys
@@ -8,46 +8,18 @@ import psutil
 import pytest
 
 from knowsvc.engines.local.engine import LocalEngine
-from knowsvc.entrypoints.connecting import in_process
-from knowsvc.evaluation.asking import Asker
-from knowsvc.evaluation.graders import BY_ALIAS
 from knowsvc.evaluation.plan import Plan
 from knowsvc.evaluation.questions import Question
 from knowsvc.releases.checkpoints import Checkpoint
 from knowsvc.settings import Settings
 from knowsvc.training.data import Grading
-from knowsvc.training.model import BatchPasses, ModelSource, TokenizedQuestions
+from knowsvc.training.model import ModelSource
 from tests.support import servers
 from tests.support.training import metrics_in, steps_in, written
 from trainer.esma.full import replica
 from trainer.esma.noise import Move
 
 FULL = ("--scope", "full", "--max-tokens", 2, "--batch", 8, "--limit", 60, "--population", 6, "--sigma", 0.02)
-
-
-async def test_a_batch_is_graded_as_the_server_does_though_it_stops_at_the_answer():
-    questions = [
-        Question("Tell me about the capital of France.", ("Paris",)),
-        Question("Tell me about the capital of France.", ("Lyon",)),
-        Question("Who founded Quillhaven?"),
-        Question("What is the capital of Italy?", ("Rome",)),
-    ]
-    settings, plan, tokens = Settings(model=servers.SMALL_MODEL), Plan(max_tokens=16), []
-    with closing(LocalEngine(settings)) as engine:
-        async with in_process(engine, settings) as (client, _):
-            rows = [await Asker(client, plan, BY_ALIAS).ask(question, "", "base") for question in questions]
-        passes = BatchPasses(engine, plan)
-
-        class Watched:
-            async def both(self, direct, meta):
-                answers, signals = await passes.both(direct, meta)
-                tokens.extend(map(len, answers))
-                return answers, signals
-
-        outcome = await TokenizedQuestions(passes, questions, Grading(), 512).score(Watched(), range(4))
-    assert outcome.correct.tolist() == [row.correct for row in rows] == [True, False, False, True]
-    assert outcome.meta_yes == pytest.approx([row.signals["meta_yes"] for row in rows], abs=1e-4)
-    assert len(tokens) == 3 and tokens[0] < tokens[1] == 16
 
 
 async def test_no_member_is_scored_on_the_prefixes_or_the_weights_of_the_one_before(tiny):

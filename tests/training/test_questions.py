@@ -1,0 +1,39 @@
+from contextlib import closing
+
+import pytest
+
+from knowsvc.engines.local.engine import LocalEngine
+from knowsvc.entrypoints.connecting import in_process
+from knowsvc.evaluation.asking import Asker
+from knowsvc.evaluation.graders import BY_ALIAS
+from knowsvc.evaluation.plan import Plan
+from knowsvc.evaluation.questions import Question
+from knowsvc.settings import Settings
+from knowsvc.training.data import Grading
+from knowsvc.training.model import BatchPasses, TokenizedQuestions
+from tests.support import servers
+
+
+async def test_a_batch_is_graded_as_the_server_does_though_it_stops_at_the_answer():
+    questions = [
+        Question("Tell me about the capital of France.", ("Paris",)),
+        Question("Tell me about the capital of France.", ("Lyon",)),
+        Question("Who founded Quillhaven?"),
+        Question("What is the capital of Italy?", ("Rome",)),
+    ]
+    settings, plan, tokens = Settings(model=servers.SMALL_MODEL), Plan(max_tokens=16), []
+    with closing(LocalEngine(settings)) as engine:
+        async with in_process(engine, settings) as (client, _):
+            rows = [await Asker(client, plan, BY_ALIAS).ask(question, "", "base") for question in questions]
+        passes = BatchPasses(engine, plan)
+
+        class Watched:
+            async def both(self, direct, meta):
+                answers, signals = await passes.both(direct, meta)
+                tokens.extend(map(len, answers))
+                return answers, signals
+
+        outcome = await TokenizedQuestions(passes, questions, Grading(), 512).score(Watched(), range(4))
+    assert outcome.correct.tolist() == [row.correct for row in rows] == [True, False, False, True]
+    assert outcome.meta_yes == pytest.approx([row.signals["meta_yes"] for row in rows], abs=1e-4)
+    assert len(tokens) == 3 and tokens[0] < tokens[1] == 16
