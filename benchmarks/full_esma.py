@@ -25,6 +25,7 @@ from benchmarks.timing import alternate, ratio, spread
 from knowsvc.chat.prompts import META_PROMPTS
 from knowsvc.engines.describe import describe
 from knowsvc.engines.local.loading import choose_device
+from knowsvc.evaluation.graders import BY_ALIAS
 from knowsvc.evaluation.grading import matches_alias
 from knowsvc.evaluation.plan import Plan
 from knowsvc.evaluation.questions import Question, load_questions
@@ -105,7 +106,7 @@ def main(arguments: argparse.Namespace) -> None:
     tokenizer = AutoTokenizer.from_pretrained(arguments.model)
     model = describe(arguments.model, tokenizer, names=(), quantization=None, dtype=None).identity
     spec = replica.ReplicaSpec(
-        ModelSource(settings, model), questions, Plan(TOKENS), Grading(), arguments.engine == "vllm"
+        ModelSource(settings, model), questions, Plan(TOKENS), Grading(BY_ALIAS), arguments.engine == "vllm"
     )
     with closing(replica.start(spec)) as own:
         plain, batch, seeds = PlainLoop(arguments.model, own.dtype), range(len(questions)), itertools.count()

@@ -18,7 +18,7 @@ from benchmarks.quality import PLAN, RUNS, shown
 from knowsvc.common.client import Client
 from knowsvc.entrypoints.cli.asking import open_agreement
 from knowsvc.entrypoints.connecting import connect
-from knowsvc.evaluation.asking import Asker, is_correct
+from knowsvc.evaluation.asking import Asker
 from knowsvc.evaluation.graders import BY_ALIAS
 from knowsvc.evaluation.questions import Question, load_questions
 from knowsvc.evaluation.report import summarise
@@ -41,7 +41,7 @@ async def sentences(client: Client, graded: Graded, _: argparse.Namespace) -> No
         if [each["text"] for each in knowledge["sentences"]] != [text for _, _, text in three]:
             return []
         return [
-            row.model_copy(update={"correct": await is_correct(BY_ALIAS, q, text), "confidence": each["confidence"]})
+            row.model_copy(update={"correct": await BY_ALIAS.grade(q, text), "confidence": each["confidence"]})
             for (q, row, text), each in zip(three, knowledge["sentences"], strict=True)
         ]
 
@@ -65,7 +65,7 @@ async def hedges(client: Client, graded: Graded, _: argparse.Namespace) -> None:
         bodies = (request(q.question, max_tokens=PLAN.token_limit(), abstention=abstention) for q, _ in rows)
         choices = [reply["choices"][0] for reply in await together(map(client.complete, bodies))]
         texts = [choice["message"]["content"] for choice in choices]
-        lost = [not await is_correct(BY_ALIAS, q, text) for (q, _), text in zip(rows, texts, strict=True)]
+        lost = [not await BY_ALIAS.grade(q, text) for (q, _), text in zip(rows, texts, strict=True)]
         hedged = sum(choice["knowledge"]["action"] == "hedged" for choice in choices)
         print(f"{options}: {hedged} of {len(rows)} right answers were hedged, and {sum(lost)} turned wrong", flush=True)
     parts = [each["text"] for choice in choices for each in choice["knowledge"]["sentences"]]
@@ -76,11 +76,11 @@ async def hedges(client: Client, graded: Graded, _: argparse.Namespace) -> None:
 async def agreement(client: Client, graded: Graded, arguments: argparse.Namespace) -> None:
     """A right first sentence should agree with another sample that is right, and not with one that is wrong."""
     firsts = [(q, row.answer[: split(row.answer)[0].end]) for q, row in graded if row.correct]
-    firsts = [(q, text) for q, text in firsts if await is_correct(BY_ALIAS, q, text)][:60]
+    firsts = [(q, text) for q, text in firsts if await BY_ALIAS.grade(q, text)][:60]
     asker, pairs = Asker(client, replace(PLAN, belief_samples=4), BY_ALIAS), {True: [], False: []}
     for (question, text), samples in zip(firsts, await together(asker.sample(q) for q, _ in firsts), strict=True):
         for sample in {sample for sample, _ in samples} - {text, ""}:
-            pairs[await is_correct(BY_ALIAS, question, sample)].append((question.question, text, sample))
+            pairs[await BY_ALIAS.grade(question, sample)].append((question.question, text, sample))
     pairs = {kind: random.Random(0).sample(sorted(each), min(len(each), 60)) for kind, each in pairs.items()}
     for name, model in (("overlap", None), ("entailment", None), ("judge", arguments.judge)):
         async with open_agreement(name, model, None) as judge:

@@ -29,14 +29,17 @@ class RunState(BaseModel):
     releases: dict[str, str] = {}
 
     @classmethod
-    def open(cls, folder: Path, identity: Json) -> Self:
-        path, identity = folder / "run.json", json.loads(json.dumps(identity))
-        if not path.exists():
-            return cls(identity=identity)
+    def stored(cls, folder: Path) -> Self | None:
+        path = folder / "run.json"
         try:
-            state = cls.model_validate_json(path.read_bytes())
+            return cls.model_validate_json(path.read_bytes()) if path.exists() else None
         except ValidationError:
             raise KnowsvcError(f"{path} is damaged, or from a newer knowsvc. Give another --out") from None
+
+    @classmethod
+    def open(cls, folder: Path, identity: Json) -> Self:
+        identity = json.loads(json.dumps(identity))
+        state = cls.stored(folder) or cls(identity=identity)
         # A setting that a later version adds is not among the stored ones.
         for name, stored in state.identity.items():
             if identity.get(name) != stored:

@@ -85,7 +85,7 @@ async def rule(
 ) -> Ruling | Skipped:
     """Judge the candidate in `files` against the active release's rows. Even to `skip`, it must load."""
     async with evaluator.session.candidate(files) as candidate:
-        if why := skip or lack([row.question for _, row in graded]):
+        if why := skip or lack([row.question for _, row in graded if row.correct is not None]):
             return Skipped(why)
         try:
             trial = await evaluator.trial(candidate, graded, trained, same_answers=same_answers, seconds=budget.left)

@@ -30,7 +30,11 @@ class Run(ABC):
     def __init__(
         self, evaluator: Evaluator, questions: Sequence[Question], budget: Budget, recipe: Json, *, same_answers: bool
     ) -> None:
-        self._evaluator = evaluator
+        stored = RunState.stored(evaluator.folder)
+        grading = evaluator.grading.resuming(stored.identity.get("grader") if stored else None)
+        if grading != evaluator.grading:
+            notes.print(f"This run began with --grader {grading.grader.name}, and goes on with it.")
+        self._evaluator = replace(evaluator, grading=grading)
         self._session, self._folder = evaluator.session, evaluator.folder
         self._budget = budget
         self._same_answers = same_answers
@@ -45,7 +49,7 @@ class Run(ABC):
             "active release": self._session.parent.id,
             **asdict(evaluator.plan),
             **recipe,
-            "grader": evaluator.grading.grader.name,
+            "grader": grading.grader.name,
             "data": digest(json.dumps([self._session.model.key, *row_keys(self._questions)])),
         }
         self._steps_done = 0

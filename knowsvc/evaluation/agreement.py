@@ -96,4 +96,4 @@ class Judged:
 
     async def agree(self, question: str, pairs: Sequence[Pair]) -> list[bool]:
         prompts = (_JUDGE_PROMPT.format(question=question, sentence=ours, sample=theirs) for ours, theirs in pairs)
-        return [await self.judge.says_yes(prompt) for prompt in prompts]
+        return [bool(await self.judge.says_yes(prompt)) for prompt in prompts]

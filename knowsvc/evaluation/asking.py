@@ -10,8 +10,8 @@ from knowsvc.common.identity import digest
 from knowsvc.core.passes import SAMPLING
 from knowsvc.errors import KnowsvcError
 from knowsvc.evaluation.agreement import Agreement, Overlap, beliefs
-from knowsvc.evaluation.graders import Grader
-from knowsvc.evaluation.grading import matches_alias, matches_exactly
+from knowsvc.evaluation.graders import BY_ALIAS, Grader
+from knowsvc.evaluation.grading import matches_alias
 from knowsvc.evaluation.plan import Plan
 from knowsvc.evaluation.questions import Question
 from knowsvc.evaluation.rows import Belief, Row, pack_state
@@ -35,13 +35,6 @@ def question_key(question: Question) -> str:
     return digest(json.dumps(parts + structure if any(structure) else parts))
 
 
-async def is_correct(grader: Grader, question: Question, answer: str) -> bool:
-    """Where there is no right answer, any answer is wrong. So is a refusal, whatever words it happens to hold."""
-    if declines(answer):
-        return matches_exactly(answer, question.answers)
-    return bool(question.answers and answer) and await grader.grade(question, answer)
-
-
 class Asker:
     def __init__(self, client: Client, plan: Plan, grader: Grader, agreement: Agreement | None = None) -> None:
         self._agreement = agreement or Overlap()
@@ -61,7 +54,7 @@ class Asker:
         language, messages = self._plan.language_for(question), self._plan.messages(question)
         options = {"samples": self._plan.samples, "language": language, "sentences": bool(self._plan.belief_samples)}
         request = self._request(question, {"mode": "flag", **options})
-        state = None
+        state, choice = None, {}
         try:
             if question.response is None:
                 client = self._client.with_states() if self._plan.states else self._client
@@ -89,9 +82,9 @@ class Asker:
             set=question.set,
             language=language,
             answer=answer,
-            correct=await is_correct(self._grader, question, answer) if question.correct is None else question.correct,
+            correct=await self._grade(question, answer, choice) if question.correct is None else question.correct,
             knows=bool(knowledge["knows"]),
-            echo=matches_alias(question.question, question.answers),
+            echo=self._grader == BY_ALIAS and matches_alias(question.question, question.answers),
             **{name: knowledge[name] for name in ("confidence", "calibrated", "reason", "release", "signals")},
             state=state,
             **controls,
@@ -114,9 +107,14 @@ class Asker:
     async def _idk(self, question: Question, messages: list[Json], language: Language) -> Json:
         request = self._request(question, {"mode": "off"})
         request["messages"] = [*messages[:-1], with_suffix(messages[-1], IDK_PROMPTS[language])]
-        answer = answer_of((await self._client.complete(request))["choices"][0]["message"]["content"] or "")
-        correct = await is_correct(self._grader, question, answer)
+        choice = (await self._client.complete(request))["choices"][0]
+        answer = answer_of(choice["message"]["content"] or "")
+        correct = await self._grade(question, answer, choice)
         return {"idk_answer": answer, "idk_declined": declines(answer), "idk_correct": correct}
+
+    async def _grade(self, question: Question, answer: str, choice: Json) -> bool | None:
+        calls = choice.get("message", {}).get("tool_calls") or ()
+        return await self._grader.grade(question, answer, calls=calls, cut_off=choice.get("finish_reason") == "length")
 
     def _request(self, question: Question, options: Json) -> Json:
         request = self._plan.request(question) | {"temperature": self._plan.temperature}

@@ -13,7 +13,7 @@ from knowsvc.errors import DataError
 from knowsvc.evaluation import fitting
 from knowsvc.evaluation.questions import Question
 from knowsvc.evaluation.report import Comparison, compare
-from knowsvc.evaluation.rows import Row, unpack_state
+from knowsvc.evaluation.rows import Row, only_graded, unpack_state
 from knowsvc.evaluation.split import is_held_out, question_hash
 from knowsvc.protocol import SAMPLES, Abstention, Language
 
@@ -65,7 +65,7 @@ def calibrate(
     answers_only: list[Row] = []
     fitted: list[Row] = []
     held_out: list[Row] = []
-    for row in rows:
+    for row in only_graded(rows):
         if question_hash(row.question) not in trained:
             (held_out if is_held_out(row.question) else fitted).append(row)
         elif not answers_trained:
@@ -138,6 +138,6 @@ def _certified(head: Head, fitted: Sequence[Row], held_out: Sequence[Row], langu
         )
         return [head.confidence(row.signals) if ok else math.nan for row, ok in zip(rows, usable, strict=True)]
 
-    correct, fit_correct = ([row.correct for row in rows] for rows in (held_out, fitted))
+    correct, fit_correct = ([bool(row.correct) for row in rows] for rows in (held_out, fitted))
     bound = RiskBound.measure(scores(fitted), scores(held_out), correct, fit_correct=fit_correct)
     return head.model_copy(update={"bound": bound})

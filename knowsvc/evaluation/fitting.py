@@ -14,7 +14,7 @@ from knowsvc.calibration.heads import PROBE_SIGNAL, Calibration, Head, HeadName,
 from knowsvc.chat.prompts import META_PROMPTS
 from knowsvc.common.identity import ModelIdentity
 from knowsvc.errors import DataError
-from knowsvc.evaluation.rows import Row, unpack_state
+from knowsvc.evaluation.rows import Row, only_graded, unpack_state
 from knowsvc.evaluation.split import question_hash
 from knowsvc.stats.tally import Floats
 
@@ -39,6 +39,7 @@ def fit(
 
     `answers_only` are rows that a meta adapter was trained on. Their meta pass flatters; their answers are as ever.
     """
+    rows = only_graded(rows)
     scored = [row for row in rows if is_scored(row)]
     if len(scored) < min(FEWEST_ROWS, len(rows) / 2):
         ((reason, count),) = Counter(row.reason for row in rows if not is_scored(row)).most_common(1)
@@ -85,11 +86,11 @@ def with_probe(
 
 
 def is_scored(row: Row) -> bool:
-    return row.reason is None and "max_tail_mass" in row.signals
+    return row.correct is not None and row.reason is None and "max_tail_mass" in row.signals
 
 
 def check_enough(rows: Sequence[Row]) -> None:
-    right = sum(row.correct for row in rows)
+    right = sum(bool(row.correct) for row in rows)
     if len(rows) < FEWEST_ROWS:
         raise DataError(
             f"Too few rows: {len(rows)} scored answers are left for the fit, and it needs {FEWEST_ROWS}. "

@@ -1,4 +1,4 @@
-"""Who decides whether an answer is right: a match against the gold answers, or a judge model."""
+"""Who decides whether a reply is right: the rules for its gold answer's kind, a plain match, or a judge model."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -7,57 +7,124 @@ from typing import Protocol
 from knowsvc.chat.draft import answer_of
 from knowsvc.common.client import Client
 from knowsvc.errors import KnowsvcError
-from knowsvc.evaluation.grading import matches_alias, matches_exactly
+from knowsvc.evaluation.grading import grade, matches_alias, matches_exactly
+from knowsvc.evaluation.plan import Plan, message_text
 from knowsvc.evaluation.questions import Question
 from knowsvc.protocol import Json
+from knowsvc.text.refusals import declines
 from knowsvc.text.words import words
 
-_JUDGE_PROMPT = """Question: {question}
+_WITH_GOLD = """Question: {question}
 Correct answer: {answers}
-Student's answer: {answer}
+Student's answer: {reply}
 
 Does the student's answer give the correct answer? Reply Yes or No."""
+_WITHOUT_GOLD = """<conversation>
+{conversation}
+</conversation>
+<reply>
+{reply}
+</reply>
+
+The reply is the assistant's next turn. Is it correct, and supported by the conversation's passages if it has any? \
+Reply Yes or No."""
 _MOST_ALIASES = 10
+# A judge that gives this many unclear rulings before a clear one is given up on.
+_PATIENCE = 20
 
 
 class Grader(Protocol):
     @property
     def name(self) -> str: ...
 
-    async def grade(self, question: Question, answer: str) -> bool: ...
+    async def grade(
+        self, question: Question, reply: str, *, calls: Sequence[Json] = (), cut_off: bool = False
+    ) -> bool | None:
+        """None leaves the reply ungraded."""
+
+
+@dataclass(frozen=True)
+class ByKind:
+    """The default grader, which reads a reply by the kind of its gold answer."""
+
+    name = "auto"
+
+    async def grade(
+        self, question: Question, reply: str, *, calls: Sequence[Json] = (), cut_off: bool = False
+    ) -> bool | None:
+        return grade(question, reply, calls=calls, cut_off=cut_off)
 
 
 @dataclass(frozen=True)
 class Matcher:
+    """A grader that takes every gold answer for plain words."""
+
     name: str
     matches: Callable[[str, Sequence[str]], bool]
 
-    async def grade(self, question: Question, answer: str) -> bool:
-        return self.matches(answer, question.answers)
+    async def grade(
+        self, question: Question, reply: str, *, calls: Sequence[Json] = (), cut_off: bool = False
+    ) -> bool | None:
+        if question.answers and _is_an_answer(reply):
+            return self.matches(reply, question.answers)
+        return grade(question, reply, calls=calls)
 
 
+BY_KIND = ByKind()
 BY_ALIAS = Matcher("alias", matches_alias)
 EXACTLY = Matcher("exact", matches_exactly)
-MATCHERS = {matcher.name: matcher for matcher in (BY_ALIAS, EXACTLY)}
+BUILT_IN: dict[str, Grader] = {BY_KIND.name: BY_KIND, BY_ALIAS.name: BY_ALIAS, EXACTLY.name: EXACTLY}
 
 
-@dataclass(frozen=True)
 class Judge:
-    name: str
-    client: Client
-    # Added to each request: the judge's model, or the options that keep it out of knowsvc's live figures.
-    fields: Json
+    """A model that grades. Refusals, unanswerable rows, fields and calls are graded without it."""
 
-    async def grade(self, question: Question, answer: str) -> bool:
+    def __init__(self, name: str, client: Client, fields: Json) -> None:
+        """`fields` go into each request: the judge's model, or what keeps it out of knowsvc's live figures."""
+        self.name = name
+        self._client, self._fields = client, fields
+        self._has_ruled, self._unclear = False, 0
+
+    async def grade(
+        self, question: Question, reply: str, *, calls: Sequence[Json] = (), cut_off: bool = False
+    ) -> bool | None:
+        if not _is_an_answer(reply):
+            return False if question.needs_judge else grade(question, reply, calls=calls)
+        if question.needs_judge:
+            turns = (f"{message['role']}: {message_text(message)}" for message in Plan().messages(question))
+            return await self.says_yes(_WITHOUT_GOLD.format(conversation="\n\n".join(turns), reply=reply))
+        if not question.answers:
+            return grade(question, reply, calls=calls)
+        # A reply may choose by letter, so the judge sees the options.
+        (asked,) = Plan().messages(Question(question.question, choices=question.choices))
         answers = " / ".join(question.answers[:_MOST_ALIASES])
-        return await self.says_yes(_JUDGE_PROMPT.format(question=question.question, answers=answers, answer=answer))
+        return await self.says_yes(_WITH_GOLD.format(question=asked["content"], answers=answers, reply=reply))
 
-    async def says_yes(self, prompt: str) -> bool:
-        request = {"messages": [{"role": "user", "content": prompt}], "temperature": 0, **self.fields}
+    async def says_yes(self, prompt: str) -> bool | None:
+        """None where the ruling is unclear, or the prompt is too long for the judge."""
+        request = {"messages": [{"role": "user", "content": prompt}], "temperature": 0, **self._fields}
+        said = ""
         # Most judges need a word or two. One that reasons first gets room for it.
         for limit in (4, 1024):
-            choice = (await self.client.complete({**request, "max_completion_tokens": limit}))["choices"][0]
+            try:
+                choice = (await self._client.complete({**request, "max_completion_tokens": limit}))["choices"][0]
+            except KnowsvcError as error:
+                if error.code != "context_length_exceeded":
+                    raise
+                said = said or str(error)
+                break
             said = answer_of(choice["message"].get("content") or "")
             if ruling := next((word for word in words(said) if word in ("yes", "no")), None):
+                self._has_ruled = True
                 return ruling == "yes"
-        raise KnowsvcError(f"The judge said neither Yes nor No, but {said[:60]!r}. Use a stronger one")
+        self._unclear += 1
+        if self._unclear >= _PATIENCE and not self._has_ruled:
+            raise KnowsvcError(
+                f"The judge said neither Yes nor No {self._unclear} times, the last time {said[:60]!r}. "
+                "Use a stronger one"
+            )
+        return None
+
+
+def _is_an_answer(reply: str) -> bool:
+    return bool(reply.strip()) and not declines(reply)

@@ -1,11 +1,13 @@
 """One asked and graded question: a line of `rows.jsonl`."""
 
 import base64
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from pydantic import BaseModel
 
+from knowsvc.errors import DataError
 from knowsvc.protocol import Language
 
 
@@ -25,7 +27,8 @@ class Row(BaseModel):
     # Of the meta prompt.
     language: Language = "en"
     answer: str
-    correct: bool
+    # None where the reply is ungraded. Such a row is counted, and is in no figure, fit, bound or gate.
+    correct: bool | None
     # None where the verdict failed closed; `reason` then says why.
     confidence: float | None
     knows: bool
@@ -51,6 +54,17 @@ class Row(BaseModel):
 
     def with_signal(self, name: str, value: float) -> "Row":
         return self.model_copy(update={"signals": self.signals | {name: value}})
+
+
+def only_graded(rows: Sequence[Row]) -> list[Row]:
+    """Raises `DataError` where there are rows, and none is graded."""
+    graded = [row for row in rows if row.correct is not None]
+    if rows and not graded:
+        raise DataError(
+            f"None of the {len(rows):,} replies could be graded. Check the gold answers, or use a judge that "
+            "says Yes or No: name one with --judge-model or --judge-url"
+        )
+    return graded
 
 
 def pack_state(state: ArrayLike) -> str:

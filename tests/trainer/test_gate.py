@@ -120,3 +120,11 @@ def test_a_candidate_is_not_refused_for_being_right_more_often():
     weak = [row.model_copy(update={"correct": row.correct and n % 3 == 0}) for n, row in enumerate(ROWS)]
     active = hold(weak, weak).trial.candidate.calibration
     assert hold(with_meta(weak, 0), with_meta(ROWS, 1, seed=1), active=active).refusal is None
+
+
+def test_a_question_that_either_side_leaves_ungraded_is_left_out_of_both():
+    rival, rows = with_meta(ROWS[:600], 0.1), with_meta(ROWS[:600], 0.8, seed=1)
+    rival[:20], rows[20:40] = (
+        [row.model_copy(update={"correct": None}) for row in part] for part in (rival[:20], rows[20:40])
+    )
+    assert hold(rival, rows).checks == hold(rival[40:], rows[40:]).checks

@@ -33,7 +33,7 @@ async def test_a_batch_is_graded_as_the_server_does_though_it_stops_at_the_answe
                 tokens.extend(map(len, answers))
                 return answers, signals
 
-        outcome = await TokenizedQuestions(passes, questions, Grading(), 512).score(Watched(), range(4))
+        outcome = await TokenizedQuestions(passes, questions, Grading(BY_ALIAS), 512).score(Watched(), range(4))
     assert outcome.correct.tolist() == [row.correct for row in rows] == [True, False, False, True]
     assert outcome.meta_yes == pytest.approx([row.signals["meta_yes"] for row in rows], abs=1e-4)
     assert len(tokens) == 3 and tokens[0] < tokens[1] == 16

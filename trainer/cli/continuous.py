@@ -35,7 +35,9 @@ def continuous(
     ray_address: options.RayAddress = None,
     max_tokens: asking.MaxTokens = 32,
     language: asking.MetaLanguage = None,
-    grader: options.Matcher = "alias",
+    grader: asking.GraderName = None,
+    judge_model: asking.JudgeModel = None,
+    judge_url: asking.JudgeUrl = None,
 ) -> None:
     """Run ESMA on a server's labels as they come in. Promote what passes the gate; roll back what does worse."""
     sizes = {"steps": steps, "population": population, "batch": batch}
@@ -50,7 +52,7 @@ def continuous(
     questions, plan = load_questions(data) if data else [], Plan(max_tokens, language=language)
 
     async def run() -> None:
-        async with LiveServer.open(url) as server, Grading.open(grader) as grading:
+        async with LiveServer.open(url) as server, Grading.open(grader, judge_model, judge_url) as grading:
             folder = out or server.home / "continuous"
             chosen = CycleOptions(folder, questions, recipe, placement, plan, grading, min_labels, minutes, level)
             await Cycle(server, chosen).run(poll_seconds, rounds)

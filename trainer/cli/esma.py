@@ -35,7 +35,9 @@ def esma(
     max_tokens: asking.MaxTokens = 32,
     instruction: asking.Instruction = None,
     language: asking.MetaLanguage = None,
-    grader: options.Matcher = "alias",
+    grader: asking.GraderName = None,
+    judge_model: asking.JudgeModel = None,
+    judge_url: asking.JudgeUrl = None,
     limit: asking.Limit = None,
     question_column: asking.Column = None,
     answer_column: asking.Column = None,
@@ -62,7 +64,10 @@ def esma(
         from trainer.cli.ending import settle
         from trainer.esma.run import EsmaRun
 
-        async with Grading.open(grader) as grading, Session.open(url, model, on_server=scope == "adapter") as session:
+        async with (
+            Grading.open(grader, judge_model, judge_url) as grading,
+            Session.open(url, model, on_server=scope == "adapter") as session,
+        ):
             folder = out or Path(f"esma-{scope}-{Path(data).stem.replace(':', '-')}-{session.parent.id}")
             evaluator = Evaluator(session, plan, grading, folder)
             result = await EsmaRun(evaluator, questions, recipe, budget, placement)(level)

@@ -1,6 +1,6 @@
 """The options that several trainers share."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
@@ -16,7 +16,6 @@ Scope = Annotated[
 Minutes = Annotated[float | None, typer.Option(min=0.01, help="The longest that the run takes, gate included.")]
 Promote = Annotated[bool, typer.Option("--promote", help="Make the release active, if it passes the gate.")]
 Level = Annotated[float, typer.Option(min=0.005, max=0.5, help="The gate's chance of passing a useless candidate.")]
-Matcher = Annotated[Literal["alias", "exact"], typer.Option(rich_help_panel="How to ask and grade")]
 
 Method = Annotated[MethodName, typer.Option(help="gradient is the paper's baseline.", rich_help_panel=_HOW)]
 Reward = Annotated[RewardName | None, typer.Option(help="joint is the paper's.", rich_help_panel=_HOW)]

@@ -24,7 +24,9 @@ def patch(
     max_tokens: asking.MaxTokens = 32,
     instruction: asking.Instruction = None,
     language: asking.MetaLanguage = None,
-    grader: options.Matcher = "alias",
+    grader: asking.GraderName = None,
+    judge_model: asking.JudgeModel = None,
+    judge_url: asking.JudgeUrl = None,
     limit: asking.Limit = None,
     question_column: asking.Column = None,
     answer_column: asking.Column = None,
@@ -50,7 +52,10 @@ def patch(
     plan = Plan(max_tokens, instruction=instruction, language=language)
 
     async def run() -> None:
-        async with Grading.open(grader) as grading, Session.open(url, model, model_of=release) as session:
+        async with (
+            Grading.open(grader, judge_model, judge_url) as grading,
+            Session.open(url, model, model_of=release) as session,
+        ):
             patcher = Patcher(Evaluator(session, plan, grading, folder), release)
             result = await patcher.release(top, questions, level)
             if curve:

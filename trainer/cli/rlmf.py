@@ -48,7 +48,9 @@ def rlmf(
     max_tokens: asking.MaxTokens = 64,
     instruction: asking.Instruction = None,
     language: asking.MetaLanguage = None,
-    grader: options.Matcher = "alias",
+    grader: asking.GraderName = None,
+    judge_model: asking.JudgeModel = None,
+    judge_url: asking.JudgeUrl = None,
     limit: asking.Limit = None,
     question_column: asking.Column = None,
     answer_column: asking.Column = None,
@@ -78,7 +80,7 @@ def rlmf(
         from trainer.rlmf.run import RlmfRun
 
         async with (
-            Grading.open(grader, agreement, agreement_model, agreement_url) as grading,
+            Grading.open(grader, judge_model, judge_url, agreement, agreement_model, agreement_url) as grading,
             Session.open(url, model) as session,
         ):
             folder = out or Path(f"rlmf-{Path(data).stem.replace(':', '-')}-{session.parent.id}")

@@ -58,7 +58,7 @@ class MetaScope:
     ) -> Self:
         prompts = [passes.prompts(question) for question, _ in graded]
         recorded = await activations.cached(passes, prompts, folder, seconds)
-        return cls(passes, recorded, [row.correct for _, row in graded[: len(recorded.inputs)]], parent)
+        return cls(passes, recorded, [bool(row.correct) for _, row in graded[: len(recorded.inputs)]], parent)
 
     def __len__(self) -> int:
         return len(self._correct)

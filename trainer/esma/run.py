@@ -60,7 +60,7 @@ class EsmaRun(Run):
 
     async def _meta_scope(self, state: RunState, graded: list[tuple[Question, Row]]) -> tuple[Scope, list[Question]]:
         graded = [(q, row) for q, row in graded if not is_reserved(q.question) and "meta_yes" in row.signals]
-        graded = graded[: state.training_rows]
+        graded = [(q, row) for q, row in graded if row.correct is not None][: state.training_rows]
         if len({row.correct for _, row in graded}) < 2:
             raise DataError(
                 f"The {len(graded)} training answers so far are not both right and wrong ones, so there is nothing to "

@@ -1,5 +1,6 @@
 """What `eval` and `calibrate` both do first: read the questions, pick the grader, and ask with a progress bar."""
 
+from collections import Counter
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -11,7 +12,7 @@ from knowsvc.entrypoints.connecting import connect
 from knowsvc.errors import KnowsvcError
 from knowsvc.evaluation.agreement import ENTAILMENT_MODEL, Agreement, Entailment, Judged, Overlap
 from knowsvc.evaluation.asking import Asker
-from knowsvc.evaluation.graders import MATCHERS, Grader, Judge
+from knowsvc.evaluation.graders import BUILT_IN, Grader, Judge
 from knowsvc.evaluation.questions import Question
 from knowsvc.evaluation.rows import Row
 from knowsvc.evaluation.runner import ask_all
@@ -22,16 +23,20 @@ _NO_VERDICT = {"abstention": {"mode": "off", "synthetic": True}}
 
 
 @asynccontextmanager
-async def open_grader(client: Client, name: str | None, model: str | None, url: str | None) -> AsyncIterator[Grader]:
-    if name in ("alias", "exact") and (model or url):
+async def open_grader(
+    client: Client | None, name: str | None, model: str | None, url: str | None
+) -> AsyncIterator[Grader]:
+    if name in BUILT_IN and (model or url):
         raise KnowsvcError(f"--grader {name} uses no judge: leave out --judge-model and --judge-url")
     if url or model:
         async with _open_judge(model, url) as judge:
             yield judge
     elif name == "judge":
+        if client is None:
+            raise KnowsvcError("--grader judge needs --judge-model, or --judge-url")
         yield Judge("judge: the model itself", client, _NO_VERDICT)
     else:
-        yield MATCHERS[name or "alias"]
+        yield BUILT_IN[name or "auto"]
 
 
 @asynccontextmanager
@@ -70,17 +75,20 @@ async def ask_with_progress(
     concurrency: int,
     on_row: Callable[[Row], object] = lambda row: None,
 ) -> tuple[list[Row], Json]:
-    total, done, right = len(questions), 0, 0
+    total, done, grades = len(questions), 0, Counter[bool | None]()
     with phase("Asking", total) as show:
 
         def count(row: Row) -> None:
-            nonlocal done, right
-            done, right = done + 1, right + row.correct
-            show(done, f"{right / done:.0%} right")
+            nonlocal done
+            done += 1
+            grades[row.correct] += 1
+            show(done, f"{grades[True] / max(done - grades[None], 1):.0%} right")
             on_row(row)
 
         try:
             return await ask_all(asker, questions, journals, concurrency=concurrency, on_row=count)
         finally:
+            if grades[None]:
+                notes.print(f"{grades[None]} of {done} replies could not be graded, and are left out.")
             if 0 < done < total:
                 notes.print(f"{done} rows are saved. The same command goes on from there.")

@@ -24,7 +24,7 @@ def demo(
     """Fill the dashboard and the review queue with labelled traffic. It counts as live, so not for production."""
     from knowsvc.common.client import Client, remote
     from knowsvc.entrypoints.connecting import find_server
-    from knowsvc.evaluation.grading import matches_alias
+    from knowsvc.evaluation.grading import grade
     from knowsvc.evaluation.plan import Plan
     from knowsvc.evaluation.questions import load_questions
     from knowsvc.settings import Settings
@@ -41,8 +41,9 @@ def demo(
             reply = await client.complete({"messages": Plan().messages(question), **sampling, "abstention": abstention})
             choice = reply["choices"][0]
             actions.append(choice["knowledge"]["action"])
-            if actions[-1] == "answered":
-                await client.feedback(reply["id"], matches_alias(choice["message"]["content"] or "", question.answers))
+            correct = grade(question, choice["message"]["content"] or "")
+            if actions[-1] == "answered" and correct is not None:
+                await client.feedback(reply["id"], correct)
             if len(actions) % 25 == 0:
                 out.print(f"{len(actions)} of {requests} sent")
 

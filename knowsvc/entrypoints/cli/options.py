@@ -31,8 +31,11 @@ MetaLanguage = Annotated[
 Samples = Annotated[int, typer.Option(help="Extra samples for the agreement signal: 0 or 4.", rich_help_panel=_HOW)]
 Concurrency = Annotated[int, typer.Option(min=1, help="Requests in flight.", rich_help_panel=_HOW)]
 GraderName = Annotated[
-    Literal["alias", "exact", "judge"] | None,
-    typer.Option(help="By default alias, or judge if a judge is named.", rich_help_panel=_HOW),
+    Literal["auto", "alias", "exact", "judge"] | None,
+    typer.Option(
+        help="By default auto (by the gold answer's kind), or judge if one is named.",
+        rich_help_panel=_HOW,
+    ),
 ]
 JudgeModel = Annotated[
     str | None, typer.Option(help="The judge: loaded here, or its name at --judge-url.", rich_help_panel=_HOW)

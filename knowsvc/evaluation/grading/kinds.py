@@ -29,7 +29,7 @@ def grade(question: Question, reply: str, *, calls: Sequence[Json] = (), cut_off
     if question.fields is not None:
         return all(grade_fields(question.fields, reply).values())
     if not question.answers:
-        return None if question.task == "chat" else False
+        return None if question.needs_judge or question.task == "chat" else False
     if not reply.strip() or declines(reply):
         return matches_exactly(reply, question.answers)
     options, right = options_of(question)

@@ -14,7 +14,7 @@ from knowsvc.text.stance import alternatives, denied
 
 _YEAR = re.compile("1[0-9]{3}|20[0-9]{2}")
 _ASKS_YEAR = re.compile(r"(?i)\bwhen\b|\b(?:what|which) year\b|\bcu[aá]ndo\b")
-_TEX_TEXT = re.compile(r"\\(?:text|mathrm|textbf|mathbf|mbox)\{([^{}]*)\}|\^\{?\\circ\}?|\\[!$ ]")
+_TEX_TEXT = re.compile(r"\\(?:text|mathrm|textbf|mathbf|mbox)\{([^{}]*)\}(?:\^[23])?|\^\{?\\circ\}?|\\[!$ ]")
 _OPERATION = re.compile(r"[\\^+*!]")
 _RANGE = re.compile(r" ?[-–] ?| to ")
 # These words after "one" make it a pronoun, and an "s" makes a year its decade.

@@ -3,6 +3,7 @@
 import re
 
 from knowsvc.evaluation.grading.terms import FUNCTION_TERMS, NEGATION, Text, stem
+from knowsvc.text.words import HAN
 
 # These say what sort of thing an answer is, and a reply may leave them out.
 _SORTS = (
@@ -22,7 +23,8 @@ def paraphrase(gold: Text, said: Text, asked: Text) -> list[range] | None:
     own = gold.content - asked.content
     keys = own - _OPTIONAL or own
     held = keys & said.content
-    if not held:
+    # Chinese characters are no words, and so a short answer in them has no other order.
+    if not held or (len(keys) < _LONG and re.search(f"[{HAN}]", gold.text)):
         return []
     run = _densest(said, held, width=2 * len(gold.terms) + 2)
     held &= set(said.terms[run.start : run.stop])
@@ -34,12 +36,21 @@ def paraphrase(gold: Text, said: Text, asked: Text) -> list[range] | None:
     if len(keys) >= _LONG and _TOO_FEW <= share < _ENOUGH:
         return None
     surname = is_name and len(gold.terms) <= 3 and held == {gold.terms[-1]} and _ASKS_WHO.search(asked.text)
-    is_list = "and" in gold.terms and len(keys) < _LONG
-    if share < (1 if is_list else _ENOUGH) and not (surname and not is_list):
+    if (share < _ENOUGH and not surname) or (len(keys) < _LONG and _items(gold) & keys - held):
         return []
     if is_name and not all(said.is_capitalised(at) for at in run if said.terms[at] in held - numbers):
         return []
     return [] if len(keys) < _LONG and _is_altered(run, gold, said, asked, is_name=is_name) else [run]
+
+
+def _items(gold: Text) -> set[str]:
+    """The terms before and after each comma or "and" of a list. A reply that lacks one lacks an item."""
+    if "and" not in gold.terms:
+        return set()
+    joints = (
+        at for at in range(len(gold.terms) - 1) if not gold.adjoin(at, at + 1) or "and" in gold.terms[at : at + 2]
+    )
+    return {term for at in joints for term in gold.terms[at : at + 2]}
 
 
 def _densest(said: Text, terms: frozenset[str], width: int) -> range:

@@ -5,7 +5,7 @@ import re
 from knowsvc.evaluation.grading.terms import NEGATION, Text
 from knowsvc.evaluation.questions import Question
 from knowsvc.text.numbers import sentence_ends
-from knowsvc.text.stance import alternatives, announced, denied
+from knowsvc.text.stance import announced, denied
 
 _YES = "yes|true|s[ií]|是的?|对|네|예"
 _NO = "no|false|不是|否|不|아니[요오]"
@@ -14,7 +14,7 @@ _GOLD = re.compile(rf"(?i)\W*(?:(?P<yes>{_YES})|{_NO})\W*")
 _SAID = re.compile(
     rf"(?i)\b(?:(?P<yes>{_YES}|yeah|yep|correct|indeed|absolutely|certainly(?!!)|of course(?!!))"
     rf"|{_NO}|nope|incorrect|not at all|(?:absolutely|certainly|of course) not)"
-    r"(?=[*_\"'”]*(?:[.,;:!)}/，。\n]| [-–—]|[–—]|\s*\Z| (?:it|he|she|they|there|because|or|and)\b))"
+    r"(?=[*_\"'”]*(?:[.,;:!)}，。\n]| [-–—]|[–—]|\s*\Z| (?:it|he|she|they|there|because|and(?! no))\b))"
 )
 _OPENS = re.compile(
     r"(?i)(?:\A\W*|\b(?:so|well|therefore|thus|hence|short|(?:that|this|it|statement|claim)\W+i?s)\W+)\Z"
@@ -35,8 +35,6 @@ def gold_yes_no(question: Question) -> bool | None:
 
 def grade_yes_no(gold: bool, reply: str, question: Question) -> bool | None:
     words = list(_SAID.finditer(reply))
-    if len(words) > 1 and alternatives(reply, words[0].end(), words[1].start()):
-        words = words[2:]
     stated = [each for each in words if announced(reply, *each.span())]
     opening = [
         each

@@ -6,13 +6,14 @@ from collections.abc import Sequence
 from knowsvc.errors import DataError
 from knowsvc.evaluation.report.groups import Columns
 from knowsvc.evaluation.report.schema import Comparison
-from knowsvc.evaluation.rows import Row
+from knowsvc.evaluation.rows import Row, only_graded
 from knowsvc.stats.bootstrap import difference, estimate
 
 
 def compare(a: Sequence[Row], b: Sequence[Row]) -> Comparison:
-    """Pair the rows by `key`, and give b minus a. Rows that only one run has are counted, and left out."""
+    """Pair the rows by `key`, and give b minus a. Rows that only one run has graded are counted, and left out."""
     rows_a, rows_b = _by_key(a), _by_key(b)
+    a, b = only_graded(a), only_graded(b)
     shared = sorted(rows_a.keys() & rows_b.keys())
     if not shared:
         raise DataError("The two runs have no question in common. Run both on the same data, with the same options.")
@@ -33,5 +34,6 @@ def _by_key(rows: Sequence[Row]) -> dict[tuple[str, int], Row]:
     numbered = {}
     for row in rows:
         seen[row.key] += 1
-        numbered[row.key, seen[row.key]] = row
+        if row.correct is not None:
+            numbered[row.key, seen[row.key]] = row
     return numbered

@@ -20,7 +20,7 @@ class Finding(NamedTuple):
 
 def findings(report: Report) -> list[Finding]:
     """The verdict on the confidence first, then whatever else applies."""
-    checks = (_signal, _flag, _automation, _calibration, _baseline, _set_shortcut, _unscored, _echoes)
+    checks = (_signal, _flag, _automation, _calibration, _baseline, _set_shortcut, _unscored, _ungraded, _echoes)
     return [finding for check in checks if (finding := check(report))]
 
 
@@ -160,6 +160,16 @@ def _unscored(report: Report) -> Finding | None:
         "caution",
         f"{count(sum(report.unscored.values()), 'answer')} could not be scored",
         f"Each stays in the figures with a confidence of 0. By reason: {reasons}.",
+    )
+
+
+def _ungraded(report: Report) -> Finding | None:
+    if not report.ungraded:
+        return None
+    return Finding(
+        "caution",
+        f"{count(report.ungraded, 'answer')} could not be graded",
+        'They are left out of every figure. In rows.jsonl they have "correct": null.',
     )
 
 

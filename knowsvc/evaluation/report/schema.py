@@ -95,6 +95,8 @@ class Report(BaseModel):
     uncalibrated: int
     # Rows whose question holds a gold answer.
     echoes: int
+    # Rows that could not be graded. They are in no figure, nor in `n`.
+    ungraded: int = 0
 
 
 class Comparison(BaseModel):

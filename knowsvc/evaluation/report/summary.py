@@ -10,7 +10,7 @@ from scipy.stats import binomtest
 from knowsvc.errors import DataError
 from knowsvc.evaluation.report.groups import YES_FROM, Columns, signal
 from knowsvc.evaluation.report.schema import Cut, Group, IdkFigures, Report
-from knowsvc.evaluation.rows import Row
+from knowsvc.evaluation.rows import Row, only_graded
 from knowsvc.stats import metrics
 from knowsvc.stats.bootstrap import Estimate, estimate
 
@@ -26,7 +26,7 @@ def summarise(rows: Sequence[Row], about: dict[str, Any]) -> Report:
     if not rows:
         raise DataError("There are no rows to report on.")
     # Rows are saved in the order in which they finish, and that must not move the intervals.
-    rows = sorted(rows, key=lambda row: row.key)
+    total, rows = len(rows), sorted(only_graded(rows), key=lambda row: row.key)
     columns, overall = Columns(rows), _group(rows)
     final = overall.scorers["final"]
     return Report(
@@ -44,6 +44,7 @@ def summarise(rows: Sequence[Row], about: dict[str, Any]) -> Report:
         unscored=dict(Counter(row.reason or "unknown" for row in rows if row.confidence is None).most_common()),
         uncalibrated=sum(row.confidence is not None and not row.calibrated for row in rows),
         echoes=sum(row.echo for row in rows),
+        ungraded=total - len(rows),
     )
 
 
@@ -59,7 +60,7 @@ def _sets(rows: Sequence[Row]) -> list[tuple[str, list[Row]]]:
 def _group(rows: Sequence[Row]) -> Group:
     columns = Columns(rows)
     group = columns.group(estimate(columns.statistic(), len(rows)))
-    group.idk = _idk([row for row in rows if row.idk_declined is not None])
+    group.idk = _idk([row for row in rows if row.idk_correct is not None])
     return group
 
 

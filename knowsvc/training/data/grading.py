@@ -2,13 +2,12 @@
 
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
-from knowsvc.entrypoints.cli.asking import open_agreement
+from knowsvc.entrypoints.cli.asking import open_agreement, open_grader
 from knowsvc.evaluation.agreement import Agreement, Overlap, beliefs
-from knowsvc.evaluation.asking import is_correct
-from knowsvc.evaluation.graders import BY_ALIAS, MATCHERS, Grader
+from knowsvc.evaluation.graders import BY_ALIAS, BY_KIND, Grader, Judge
 from knowsvc.evaluation.questions import Question
 from knowsvc.text.marks import Stated, mark
 from knowsvc.text.sentences import split
@@ -28,20 +27,38 @@ class Claim(NamedTuple):
 class Grading:
     """Who decides whether an answer is right, and whether a sample agrees with a sentence."""
 
-    grader: Grader = BY_ALIAS
+    grader: Grader = BY_KIND
     agreement: Agreement = field(default_factory=Overlap)
 
     @classmethod
     @asynccontextmanager
     async def open(
-        cls, grader: str, agreement: str = "overlap", model: str | None = None, url: str | None = None
+        cls,
+        grader: str | None,
+        judge_model: str | None = None,
+        judge_url: str | None = None,
+        agreement: str = "overlap",
+        agreement_model: str | None = None,
+        agreement_url: str | None = None,
     ) -> AsyncIterator[Self]:
-        """From a command's flags. `model` and `url` are the agreement's."""
-        async with open_agreement(agreement, model, url) as agreeing:
-            yield cls(MATCHERS[grader], agreeing)
+        """From a command's flags. The model in training cannot be its own judge."""
+        async with (
+            open_grader(None, grader, judge_model, judge_url) as grading,
+            open_agreement(agreement, agreement_model, agreement_url) as agreeing,
+        ):
+            yield cls(grading, agreeing)
 
-    async def is_correct(self, question: Question, answer: str) -> bool:
-        return await is_correct(self.grader, question, answer)
+    @property
+    def has_judge(self) -> bool:
+        return isinstance(self.grader, Judge)
+
+    def resuming(self, stored_grader: str | None) -> Self:
+        """A run that began when `alias` was the default goes on with it."""
+        return replace(self, grader=BY_ALIAS) if self.grader == BY_KIND and stored_grader == BY_ALIAS.name else self
+
+    async def is_correct(self, question: Question, answer: str, *, cut_off: bool = False) -> bool:
+        """An ungraded answer is rewarded as a wrong one, or a model could gain by being unclear."""
+        return bool(await self.grader.grade(question, answer, cut_off=cut_off))
 
     async def claims(self, question: Question, replies: Replies) -> list[tuple[list[Claim], bool]]:
         """For each reply with marks: its sentences, held against all the other replies, and whether it is right."""
@@ -56,7 +73,7 @@ class Grading:
         return [
             (
                 [Claim(_own_mark(reply, start, end), next(found)) for start, end, _ in own],
-                await self.is_correct(question, text),
+                await self.is_correct(question, text, cut_off=reply.cut_off),
             )
             for reply, text, own in zip(stated, texts, pieces, strict=True)
         ]

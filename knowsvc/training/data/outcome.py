@@ -13,7 +13,7 @@ from knowsvc.stats import metrics
 
 
 class Outcome(NamedTuple):
-    """For each question, whether the answer was right and what the meta pass said."""
+    """For each question, whether the answer was right and what the meta pass said. An ungraded answer is wrong."""
 
     correct: NDArray[np.bool_]
     # The meta pass's P(Yes) / (P(Yes) + P(No)).
@@ -22,7 +22,7 @@ class Outcome(NamedTuple):
     @classmethod
     def of(cls, rows: Sequence[Row]) -> Self:
         return cls(
-            np.array([row.correct for row in rows]), np.array([row.signals.get("meta_yes", 0.0) for row in rows])
+            np.array([bool(row.correct) for row in rows]), np.array([row.signals.get("meta_yes", 0.0) for row in rows])
         )
 
     @property

@@ -38,18 +38,29 @@ class TokenizedQuestions:
 
     async def score(self, engine: Answering, batch: Sequence[int]) -> Outcome:
         rows = [self.rows[index] for index in batch]
-        answerable = [(question, prompts) for question, prompts in rows if question.answers]
+        answerable = [(question, prompts) for question, prompts in rows if _has_gold(question)]
         direct = [(prompts.direct, functools.partial(self._is_right, question)) for question, prompts in answerable]
         answers, signals = await engine.both(direct, [prompts.meta for _, prompts in rows])
-        texts = (self.prompter.answer(tokens) for tokens in answers)
-        correct = [bool(q.answers) and await self._grading.is_correct(q, next(texts)) for q, _ in rows]
+        written = iter(answers)
+        correct = [_has_gold(question) and await self._grade(question, next(written)) for question, _ in rows]
         return Outcome(np.array(correct), np.array([meta["meta_yes"] for meta in signals]))
 
+    async def _grade(self, question: Question, tokens: list[int]) -> bool:
+        cut_off = len(tokens) >= self.prompter.plan.token_limit(question.task)
+        return await self._grading.is_correct(question, self.prompter.answer(tokens), cut_off=cut_off)
+
     def _is_right(self, question: Question, tokens: list[int]) -> bool:
-        """An alias stands in the answer with a whole word after it, so that no later text can undo the match."""
+        """An alias stands in the answer with a whole word after it, so that no later text can undo the match.
+
+        That holds only for `--grader alias`. The other graders read on, since a reply may yet take its answer back.
+        """
         if self._grading.grader != BY_ALIAS or not self.prompter.decode(tokens[-1:])[:1].isspace():
             return False
         if self.prompter.opens_reasoning and "</think>" not in self.prompter.decode(tokens):
             return False
         texts = (self.prompter.answer(part) for part in (tokens[:-1], tokens))
         return all(matches_alias(text, question.answers) and not declines(text) for text in texts)
+
+
+def _has_gold(question: Question) -> bool:
+    return bool(question.answers) or question.fields is not None

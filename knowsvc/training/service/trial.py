@@ -38,8 +38,10 @@ class Trial:
         """`rival` and `rows` are the same questions, in one order. Raises `DataError` where they allow no fit.
 
         `active` is the calibration that serves. Where the questions are no fair sample, `audited` has the hashes of
-        those that are: only they certify a risk.
+        those that are: only they certify a risk. A question that either side leaves ungraded is left out of both.
         """
+        graded = [at for at, pair in enumerate(zip(rival, rows, strict=True)) if None not in (r.correct for r in pair)]
+        rival, rows = [rival[at] for at in graded], [rows[at] for at in graded]
         uniform = None if audited is None else {row.key for row in rows if question_hash(row.question) in audited}
         theirs, ours = (
             calibrate(side, model, None, trained, answers_trained=answers_trained, uniform=uniform)

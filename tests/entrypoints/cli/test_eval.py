@@ -84,6 +84,26 @@ def test_a_judge_rules_on_answerable_rows(knowsvc, jsonl, tiny, monkeypatch, rul
     assert not any(row["correct"] for row in rows_of("eval-data") if row not in judged)
 
 
+@pytest.mark.parametrize(("unclear", "rows", "message"), [(" 3?", 6, None), ("?", 6, "None of"), ("?", 30, "neither")])
+def test_an_unclear_ruling_leaves_its_row_ungraded(knowsvc, jsonl, tiny, monkeypatch, unclear, rows, message):
+    complete = Client.complete
+
+    async def ruled(self, request):
+        if "Student's answer" in (prompt := request["messages"][0]["content"]):
+            return {"choices": [{"message": {"content": "Hard to say." if unclear in prompt else "Yes"}}]}
+        return await complete(self, request)
+
+    monkeypatch.setattr(Client, "complete", ruled)
+    data = jsonl([{"question": f"Why {number}?", "answer": "x", "response": "So."} for number in range(rows)])
+    said = knowsvc("eval", data, "--model", tiny, "--grader", "judge", fails=bool(message))
+    if message:
+        assert message in said
+    else:
+        report = json.loads(Path("eval-data/report.json").read_text())
+        assert (report["n"], report["ungraded"], report["accuracy"]) == (5, 1, 1)
+        assert [row["correct"] for row in rows_of("eval-data")] == [True, True, True, None, True, True]
+
+
 def test_mistakes_in_the_command_are_named(knowsvc, tiny):
     assert "Give DATA" in knowsvc("eval", fails=True)
     assert "is no report" in knowsvc("eval", "--compare", "a", "b", fails=True)

@@ -83,6 +83,8 @@ async def open_scope(
     session = evaluator.session
     if session.model.quantization:
         raise KnowsvcError("--scope full cannot change quantised weights: train the model that they were made from")
+    if placement.on_ray and evaluator.grading.has_judge:
+        raise KnowsvcError("Ray's workers cannot use a judge: leave out --workers and --ray-address, or the judge")
     source = session.parent.source
     spec = ReplicaSpec(source, questions, evaluator.plan, evaluator.grading, placement.uses_vllm(recipe))
     await session.drop_copy()
