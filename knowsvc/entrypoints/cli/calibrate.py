@@ -44,11 +44,12 @@ def calibrate(
     """Fit the confidence to your own questions, graded replies or live labels, and write a release."""
     from knowsvc.entrypoints.cli import calibration
     from knowsvc.entrypoints.cli.asking import open_grader
+    from knowsvc.entrypoints.cli.reading import read_questions
     from knowsvc.entrypoints.connecting import connect
     from knowsvc.evaluation.asking import Asker
     from knowsvc.evaluation.calibrating import check_questions
     from knowsvc.evaluation.plan import Plan
-    from knowsvc.evaluation.questions import Columns, load_questions
+    from knowsvc.evaluation.questions import Columns
 
     if force and not promote:
         raise KnowsvcError("--force only applies to --promote")
@@ -57,7 +58,9 @@ def calibrate(
     )
     if from_labels == (data is not None):
         raise KnowsvcError("Give DATA or --from-labels, and not both")
-    questions = load_questions(data, columns)[:limit] if data else []
+    plan = Plan(max_tokens, temperature, instruction, language, samples, states=probe)
+    judged = options.is_judged(grader, judge_model, judge_url)
+    questions = read_questions(data, plan, columns, limit, judged=judged) if data else []
     if probe and all(question.response is not None for question in questions):
         raise KnowsvcError("--probe needs questions for the model to answer: labels and logged replies have no state")
     if data:
@@ -65,7 +68,7 @@ def calibrate(
 
     async def run() -> None:
         async with connect(url, model) as client, open_grader(client, grader, judge_model, judge_url) as grading:
-            asker = Asker(client, Plan(max_tokens, temperature, instruction, language, samples, states=probe), grading)
+            asker = Asker(client, plan, grading)
             calibrator = await calibration.Calibrator.of(client)
             making = (
                 calibrator.from_questions(asker, data, questions, concurrency)

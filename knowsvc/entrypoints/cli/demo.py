@@ -19,17 +19,18 @@ def demo(
     data: Annotated[str, typer.Argument(help=options.DATA_HELP)] = "starter",
     url: options.Url = None,
     requests: Annotated[int, typer.Option(min=1, help="How many to send.")] = 200,
-    max_tokens: options.MaxTokens = 24,
+    max_tokens: options.TaskMaxTokens = None,
 ) -> None:
     """Fill the dashboard and the review queue with labelled traffic. It counts as live, so not for production."""
     from knowsvc.common.client import Client, remote
+    from knowsvc.entrypoints.cli.reading import read_questions
     from knowsvc.entrypoints.connecting import find_server
     from knowsvc.evaluation.grading import grade
     from knowsvc.evaluation.plan import Plan
-    from knowsvc.evaluation.questions import load_questions
     from knowsvc.settings import Settings
 
-    settings, questions, draw = Settings.load(), load_questions(data), random.Random()
+    plan = Plan(max_tokens)
+    settings, questions, draw = Settings.load(), read_questions(data, plan), random.Random()
     if (server := find_server(settings, url, None)) is None:
         raise KnowsvcError("No server is running: start one with `knowsvc serve`, or give --url")
     waiting, actions = iter(range(requests)), list[str]()
@@ -37,8 +38,7 @@ def demo(
     async def send(client: Client) -> None:
         for number in waiting:
             question, abstention = draw.choice(questions), {"mode": _MODES[number % len(_MODES)]}
-            sampling = {"temperature": 0, "max_tokens": max_tokens}
-            reply = await client.complete({"messages": Plan().messages(question), **sampling, "abstention": abstention})
+            reply = await client.complete(plan.request(question) | {"temperature": 0, "abstention": abstention})
             choice = reply["choices"][0]
             actions.append(choice["knowledge"]["action"])
             correct = grade(question, choice["message"]["content"] or "")

@@ -1,6 +1,7 @@
 """`knowsvc eval`."""
 
 import asyncio
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -11,7 +12,7 @@ from knowsvc.errors import KnowsvcError
 
 
 def evaluate(
-    data: Annotated[str | None, typer.Argument(help=options.DATA_HELP)] = None,
+    data: Annotated[list[str] | None, typer.Argument(help=f"{options.DATA_HELP} Several give one report.")] = None,
     out: Annotated[Path | None, typer.Option(help="The report's folder.", show_default="eval-DATA")] = None,
     compare: Annotated[
         tuple[str, str] | None,
@@ -49,14 +50,15 @@ def evaluate(
     """Measure how well the model knows what it knows, and write a report."""
     from knowsvc.entrypoints.cli import reports
     from knowsvc.entrypoints.cli.asking import open_agreement, open_grader
+    from knowsvc.entrypoints.cli.reading import read_questions
     from knowsvc.entrypoints.connecting import connect
     from knowsvc.evaluation.asking import Asker
     from knowsvc.evaluation.plan import Plan
-    from knowsvc.evaluation.questions import Columns, load_questions
+    from knowsvc.evaluation.questions import Columns
 
     if not faithful and (belief_samples, agreement, agreement_model, agreement_url) != (8, "overlap", None, None):
         raise KnowsvcError("--belief-samples and the --agreement options only apply to --faithful")
-    if data is None:
+    if not data:
         if compare is None:
             raise KnowsvcError("Give DATA to evaluate on, or --compare with two reports")
         return reports.compare_runs(compare, [reports.read_run(Path(report)) for report in compare], out)
@@ -64,20 +66,22 @@ def evaluate(
     columns = Columns(
         question_column, answer_column, context_column, set_column, response_column, correct_column, sheet, encoding
     )
-    questions = load_questions(data, columns)[:limit]
-    folder = out or Path(f"eval-{Path(data).stem.replace(':', '-')}")
+    plan = Plan(max_tokens, temperature, instruction, language, samples, idk, belief_samples=faithful * belief_samples)
+    judged = options.is_judged(grader, judge_model, judge_url)
+    questions = [
+        replace(question, set=question.set or _name(source)) if len(data) > 1 else question
+        for source in data
+        for question in read_questions(source, plan, columns, limit, judged=judged)
+    ]
+    folder = out or Path(f"eval-{_name(data[0])}" + (f"-and-{len(data) - 1}-more" if len(data) > 1 else ""))
 
-    async def run(data: str) -> None:
+    async def run(data: list[str]) -> None:
         async with (
             open_agreement(agreement, agreement_model, agreement_url) as agreeing,
             connect(url, model) as client,
             open_grader(client, grader, judge_model, judge_url) as grading,
         ):
-            plans = [
-                Plan(max_tokens, temperature, instruction, language, samples, idk, release, faithful * belief_samples)
-                for release in compare or [None]
-            ]
-            askers = [Asker(client, plan, grading, agreeing) for plan in plans]
+            askers = [Asker(client, replace(plan, release=each), grading, agreeing) for each in compare or [None]]
             if compare is None:
                 await reports.report_run(askers[0], data, questions, folder, concurrency)
                 return
@@ -90,3 +94,7 @@ def evaluate(
             reports.compare_runs(compare, runs, folder)
 
     return asyncio.run(run(data))
+
+
+def _name(source: str) -> str:
+    return Path(source).stem.replace(":", "-")

@@ -14,7 +14,7 @@ Url = Annotated[str | None, typer.Option(help="Use the server at this address.",
 Model = Annotated[str | None, typer.Option(help="Load this model here: a name or a folder.", rich_help_panel=_WHERE)]
 
 DATA_HELP = "A question file, `starter`, or the name of a public set."
-Limit = Annotated[int | None, typer.Option(min=1, help="Use only the first N rows.", rich_help_panel=_FILE)]
+Limit = Annotated[int | None, typer.Option(min=1, help="Use only the first N rows of each.", rich_help_panel=_FILE)]
 Column = Annotated[str | None, typer.Option(metavar="NAME", help="Its name in the file.", rich_help_panel=_FILE)]
 Sheet = Annotated[str | None, typer.Option(help="The sheet of an xlsx file.", rich_help_panel=_FILE)]
 Encoding = Annotated[str | None, typer.Option(help="The text encoding, if it is guessed wrong.", rich_help_panel=_FILE)]
@@ -59,3 +59,7 @@ AgreementModel = Annotated[
 AgreementUrl = Annotated[
     str | None, typer.Option(help="The judge's server. Sends KNOWSVC_JUDGE_API_KEY.", rich_help_panel=_BELIEF)
 ]
+
+
+def is_judged(grader: str | None, judge_model: str | None, judge_url: str | None) -> bool:
+    return bool(grader == "judge" or judge_model or judge_url)

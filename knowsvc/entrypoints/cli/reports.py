@@ -20,11 +20,12 @@ ROWS = "rows.jsonl"
 
 
 async def report_run(
-    asker: Asker, data: str, questions: Sequence[Question], folder: Path, concurrency: int
+    asker: Asker, data: Sequence[str], questions: Sequence[Question], folder: Path, concurrency: int
 ) -> list[Row]:
     path = folder / ROWS
-    if path.exists() and Path(data).exists() and path.samefile(data):
-        raise DataError(f"The report would overwrite {data}: give another --out")
+    for source in data:
+        if path.exists() and Path(source).exists() and path.samefile(source):
+            raise DataError(f"The report would overwrite {source}: give another --out")
     await asker.probe()  # A run that cannot start leaves the last report whole.
     folder.mkdir(parents=True, exist_ok=True)
     for name in ("report.json", "report.html"):  # They would stand beside other rows than their own.
@@ -36,7 +37,8 @@ async def report_run(
     with path.open("w", encoding="utf-8") as file:
         file.writelines(map(_line, rows))
     facts = {name: value for name, value in about.items() if value and name != "model_key"}
-    out.print(report_table(write_report(rows, {"data": Path(data).name, **facts}, folder)), soft_wrap=False)
+    names = ", ".join(Path(source).name for source in data)
+    out.print(report_table(write_report(rows, {"data": names, **facts}, folder)), soft_wrap=False)
     _warn_of_seen(rows, about["release"])
     out.print(f"Report: {folder / 'report.html'}")
     return rows

@@ -75,7 +75,8 @@ def passages(value: object) -> str:
     """One passage or a list of them, as one text."""
     if isinstance(value, str) and is_list(value):
         with suppress(ValueError):  # a list of records, say, is itself the passage
-            return _joined(structure(value))
+            if isinstance(items := structure(value), list) and not any(isinstance(item, int) for item in items):
+                return _joined(items)
     return _joined(value)
 
 

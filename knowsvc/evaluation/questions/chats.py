@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from knowsvc.chat.request import last_question, text_of
 from knowsvc.evaluation.questions import cells
 from knowsvc.protocol import Json
 
@@ -35,22 +36,22 @@ def read_chat(value: object) -> Chat:
         raise ValueError('must be a list of objects, each with a "role" and a "content"')
     messages = [_message(turn) for turn in turns]
     last = messages.pop() if messages and messages[-1]["role"] == "assistant" else {}
-    question = next((_text(each).strip() for each in reversed(messages) if each["role"] == "user"), "")
+    question = last_question(messages).strip()
     if not question:
         raise ValueError("has no last user message with text")
-    if last and not (_text(last).strip() or last.get("tool_calls")):
+    if last and not (text_of(last).strip() or last.get("tool_calls")):
         raise ValueError("ends with an empty turn of the assistant; remove that turn")
-    return Chat(tuple(messages), question, _text(last) or None, last.get("tool_calls") or None)
+    return Chat(tuple(messages), question, text_of(last) or None, last.get("tool_calls") or None)
 
 
 def _message(turn: Json) -> Json:
     role = _speaker(turn)
     role = _ROLES.get(role.casefold(), role.casefold())
     if "role" not in turn:
-        return {"role": role, "content": turn[_content_key(turn) or "content"]}
+        return {"role": role, "content": _content(turn[_content_key(turn) or "content"])}
     # `weight` is a fine-tuning file's own, and no part of a request.
     message = {key: value for key, value in turn.items() if value is not None and key != "weight"}
-    return message | {"role": role, "content": turn.get("content")}
+    return message | {"role": role, "content": _content(turn.get("content"))}
 
 
 def _speaker(turn: Json) -> str:
@@ -61,8 +62,10 @@ def _content_key(turn: Json) -> str | None:
     return next((key for key in ("content", "value") if key in turn), None)
 
 
-def _text(message: Json) -> str:
-    content = message.get("content")
-    if isinstance(content, list):
-        return "\n".join(cells.text(part["text"]) for part in content if isinstance(part, dict) and part.get("text"))
-    return "" if content is None else cells.verbatim(content)
+def _content(value: object) -> object:
+    if not isinstance(value, list):
+        return None if value is None else cells.verbatim(value)
+    for part in value:
+        if not isinstance(part, dict) or (part.get("type", "text") == "text" and not isinstance(part.get("text"), str)):
+            raise ValueError('has a part that is not like {"type": "text", "text": ...}')
+    return [{"type": "text"} | part for part in value]

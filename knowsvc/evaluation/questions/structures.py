@@ -73,9 +73,17 @@ def _functions(value: object, example: str) -> list[tuple[Json, bool]]:
     items = _data(cells.structure(value))
     if isinstance(items, list) and all(isinstance(item, dict) for item in items):
         found = [(item.get("function", item), "function" in item) for item in items]
-        if all(isinstance(each, dict) and isinstance(each.get("name"), str) for each, _ in found):
+        if all(_is_function(each) for each, _ in found):
             return found
     raise ValueError(f"must be a list of objects like {example}")
+
+
+def _is_function(value: Any) -> bool:
+    return (
+        isinstance(value, dict)
+        and isinstance(value.get("name"), str)
+        and isinstance(value.get("parameters") or {}, dict)
+    )
 
 
 def _constrained_to(schema: Json) -> Json:

@@ -1,6 +1,6 @@
-"""What only a whole file shows: its labels, its fields, and how its answers name an option."""
+"""What only a whole file shows: its labels, its fields, its tasks, and how its answers name an option."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -10,11 +10,14 @@ from knowsvc.evaluation.questions.question import Question
 from knowsvc.evaluation.questions.records import Entry
 from knowsvc.evaluation.questions.shapes import EXTRACTION, NOTATIONS, Notation
 from knowsvc.evaluation.questions.structures import format_of
-from knowsvc.protocol import Json
+from knowsvc.protocol import Json, TaskName
+from knowsvc.tasks import Prompt, detect
 from knowsvc.text.words import normalise
 
 # More labels than this are not a set of classes, and each prompt would list them all.
 _MOST_LABELS = 300
+# Where this share of a set are calculations, so are its other rows with a gold number: detection missed them.
+_NEARLY_ALL = 0.8
 
 
 def complete(entries: Sequence[Entry]) -> tuple[list[Question], Notation | None]:
@@ -32,7 +35,27 @@ def complete(entries: Sequence[Entry]) -> tuple[list[Question], Notation | None]
         if entry.layout.shape is EXTRACTION:
             row = replace(row, question=_extraction_prompt(row))
         questions.append(row)
-    return questions, notation
+    return _with_tasks(questions), notation
+
+
+def _with_tasks(rows: list[Question]) -> list[Question]:
+    """A row whose shape names no task gets the one that the server detects, unless that is only its default."""
+    tasks = [row.task or _detected(row) for row in rows]
+    sizes = Counter(row.set for row in rows)
+    calculations = Counter(row.set for row, task in zip(rows, tasks, strict=True) if task == "reasoning")
+    for index, row in enumerate(rows):
+        if not row.task and _has_number(row) and calculations[row.set] >= _NEARLY_ALL * sizes[row.set]:
+            tasks[index] = "reasoning"
+    return [row if task == row.task else replace(row, task=task) for row, task in zip(rows, tasks, strict=True)]
+
+
+def _detected(row: Question) -> TaskName | None:
+    task = detect(Prompt(row.messages or [{"role": "user", "content": row.question}])).name
+    return None if task == "recall" or (task == "reasoning" and not _has_number(row)) else task
+
+
+def _has_number(row: Question) -> bool:
+    return any(character.isdigit() for answer in row.answers for character in answer)
 
 
 def _notation(entries: Sequence[Entry]) -> Notation | None:

@@ -1,5 +1,6 @@
 """What each figure is called and how its numbers are written, on the page and in the terminal alike."""
 
+import unicodedata
 from typing import NamedTuple
 
 from knowsvc.evaluation.report.schema import Scorer
@@ -67,3 +68,10 @@ def interval(estimate: Estimate, *, signed: bool = False) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def excerpt(value: object, characters: int = 400) -> str:
+    """Both ends of a long text, since a question often comes after its context. Control codes become spaces."""
+    text, half = str(value), characters // 2
+    text = text if len(text) <= characters else f"{text[:half]} […] {text[-half:]}"
+    return "".join(" " if unicodedata.category(character) in ("Cc", "Cs") else character for character in text)

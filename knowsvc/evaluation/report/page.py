@@ -18,7 +18,6 @@ from knowsvc.evaluation.rows import Row, only_graded
 # These keep the page small, however many rows there are.
 _MISTAKES = 15
 _SETS = 30
-_CHARACTERS = 400
 
 
 def write_report(rows: Sequence[Row], about: dict[str, Any], out: Path) -> Report:
@@ -39,7 +38,7 @@ def _page(report: Report, rows: Sequence[Row]) -> str:
         lstrip_blocks=True,
     )
     environment.globals["labels"] = labels
-    environment.filters |= {"number": labels.number, "percent": labels.percent, "excerpt": _excerpt}
+    environment.filters |= {"number": labels.number, "percent": labels.percent, "excerpt": labels.excerpt}
     mistakes = (row for row in rows if not row.correct and row.confidence is not None)
     return environment.get_template("report.html").render(
         report=report,
@@ -48,9 +47,3 @@ def _page(report: Report, rows: Sequence[Row]) -> str:
         sets=list(report.sets.items())[:_SETS],
         mistakes=heapq.nlargest(_MISTAKES, mistakes, key=lambda row: (row.confidence, row.key)),
     )
-
-
-def _excerpt(value: object) -> str:
-    """Both ends of a long text, since a question often comes after its context."""
-    text, half = str(value), _CHARACTERS // 2
-    return text if len(text) <= _CHARACTERS else f"{text[:half]} […] {text[-half:]}"

@@ -89,7 +89,7 @@ def test_quotes_are_plain_text_in_a_tsv_that_does_not_escape_them(load):
 
 
 def test_a_markdown_table(load):
-    assert load("| Question | Answer |\n|---|:---:|\n| 2+2? | 4 |\n") == [Question("2+2?", ("4",))]
+    assert load("| Question | Answer |\n|---|:---:|\n| 2+2? | 4 |\n") == [Question("2+2?", ("4",), task="reasoning")]
 
 
 def test_a_cell_may_be_longer_than_the_csv_modules_limit(load):

@@ -54,12 +54,49 @@ def publish(tmp_path, monkeypatch):
     return publish
 
 
-@pytest.mark.parametrize("name", PUBLIC_SETS)
+@pytest.mark.parametrize("name", SHAPES)
 def test_each_set_gives_bare_questions(publish, name):
     row, answers = SHAPES[name]
     publish(name, [row])
     language = name.removeprefix("mkqa-") if name.startswith("mkqa") else "en"
     assert load_questions(name) == [Question("Q?", tuple(answers), set=name, language=language)]
+
+
+ARC = {"question": "Q?", "choices": {"text": ["x", "y"], "label": ["1", "2"]}, "answerKey": "2"}
+RAG = {"query": "Q?", "context": "C.", "output": "A", "task_type": "QA"}
+# A row of each set of another task, and what is read from it.
+TASKS = {
+    "squad2": ({"question": "Q?", "context": "C.", "answers": {"text": []}}, {"context": "C.", "task": "grounded"}),
+    "ragtruth": (
+        RAG | {"hallucination_labels_processed": {"evident_conflict": 0, "baseless_info": 1}},
+        {"context": "C.", "response": "A", "correct": False, "task": "grounded"},
+    ),
+    "arc-easy": (ARC, {"answers": ("y",), "choices": ("x", "y"), "task": "choice"}),
+    "arc-challenge": (ARC, {"answers": ("y",), "choices": ("x", "y"), "task": "choice"}),
+    "gsm8k": ({"question": "Q?", "answer": "So 2.\n#### 2"}, {"answers": ("2",), "task": "reasoning"}),
+    "svamp": (
+        {"Body": "B.", "Question": "Q?", "Equation": "2", "Answer": 2.0},
+        {"question": "B. Q?", "answers": ("2",), "task": "reasoning"},
+    ),
+    "dolly": ({"instruction": "Q?", "context": "", "response": "[a] | b"}, {"answers": ("[a] | b",)}),
+}
+
+
+@pytest.mark.parametrize("name", sorted(PUBLIC_SETS.keys() - SHAPES.keys() - {"clinc"}))
+def test_each_set_of_another_task_gives_its_rows(publish, name):
+    row, fields = TASKS[name]
+    publish(name, [row])
+    assert load_questions(name) == [Question(**{"question": "Q?", "set": name, "language": "en"} | fields)]
+
+
+def test_class_numbers_become_their_names(publish):
+    publish("clinc", [{"text": "A", "intent": 1}, {"text": "B", "intent": 0}])
+    features = {"text": datasets.Value("string"), "intent": datasets.ClassLabel(names=["x", "y"])}
+    PUBLIC_SETS["clinc"].arguments["features"] = datasets.Features(features)
+    assert [(each.answers, each.choices) for each in load_questions("clinc")] == [
+        (("y",), ("x", "y")),
+        (("x",), ("x", "y")),
+    ]
 
 
 def test_a_split_and_a_context_can_be_asked_for(publish):

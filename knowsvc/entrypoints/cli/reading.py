@@ -1,0 +1,100 @@
+"""Read a command's DATA, and show how it was understood before anything is asked."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import TypeVar
+
+from knowsvc.entrypoints.cli.console import notes
+from knowsvc.evaluation.plan import Plan, message_text
+from knowsvc.evaluation.questions import Columns, Question, QuestionSet, read_set
+from knowsvc.evaluation.questions.choices import MEANINGS
+from knowsvc.evaluation.report.labels import count, excerpt
+from knowsvc.protocol import Json
+
+_T = TypeVar("_T")
+_DEFAULTS = Columns()
+_MOST_MESSAGES = 4
+_MOST_LINES = 14
+_MOST_NAMES = 12
+# The fields whose own names would say too little.
+_ROLES = {"answer": "gold answer", "response": "logged reply", "correct": "grade", "detail": "part of the question"}
+
+
+def read_questions(
+    source: str, plan: Plan, columns: Columns = _DEFAULTS, limit: int | None = None, *, judged: bool = False
+) -> list[Question]:
+    found = read_set(source, columns, judged=judged)
+    questions = found.questions[:limit]
+    for line in (*_understanding(found, questions), *_example(questions[0], plan), ""):
+        notes.print(line)
+    return questions
+
+
+def _understanding(found: QuestionSet, questions: Sequence[Question]) -> Iterator[str]:
+    shapes = ", ".join(dict.fromkeys(layout.shape.name for layout in found.layouts))
+    part = "" if len(questions) == len(found.questions) else f"the first {len(questions):,} of "
+    yield f"Read {part}{count(len(found.questions), 'row')} of {excerpt(found.source)} as {shapes}."
+    roles = _ROLES | {"reply": _ROLES["answer" if questions[0].response is None else "response"]}
+    used, unused = {}, dict[str, None]()
+    for layout in found.layouts:
+        used |= {name: roles.get(field, field) for field, name in layout.columns.items()}
+        used |= dict.fromkeys(layout.options, "option")
+        unused |= dict.fromkeys(layout.unused)
+    yield _line("Columns", ", ".join(name if name == role else f"{name} ({role})" for name, role in used.items()))
+    if unused:
+        yield _line("Not used", ", ".join(list(unused)[:_MOST_NAMES]))
+    if found.notation:
+        yield _line("Answers", f"each is {MEANINGS[found.notation]}")
+    yield _line("Tasks", _tally(Counter(question.task or "recall" for question in questions)))
+    yield _line("Rows", _tally(Counter(map(_kind, questions))))
+
+
+def _kind(question: Question) -> str:
+    if question.correct is not None:
+        return "with a graded reply"
+    if question.needs_judge:
+        return "with a logged reply for the judge"
+    if question.task == "chat":
+        return "with no grade"
+    if question.response is not None:
+        return "with a logged reply to grade"
+    has_gold = question.answers or question.fields is not None or question.calls is not None
+    return "to ask" if has_gold else "to ask that are unanswerable"
+
+
+def _example(question: Question, plan: Plan) -> Iterator[str]:
+    request = plan.request(question)
+    limit = f", with at most {request['max_tokens']} tokens to answer" if question.response is None else ""
+    yield f"The first row, as the model will see it{limit}:"
+    for message in _ends([_message(each) for each in request["messages"]], _MOST_MESSAGES, [_line("", "[…]")]):
+        yield from message
+    if question.tools:
+        yield _line("Tools", ", ".join(tool["function"]["name"] for tool in question.tools))
+    if question.response_format:
+        yield _line("Format", json.dumps(question.response_format, ensure_ascii=False))
+    if question.response is not None:
+        yield _line("Reply", question.response)
+    if question.correct is not None:
+        yield _line("Grade", "right" if question.correct else "wrong")
+    elif (structure := question.fields if question.calls is None else question.calls) is not None:
+        yield _line("Gold", json.dumps(structure, ensure_ascii=False))
+    elif not question.needs_judge and question.task != "chat":
+        yield _line("Gold", " | ".join(question.answers) or "(no answer is right)")
+
+
+def _message(message: Json) -> list[str]:
+    first, *rest = _ends(message_text(message).split("\n"), _MOST_LINES, "[…]")
+    return [_line(message["role"], first), *(_line("", line) for line in rest)]
+
+
+def _ends(items: list[_T], most: int, gap: _T) -> list[_T]:
+    return items if len(items) <= most else [*items[: most // 2], gap, *items[-most // 2 :]]
+
+
+def _tally(counts: Counter[_T]) -> str:
+    return ", ".join(f"{rows:,} {name}" for name, rows in counts.most_common())
+
+
+def _line(title: str, text: str) -> str:
+    return f"  {excerpt(title):<10}{excerpt(text)}".rstrip()
