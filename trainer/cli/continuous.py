@@ -45,11 +45,12 @@ def continuous(
     placement = Placement(engine, workers, ray_address)
     placement.check(recipe)
 
-    from knowsvc.training.data import Grading, Plan, load_questions
+    from knowsvc.training.data import Grading, Plan, read_questions
     from knowsvc.training.service import LiveServer
     from trainer.continuous.cycle import Cycle, CycleOptions
 
-    questions, plan = load_questions(data) if data else [], Plan(max_tokens, language=language)
+    plan = Plan(max_tokens, language=language)
+    questions = read_questions(data, plan) if data else []
 
     async def run() -> None:
         async with LiveServer.open(url) as server, Grading.open(grader, judge_model, judge_url) as grading:

@@ -53,11 +53,11 @@ def esma(
     placement = Placement(engine, workers, ray_address)
     placement.check(recipe)
 
-    from knowsvc.training.data import Columns, Grading, Plan, load_questions
+    from knowsvc.training.data import Columns, Grading, Plan, read_questions
 
     columns = Columns(question_column, answer_column, context_column, set_column, sheet=sheet, encoding=encoding)
-    questions = load_questions(data, columns)[:limit]
     plan = Plan(max_tokens, instruction=instruction, language=language)
+    questions = read_questions(data, plan, columns, limit)
 
     async def run() -> None:
         from knowsvc.training.service import Evaluator, Session

@@ -37,7 +37,7 @@ def facts(
     sizes = {"steps": steps, "population": population, "batch": batch}
     recipe = Recipe.of(scope, method, reward=reward, sigma=sigma, learning_rate=learning_rate, seed=seed, **sizes)
 
-    from knowsvc.training.data import Grading, Plan, load_questions
+    from knowsvc.training.data import Grading, Plan, load_questions, read_questions
     from knowsvc.training.service import Evaluator, Session
     from trainer.budget import Budget
     from trainer.cli.ending import settle
@@ -48,8 +48,10 @@ def facts(
 
     if data is None:
         lessons = invent(count, seed)
+    elif data.lower() == fictionalqa.NAME:
+        lessons = fictionalqa.load()[:count]
     else:
-        lessons = (fictionalqa.load() if data.lower() == fictionalqa.NAME else load_questions(data))[:count]
+        lessons = read_questions(data, Plan(max_tokens), limit=count)
     if not any(fact.answers for fact in lessons):
         raise KnowsvcError(f"{data} has no answers to teach")
 

@@ -41,15 +41,15 @@ def patch(
     if data is None and (curve or promote):
         raise KnowsvcError(f"--{'curve' if curve else 'promote'} needs DATA: questions to measure the patch on")
 
-    from knowsvc.training.data import Columns, Grading, Plan, load_questions
+    from knowsvc.training.data import Columns, Grading, Plan, read_questions
     from knowsvc.training.service import Evaluator, Session
     from trainer.cli.ending import settle
     from trainer.patches import Patcher
 
     columns = Columns(question_column, answer_column, context_column, set_column, sheet=sheet, encoding=encoding)
-    questions = load_questions(data, columns)[:limit] if data else []
-    folder = out or Path(f"patch-{release}")
     plan = Plan(max_tokens, instruction=instruction, language=language)
+    questions = read_questions(data, plan, columns, limit) if data else []
+    folder = out or Path(f"patch-{release}")
 
     async def run() -> None:
         async with (

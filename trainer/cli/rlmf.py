@@ -68,11 +68,11 @@ def rlmf(
     )
     _check_installed(on_vllm=sample_with == "vllm")
 
-    from knowsvc.training.data import Columns, Grading, Plan, load_questions
+    from knowsvc.training.data import Columns, Grading, Plan, read_questions
 
     columns = Columns(question_column, answer_column, context_column, set_column, sheet=sheet, encoding=encoding)
-    rows = load_questions(data, columns)[:limit]
     plan = Plan(max_tokens, instruction=instruction, language=language, belief_samples=belief_samples)
+    rows = read_questions(data, plan, columns, limit)
 
     async def run() -> None:
         from knowsvc.training.service import Evaluator, Session

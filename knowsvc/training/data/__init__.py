@@ -1,5 +1,6 @@
 """What a trainer learns from: questions, their split, and how replies to them are graded."""
 
+from knowsvc.entrypoints.cli.reading import read_questions
 from knowsvc.evaluation.plan import Plan
 from knowsvc.evaluation.questions import Columns, Question, load_questions
 from knowsvc.evaluation.questions.public import download
@@ -22,6 +23,7 @@ __all__ = [
     "is_reserved",
     "load_questions",
     "question_hash",
+    "read_questions",
     "row_keys",
     "together",
 ]
