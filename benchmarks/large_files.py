@@ -23,7 +23,8 @@ from knowsvc.common.client import Client
 from knowsvc.entrypoints.cli import calibration, reports  # noqa: F401  (imported ahead, so that the timing leaves them out)
 from knowsvc.entrypoints.cli.main import run
 from knowsvc.protocol import Json
-from knowsvc.signals.logprobs import answer_signals, meta_signals
+from knowsvc.signals.logprobs import answer_signals
+from knowsvc.signals.meta import meta_signals
 from tests.support.rows import MODEL
 
 SIGNALS = [*meta_signals(-1, -1), *answer_signals([Token("a", -1, [-2] * 5)], "")]

@@ -124,8 +124,8 @@ def main(arguments: argparse.Namespace) -> None:
             rows, model = asyncio.run(ours(server, data, limit))
             parts[part] = list(zip(rows, uqlm(server, arguments, data, limit, OUT / f"uqlm-{part}.jsonl"), strict=True))
         fit, test = ([row for row, _ in parts[part]] for part in ("fit", "test"))
-        plain = fitting.fit(fit, model, "own")
-        calibrations = {OURS: plain, PROBED: fitting.with_probe(plain, fit)[0]}
+        stateless = [row.model_copy(update={"states": None}) for row in fit]
+        calibrations = {name: fitting.fit(rows, model, "own")[0] for name, rows in ((OURS, stateless), (PROBED, fit))}
         origin = {"evaluation": {}, "questions": SeenQuestions(), "parent": "base", "made_by": "benchmark"}
         releases = {
             name: Registry(server.home).create(each, **origin).manifest.id for name, each in calibrations.items()

@@ -18,7 +18,7 @@ from knowsvc.engines.base import group_logprob
 from knowsvc.releases.format import META_ADAPTER
 from knowsvc.releases.registry import Registry
 from knowsvc.settings import Settings
-from knowsvc.signals.meta import token_ids
+from knowsvc.signals.yes_or_no import token_ids
 from tests.support.chat import KNOWN, request, user
 from tests.support.servers import serving
 

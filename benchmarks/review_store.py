@@ -24,6 +24,7 @@ from knowsvc.review.recorder import Recorder
 from knowsvc.review.records import new_review_id
 from knowsvc.review.tables import reviews, verdicts
 from knowsvc.settings import Settings
+from tests.support import chat
 from tests.support.chat import request
 from tests.support.postgres import running_postgres
 from tests.support.records import record
@@ -76,8 +77,8 @@ async def main(count: int) -> None:
         settings = Settings(model=SMALL_MODEL, home=Path(scratch))
         with closing(LocalEngine(settings)) as engine:
             service, body = Service(engine, settings), request(max_tokens=32)
-            signals = (await service.complete(body))["choices"][0]["knowledge"]["signals"]
-            answering = statistics.median([await seconds(lambda: service.complete(body)) for _ in range(5)])
+            signals = (await chat.complete(service, body))["choices"][0]["knowledge"]["signals"]
+            answering = statistics.median([await seconds(lambda: chat.complete(service, body)) for _ in range(5)])
         urls = {
             "SQLite": [f"sqlite:///{scratch}/{size}.db" for size in ("small", "large")],
             "PostgreSQL": [postgres.new_database(), postgres.new_database()],

@@ -67,7 +67,7 @@ async def main(arguments: argparse.Namespace) -> None:
             rows += (await ask_all(asker, batch, Path("runs/shipped")))[0]
             print(f"{len(rows)} of {len(questions)} questions asked", flush=True)
     path = SHIPPED / f"{Path(arguments.model).name}.json"
-    path.write_text(fitting.fit(rows, model, "shipped").model_dump_json(indent=1) + "\n", encoding="utf-8")
+    path.write_text(fitting.fit(rows, model, "shipped")[0].model_dump_json(indent=1) + "\n", encoding="utf-8")
     print(f"Wrote {path}")
 
 

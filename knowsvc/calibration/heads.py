@@ -1,22 +1,26 @@
 """A calibration: small logistic models from signals to the probability of being right, stored as JSON."""
 
 import math
-from collections.abc import Mapping
-from typing import Literal
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
 
-import numpy as np
-from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, model_validator
 
 from knowsvc.calibration.risk import RiskBound
 from knowsvc.chat.prompts import META_PROMPTS
 from knowsvc.common.identity import ModelIdentity, digest
-from knowsvc.protocol import Abstention, Language
+from knowsvc.protocol import Language
 from knowsvc.signals.logprobs import SIGNALS_VERSION
+from knowsvc.signals.probes import PoolWeights, Probe, Probes
 
-# Which signals a request has: both passes, the meta pass alone, or both with extra samples or a hidden state.
-HeadName = Literal["after", "early", "samples", "probe"]
-PROBE_SIGNAL = "state_probe"
+FORMAT = 2
+# Format 1 knew its heads by name, and not by their sources.
+_FORMAT_1_SOURCES = {
+    "early": ("meta",),
+    "after": ("meta", "logprobs"),
+    "samples": ("meta", "logprobs", "samples"),
+    "probe": ("meta", "logprobs", "probe"),
+}
 
 
 class _Stored(BaseModel):
@@ -24,7 +28,7 @@ class _Stored(BaseModel):
 
 
 class Term(_Stored):
-    """A signal is held to the range that the fit saw, so an unusual answer cannot run away with the result."""
+    """One signal's weight. It is held to the range that the fit saw, so an unusual answer cannot run away."""
 
     weight: float
     low: float
@@ -32,6 +36,9 @@ class Term(_Stored):
 
 
 class Head(_Stored):
+    """A logistic model from the signals of some sources to the probability that the answer is right."""
+
+    sources: tuple[str, ...] = _FORMAT_1_SOURCES["after"]
     bias: float
     terms: dict[str, Term]
     rows: int
@@ -46,25 +53,52 @@ class Head(_Stored):
         return (1 + math.tanh(self.logit(signals) / 2)) / 2
 
 
-class StateProbe(_Stored):
-    """From an answer's mean hidden state to one signal: the log-odds that it is right."""
+class _Format1Probe(_Stored):
+    """A probe on the mean of all an answer's states, at the engine's default depth."""
 
     bias: float
     weights: list[float]
 
-    def __call__(self, state: NDArray[np.floating]) -> float:
-        return self.bias + float(np.dot(self.weights, state))
-
 
 class Calibration(_Stored):
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2
     source: Literal["shipped", "own"]
     model: ModelIdentity
     signals_version: int = SIGNALS_VERSION
     # The first is the language of a request that names none.
     meta_prompts: dict[Language, str]
-    heads: dict[HeadName, Head]
-    probe: StateProbe | None = None
+    # Their names are for people.
+    heads: dict[str, Head]
+    probes: dict[str, Probe] = {}
+    probe: _Format1Probe | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _name_sources(cls, stored: Any) -> Any:
+        if isinstance(stored, dict) and stored.get("format") == 1 and isinstance(stored.get("heads"), dict):
+            heads = {
+                name: {"sources": _FORMAT_1_SOURCES.get(name), **head} if isinstance(head, dict) else head
+                for name, head in stored["heads"].items()
+            }
+            return stored | {"heads": heads}
+        return stored
+
+    def head_for(self, sources: Sequence[str]) -> Head | None:
+        """The head that reads most of these sources, and no other. Between equals, the earlier sources count."""
+        usable = (head for head in self.heads.values() if set(head.sources) <= set(sources))
+        return min(
+            usable, key=lambda head: (-len(head.sources), sorted(map(sources.index, head.sources))), default=None
+        )
+
+    @property
+    def has_probes(self) -> bool:
+        return bool(self.probe or self.probes)
+
+    def all_probes(self, default_depth: int) -> Probes | None:
+        if self.probe is None:
+            return Probes(self.probes) if self.probes else None
+        pools = {"all": PoolWeights(depth=default_depth, weights=self.probe.weights)}
+        return Probes({"answer": Probe(bias=self.probe.bias, pools=pools)})
 
     def mismatch(self, served: ModelIdentity) -> str | None:
         """Why this calibration does not hold for the served model, if it doesn't."""
@@ -79,14 +113,6 @@ class Calibration(_Stored):
         return next(iter(self.meta_prompts), "en")
 
 
-def signals_key(model: ModelIdentity, changes: str, language: Language) -> str:
+def signals_key(model: ModelIdentity, changes: str, meta_prompt: str) -> str:
     """Equal for two verdicts whose signals one calibration can be fitted on. `changes` names a release's weights."""
-    return digest(f"{model.key} {changes} {SIGNALS_VERSION} {META_PROMPTS[language]}")
-
-
-def head_names(options: Abstention, *, has_state: bool) -> list[HeadName]:
-    """The heads that a request has the signals for, the richest first."""
-    if options.decide == "early":
-        return ["early"]
-    offered: dict[HeadName, bool] = {"samples": bool(options.samples), "probe": has_state, "after": True}
-    return [name for name, usable in offered.items() if usable]
+    return digest(f"{model.key} {changes} {SIGNALS_VERSION} {meta_prompt}")

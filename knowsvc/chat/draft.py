@@ -4,6 +4,7 @@ import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import accumulate
 from typing import NamedTuple, Self
 
@@ -21,15 +22,25 @@ class Token(NamedTuple):
     text: str
     logprob: float | None
     alternatives: list[float | None]
+    # Its place among the draft's entries.
+    position: int = 0
 
 
 @dataclass
 class Draft:
+    """An answer that has not been judged yet. Read its tokens only once it is whole."""
+
     content: str = ""
+    # OpenAI's logprob entries, one for each token.
     entries: list[Json] = field(default_factory=list)
-    calls_tool: bool = False
+    # Its tool calls, or in a stream their pieces.
+    calls: list[Json] = field(default_factory=list)
     # The engine has split reasoning off. Its tokens are still among the entries.
     has_reasoning: bool = False
+    # The prompt ends inside reasoning, so there is no answer until that is closed.
+    starts_in_reasoning: bool = False
+    cut_off: bool = False
+    # Set where the release writes a confidence after each sentence.
     stated: Stated | None = None
     states: States | None = None
 
@@ -43,14 +54,16 @@ class Draft:
         message = choice.get("message") or choice.get("delta") or {}
         self.content += message.get("content") or ""
         # A named tool_choice ends with "stop", so the finish reason does not tell.
-        self.calls_tool |= bool(message.get("tool_calls") or message.get("function_call"))
+        self.calls += message.get("tool_calls") or ()
+        self.calls += [{"function": call}] if (call := message.get("function_call")) else ()
         self.has_reasoning |= bool(message.get("reasoning") or message.get("reasoning_content"))
         self.entries += (choice.get("logprobs") or {}).get("content") or []
+        self.cut_off = choice.get("finish_reason") == "length"
         self.states = choice.get(STATES)
         if MARKS in choice:
             start = self.start
             marks = [mark for mark in choice[MARKS] if mark.offset > start or mark.offset == 0 == start]
-            self.stated = Stated(self.content, marks, cut_off=choice["finish_reason"] == "length")
+            self.stated = Stated(self.content, marks, cut_off=self.cut_off)
 
     @property
     def start(self) -> int:
@@ -62,30 +75,38 @@ class Draft:
         return answer_of(self.content)
 
     @property
-    def ended_reasoning(self) -> bool:
-        return self.has_reasoning or _END_THINK in self.content + "".join(token.text for token in self.tokens())
+    def is_empty(self) -> bool:
+        reasons_on = self.starts_in_reasoning and not self.has_reasoning
+        return not self.answer or (reasons_on and _END_THINK not in self.content + self._spelled)
 
+    @cached_property
     def tokens(self) -> list[Token]:
-        return [_token(entry) for entry in self.entries]
+        return [
+            Token(token_text(entry), entry.get("logprob"), _alternatives(entry), position)
+            for position, entry in enumerate(self.entries)
+        ]
 
+    @cached_property
     def answer_tokens(self) -> list[Token]:
         """The tokens that spell the answer: no reasoning before it, no stop string or end token after it."""
-        tokens = self.tokens()
-        return _covering(tokens, [self._answer_span("".join(token.text for token in tokens))])[0]
+        return self._covering([self._answer_span])[0]
 
     def tokens_of(self, parts: Sequence[str]) -> list[list[Token]]:
         """The tokens of each of these parts of the answer, given in order. A part that they misspell has none."""
-        tokens = self.tokens()
-        spelled = "".join(token.text for token in tokens)
-        spans, offset = [], self._answer_span(spelled)[0]
+        spans, offset = [], self._answer_span[0]
         for part in parts:
-            if (start := spelled.find(part, offset)) >= 0:
+            if (start := self._spelled.find(part, offset)) >= 0:
                 offset = start + len(part)
             spans.append((start, offset) if start >= 0 else (0, 0))
-        return _covering(tokens, spans)
+        return self._covering(spans)
 
-    def _answer_span(self, spelled: str) -> tuple[int, int]:
-        answer = self.answer
+    @cached_property
+    def _spelled(self) -> str:
+        return "".join(token.text for token in self.tokens)
+
+    @cached_property
+    def _answer_span(self) -> tuple[int, int]:
+        answer, spelled = self.answer, self._spelled
         # A short answer may also stand inside the end token or the stop string, which come after it.
         reasoned = spelled.rfind(_END_THINK)
         if reasoned < 0 and self.has_reasoning:
@@ -96,6 +117,12 @@ class Draft:
             return start, start + len(answer)
         # The engine left special tokens out of the text, or tidied its spaces.
         return len(spelled) - len(spelled.rpartition(_END_THINK)[2].lstrip()), len(spelled)
+
+    def _covering(self, spans: Sequence[tuple[int, int]]) -> list[list[Token]]:
+        """For each span of their text, the tokens that touch it. One with no text starts the next character."""
+        starts = [0, *accumulate(len(token.text) for token in self.tokens)][:-1]
+        ends = [start + max(len(token.text), 1) for start, token in zip(starts, self.tokens, strict=True)]
+        return [self.tokens[bisect_right(ends, start) : bisect_left(starts, end)] for start, end in spans]
 
 
 def answer_of(content: str) -> str:
@@ -110,13 +137,10 @@ def token_text(entry: Json) -> str:
     return (entry.get("token") or "") if raw is None else bytes(raw).decode(errors="ignore")
 
 
-def _token(entry: Json) -> Token:
-    alternatives = [top.get("logprob") for top in entry.get("top_logprobs") or ()]
-    return Token(token_text(entry), entry.get("logprob"), alternatives)
+def message_field(choice: Json) -> str:
+    """A whole choice has its text under `message`, and a piece of one under `delta`."""
+    return "message" if "message" in choice else "delta"
 
 
-def _covering(tokens: list[Token], spans: Sequence[tuple[int, int]]) -> list[list[Token]]:
-    """For each span of their text, the tokens that touch it. One with no text starts the character that comes next."""
-    starts = [0, *accumulate(len(token.text) for token in tokens)][:-1]
-    ends = [start + max(len(token.text), 1) for start, token in zip(starts, tokens, strict=True)]
-    return [tokens[bisect_right(ends, start) : bisect_left(starts, end)] for start, end in spans]
+def _alternatives(entry: Json) -> list[float | None]:
+    return [top.get("logprob") for top in entry.get("top_logprobs") or ()]

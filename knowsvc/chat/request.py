@@ -1,5 +1,6 @@
 """The parts of OpenAI's chat request that knowsvc reads. Every other field passes through to the engine."""
 
+from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
@@ -37,7 +38,9 @@ class ResponseFormat(_Open):
     type: str
 
 
-class ChatRequest(_Open):
+class ChatBody(_Open):
+    """The fields of a request's body that knowsvc relies on, and so checks itself."""
+
     model: str | None = None
     messages: Annotated[list[Message], Field(min_length=1, max_length=10_000)]
     n: Annotated[int, Field(ge=1, le=128)] | None = None
@@ -55,24 +58,82 @@ class ChatRequest(_Open):
     chat_template_kwargs: Json | None = None
 
 
-def checked(body: Json) -> Json:
-    """The request for an engine: valid, without `abstention`, and without the fields that say nothing."""
-    request = {key: value for key, value in body.items() if value is not None and key != "abstention"}
-    try:
-        ChatRequest.model_validate(request)
-    except ValidationError as error:
-        raise invalid(error) from None
-    for name in (name for name in request if name.startswith("knowsvc_")):
-        raise RequestError(f"{name[:100]}: unknown field", param=name[:100])
-    if request.get("top_logprobs") and not request.get("logprobs"):
-        raise RequestError("top_logprobs needs logprobs: true", param="top_logprobs")
-    if "stream_options" in request and not request.get("stream"):
-        raise RequestError("stream_options needs stream: true", param="stream_options")
-    if not request.get("tools"):
-        request.pop("tools", None)
-        if request.get("tool_choice") in ("auto", "none"):
-            del request["tool_choice"]
-    return request
+@dataclass(frozen=True)
+class ChatRequest:
+    """A valid chat request. `body` is what an engine takes, with every field that the caller sent."""
+
+    body: Json
+
+    @classmethod
+    def parse(cls, sent: Json) -> Self:
+        """Check a body, and drop `abstention` and the fields that say nothing."""
+        body = {key: value for key, value in sent.items() if value is not None and key != "abstention"}
+        try:
+            ChatBody.model_validate(body)
+        except ValidationError as error:
+            raise invalid(error) from None
+        for name in (name for name in body if name.startswith("knowsvc_")):
+            raise RequestError(f"{name[:100]}: unknown field", param=name[:100])
+        if body.get("top_logprobs") and not body.get("logprobs"):
+            raise RequestError("top_logprobs needs logprobs: true", param="top_logprobs")
+        if "stream_options" in body and not body.get("stream"):
+            raise RequestError("stream_options needs stream: true", param="stream_options")
+        if not body.get("tools"):
+            body.pop("tools", None)
+            if body.get("tool_choice") in ("auto", "none"):
+                del body["tool_choice"]
+        return cls(body)
+
+    @property
+    def model(self) -> str | None:
+        return self.body.get("model")
+
+    @property
+    def messages(self) -> list[Json]:
+        return list(self.body["messages"])
+
+    @property
+    def choices(self) -> range:
+        return range(self.body.get("n", 1))
+
+    @property
+    def streams(self) -> bool:
+        return bool(self.body.get("stream"))
+
+    @property
+    def wants_usage(self) -> bool:
+        return not self.streams or bool(self.body.get("stream_options", {}).get("include_usage"))
+
+    @property
+    def top_logprobs(self) -> int | None:
+        """How many alternatives the caller wants for each token, or None where it wants no logprobs."""
+        return int(self.body.get("top_logprobs", 0)) if self.body.get("logprobs") else None
+
+    @property
+    def hides_reasoning(self) -> bool:
+        return self.body.get("include_reasoning") is False
+
+    @property
+    def may_think(self) -> bool:
+        options = self.body.get("chat_template_kwargs", {})
+        return False not in (options.get("enable_thinking"), options.get("thinking")) and self.is_free_text
+
+    @property
+    def offers_tools(self) -> bool:
+        return "tools" in self.body
+
+    @property
+    def asks_for_json(self) -> bool:
+        return self._format in ("json_object", "json_schema")
+
+    @property
+    def is_free_text(self) -> bool:
+        """Under a grammar the logprobs come after its mask, where a calibration fitted on free text does not hold."""
+        return self._format == "text" and not self.body.get("structured_outputs")
+
+    @property
+    def _format(self) -> str:
+        return str(self.body.get("response_format", {}).get("type", "text"))
 
 
 def text_of(message: Json) -> str:
@@ -85,10 +146,6 @@ def text_of(message: Json) -> str:
 
 def last_question(messages: list[Json]) -> str:
     return next((text_of(message) for message in reversed(messages) if message["role"] == "user"), "")
-
-
-def asks_for_json(request: Json) -> bool:
-    return request.get("response_format", {}).get("type") in ("json_object", "json_schema")
 
 
 def usage(prompt_tokens: int, completion_tokens: int) -> Json:

@@ -65,9 +65,9 @@ class Client:
     async def calibration(self, days: float | None = None) -> Json:
         return await self._call("GET", f"v1/calibration?days={days or ''}")
 
-    def with_states(self) -> "Client":
-        """A client whose completions also have each answer's hidden state."""
-        return Client(self._http, f"{'internal' if self._api_root == 'v1' else self._api_root}/states")
+    async def record(self, request: Json) -> Json:
+        root = "internal" if self._api_root == "v1" else self._api_root
+        return await self._patiently("POST", f"{root}/recordings", request)
 
     async def training_room(self) -> Json:
         return await self._call("GET", _MEMBERS)

@@ -1,71 +1,79 @@
-"""The direct pass. Where the release states its confidence, the markup ends here, in every mode."""
+"""The direct pass: the caller's own request. Whole, streamed and logged replies all come out of it as chunks."""
 
-from collections import defaultdict
+import asyncio
 from collections.abc import AsyncGenerator
-from contextlib import aclosing
 
-from knowsvc.chat.draft import MARKS, token_text
-from knowsvc.engines.base import Engine
+from knowsvc.chat.draft import Draft
+from knowsvc.chat.states import STATES
+from knowsvc.core.prepared import PreparedRequest
+from knowsvc.core.unmarking import Unmarker
 from knowsvc.protocol import Json
-from knowsvc.text.marks import MarkFilter
+from knowsvc.signals.logprobs import TOP_LOGPROBS
+from knowsvc.text.marks import Stated
 
 
 class DirectPass:
-    """With `marked`, each choice that has logprobs ends with its marks, under `MARKS`, for the verdict to read."""
+    def __init__(self, prepared: PreparedRequest) -> None:
+        self._prepared = prepared
+        self._engine = prepared.direct_engine
+        self._whole: asyncio.Task[Json] | None = None
+        self._stream: AsyncGenerator[Json] | None = None
+        self._first: Json = {}
 
-    def __init__(self, engine: Engine, *, marked: bool) -> None:
-        self.engine = engine
-        self.marked = marked
+    async def start(self) -> None:
+        """A stream's start waits for the first chunk, so that the engine's refusal is still the request's."""
+        if self._prepared.logged_reply is not None:
+            self._whole = asyncio.create_task(self._scored(self._prepared.escaper.text(self._prepared.logged_reply)))
+        elif self._prepared.chat.streams:
+            self._stream = self._engine.stream(self._body())
+            self._first = await anext(self._stream)
+        else:
+            self._whole = asyncio.create_task(self._engine.complete(self._body()))
 
-    async def complete(self, request: Json) -> Json:
-        completion = await self.engine.complete(request)
-        if not self.marked:
-            return completion
-        return completion | {"choices": [_Unmarking()(choice) for choice in completion["choices"]]}
+    async def chunks(self) -> AsyncGenerator[Json]:
+        unmarker = Unmarker() if self._prepared.marked and self._prepared.logged_reply is None else None
+        first = await self._whole if self._whole else self._first
+        yield unmarker(first) if unmarker else first
+        if self._stream is None:
+            yield first | {"choices": []}
+        else:
+            async for chunk in self._stream:
+                yield unmarker(chunk) if unmarker else chunk
 
-    def stream(self, request: Json) -> AsyncGenerator[Json]:
-        return _unmarked(self.engine.stream(request)) if self.marked else self.engine.stream(request)
+    @property
+    def has_ended(self) -> bool:
+        return self._whole is not None and self._whole.done()
 
+    async def aclose(self) -> None:
+        if self._whole:
+            self._whole.cancel()
+        if self._stream:
+            await self._stream.aclose()
 
-async def _unmarked(chunks: AsyncGenerator[Json]) -> AsyncGenerator[Json]:
-    choices: dict[int, _Unmarking] = defaultdict(_Unmarking)
-    async with aclosing(chunks):
-        async for chunk in chunks:
-            yield chunk | {"choices": [choices[choice["index"]](choice) for choice in chunk["choices"]]}
+    def new_draft(self) -> Draft:
+        opens_reasoning = self._engine.model.opens_reasoning
+        if self._prepared.logged_reply is None:
+            return Draft(starts_in_reasoning=opens_reasoning and self._prepared.chat.may_think)
+        # Whoever wrote a logged reply stated no confidence, like a reply that is cut off before its first.
+        return Draft(has_reasoning=opens_reasoning, stated=Stated("", [], cut_off=True))
 
+    async def complete(self, body: Json) -> Json:
+        """A further completion from the same model."""
+        completion = await self._engine.with_readout(None).complete(body)
+        return Unmarker()(completion) if self._prepared.marked else completion
 
-class _Unmarking:
-    """One choice. Its logprobs spell the marks too, and so do its token ids."""
+    def _body(self) -> Json:
+        """The caller's request, with the logprobs that the signals need. `delivery.cleaned` takes them out again."""
+        chat = self._prepared.chat
+        if self._prepared.policy.options.mode == "off":
+            return chat.body
+        body = {**chat.body, "logprobs": True, "top_logprobs": max(chat.top_logprobs or 0, TOP_LOGPROBS)}
+        # vLLM hides the logprobs along with the reasoning.
+        return body | {"include_reasoning": True} if chat.hides_reasoning else body
 
-    def __init__(self) -> None:
-        self._content, self._tokens = MarkFilter(), MarkFilter()
-        self._others: dict[object, MarkFilter] = defaultdict(MarkFilter)
-        self._entries: list[Json] = []
-
-    def __call__(self, choice: Json) -> Json:
-        part, finish = "message" if "message" in choice else "delta", choice.get("finish_reason")
-        ending = {"last": finish is not None, "cut_off": finish == "length"}
-        said = dict(choice.get(part) or {})
-        for name in ("content", "reasoning", "reasoning_content"):
-            marks = self._content if name == "content" else self._others[name]
-            if (text := "".join(marks.feed([said.get(name) or ""], **ending))) or said.get(name):
-                said[name] = text
-        for number, call in enumerate(said.get("tool_calls") or ()):
-            # Arguments are JSON, which ends in a brace: nothing of them is still held when the choice ends.
-            if (function := call.get("function") or {}).get("arguments"):
-                marks = self._others[call.get("index", number)]
-                function["arguments"] = "".join(marks.feed([function["arguments"]], **ending))
-
-        entries = (choice.get("logprobs") or {}).get("content") or []
-        self._entries += entries
-        texts = self._tokens.feed([token_text(entry) for entry in entries], **ending)
-        kept = [
-            entry if text == token_text(entry) else entry | {"token": text, "bytes": list(text.encode())}
-            for entry, text in zip(self._entries, texts, strict=False)
-            if text or not token_text(entry)
-        ]
-        del self._entries[: len(texts)]
-        choice = {name: value for name, value in choice.items() if name != "token_ids"} | {part: said}
-        if choice.get("logprobs") or kept:
-            choice["logprobs"] = {"content": kept}
-        return choice | {MARKS: self._content.marks} if finish else choice
+    async def _scored(self, reply: str) -> Json:
+        choice: Json = {"index": 0, "message": {"role": "assistant", "content": reply}, "finish_reason": "stop"}
+        if text := reply.strip():
+            entries, states = await self._engine.score_reply(self._prepared.chat.body, text, TOP_LOGPROBS)
+            choice |= {"logprobs": {"content": entries}, STATES: states}
+        return {"choices": [choice]}

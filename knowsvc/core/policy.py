@@ -1,13 +1,17 @@
 """From signals to a verdict: the confidence, the threshold, and what happens to the answer."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, Self
 
-from knowsvc.calibration.heads import PROBE_SIGNAL, Calibration, Head, StateProbe, head_names
+from knowsvc.calibration.heads import Calibration, Head
+from knowsvc.chat.prompts import META_PROMPTS
 from knowsvc.errors import RequestError
-from knowsvc.protocol import Abstention, Action, Json, Knowledge, Language, Reason
-from knowsvc.signals.logprobs import Signals
+from knowsvc.protocol import Abstention, Action, Knowledge, Language, Reason
+from knowsvc.signals import offered
+from knowsvc.signals.base import Offer, Signals, Source
+from knowsvc.signals.probes import Probes
 
 DEFAULT_MESSAGE = "I don't know the answer to that."
 REVIEW_MESSAGE = "I'm not sure about that, so I have passed your question to a person."
@@ -15,16 +19,17 @@ REVIEW_MESSAGE = "I'm not sure about that, so I have passed your question to a p
 
 @dataclass(frozen=True)
 class Policy:
-    """How one request is judged. It is fixed before the model runs, so no swap can change it midway."""
+    """How one request is judged: the sources that are read, the head that weighs them, and the threshold."""
 
     options: Abstention
     release: str
     language: Language
+    sources: Sequence[Source]
     head: Head | None
-    source: Literal["shipped", "own"] | None
+    origin: Literal["shipped", "own"] | None
     threshold: float | None
-    # Set where the head reads it.
-    probe: StateProbe | None = None
+    # Set where a source reads hidden states.
+    probes: Probes | None = None
 
     @classmethod
     def choose(
@@ -32,26 +37,36 @@ class Policy:
         options: Abstention,
         release: str,
         calibration: Calibration | None,
-        default: float,
-        *,
-        has_state: bool = False,
+        default_threshold: float,
+        sources: Sequence[Source] | None = None,
     ) -> Self:
+        """`sources` are those on offer, by default without hidden states."""
+        sources = offered(Offer(options)) if sources is None else sources
         language = options.language or (calibration.language if calibration else "en")
-        head = source = probe = None
+        head = origin = None
         if calibration and language in calibration.meta_prompts:
-            head = next(filter(None, map(calibration.heads.get, head_names(options, has_state=has_state))), None)
-            probe = calibration.probe if head and PROBE_SIGNAL in head.terms else None
-            source = calibration.source if head else None
-        threshold: float | None = default if options.min_confidence is None else options.min_confidence
+            head = calibration.head_for([source.name for source in sources])
+            origin = calibration.source if head else None
+        threshold: float | None = default_threshold if options.min_confidence is None else options.min_confidence
         if options.max_risk is not None:
-            if head is None or source != "own":
+            if head is None or origin != "own":
                 raise RequestError(
                     "abstention.max_risk needs a calibration fitted on your own rows, for requests like this "
                     "one: run `knowsvc calibrate`. It does not apply to structured output",
                     param="abstention.max_risk",
                 )
             threshold = head.bound.threshold(options.max_risk) if head.bound else None
-        return cls(options, release, language, head, source, threshold, probe)
+        # The other sources are read even where the head does not, so that labels can be fitted on later.
+        sources = [each for each in sources if not each.reads_states or (head and each.name in head.sources)]
+        return cls(options, release, language, sources, head, origin, threshold)
+
+    @property
+    def meta_prompt(self) -> str:
+        return META_PROMPTS[self.language]
+
+    @property
+    def reads_states(self) -> bool:
+        return any(source.reads_states for source in self.sources)
 
     @property
     def withholds(self) -> bool:
@@ -88,7 +103,7 @@ class Policy:
             knows=knows,
             confidence=confidence,
             calibrated=self.head is not None,
-            calibration=self.source,
+            calibration=self.origin,
             threshold=self.threshold,
             action=withheld if self.withholds and knows is False else "answered",
             reason=reason,
@@ -100,9 +115,3 @@ class Policy:
         if self.head:
             return self.head.confidence(signals)
         return signals["meta_yes"] if self.options.decide == "early" else math.exp(signals["mean_logprob"])
-
-
-def is_free_text(request: Json) -> bool:
-    """Under a grammar the logprobs come after its mask, where a calibration fitted on free text does not hold."""
-    constrained = request.get("response_format", {}).get("type", "text") != "text"
-    return not (constrained or request.get("structured_outputs"))

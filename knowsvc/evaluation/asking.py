@@ -3,19 +3,21 @@
 import json
 from dataclasses import asdict
 
+from knowsvc.calibration.examples import PooledStates
 from knowsvc.chat.draft import answer_of
 from knowsvc.chat.prompts import with_suffix
 from knowsvc.common.client import Client
 from knowsvc.common.identity import digest
-from knowsvc.core.passes import SAMPLING
+from knowsvc.core.recording import RecordedAnswer
 from knowsvc.errors import KnowsvcError
 from knowsvc.evaluation.agreement import Agreement, Overlap, beliefs
 from knowsvc.evaluation.graders import BY_ALIAS, Grader
 from knowsvc.evaluation.grading import matches_alias
 from knowsvc.evaluation.plan import Plan
 from knowsvc.evaluation.questions import Question
-from knowsvc.evaluation.rows import Belief, Row, pack_state
+from knowsvc.evaluation.rows import Belief, Row
 from knowsvc.protocol import Json, Language
+from knowsvc.signals.samples import SAMPLING
 from knowsvc.text.refusals import declines
 
 IDK_PROMPTS: dict[Language, str] = {
@@ -56,10 +58,14 @@ class Asker:
         request = self._request(question, {"mode": "flag", **options})
         state, choice = None, {}
         try:
-            if question.response is None:
-                client = self._client.with_states() if self._plan.states else self._client
-                choice = (await client.complete(request))["choices"][0]
-                state = pack_state(choice["state"]) if "state" in choice else None
+            if question.response is None and self._plan.states:
+                recorded = RecordedAnswer.from_wire(await self._client.record(request))
+                draft, knowledge = recorded.evidence.draft, recorded.knowledge.model_dump()
+                if draft.states is None:
+                    raise KnowsvcError("--probe needs hidden states, and this server gives none")
+                answer, state = draft.answer, PooledStates.pack({"all": draft.states.mean(axis=0)}, recorded.depths)
+            elif question.response is None:
+                choice = (await self._client.complete(request))["choices"][0]
                 answer, knowledge = answer_of(choice["message"]["content"] or ""), choice["knowledge"]
             else:
                 answer, knowledge = (
@@ -86,7 +92,7 @@ class Asker:
             knows=bool(knowledge["knows"]),
             echo=self._grader == BY_ALIAS and matches_alias(question.question, question.answers),
             **{name: knowledge[name] for name in ("confidence", "calibrated", "reason", "release", "signals")},
-            state=state,
+            states=state,
             **controls,
         )
 
@@ -117,7 +123,7 @@ class Asker:
         return await self._grader.grade(question, answer, calls=calls, cut_off=choice.get("finish_reason") == "length")
 
     def _request(self, question: Question, options: Json) -> Json:
-        request = self._plan.request(question) | {"temperature": self._plan.temperature}
+        request: Json = self._plan.request(question) | {"temperature": self._plan.temperature}
         if self._plan.temperature:
             request["seed"] = _seed(request["messages"])
         abstention = {**options, "synthetic": True, "release": self._plan.release}

@@ -5,7 +5,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from knowsvc.calibration.heads import PROBE_SIGNAL, Calibration, Head, HeadName
+from knowsvc.calibration.fitting import FEWEST_ROWS
+from knowsvc.calibration.heads import Calibration, Head
 from knowsvc.calibration.risk import RiskBound
 from knowsvc.common.identity import ModelIdentity
 from knowsvc.core.policy import Policy
@@ -13,9 +14,11 @@ from knowsvc.errors import DataError
 from knowsvc.evaluation import fitting
 from knowsvc.evaluation.questions import Question
 from knowsvc.evaluation.report import Comparison, compare
-from knowsvc.evaluation.rows import Row, only_graded, unpack_state
+from knowsvc.evaluation.rows import Row, only_graded
 from knowsvc.evaluation.split import is_held_out, question_hash
 from knowsvc.protocol import SAMPLES, Abstention, Language
+from knowsvc.signals import offered, states
+from knowsvc.signals.base import Offer
 
 FEWEST_HELD_OUT = 30
 
@@ -70,11 +73,9 @@ def calibrate(
             (held_out if is_held_out(row.question) else fitted).append(row)
         elif not answers_trained:
             answers_only.append(row)
-    calibration = fitting.fit(fitted, model, "own", answers_only)
+    calibration, fitted = fitting.fit(fitted, model, "own", answers_only)
     _check_counts([row.question for row in (*fitted, *held_out)])
-    if sum(bool(row.state) for row in fitted) >= fitting.FEWEST_ROWS:
-        calibration, fitted = fitting.with_probe(calibration, fitted, answers_only)
-        held_out = [_probed(row, calibration) for row in held_out]
+    held_out = [_probed(row, calibration) for row in held_out]
 
     languages = calibration.meta_prompts
     # A repeated question is no further evidence, and the binomial test would count it as such.
@@ -90,27 +91,28 @@ def check_questions(questions: Sequence[Question]) -> None:
     _check_counts([question.question for question in questions])
 
 
-def rejudge(rows: Sequence[Row], calibration: Calibration | None, head: HeadName = "after") -> list[Row]:
+def rejudge(rows: Sequence[Row], calibration: Calibration | None, head: str = "after") -> list[Row]:
     """The rows as a server with this calibration would have judged them. Only a probe's signal depends on it."""
     rows = [_probed(row, calibration) for row in rows]
     policies: dict[tuple[Language, bool], Policy] = {}
-    for language, has_state in {(row.language, PROBE_SIGNAL in row.signals) for row in rows}:
+    for language, has_state in {(row.language, states.SIGNAL in row.signals) for row in rows}:
         decide, samples = "early" if head == "early" else "after", SAMPLES if head == "samples" else 0
         options = Abstention.parse({"decide": decide, "samples": samples, "language": language}, "flag")
-        policies[language, has_state] = Policy.choose(options, "", calibration, default=0.5, has_state=has_state)
+        policies[language, has_state] = Policy.choose(options, "", calibration, 0.5, offered(Offer(options, has_state)))
 
     def rejudged(row: Row) -> Row:
         if row.reason is not None:
             return row
-        verdict = policies[row.language, PROBE_SIGNAL in row.signals].judge(row.signals)
+        verdict = policies[row.language, states.SIGNAL in row.signals].judge(row.signals)
         return row.model_copy(update=verdict.model_dump(include={"confidence", "knows", "calibrated", "reason"}))
 
     return [rejudged(row) for row in rows]
 
 
 def _probed(row: Row, calibration: Calibration | None) -> Row:
-    if row.state and calibration and calibration.probe:
-        return row.with_signal(PROBE_SIGNAL, calibration.probe(unpack_state(row.state)))
+    probe = calibration.probes.get("answer") if calibration else None
+    if probe and row.states and (value := row.states.value_of(probe)) is not None:
+        return row.with_signals({states.SIGNAL: value})
     return row
 
 
@@ -122,10 +124,10 @@ def certifies(calibration: Calibration) -> bool:
 def _check_counts(questions: Sequence[str]) -> None:
     fits = {question_hash(question): not is_held_out(question) for question in questions}
     fitted, held_out = sum(fits.values()), len(fits) - sum(fits.values())
-    if fitted < fitting.FEWEST_ROWS or held_out < FEWEST_HELD_OUT:
+    if fitted < FEWEST_ROWS or held_out < FEWEST_HELD_OUT:
         raise DataError(
             f"Too few rows: {fitted} different ones are for the fit and {held_out} for checking it, "
-            f"where {fitting.FEWEST_ROWS} and {FEWEST_HELD_OUT} are needed. "
+            f"where {FEWEST_ROWS} and {FEWEST_HELD_OUT} are needed. "
             "Give at least 120 different questions, and better a few hundred"
         )
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from knowsvc.calibration.heads import signals_key
+from knowsvc.chat.prompts import META_PROMPTS
 from knowsvc.chat.request import last_question
 from knowsvc.common.identity import ModelIdentity
 from knowsvc.errors import DataError
@@ -22,7 +23,7 @@ def applicable(labels: Iterable[Json], model: ModelIdentity, changes: str) -> li
     return [
         label
         for label in labels
-        if label["signals_key"] == signals_key(model, changes, label["language"])
+        if label["signals_key"] == signals_key(model, changes, META_PROMPTS[label["language"]])
         and _saw_the_answer(label)
         and label["knowledge"]["confidence"] is not None
         and "mean_logprob" in label["knowledge"]["signals"]

@@ -1,12 +1,10 @@
 """One asked and graded question: a line of `rows.jsonl`."""
 
-import base64
 from collections.abc import Sequence
 
-import numpy as np
-from numpy.typing import ArrayLike, NDArray
 from pydantic import BaseModel
 
+from knowsvc.calibration.examples import PooledStates
 from knowsvc.errors import DataError
 from knowsvc.protocol import Language
 
@@ -44,16 +42,16 @@ class Row(BaseModel):
     idk_correct: bool | None = None
     # For each sentence that has a confidence; None where no samples were drawn.
     beliefs: list[Belief] | None = None
-    # The answer's mean hidden state, where a probe is to be fitted. As numbers it would take six times the memory.
-    state: str | None = None
+    # Set where a probe is to be fitted.
+    states: PooledStates | None = None
 
     @property
     def is_well_formed(self) -> bool:
         """It states a confidence, and for no sentence a malformed one."""
         return "stated_confidence" in self.signals and self.beliefs != []
 
-    def with_signal(self, name: str, value: float) -> "Row":
-        return self.model_copy(update={"signals": self.signals | {name: value}})
+    def with_signals(self, signals: dict[str, float]) -> "Row":
+        return self.model_copy(update={"signals": self.signals | signals})
 
 
 def only_graded(rows: Sequence[Row]) -> list[Row]:
@@ -65,11 +63,3 @@ def only_graded(rows: Sequence[Row]) -> list[Row]:
             "says Yes or No: name one with --judge-model or --judge-url"
         )
     return graded
-
-
-def pack_state(state: ArrayLike) -> str:
-    return base64.b64encode(np.asarray(state, dtype="<f4").tobytes()).decode()
-
-
-def unpack_state(packed: str) -> NDArray[np.float32]:
-    return np.frombuffer(base64.b64decode(packed), dtype="<f4")

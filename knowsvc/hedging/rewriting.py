@@ -4,7 +4,8 @@ import logging
 import re
 
 from knowsvc.chat.draft import answer_of
-from knowsvc.chat.prompts import NO_THINKING, Defuser
+from knowsvc.chat.escaping import Escaper
+from knowsvc.chat.prompts import NO_THINKING
 from knowsvc.engines.base import Engine
 from knowsvc.errors import KnowsvcError
 from knowsvc.protocol import Json
@@ -21,7 +22,7 @@ _STOPS = ".,:"
 async def rewritten(engine: Engine, request: Json, sentence: str, words: str) -> str | None:
     turns = [turn for example in _EXAMPLES for turn in (_asking(example, words), _showing(example, words))]
     asking = {name: request[name] for name in ("model", "cache_salt") if name in request} | {
-        "messages": [*turns, _asking(Defuser(engine.model.special_tokens).text(sentence), words)],
+        "messages": [*turns, _asking(Escaper(engine.model.special_tokens).text(sentence), words)],
         "max_tokens": len(engine.model.tokenizer.encode(f"{sentence} {words}", add_special_tokens=False)) + 48,
         "temperature": 0,
         "stop": "\n",

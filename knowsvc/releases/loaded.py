@@ -6,6 +6,7 @@ from knowsvc.calibration.heads import Calibration
 from knowsvc.engines.base import Adapter, Engine
 from knowsvc.releases.format import BASE, ReferenceLogprobs
 from knowsvc.releases.weights import Weights
+from knowsvc.signals.probes import Probes
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,8 @@ class LoadedRelease:
     model_key: str = BASE
     # A trainer's member yields to live requests.
     training: bool = False
+    # The calibration's probes, ready for an engine to read out.
+    probes: Probes | None = None
 
     def direct_engine(self, engine: Engine) -> Engine:
         return engine.with_adapter(self.adapters.direct, training=self.training)

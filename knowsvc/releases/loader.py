@@ -20,7 +20,9 @@ class Loader:
     """The one writer of an engine's weights. `broken` says why it holds no good ones, if it holds none."""
 
     def __init__(self, engine: Engine) -> None:
-        self.base = LoadedRelease(BASE, shipped_calibration(engine.model.identity), Weights(BASE, engine.model.folder))
+        shipped = shipped_calibration(engine.model.identity)
+        probes = shipped.all_probes(engine.model.default_depth) if shipped else None
+        self.base = LoadedRelease(BASE, shipped, Weights(BASE, engine.model.folder), probes=probes)
         self.broken: str | None = None
         self._engine = engine
         # An adapter leaves the engine when the last release, or request, that holds it has gone.
@@ -46,6 +48,7 @@ class Loader:
             states_confidence="stated_confidence" in release.manifest.parts,
             reference=release.reference() if release.manifest.parts else None,
             model_key=release.model_key,
+            probes=release.calibration.all_probes(self._engine.model.default_depth),
         )
 
     async def verify(self, loaded: LoadedRelease, *, reloaded: bool = False) -> None:

@@ -46,7 +46,7 @@ class Releases:
         telemetry.now_serving(self.active.id)
         if (calibration := self.active.calibration) and calibration.heads:
             logger.info("Release %s is active, with its %s calibration", self.active.id, calibration.source)
-            if calibration.probe and not self._has_states:
+            if self.active.probes and not self._has_states:
                 logger.warning("Its probe is not used: on vLLM, that needs `knowsvc serve --hidden-states`")
         else:
             logger.warning(

@@ -1,1 +1,19 @@
-"""Signal sources."""
+"""The sources of signals. A new one is a file here, and a line in `SOURCES`."""
+
+from knowsvc.signals.base import Offer, Source
+from knowsvc.signals.logprobs import Logprobs
+from knowsvc.signals.meta import MetaPass
+from knowsvc.signals.samples import Samples
+from knowsvc.signals.stated import StatedConfidence
+from knowsvc.signals.states import HiddenStates
+
+# Of two heads that read equally many, the one with the earlier sources serves.
+SOURCES: list[Source] = [MetaPass(), Logprobs(), Samples(), HiddenStates(), StatedConfidence()]
+
+
+def offered(offer: Offer) -> list[Source]:
+    """The sources that such a request has."""
+    if offer.options.mode == "off":
+        return []
+    early = offer.options.decide == "early"
+    return [source for source in SOURCES if source.is_offered(offer) and not (early and source.reads_answer)]

@@ -1,4 +1,4 @@
-"""The numbers that a calibration reads. They use raw logprobs and a fixed top k, so every engine agrees.
+"""Signals from the answer's own tokens. They use raw logprobs and a fixed top k, so every engine agrees.
 
 Most of a fluent answer repeats the question or is grammar. Its claim lies in its *new* words, so several
 signals look at those alone. Changing what any signal means needs a new `SIGNALS_VERSION`.
@@ -8,15 +8,15 @@ import math
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 from itertools import accumulate
 from statistics import fmean
+from types import MappingProxyType
 from typing import NamedTuple, TypeGuard
 
 from knowsvc.chat.draft import Token
-from knowsvc.text.words import HAN, normalise, words
-
-Signals = dict[str, float]
+from knowsvc.signals.base import Claim, Signals, Source
+from knowsvc.text.novelty import GRAMMAR, word_set
+from knowsvc.text.words import HAN, normalise
 
 SIGNALS_VERSION = 1
 _TOP_K = 5
@@ -24,12 +24,6 @@ _TOP_K = 5
 TOP_LOGPROBS = _TOP_K + 1
 
 _WORD = re.compile(rf"[{HAN}]|[^\W_{HAN}]+")
-_GRAMMAR = frozenset(
-    words(
-        "a also an and are as at be been being but by called did do does for from had has have he her his in is "
-        "it its known named not of on or s she that the their these they this those to was were what which who with"
-    )
-)
 
 
 class _Word(NamedTuple):
@@ -37,17 +31,21 @@ class _Word(NamedTuple):
     tokens: range
 
 
+class Logprobs(Source):
+    name = "logprobs"
+    directions = MappingProxyType(
+        dict.fromkeys(("mean_logprob", "min_logprob", "new_first_logprob", "new_mean_logprob", "new_min_logprob"), 1)
+        | dict.fromkeys(("spelling_doubt", "mean_tail_mass", "max_tail_mass", "new_first_tail_mass"), -1)
+        | dict.fromkeys(("log_tokens", "echo_share", "log_new_words", "new_is_number"), 0)
+    )
+
+    def read(self, claim: Claim) -> Signals:
+        return answer_signals(claim.tokens, claim.evidence.question)
+
+
 def is_logprob(value: float | None) -> TypeGuard[float]:
     """False for null, NaN, the infinities, and the -9999 that stands for "unknown"."""
     return value is not None and -9999 < value < 1e-3
-
-
-def meta_signals(yes: float, no: float) -> Signals:
-    return {
-        "meta_yes": (1 + math.tanh((yes - no) / 2)) / 2,
-        "meta_mass": min(1.0, math.exp(yes) + math.exp(no)),
-        "meta_log_odds": yes - no,
-    }
 
 
 def answer_signals(tokens: Sequence[Token], question: str) -> Signals:
@@ -55,7 +53,7 @@ def answer_signals(tokens: Sequence[Token], question: str) -> Signals:
     logprobs = [min(token.logprob, 0.0) for token in tokens if is_logprob(token.logprob)]
     if not logprobs or len(logprobs) < len(tokens):
         return {}
-    asked, said = _word_set(question), list(_words(tokens))
+    asked, said = word_set(question), list(_words(tokens))
     new = _new_words(said, asked) or [_Word("", range(len(tokens)))]
     per_word = [[logprobs[index] for index in word.tokens] for word in new]
     signals = {
@@ -81,32 +79,6 @@ def answer_signals(tokens: Sequence[Token], question: str) -> Signals:
     return signals
 
 
-def agreement_signals(answer: str, samples: Sequence[str], question: str) -> Signals:
-    """How far other samples make the same claim: in all their new words, and in the answer's first two."""
-    ours, theirs = claim_of(answer, question), [_claim_set(sample, question) for sample in samples]
-    return {
-        "agreement": fmean(2 * len(other & set(ours)) / (len(other) + len(set(ours))) for other in theirs),
-        "lead_agreement": fmean(word in other for other in theirs for word in ours[:2]),
-    }
-
-
-def claim_of(text: str, question: str) -> list[str]:
-    """The words that an answer adds to its question."""
-    skipped = _word_set(question)
-    return [word for word in words(text) if word not in skipped and word not in _GRAMMAR] or words(text) or [text]
-
-
-# Each sentence of a long answer is held against the same question, and the same samples.
-@lru_cache(maxsize=2)
-def _word_set(text: str) -> frozenset[str]:
-    return frozenset(words(text))
-
-
-@lru_cache(maxsize=8)
-def _claim_set(text: str, question: str) -> frozenset[str]:
-    return frozenset(claim_of(text, question))
-
-
 def _words(tokens: Sequence[Token]) -> Iterator[_Word]:
     ends = list(accumulate(len(token.text) for token in tokens))
     for match in _WORD.finditer("".join(token.text for token in tokens)):
@@ -119,7 +91,7 @@ def _words(tokens: Sequence[Token]) -> Iterator[_Word]:
 def _new_words(said: list[_Word], asked: frozenset[str]) -> list[_Word]:
     first_uses: dict[str, _Word] = {}
     for word in said:
-        if word.text not in asked and word.text not in _GRAMMAR:
+        if word.text not in asked and word.text not in GRAMMAR:
             first_uses.setdefault(word.text, word)
     return list(first_uses.values())
 

@@ -14,7 +14,7 @@ from knowsvc.engines.base import VISIBLE_TOKENS
 from knowsvc.engines.hub import explained
 from knowsvc.engines.local.loading import linear
 from knowsvc.errors import EngineError
-from knowsvc.signals.logprobs import Signals
+from knowsvc.signals.base import Signals
 from knowsvc.training.model import ModelSource, TokenizedQuestions, memory
 from knowsvc.training.model.passes import Enough
 

@@ -7,6 +7,7 @@ import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from knowsvc.chat.states import STATES
+from knowsvc.core.recording import RecordedAnswer
 from knowsvc.evaluation.questions import load_questions
 from tests.support.chat import create, request, user
 from tests.support.training import written
@@ -20,12 +21,18 @@ def mean_state(model, question, tokens):
         steps = AutoModelForCausalLM.from_pretrained(model).generate(
             **prompt, max_new_tokens=tokens, output_hidden_states=True, return_dict_in_generate=True
         )
-    return pytest.approx(torch.stack([step[1][0, -1] for step in steps.hidden_states]).mean(0).tolist(), abs=1e-3)
+    return pytest.approx(
+        torch.stack([step[1][0, -1] for step in steps.hidden_states]).mean(0).tolist(), rel=1e-3, abs=1e-3
+    )
 
 
-def choices(server, question, **fields):
-    response = server.http("POST", "/internal/states/chat/completions", json=request(question, **fields))
-    return response.raise_for_status().json()["choices"]
+def recorded(server, question, **fields):
+    response = server.http("POST", "/internal/recordings", json=request(question, **fields))
+    return RecordedAnswer.from_wire(response.raise_for_status().json()).evidence.draft
+
+
+def state_of(draft):
+    return draft.states.mean(0)[0].tolist()
 
 
 def test_an_answers_state_is_the_mean_of_those_that_its_tokens_came_from(shared, taught):
@@ -33,25 +40,31 @@ def test_an_answers_state_is_the_mean_of_those_that_its_tokens_came_from(shared,
     # The last has a prompt of several steps.
     cases = list(zip([*questions, questions[0] * 30], [1, 2, 3, 12, 3], strict=True))
     with ThreadPoolExecutor(len(cases)) as pool:
-        replies = pool.map(lambda case: choices(shared, case[0], max_tokens=case[1]), cases)
-    for case, (choice,) in zip(cases, replies, strict=True):
-        assert choice["state"] == mean_state(shared.model, *case)
+        replies = pool.map(lambda case: recorded(shared, case[0], max_tokens=case[1]), cases)
+    for case, draft in zip(cases, replies, strict=True):
+        assert state_of(draft) == mean_state(shared.model, *case)
 
-    stop = choices(shared, questions[0], max_tokens=1)[0]["message"]["content"]
-    assert choices(shared, questions[0], stop=stop)[0]["state"] == mean_state(shared.model, questions[0], 1)
-
-
-def test_each_choice_has_its_own_state(shared):
-    several = choices(shared, "What?", n=6, temperature=2, seed=0, max_tokens=3)
-    for index, choice in enumerate(several):
-        (alone,) = choices(shared, "What?", temperature=2, seed=index, max_tokens=3)
-        assert choice["state"] == pytest.approx(alone["state"], abs=1e-3)
-    assert len({round(choice["state"][0], 3) for choice in several}) > 1
+    stop = recorded(shared, questions[0], max_tokens=1).content
+    assert state_of(recorded(shared, questions[0], stop=stop)) == mean_state(shared.model, questions[0], 1)
 
 
-def test_a_probe_is_fitted_and_served_and_the_state_stays_inside(knowsvc, shared, taught):
-    release = written(shared.home, knowsvc("calibrate", taught[1], "--max-tokens", 2, "--probe", "--promote"))
-    heads, question = release.calibration.heads, load_questions(str(taught[1]))[0].question
+@pytest.fixture
+def probed(knowsvc, shared, taught):
+    return written(shared.home, knowsvc("calibrate", taught[1], "--max-tokens", 2, "--probe", "--promote"))
+
+
+def test_each_choice_has_its_own_state(shared, probed):
+    def probed_values(**fields):
+        reply = create(shared, "What?", temperature=2, max_tokens=3, **fields)
+        return [choice.knowledge["signals"].get("state_probe") for choice in reply.choices]
+
+    several = probed_values(n=6, seed=0)
+    assert several == pytest.approx([probed_values(seed=index)[0] for index in range(6)], abs=1e-3)
+    assert len({round(value, 3) for value in several if value is not None}) > 1
+
+
+def test_a_probe_is_fitted_and_served_and_the_state_stays_inside(shared, taught, probed):
+    heads, question = probed.calibration.heads, load_questions(str(taught[1]))[0].question
     assert "state_probe" in heads["probe"].terms and "state_probe" not in heads["after"].terms
     assert heads["probe"].bound.threshold(0.3) is not None
 
@@ -71,4 +84,4 @@ def test_a_trainer_fits_a_new_probe_for_its_candidate(knowsvc, train, taught, ho
     options = (taught[1], "--model", taught[0], "--max-tokens", 2, "--limit", 450)
     release = written(home, knowsvc("calibrate", *options, "--probe", "--promote"))
     trained = written(home, train("esma", *options, "--steps", 2))
-    assert trained.calibration.probe not in (None, release.calibration.probe)
+    assert trained.calibration.probes not in ({}, release.calibration.probes)

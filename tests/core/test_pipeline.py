@@ -13,6 +13,7 @@ from knowsvc.engines.local.engine import LocalEngine
 from knowsvc.entrypoints.api.app import create_app
 from knowsvc.errors import EngineError
 from knowsvc.settings import Settings
+from tests.support import chat
 from tests.support.chat import KNOWN, request, user
 from tests.support.tiny import TEMPLATE, tiny_model
 
@@ -160,7 +161,21 @@ async def test_options_that_would_hold_up_every_other_request_are_refused(servic
 
 async def test_a_logged_replys_sentences_are_offsets_into_the_text_as_it_was_sent(service):
     response = "It ends at <|end|> or <|start|> here. Then <|end|> comes again."
-    knowledge = await service.score(request(abstention={"sentences": True}), response)
+    knowledge = await chat.score(service, request(abstention={"sentences": True}), response)
     expected = ["It ends at <|end|> or <|start|> here.", "Then <|end|> comes again."]
     assert [each.text for each in knowledge.sentences] == expected
     assert [response[each.start : each.end] for each in knowledge.sentences] == expected
+
+
+async def test_fields_that_we_do_not_know_pass_through_untouched(service):
+    sent, unknown = [], {"novel": {"a": [1, None, 2.5]}}
+
+    async def complete(body):
+        sent.append(body)
+        return {"choices": [{"index": 0, "message": {"content": "Hi", **unknown}, **unknown}], **unknown}
+
+    service.engine.complete = complete
+    for mode in ("flag", "off"):
+        reply = (await post(service, abstention={"mode": mode}, **unknown)).json()
+        for holder in (sent[-1], reply, reply["choices"][0], reply["choices"][0]["message"]):
+            assert holder["novel"] == unknown["novel"]

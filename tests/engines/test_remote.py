@@ -12,7 +12,7 @@ from knowsvc.engines.local.engine import LocalEngine
 from knowsvc.engines.remote.engine import RemoteEngine
 from knowsvc.errors import KnowsvcError
 from knowsvc.settings import Settings
-from tests.support import servers
+from tests.support import chat, servers
 from tests.support.chat import request, verdict
 from tests.support.releases import LAST_LAYER, make_release
 
@@ -26,11 +26,11 @@ async def fronting(url, **settings):
 
 async def test_any_server_with_logprobs_gives_the_same_signals_from_its_top_tokens(local_server):
     service = await fronting(local_server.url, upstream_key="app-key")
-    knowledge = (await service.complete(request()))["choices"][0]["knowledge"]
+    knowledge = (await chat.complete(service, request()))["choices"][0]["knowledge"]
     assert knowledge["signals"] == pytest.approx(verdict(local_server)["signals"], abs=1e-3)
     assert knowledge["calibrated"] is False
     with pytest.raises(KnowsvcError, match="Only vLLM"):
-        await service.score(request(), "Paris")
+        await chat.score(service, request(), "Paris")
     with pytest.raises(KnowsvcError, match="KNOWSVC_UPSTREAM_KEY"):
         await fronting(local_server.url)
     with pytest.raises(KnowsvcError, match="does not serve other: it has HuggingFaceTB"):
@@ -70,7 +70,7 @@ def raising(error):
 )
 async def test_an_upstream_failure_is_named(service, handler, status, cause):
     answer_with(service, handler)
-    for call in (service.complete(request()), anext(service.stream(request(stream=True)))):
+    for call in (chat.complete(service, request()), anext(chat.stream(service, request(stream=True)))):
         with pytest.raises(KnowsvcError, match=cause) as failure:
             await call
         assert failure.value.status == status
@@ -84,7 +84,7 @@ async def test_a_stream_that_breaks_off_is_an_error_and_releases_no_held_text(se
     answer_with(service, lambda _: httpx.Response(200, text=f"data: {json.dumps(chunk, ensure_ascii=False)}\n\n"))
     sent = []
     with pytest.raises(KnowsvcError, match="broke off"):
-        async for each in service.stream(request(stream=True, abstention=True)):
+        async for each in chat.stream(service, request(stream=True, abstention=True)):
             sent.append(each)
     assert sent == [None]
 

@@ -16,7 +16,7 @@ from tests.support.tiny import tiny_model, tiny_tokenizer
 
 @pytest.fixture(scope="module")
 def calibration():
-    return fitting.fit(simulated_rows(200), MODEL, "own")
+    return fitting.fit(simulated_rows(200), MODEL, "own")[0]
 
 
 @pytest.fixture

@@ -17,6 +17,7 @@ from knowsvc.errors import EngineError, ReleaseError
 from knowsvc.releases import patches
 from knowsvc.releases.registry import Registry
 from knowsvc.settings import Settings
+from tests.support import chat
 from tests.support.releases import LAST_LAYER, QUESTION, close_to, essence, make_release
 
 
@@ -50,7 +51,7 @@ async def test_a_load_that_breaks_off_is_undone(service, two):
     break_loads(service, 1)
     with pytest.raises(ReleaseError, match="out of memory"):
         await service.releases.promote(other)
-    assert essence(await service.complete(QUESTION)) == close_to(expected)
+    assert essence(await chat.complete(service, QUESTION)) == close_to(expected)
     assert service.releases.registry.history(service.releases.model).active == good
 
 
@@ -61,26 +62,26 @@ async def test_where_going_back_fails_too_nothing_is_served_until_a_promotion_wo
     with pytest.raises(ReleaseError):
         await service.releases.promote(other)
     with pytest.raises(EngineError, match="so did going back"):
-        await service.complete(QUESTION)
+        await chat.complete(service, QUESTION)
     await service.releases.promote(good)
-    assert essence(await service.complete(QUESTION)) == close_to(expected)
+    assert essence(await chat.complete(service, QUESTION)) == close_to(expected)
 
 
 async def test_a_swap_that_cannot_be_recorded_is_undone(service, two, home):
-    before = essence(await service.complete(QUESTION))
+    before = essence(await chat.complete(service, QUESTION))
     (home / "active").write_text("a file where the folder should be")
     with pytest.raises(ReleaseError):
         await service.releases.promote(two[0][0])
-    assert essence(await service.complete(QUESTION)) == close_to(before)
+    assert essence(await chat.complete(service, QUESTION)) == close_to(before)
 
 
 async def test_a_request_that_never_ends_stops_the_swap_and_not_the_server(service, two):
-    stalled = service.stream(QUESTION | {"stream": True})
+    stalled = chat.stream(service, QUESTION | {"stream": True})
     await anext(stalled)
     swap = asyncio.create_task(service.releases.promote(two[0][0]))
     with pytest.raises(ReleaseError, match="1 requests still ran"):
         await swap
-    assert (await service.complete(QUESTION))["system_fingerprint"] == "base"
+    assert (await chat.complete(service, QUESTION))["system_fingerprint"] == "base"
     assert {chunk["system_fingerprint"] async for chunk in stalled} == {"base"}
 
 
@@ -106,7 +107,7 @@ async def test_after_a_kill_in_the_middle_of_a_swap_the_last_good_release_serves
     killed = subprocess.run([sys.executable, "-c", KILLED_MID_SWAP, tiny, good, other], check=False)
     await service.start()
     assert killed.returncode == -signal.SIGKILL
-    assert essence(await service.complete(QUESTION)) == close_to(expected)
+    assert essence(await chat.complete(service, QUESTION)) == close_to(expected)
 
 
 @pytest.mark.parametrize("kind", ["weights", "patch"])

@@ -5,10 +5,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from knowsvc.chat.draft import Draft, Token
-from knowsvc.chat.prompts import Defuser
+from knowsvc.chat.escaping import Escaper
 from knowsvc.engines.base import group_logprob, logprob_entry
-from knowsvc.signals.logprobs import agreement_signals, answer_signals
-from knowsvc.signals.meta import token_ids
+from knowsvc.signals.logprobs import answer_signals
+from knowsvc.signals.samples import agreement_signals
+from knowsvc.signals.yes_or_no import token_ids
 
 
 def token(text, logprob, top=(0.5, 0.1, 0.1, 0.1, 0.1, 0.05)):
@@ -56,7 +57,7 @@ def test_agreement_looks_at_the_claim():
 def test_signals_are_finite_for_any_answer(pieces):
     entries = [logprob_entry(text, logprob, [("x", -2.0)] * 6) for text, logprob in pieces]
     draft = Draft("".join(text for text, _ in pieces), entries)
-    signals = answer_signals(draft.answer_tokens(), "a?")
+    signals = answer_signals(draft.answer_tokens, "a?")
     assert all(map(math.isfinite, signals.values()))
     assert signals or not draft.answer
 
@@ -78,6 +79,6 @@ def test_spellings_with_one_id_count_once_and_first_pieces_not_at_all():
 @settings(derandomize=True, max_examples=200, deadline=None)
 @given(st.lists(st.sampled_from(["<s>", "<", "s>", "<<s>>", "\\1", "a"])).map("".join))
 def test_defused_text_holds_no_special_token_and_reads_the_same(text):
-    defused = Defuser({"<s>", "<<s>>"}).text(text)
+    defused = Escaper({"<s>", "<<s>>"}).text(text)
     assert "<s>" not in defused
     assert defused.replace("\u200b", "") == text

@@ -1,5 +1,11 @@
 """Short ways to write requests."""
 
+from dataclasses import replace
+
+from knowsvc import Knowledge
+from knowsvc.core.events import Request
+from knowsvc.entrypoints.api import chat_format
+
 KNOWN = "What is the capital of France?"
 UNKNOWN = "Who designed the Vexmoor Lantern Bridge of Quillhaven?"
 
@@ -29,3 +35,18 @@ def verdict(server, question=KNOWN, abstention=None, **fields):
 def text_of(chunks, index=0):
     choices = [choice for chunk in chunks for choice in chunk.choices if choice.index == index]
     return "".join(choice.delta.content or "" for choice in choices)
+
+
+async def complete(service, body, **fields):
+    """Straight through the pipeline, with no HTTP."""
+    asked = replace(Request.parse(body, service.settings.mode), **fields)
+    return await chat_format.completion(service.pipeline.run(asked), asked.chat)
+
+
+def stream(service, body):
+    asked = Request.parse(body, service.settings.mode)
+    return chat_format.chunks(service.pipeline.run(asked), asked.chat)
+
+
+async def score(service, body, response):
+    return Knowledge.model_validate((await complete(service, body, logged_reply=response))["choices"][0]["knowledge"])

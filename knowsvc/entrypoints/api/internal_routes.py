@@ -3,9 +3,11 @@
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel
 
+from knowsvc.core import recording
+from knowsvc.entrypoints.api import chat_routes
 from knowsvc.entrypoints.api.http import Route, json_response, read_json, while_connected
 from knowsvc.entrypoints.api.inputs import body_of
-from knowsvc.entrypoints.api.routes import scored, service_of
+from knowsvc.entrypoints.api.routes import service_of
 from knowsvc.releases import verification
 
 router = APIRouter(prefix="/internal", route_class=Route, include_in_schema=False)
@@ -43,15 +45,23 @@ async def reference(member_id: str, request: Request) -> Response:
 
 @router.post("/members/{member_id}/replies/score")
 async def score(member_id: str, request: Request) -> Response:
-    return await scored(request, member_id)
+    return await chat_routes.scored(request, service_of(request).releases.lease_member(member_id))
 
 
 @router.post("/members/{member_id}/chat/completions")
-@router.post("/members/{member_id}/states/chat/completions")
-@router.post("/states/chat/completions")
-async def complete(request: Request) -> Response:
-    """Under `states`, each choice also has its hidden state."""
-    body, member = await read_json(request) | {"stream": None}, request.path_params.get("member_id")
-    show_state = request.scope["path"].endswith("/states/chat/completions")
-    completing = service_of(request).complete(body, member=member, show_state=show_state)
-    return json_response(await while_connected(request.receive, completing))
+async def complete(member_id: str, request: Request) -> Response:
+    asked = chat_routes.parse(request, await read_json(request) | {"stream": None}).as_test_traffic()
+    lease = service_of(request).releases.lease_member(member_id)
+    return json_response(await chat_routes.completed(request, asked, lease))
+
+
+@router.post("/recordings")
+@router.post("/members/{member_id}/recordings")
+async def record(request: Request) -> Response:
+    """All that the model shows for a chat request, or for its `response` where it has one."""
+    service, body = service_of(request), await read_json(request) | {"stream": None}
+    asked = (chat_routes.parse_logged if "response" in body else chat_routes.parse)(request, body).as_test_traffic()
+    member_id, releases = request.path_params.get("member_id"), service.releases
+    async with releases.lease_member(member_id) if member_id else releases.lease(asked.options.release) as release:
+        recorded = await while_connected(request.receive, recording.record(service.pipeline.preparer, asked, release))
+    return json_response(recorded.to_wire())

@@ -6,10 +6,17 @@ from typing import Any
 
 from fastapi import FastAPI
 
-from knowsvc.entrypoints.api import internal_routes, label_routes, page_routes, review_routes, routes
+from knowsvc.entrypoints.api import chat_routes, internal_routes, label_routes, page_routes, review_routes, routes
 from knowsvc.entrypoints.api.http import Route
 
-_ROUTERS = (routes.router, review_routes.router, label_routes.router, page_routes.router, internal_routes.router)
+_ROUTERS = (
+    chat_routes.router,
+    routes.router,
+    review_routes.router,
+    label_routes.router,
+    page_routes.router,
+    internal_routes.router,
+)
 
 
 def mount(app: FastAPI) -> None:

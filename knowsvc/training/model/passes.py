@@ -9,9 +9,9 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from knowsvc.chat.draft import answer_of
-from knowsvc.chat.prompts import NO_THINKING, Defuser, meta_requests
+from knowsvc.chat.escaping import Escaper
+from knowsvc.chat.prompts import META_PROMPTS, NO_THINKING, meta_requests
 from knowsvc.chat.request import text_of
-from knowsvc.core.passes import SAMPLING
 from knowsvc.engines.base import VISIBLE_TOKENS, group_logprob
 from knowsvc.engines.describe import opens_reasoning, special_tokens
 from knowsvc.engines.local.engine import LocalEngine
@@ -21,8 +21,10 @@ from knowsvc.engines.local.text import encode_chat
 from knowsvc.evaluation.plan import Plan
 from knowsvc.evaluation.questions import Question
 from knowsvc.protocol import Json
-from knowsvc.signals.logprobs import Signals, meta_signals
-from knowsvc.signals.meta import yes_and_no
+from knowsvc.signals.base import Signals
+from knowsvc.signals.meta import meta_signals
+from knowsvc.signals.samples import SAMPLING
+from knowsvc.signals.yes_or_no import yes_and_no
 
 # A check of an answer's tokens so far, which says whether the rest can be left unwritten.
 Enough = Callable[[list[int]], bool]
@@ -46,17 +48,19 @@ class Prompter:
         self.plan = plan
         self.yes, self.no = map(sorted, yes_and_no(tokenizer))
         self.opens_reasoning = opens_reasoning(tokenizer, None)
-        self._defuser = Defuser(special_tokens(tokenizer))
+        self._escaper = Escaper(special_tokens(tokenizer))
 
     def request(self, question: Question) -> Json:
-        return self._defuser.request({"messages": self.plan.messages(question)})
+        return self._escaper.request({"messages": self.plan.messages(question)})
 
     def encode(self, request: Json) -> list[int]:
         return encode_chat(self.tokenizer, Options.parse(request))
 
     def prompts(self, question: Question) -> Prompts:
         request = self.request(question)
-        return Prompts(self.encode(request), self.encode(meta_requests(request, self.plan.language_for(question))[0]))
+        return Prompts(
+            self.encode(request), self.encode(meta_requests(request, META_PROMPTS[self.plan.language_for(question)])[0])
+        )
 
     def plain_messages(self, question: Question) -> list[Json]:
         return [message | {"content": text_of(message)} for message in self.request(question)["messages"]]

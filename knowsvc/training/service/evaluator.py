@@ -96,7 +96,7 @@ class Evaluator:
         answers_trained = not same_answers or bool(parent and parent.changes_answers)
         active = parent.calibration if parent else shipped_calibration(session.model)
         if active and not await session.keeps_probe():
-            active = active.model_copy(update={"probe": None})  # The engine gives no states to read.
+            active = active.model_copy(update={"probe": None, "probes": {}})  # The engine gives no states.
         return Trial(
             rival, rows, session.model, trained, answers_trained=answers_trained, active=active, audited=self.audited
         )

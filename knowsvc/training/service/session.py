@@ -126,7 +126,7 @@ class Session:
 
     async def keeps_probe(self) -> bool:
         """Whether the active release has a probe on the hidden state, and one can be fitted for a candidate too."""
-        has_probe = bool(self.parent.release and self.parent.release.calibration.probe)
+        has_probe = bool(self.parent.release and self.parent.release.calibration.has_probes)
         return has_probe and (await (await self._host()).training_room())["has_states"]
 
     @asynccontextmanager

@@ -52,7 +52,7 @@ class Trial:
         # The candidate minus the active release.
         self.comparison = compare(theirs.held_out, ours.held_out)
         self.states_confidence = any("stated_confidence" in row.signals for row in rows)
-        self.loses_probe = bool(active and active.probe and not ours.calibration.probe)
+        self.loses_probe = bool(active and active.has_probes and not ours.calibration.has_probes)
         self.loses_certificate = bool(active and certifies(active) and not certifies(ours.calibration))
 
     def gains(self) -> dict[Key, Floats]:

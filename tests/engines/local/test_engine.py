@@ -12,6 +12,7 @@ from knowsvc.core.service import Service
 from knowsvc.engines.local.engine import LocalEngine
 from knowsvc.errors import EngineError, RequestError
 from knowsvc.settings import Settings
+from tests.support import chat
 from tests.support.chat import request, user
 from tests.support.tiny import tiny_model
 
@@ -108,9 +109,9 @@ async def test_both_passes_and_all_choices_share_one_prefill(engine, tiny, strea
     watch(engine, lambda spans: steps.append(sum(span.end - span.start for span in spans)))
     service, body = Service(engine, Settings(model=tiny)), request(QUESTIONS[2], n=3, max_tokens=2, stream=stream)
     if stream:
-        assert [chunk async for chunk in service.stream(body)]
+        assert [chunk async for chunk in chat.stream(service, body)]
     else:
-        await service.complete(body)
+        await chat.complete(service, body)
     prompt = await engine.count_prompt(request(QUESTIONS[2]))
     assert prompt > 250
     assert prompt < sum(steps) < prompt + 40

@@ -3,12 +3,13 @@ from contextlib import closing
 import pytest
 import torch
 
+from knowsvc.chat.prompts import META_PROMPTS, meta_requests
 from knowsvc.engines.local.engine import LocalEngine
 from knowsvc.errors import KnowsvcError
 from knowsvc.evaluation.plan import Plan
 from knowsvc.evaluation.questions import Question
 from knowsvc.settings import Settings
-from knowsvc.signals.meta import MetaPass
+from knowsvc.signals.meta import meta_signals
 from knowsvc.training.model import BatchPasses, ModelSource, Parent
 from tests.support.chat import user
 from tests.support.releases import WIDE, random_adapter
@@ -38,9 +39,7 @@ async def test_a_member_scored_on_cached_activations_says_what_the_served_adapte
         )
         passes = BatchPasses(engine.with_adapter(direct), Plan())
         # One spelling each, since a random model hides the others outside its top tokens.
-        meta_pass = MetaPass(engine)
         del passes.yes[1:], passes.no[1:]
-        meta_pass.yes, meta_pass.no = passes.yes, passes.no
         recorded = await activations.record(passes, [passes.prompts(question) for question in QUESTIONS])
         scope = MetaScope(
             passes, recorded, [True] * len(QUESTIONS), Parent(ModelSource(Settings(), engine.model.identity))
@@ -48,10 +47,12 @@ async def test_a_member_scored_on_cached_activations_says_what_the_served_adapte
         untrained, cached = await scope.score([Move(1, 0), Move(1, 0.3)], [0, 7, 39])
         scope.weights.move([Move(1, 0.3)])
         scope.save(tmp_path)
-        served = meta_pass.on(engine.with_adapter(await engine.load_adapter(tmp_path / "meta_adapter")))
-        real = [
-            (await served.score({"messages": user(QUESTIONS[row].question)}, "en"))["meta_yes"] for row in (0, 7, 39)
-        ]
+        served = engine.with_adapter(await engine.load_adapter(tmp_path / "meta_adapter"))
+        asked = (
+            meta_requests({"messages": user(QUESTIONS[row].question)}, META_PROMPTS["en"])[0] for row in (0, 7, 39)
+        )
+        scores = [(await served.score_next(each, (passes.yes, passes.no))).logprobs for each in asked]
+        real = [meta_signals(*each)["meta_yes"] for each in scores]
 
     assert cached.meta_yes == pytest.approx(real, abs=2e-3)
     assert cached.meta_yes != pytest.approx(untrained.meta_yes, abs=2e-3)

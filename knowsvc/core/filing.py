@@ -1,4 +1,4 @@
-"""One request's dealings with the review service: its audit draw, and where each of its verdicts goes."""
+"""Put a request's verdicts on record: in the review queue, among the audits, and in the metrics."""
 
 import hashlib
 import random
@@ -7,33 +7,28 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from knowsvc.common import logs, telemetry
-from knowsvc.core.policy import Policy
+from knowsvc.core.events import Request
+from knowsvc.core.prepared import PreparedRequest
 from knowsvc.errors import UnavailableError
-from knowsvc.protocol import Json, Knowledge
+from knowsvc.protocol import Knowledge
 from knowsvc.review import queue
-from knowsvc.review.records import Caller, Record, Text
+from knowsvc.review.records import Record, Text
 from knowsvc.review.service import ReviewService
 
 # Nothing that seeds Python's own generator can steer the draw.
 _draw = random.SystemRandom()
 
 
-class Case:
-    def __init__(
-        self,
-        reviews: ReviewService,
-        caller: Caller,
-        completion_id: str,
-        messages: list[Json],
-        policy: Policy,
-        signals_key: str | None,
-    ) -> None:
+class Filing:
+    """One request's audit draw, and the way of each of its verdicts into the database."""
+
+    def __init__(self, reviews: ReviewService, request: Request, completion_id: str, prepared: PreparedRequest) -> None:
         self._reviews = reviews
-        self._caller = caller
+        self._caller = request.caller
         self._completion_id = completion_id
-        self._messages = messages
-        self._policy = policy
-        self._signals_key = signals_key
+        self._chat = request.chat
+        self._policy = policy = prepared.policy
+        self._signals_key = prepared.signals_key
         self._max_open = reviews.settings.max_open_reviews
         options = policy.options
         self._recorded = reviews.is_running and not options.synthetic
@@ -41,11 +36,11 @@ class Case:
         # Drawn before the model runs, so that nothing about the answer can bear on it.
         self.audited = _draw.random() < self._audit_rate
 
-    async def check_queue(self, *, needs_room: bool) -> None:
+    async def check_queue(self) -> None:
         """Refuse before the model spends any time. A stream must learn of a full queue now, while it can be a 503."""
         if self._policy.queues:
             with _nothing_queued():
-                if needs_room:
+                if self._chat.streams:
                     await self._reviews.database.read(queue.check_room, self._max_open, self._retry_key(0))
                 else:
                     await self._reviews.database.check()
@@ -53,7 +48,7 @@ class Case:
     async def file(self, choice: int, knowledge: Knowledge, draft: str = "") -> Knowledge:
         """The verdict to send. Where it has a `review_id`, that item is durable."""
         if knowledge.action == "sent_to_review":
-            record = replace(self._record(choice, knowledge), drawn_as="review", text=Text(self._messages, draft))
+            record = replace(self._record(choice, knowledge), drawn_as="review", text=Text(self._chat.messages, draft))
             with _nothing_queued():
                 review_id = await self._reviews.database.write(
                     queue.add, record, self._retry_key(choice), self._max_open
@@ -62,7 +57,7 @@ class Case:
         elif self._recorded:
             record = self._record(choice, knowledge)
             if record.audited:
-                record = replace(record, drawn_as="audit", text=Text(self._messages, draft))
+                record = replace(record, drawn_as="audit", text=Text(self._chat.messages, draft))
             self._reviews.recorder.add(record)
         if not self._policy.options.synthetic:
             logs.completion_id.set(self._completion_id)  # A stream goes on in another task than it began in.
@@ -79,7 +74,7 @@ class Case:
             self._completion_id,
             choice,
             self._caller.owner,
-            knowledge,
+            knowledge.model_copy(update={"sentences": None}),  # They hold the answer's text.
             self._signals_key,
             self._policy.language,
             audit_rate=self._audit_rate if scored else 0.0,

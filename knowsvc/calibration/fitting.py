@@ -1,0 +1,118 @@
+"""Fit heads to graded examples: one for each set of sources that a request may have."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import combinations
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import StandardScaler
+
+from knowsvc.calibration.examples import Example
+from knowsvc.calibration.heads import Head, Term
+from knowsvc.calibration.linear import folds, unscaled
+from knowsvc.signals import SOURCES
+from knowsvc.signals.base import Source
+from knowsvc.stats.tally import Floats
+
+FEWEST_ROWS = 50
+FEWEST_OF_A_KIND = 10
+
+# Inverse ridge penalties. The choice by cross-validation is what lets a few hundred rows carry 20 signals.
+_STRENGTHS = (0.003, 0.02, 0.15, 1, 10)
+_RANGE = (0.5, 99.5)
+
+
+def are_enough(examples: Sequence[Example]) -> bool:
+    right = sum(example.correct for example in examples)
+    return len(examples) >= FEWEST_ROWS and min(right, len(examples) - right) >= FEWEST_OF_A_KIND
+
+
+def fit_heads(examples: Sequence[Example]) -> dict[str, Head]:
+    """The heads by name. A source that too few examples have is left out."""
+    fitter = _Fitter(examples)
+    heads = {_name(sources): fitter.head(sources) for sources in _source_sets(fitter.sources)}
+    early = tuple(source for source in fitter.sources if not source.reads_answer)
+    return {name: head for name, head in (heads | {"early": fitter.head(early)}).items() if head}
+
+
+def _source_sets(sources: Sequence[Source]) -> Iterator[tuple[Source, ...]]:
+    optional = [source for source in sources if source.optional]
+    for size in range(len(optional) + 1):
+        for chosen in combinations(optional, size):
+            kept = {source.name: source for source in sources if not source.optional or source in chosen}
+            yield tuple(source for source in kept.values() if kept.keys() >= set(source.needs))
+
+
+def _name(sources: Sequence[Source]) -> str:
+    """A head is named for how it differs from the plain one, which decides after the answer and has a meta pass."""
+    lacks = [] if any(not source.reads_answer for source in sources) else ["no_meta"]
+    return "+".join(lacks + [each.name for each in sources if each.optional and each.reads_answer]) or "after"
+
+
+class _Fitter:
+    def __init__(self, examples: Sequence[Example]) -> None:
+        self._examples = examples
+        self._heads: dict[tuple[Source, ...], Head | None] = {}
+        self._having = {
+            source: frozenset(at for at, each in enumerate(examples) if each.signals.keys() & source.directions)
+            for source in SOURCES
+        }
+        self.sources = [source for source in SOURCES if are_enough(self._with([source]))]
+
+    def head(self, sources: tuple[Source, ...]) -> Head | None:
+        if sources not in self._heads:
+            self._heads[sources] = self._fit(sources) if sources and are_enough(self._with(sources)) else None
+        return self._heads[sources]
+
+    def _fit(self, sources: tuple[Source, ...]) -> Head:
+        """A source that only some examples have is added to a head from all, so that its few rows fit few weights."""
+        examples, names = self._with(sources), tuple(source.name for source in sources)
+        common = tuple(source for source in sources if len(self._having[source]) > 1.25 * len(examples))
+        base = self.head(common) if common != sources else None
+        directions = {
+            name: direction
+            for source in sources
+            if not (base and source in common)
+            for name, direction in source.directions.items()
+            if all(name in example.signals for example in examples)
+        }
+        return _logistic_head(examples, directions, base).model_copy(update={"sources": names})
+
+    def _with(self, sources: Sequence[Source]) -> list[Example]:
+        return [self._examples[at] for at in sorted(frozenset.intersection(*(self._having[s] for s in sources)))]
+
+
+def _logistic_head(examples: Sequence[Example], directions: Mapping[str, int], base: Head | None) -> Head:
+    """A head on these signals, and on `base`'s log-odds, which it rescales."""
+    values = np.array([[example.signals[name] for name in directions] for example in examples])
+    lows, highs = np.percentile(values, _RANGE, axis=0) if directions else ((), ())
+    logits = [base.logit(example.signals) if base else 0.0 for example in examples]
+    inputs = np.column_stack([logits, np.clip(values, lows, highs)])
+    bias, weights = _signed_fit(inputs, np.array([1, *directions.values()]), examples)
+    scale, ranged = weights[0], zip(directions, weights[1:], lows, highs, strict=True)
+    terms = {name: Term(weight=weight, low=low, high=high) for name, weight, low, high in ranged if weight}
+    if base and scale:
+        terms |= {name: term.model_copy(update={"weight": scale * term.weight}) for name, term in base.terms.items()}
+    return Head(bias=bias + scale * (base.bias if base else 0), terms=terms, rows=len(examples))
+
+
+def _signed_fit(inputs: Floats, directions: Floats, examples: Sequence[Example]) -> tuple[float, list[float]]:
+    """A logistic fit in which no weight points against its signal's meaning: the worst such is dropped, until none is.
+
+    Two signals that say nearly the same would otherwise get weights that cancel, and mislead on unusual answers.
+    """
+    correct, kept = [example.correct for example in examples], np.flatnonzero(np.ptp(inputs, axis=0) > 1e-9)
+    weights = np.zeros(inputs.shape[1])
+    model = Pipeline([("scale", StandardScaler()), ("fit", LogisticRegression(solver="newton-cholesky"))])
+    if kept.size:
+        search = GridSearchCV(model, {"fit__C": _STRENGTHS}, scoring="neg_log_loss", cv=folds(examples), refit=False)
+        model.set_params(**search.fit(inputs[:, kept], correct).best_params_)
+    while kept.size:
+        along = model.fit(inputs[:, kept], correct)[-1].coef_[0] * directions[kept]
+        if along.min() >= 0:
+            bias, weights[kept] = unscaled(model)
+            return bias, weights.tolist()
+        kept = np.delete(kept, along.argmin())
+    return float(np.log(sum(correct) / (len(correct) - sum(correct)))), weights.tolist()

@@ -1,0 +1,114 @@
+"""One request, from its lease to its last event. Whole replies, streams and scored replies all come through here."""
+
+import secrets
+import time
+from collections import defaultdict
+from collections.abc import AsyncGenerator
+from contextlib import AbstractAsyncContextManager, aclosing
+
+from knowsvc.chat.draft import Draft
+from knowsvc.chat.request import usage
+from knowsvc.common import logs
+from knowsvc.core import delivery, verdicts
+from knowsvc.core.events import Delta, Event, Request, Started, Usage, Verdict, Withheld
+from knowsvc.core.filing import Filing
+from knowsvc.core.passes import Passes
+from knowsvc.core.prepared import PreparedRequest, Preparer
+from knowsvc.engines.base import Engine
+from knowsvc.errors import EngineError
+from knowsvc.protocol import Json, Knowledge
+from knowsvc.releases.loaded import LoadedRelease
+from knowsvc.releases.serving import Releases
+from knowsvc.review.service import ReviewService
+
+Lease = AbstractAsyncContextManager[LoadedRelease]
+
+
+class Pipeline:
+    def __init__(self, engine: Engine, releases: Releases, reviews: ReviewService) -> None:
+        self.preparer = Preparer(engine, reviews.settings)
+        self._releases = releases
+        self._reviews = reviews
+
+    async def run(self, request: Request, lease: Lease | None = None) -> AsyncGenerator[Event]:
+        """Closing the generator cancels every pass. Without a `lease`, the request's own release answers."""
+        async with lease or self._releases.lease(request.options.release) as release:
+            prepared = self.preparer.prepare(request, release)
+            started = Started(f"chatcmpl-{secrets.token_hex(16)}", int(time.time()), prepared.model_name, release.id)
+            logs.completion_id.set(started.id)
+            filing = Filing(self._reviews, request, started.id, prepared)
+            await filing.check_queue()
+            async with aclosing(Passes(prepared)) as passes:
+                await passes.start_direct()
+                yield started
+                passes.start_others()
+                early = await passes.early_verdict()
+                if prepared.policy.options.mode == "off":
+                    events = _unjudged(passes)
+                elif early and not early.knows and not (filing.audited or passes.direct.has_ended):
+                    events = _turned_away(prepared, passes, filing, early)  # An audit would need the answer.
+                else:
+                    events = _judged(
+                        prepared, passes, filing, released=bool(early and early.knows and prepared.chat.streams)
+                    )
+                async with aclosing(events):
+                    async for event in events:
+                        yield event
+
+
+async def _judged(
+    prepared: PreparedRequest, passes: Passes, filing: Filing, *, released: bool
+) -> AsyncGenerator[Event]:
+    """Every mode but `flag` holds a choice's pieces until its verdict, unless an early verdict has `released` them."""
+    holding = prepared.policy.options.mode != "flag" and not released
+    drafts: dict[int, Draft] = defaultdict(passes.direct.new_draft)
+    held: dict[int, list[Delta]] = defaultdict(list)
+    async for chunk in passes.direct.chunks():
+        if not chunk["choices"]:
+            yield Usage(chunk)
+        for choice in chunk["choices"]:
+            index = choice["index"]
+            drafts[index].add(choice)
+            held[index].append(Delta(delivery.cleaned(choice, prepared.chat), chunk))
+            if choice.get("finish_reason") or not prepared.chat.streams:
+                for event in await _settled(prepared, passes, filing, drafts.pop(index), held.pop(index), released):
+                    yield event
+            elif not holding:
+                yield held[index].pop()
+    if drafts:
+        raise EngineError("The engine's stream ended before its answer did")
+
+
+async def _settled(
+    prepared: PreparedRequest, passes: Passes, filing: Filing, draft: Draft, pieces: list[Delta], released: bool
+) -> list[Event]:
+    """Judge a whole choice, word it, record it, and deliver or withhold it."""
+    index, evidence = pieces[-1].choice["index"], await passes.evidence(draft)
+    knowledge = verdicts.judge(evidence, prepared.policy)
+    if released:
+        knowledge = knowledge.model_copy(update={"action": "answered"})
+    elif prepared.hedges(knowledge):
+        knowledge, pieces = await delivery.hedged(prepared, draft, knowledge, pieces)
+    knowledge = await filing.file(index, knowledge, draft.answer)
+    if knowledge.action in ("abstained", "sent_to_review"):
+        return [Withheld(index, prepared.policy.message, delivery.without_text(knowledge))]
+    return [*pieces[:-1], Verdict(pieces[-1], prepared.in_callers_text(knowledge))]
+
+
+async def _turned_away(
+    prepared: PreparedRequest, passes: Passes, filing: Filing, early: Knowledge
+) -> AsyncGenerator[Event]:
+    await passes.direct.aclose()
+    for index in prepared.chat.choices:
+        yield Withheld(index, prepared.policy.message, await filing.file(index, early))
+    if prepared.chat.wants_usage:
+        counts: Json = usage(await prepared.engine.count_prompt(prepared.chat.body), completion_tokens=0)
+        yield Usage({"choices": [], "usage": counts})
+
+
+async def _unjudged(passes: Passes) -> AsyncGenerator[Event]:
+    async for chunk in passes.direct.chunks():
+        if not chunk["choices"]:
+            yield Usage(chunk)
+        for choice in chunk["choices"]:
+            yield Delta(delivery.without_our_fields(choice), chunk)

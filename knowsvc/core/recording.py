@@ -1,0 +1,91 @@
+"""Run one request, and keep all that the model showed. Any later signal can then be read without the model."""
+
+import base64
+from contextlib import aclosing
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from pydantic import TypeAdapter
+from safetensors.numpy import load, save
+
+from knowsvc.chat.draft import Draft, token_text
+from knowsvc.chat.states import RAW
+from knowsvc.core import verdicts
+from knowsvc.core.events import Request
+from knowsvc.core.passes import Passes
+from knowsvc.core.prepared import Preparer
+from knowsvc.protocol import Json, Knowledge
+from knowsvc.releases.loaded import LoadedRelease
+from knowsvc.signals.base import Evidence, PassResult
+from knowsvc.text.marks import Stated
+
+_ANSWER = "answer"
+_DRAFT_FIELDS = ("content", "entries", "calls", "has_reasoning", "starts_in_reasoning", "cut_off")
+_STATED: TypeAdapter[Stated | None] = TypeAdapter(Stated | None)
+_LARGEST = float(np.finfo(np.float16).max)
+
+
+@dataclass(frozen=True)
+class RecordedAnswer:
+    """The evidence on one answer, with the states themselves, and the verdict that the server gave it."""
+
+    evidence: Evidence
+    knowledge: Knowledge
+    # Those of its states; none where the engine gives no states.
+    depths: tuple[int, ...]
+
+    def dump(self) -> tuple[Json, bytes]:
+        """Everything but the states as JSON, and those as safetensors."""
+        draft, passes = self.evidence.draft, self.evidence.passes
+        states = {_ANSWER: draft.states} | {name: result.states for name, result in passes.items()}
+        halves = {
+            name: each.clip(-_LARGEST, _LARGEST).astype("<f2") for name, each in states.items() if each is not None
+        }
+        fields = {name: getattr(draft, name) for name in _DRAFT_FIELDS}
+        return {
+            "question": self.evidence.question,
+            "draft": fields | {"entries": list(map(_lean, draft.entries)), "stated": draft.stated},
+            "passes": {name: {"value": each.value, "failure": each.failure} for name, each in passes.items()},
+            "knowledge": self.knowledge.model_dump(),
+            "depths": self.depths,
+        }, save(halves)
+
+    @classmethod
+    def load(cls, fields: Json, tensors: bytes) -> Self:
+        states = {name: each.astype(np.float32) for name, each in load(tensors).items()}
+        stated = _STATED.validate_python(fields["draft"]["stated"])
+        draft = Draft(**fields["draft"] | {"stated": stated}, states=states.get(_ANSWER))
+        passes = {name: PassResult(**each, states=states.get(name)) for name, each in fields["passes"].items()}
+        evidence = Evidence(fields["question"], draft, passes)
+        return cls(evidence, Knowledge.model_validate(fields["knowledge"]), tuple(fields["depths"]))
+
+    def to_wire(self) -> Json:
+        fields, tensors = self.dump()
+        return fields | {"states": base64.b64encode(tensors).decode()}
+
+    @classmethod
+    def from_wire(cls, body: Json) -> Self:
+        return cls.load(body, base64.b64decode(body["states"]))
+
+
+async def record(preparer: Preparer, request: Request, release: LoadedRelease) -> RecordedAnswer:
+    """The first choice of a request that does not stream. Nothing is withheld, filed or counted."""
+    prepared = preparer.prepare(request, release)
+    direct, meta = (engine.with_readout(RAW) for engine in (prepared.direct_engine, prepared.meta_engine))
+    async with aclosing(Passes(replace(prepared, direct_engine=direct, meta_engine=meta))) as passes:
+        await passes.start_direct()
+        passes.start_others()
+        draft = passes.direct.new_draft()
+        async for chunk in passes.direct.chunks():
+            for choice in chunk["choices"][:1]:
+                draft.add(choice)
+        evidence = await passes.evidence(draft)
+    policy, depths = prepared.policy, prepared.engine.model.state_depths
+    served = evidence.read_out(policy.probes, depths) if policy.probes else evidence
+    return RecordedAnswer(evidence, prepared.in_callers_text(verdicts.judge(served, policy)), depths)
+
+
+def _lean(entry: Json) -> Json:
+    lean = {"token": token_text(entry), "logprob": entry.get("logprob")}
+    return lean | {"top_logprobs": list(map(_lean, top))} if (top := entry.get("top_logprobs")) else lean
