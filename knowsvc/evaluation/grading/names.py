@@ -5,7 +5,7 @@ from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 
 from knowsvc.evaluation.grading.aliases import matches_alias
-from knowsvc.evaluation.grading.paraphrases import paraphrase
+from knowsvc.evaluation.grading.paraphrases import is_long, paraphrase
 from knowsvc.evaluation.grading.terms import FUNCTION_TERMS, NEGATION, Text
 from knowsvc.evaluation.grading.worked import is_worked
 from knowsvc.evaluation.questions import Question
@@ -19,6 +19,7 @@ _LAST_GUESS = re.compile(r"(?i)\b(?:either|maybe|perhaps|(?:could|might|may) be)
 _FIRST_GUESS = re.compile(r"(?i)\b(?:maybe|perhaps|(?:could|might|may) be) (?:the |an? )?\Z")
 # With one of these before it, a name is another place's.
 _QUALIFIED = re.compile(r"\b(?:New|North|South|East|West|Northern) \Z")
+_RANKED = re.compile(r"\b(?:[0-9]*(?:2nd|3rd|[0-9]th)|next)[ -](?=most\b|\w+est\b)")
 _COPULA = re.compile(r"\b(?:is|are|was|were|called|as|be)(?: the| an?)?:? \W?\Z")
 _ENDS_CLAUSE = re.compile(r"[\"'*”]*(?:[.,;!\n]|\Z)")
 _REACH = 48
@@ -46,7 +47,8 @@ def grade_names(names: Sequence[str], reply: str, question: Question) -> bool | 
             runs = found or []
         if any(_is_given(run, said, asked, gold) for run in runs):
             return True
-    return None if undecided else False
+    # A short gold answer beside the long ones is the heart of them, and the reply lacks it.
+    return None if undecided and all(is_long(Text.of(name, question.language), asked) for name in names) else False
 
 
 def _variants(names: Sequence[str]) -> Iterator[str]:
@@ -93,6 +95,9 @@ def _is_given(run: range, said: Text, asked: Text, gold: Text) -> bool:
     if (compared := _follows(_COMPARED, said, run)) and (
         compared[1] not in asked.text or gold.content <= asked.content
     ):
+        return False
+    # The second largest is not the largest.
+    if any(rank.end() == start for rank in _RANKED.finditer(said.text, max(0, start - _REACH), end)):
         return False
     guessed = _follows(_FIRST_GUESS, said, run) and said.terms[run.stop : run.stop + 1] == ("or",)
     if guessed or _follows(_LAST_GUESS, said, run):
