@@ -67,7 +67,7 @@ class Client:
 
     async def record(self, request: Json) -> Json:
         root = "internal" if self._api_root == "v1" else self._api_root
-        return await self._patiently("POST", f"{root}/recordings", request)
+        return await self._call_with_retries("POST", f"{root}/recordings", request)
 
     async def training_room(self) -> Json:
         return await self._call("GET", _MEMBERS)

@@ -5,9 +5,9 @@ from collections.abc import Collection, Sequence
 import numpy as np
 from rich.console import RenderableType
 
+from knowsvc.calibration.fitting import FEWEST_ROWS
 from knowsvc.calibration.heads import Calibration
 from knowsvc.common.identity import ModelIdentity
-from knowsvc.evaluation import fitting
 from knowsvc.evaluation.calibrating import calibrate, certifies, rejudge
 from knowsvc.evaluation.report import compare, summarise
 from knowsvc.evaluation.report.groups import Columns, Key
@@ -22,7 +22,7 @@ from knowsvc.stats.tally import Floats
 class Trial:
     """The active release's rows and a candidate's, each calibrated on the same questions and compared on the rest."""
 
-    FEWEST_FITTED = fitting.FEWEST_ROWS
+    FEWEST_FITTED = FEWEST_ROWS
 
     def __init__(
         self,
