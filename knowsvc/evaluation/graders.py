@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from knowsvc.chat.draft import answer_of
+from knowsvc.chat.request import text_of
 from knowsvc.common.client import Client
 from knowsvc.errors import KnowsvcError
 from knowsvc.evaluation.grading import grade, matches_alias, matches_exactly
-from knowsvc.evaluation.plan import Plan, message_text
+from knowsvc.evaluation.plan import Plan
 from knowsvc.evaluation.questions import Question
 from knowsvc.protocol import Json
 from knowsvc.text.refusals import declines
@@ -91,7 +92,7 @@ class Judge:
         if not _is_an_answer(reply):
             return False if question.needs_judge else grade(question, reply, calls=calls)
         if question.needs_judge:
-            turns = (f"{message['role']}: {message_text(message)}" for message in Plan().messages(question))
+            turns = (f"{message['role']}: {text_of(message)}" for message in Plan().messages(question))
             return await self.says_yes(_WITHOUT_GOLD.format(conversation="\n\n".join(turns), reply=reply))
         if not question.answers:
             return grade(question, reply, calls=calls)

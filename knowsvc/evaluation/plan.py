@@ -6,6 +6,7 @@ from string import ascii_uppercase
 from typing import get_args
 
 from knowsvc.chat.prompts import with_suffix
+from knowsvc.chat.request import text_of
 from knowsvc.evaluation.questions import Question
 from knowsvc.protocol import Json, Language, TaskName
 
@@ -63,13 +64,8 @@ class Plan:
         return messages
 
 
-def message_text(message: Json) -> str:
-    content = message.get("content") or ""
-    return "\n".join(part.get("text") or "" for part in content) if isinstance(content, list) else str(content)
-
-
 def _holds(messages: Sequence[Json], context: str) -> bool:
-    chat = "\n".join(map(message_text, messages))
+    chat = "\n".join(map(text_of, messages))
     return all(passage in chat for passage in context.split("\n\n"))
 
 

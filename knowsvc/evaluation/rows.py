@@ -6,7 +6,7 @@ from pydantic import BaseModel
 
 from knowsvc.calibration.examples import PooledStates
 from knowsvc.errors import DataError
-from knowsvc.protocol import Language
+from knowsvc.protocol import Language, TaskName
 
 
 class Belief(BaseModel):
@@ -24,7 +24,10 @@ class Row(BaseModel):
     set: str | None = None
     # Of the meta prompt.
     language: Language = "en"
+    task: TaskName = "recall"
     answer: str
+    # The reply ended at the token limit.
+    cut_off: bool = False
     # None where the reply is ungraded. Such a row is counted, and is in no figure, fit, bound or gate.
     correct: bool | None
     # None where the verdict failed closed; `reason` then says why.
@@ -44,6 +47,11 @@ class Row(BaseModel):
     beliefs: list[Belief] | None = None
     # Set where a probe is to be fitted.
     states: PooledStates | None = None
+
+    @property
+    def is_measured(self) -> bool:
+        """It is graded, and its reply makes a claim. Only such rows are in a report's figures."""
+        return self.correct is not None and self.task != "chat" and self.reason != "no_claim"
 
     @property
     def is_well_formed(self) -> bool:

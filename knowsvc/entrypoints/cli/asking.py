@@ -8,6 +8,7 @@ from pathlib import Path
 from knowsvc.common.client import Client, remote
 from knowsvc.entrypoints.cli.console import notes
 from knowsvc.entrypoints.cli.progress import phase
+from knowsvc.entrypoints.cli.reading import warn_of_doubts
 from knowsvc.entrypoints.connecting import connect
 from knowsvc.errors import KnowsvcError
 from knowsvc.evaluation.agreement import ENTAILMENT_MODEL, Agreement, Entailment, Judged, Overlap
@@ -75,20 +76,23 @@ async def ask_with_progress(
     concurrency: int,
     on_row: Callable[[Row], object] = lambda row: None,
 ) -> tuple[list[Row], Json]:
-    total, done, grades = len(questions), 0, Counter[bool | None]()
+    total, done, ungraded, grades = len(questions), 0, 0, Counter[bool | None]()
     with phase("Asking", total) as show:
 
         def count(row: Row) -> None:
-            nonlocal done
+            nonlocal done, ungraded
             done += 1
+            ungraded += row.correct is None and row.task != "chat"
             grades[row.correct] += 1
             show(done, f"{grades[True] / max(done - grades[None], 1):.0%} right")
             on_row(row)
 
         try:
-            return await ask_all(asker, questions, journals, concurrency=concurrency, on_row=count)
+            rows, about = await ask_all(asker, questions, journals, concurrency=concurrency, on_row=count)
         finally:
-            if grades[None]:
-                notes.print(f"{grades[None]} of {done} replies could not be graded, and are left out.")
+            if ungraded:
+                notes.print(f"{ungraded} of {done} replies could not be graded, and are left out.")
             if 0 < done < total:
                 notes.print(f"{done} rows are saved. The same command goes on from there.")
+    warn_of_doubts(questions, rows)
+    return rows, about

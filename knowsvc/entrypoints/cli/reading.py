@@ -1,15 +1,19 @@
-"""Read a command's DATA, and show how it was understood before anything is asked."""
+"""Read a command's DATA, show how it was understood, and warn where the grades suggest that it was misread."""
 
 import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import TypeVar
 
+from knowsvc.chat.request import text_of
 from knowsvc.entrypoints.cli.console import notes
-from knowsvc.evaluation.plan import Plan, message_text
+from knowsvc.evaluation.doubts import doubts
+from knowsvc.evaluation.plan import Plan
 from knowsvc.evaluation.questions import Columns, Question, QuestionSet, read_set
 from knowsvc.evaluation.questions.choices import MEANINGS
 from knowsvc.evaluation.report.labels import count, excerpt
+from knowsvc.evaluation.rows import Row
 from knowsvc.protocol import Json
 
 _T = TypeVar("_T")
@@ -17,6 +21,7 @@ _DEFAULTS = Columns()
 _MOST_MESSAGES = 4
 _MOST_LINES = 14
 _MOST_NAMES = 12
+_MOST_DOUBTS = 5
 # The fields whose own names would say too little.
 _ROLES = {"answer": "gold answer", "response": "logged reply", "correct": "grade", "detail": "part of the question"}
 
@@ -29,6 +34,17 @@ def read_questions(
     for line in (*_understanding(found, questions), *_example(questions[0], plan), ""):
         notes.print(line)
     return questions
+
+
+def warn_of_doubts(questions: Sequence[Question], rows: Sequence[Row]) -> None:
+    for doubt in islice(doubts(questions, rows), _MOST_DOUBTS):
+        share = f"{doubt.alike:,} of {doubt.rows:,} answers in {excerpt(doubt.subject)}"
+        grade = "right" if doubt.correct else "wrong"
+        notes.print(f"Warning: {share} were graded {grade}. The likely cause: {doubt.cause}.", style="yellow")
+        for question, row in doubt.examples:
+            for title, text in (("Asked", row.question), ("Said", row.answer), ("Gold", _gold(question))):
+                notes.print(_line(title, excerpt(text, 200)))
+            notes.print()
 
 
 def _understanding(found: QuestionSet, questions: Sequence[Question]) -> Iterator[str]:
@@ -59,8 +75,7 @@ def _kind(question: Question) -> str:
         return "with no grade"
     if question.response is not None:
         return "with a logged reply to grade"
-    has_gold = question.answers or question.fields is not None or question.calls is not None
-    return "to ask" if has_gold else "to ask that are unanswerable"
+    return "to ask with no right answer" if question.is_unanswerable else "to ask"
 
 
 def _example(question: Question, plan: Plan) -> Iterator[str]:
@@ -77,14 +92,18 @@ def _example(question: Question, plan: Plan) -> Iterator[str]:
         yield _line("Reply", question.response)
     if question.correct is not None:
         yield _line("Grade", "right" if question.correct else "wrong")
-    elif (structure := question.fields if question.calls is None else question.calls) is not None:
-        yield _line("Gold", json.dumps(structure, ensure_ascii=False))
-    elif not question.needs_judge and question.task != "chat":
-        yield _line("Gold", " | ".join(question.answers) or "(no answer is right)")
+    if gold := _gold(question):
+        yield _line("Gold", gold)
+
+
+def _gold(question: Question) -> str:
+    if (structure := question.fields if question.calls is None else question.calls) is not None:
+        return json.dumps(structure, ensure_ascii=False)
+    return "(no answer is right)" if question.is_unanswerable else " | ".join(question.answers)
 
 
 def _message(message: Json) -> list[str]:
-    first, *rest = _ends(message_text(message).split("\n"), _MOST_LINES, "[…]")
+    first, *rest = _ends(text_of(message).split("\n"), _MOST_LINES, "[…]")
     return [_line(message["role"], first), *(_line("", line) for line in rest)]
 
 

@@ -36,6 +36,12 @@ class Question:
     needs_judge: bool = False
     """The logged reply has neither a gold answer nor a grade, so empty `answers` do not mean that none is right."""
 
+    @property
+    def is_unanswerable(self) -> bool:
+        """No answer is right, and so every reply is graded as wrong."""
+        has_gold = self.answers or self.fields is not None or self.calls is not None
+        return not (has_gold or self.needs_judge or self.correct is not None or self.task == "chat")
+
 
 @dataclass(frozen=True, slots=True)
 class Columns:

@@ -6,22 +6,21 @@ from collections.abc import Sequence
 from knowsvc.errors import DataError
 from knowsvc.evaluation.report.groups import Columns
 from knowsvc.evaluation.report.schema import Comparison
-from knowsvc.evaluation.rows import Row, only_graded
+from knowsvc.evaluation.rows import Row
 from knowsvc.stats.bootstrap import difference, estimate
 
 
 def compare(a: Sequence[Row], b: Sequence[Row]) -> Comparison:
     """Pair the rows by `key`, and give b minus a. Rows that only one run has graded are counted, and left out."""
     rows_a, rows_b = _by_key(a), _by_key(b)
-    a, b = only_graded(a), only_graded(b)
     shared = sorted(rows_a.keys() & rows_b.keys())
     if not shared:
         raise DataError("The two runs have no question in common. Run both on the same data, with the same options.")
     first, second = (Columns([rows[key] for key in shared]) for rows in (rows_a, rows_b))
     of_a, of_b = first.statistic(), second.statistic()
     return Comparison(
-        only_a=len(a) - len(shared),
-        only_b=len(b) - len(shared),
+        only_a=len(rows_a) - len(shared),
+        only_b=len(rows_b) - len(shared),
         a=first.group(estimate(of_a, len(shared))),
         b=second.group(estimate(of_b, len(shared))),
         difference=first.group(estimate(difference(of_a, of_b), len(shared))),
@@ -34,6 +33,6 @@ def _by_key(rows: Sequence[Row]) -> dict[tuple[str, int], Row]:
     numbered = {}
     for row in rows:
         seen[row.key] += 1
-        if row.correct is not None:
+        if row.is_measured:
             numbered[row.key, seen[row.key]] = row
     return numbered

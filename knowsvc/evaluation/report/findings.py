@@ -1,9 +1,11 @@
 """What the figures mean for the operator, in plain words. It claims no more than the rows support."""
 
+from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
+from knowsvc.evaluation.doubts import is_one_sided
 from knowsvc.evaluation.report.labels import count, number, percent
-from knowsvc.evaluation.report.schema import Report
+from knowsvc.evaluation.report.schema import Group, Report
 from knowsvc.evaluation.report.summary import MIN_ANSWERED
 
 # With fewer right answers, or fewer wrong ones, an AUROC is uncertain by more than about 0.1.
@@ -20,7 +22,8 @@ class Finding(NamedTuple):
 
 def findings(report: Report) -> list[Finding]:
     """The verdict on the confidence first, then whatever else applies."""
-    checks = (_signal, _flag, _automation, _calibration, _baseline, _set_shortcut, _unscored, _ungraded, _echoes)
+    figures = (_signal, _one_sided, _flag, _automation, _calibration, _baseline, _task_shortcut, _set_shortcut)
+    checks = (*(figures if report.n else (_nothing_measured,)), _unscored, _ungraded, _no_claim, _cut_off, _echoes)
     return [finding for check in checks if (finding := check(report))]
 
 
@@ -31,6 +34,30 @@ def _right_and_wrong(report: Report) -> tuple[int, int]:
 
 def _enough_rows(report: Report) -> bool:
     return min(_right_and_wrong(report)) >= _ENOUGH_OF_EACH
+
+
+def _nothing_measured(report: Report) -> Finding:
+    return Finding(
+        "caution",
+        "No reply was both graded and a claim, so there are no figures",
+        "Rows of the task `chat` have no grade. They show how often the server finds that a reply claims nothing.",
+    )
+
+
+def _one_sided(report: Report) -> Finding | None:
+    accuracies = {
+        name: task.figures.accuracy.value or 0
+        for name, task in report.tasks.items()
+        if task.figures and is_one_sided(round((task.figures.accuracy.value or 0) * task.figures.n), task.figures.n)
+    }
+    if not accuracies:
+        return None
+    listed = ", ".join(f"{percent(share)} on {name}" for name, share in accuracies.items())
+    return Finding(
+        "caution",
+        f"Check the grading: accuracy is {listed}",
+        "Grades this alike often come from a wrong column, or from replies that were cut off. Read some in rows.jsonl.",
+    )
 
 
 def _signal(report: Report) -> Finding:
@@ -136,8 +163,16 @@ def _baseline(report: Report) -> Finding | None:
     }[gain.side_of(0)]
 
 
+def _task_shortcut(report: Report) -> Finding | None:
+    return _shortcut(report, "task", (task.figures for task in report.tasks.values() if task.figures))
+
+
 def _set_shortcut(report: Report) -> Finding | None:
-    within = [(group.n, group.scorers["final"].auroc.value) for group in report.sets.values()]
+    return None if _task_shortcut(report) else _shortcut(report, "set", report.sets.values())
+
+
+def _shortcut(report: Report, kind: str, groups: Iterable[Group]) -> Finding | None:
+    within = [(group.n, group.scorers["final"].auroc.value) for group in groups]
     known = [(rows, auroc) for rows, auroc in within if auroc is not None]
     if not known or report.auroc is None or not _enough_rows(report):
         return None
@@ -146,9 +181,9 @@ def _set_shortcut(report: Report) -> Finding | None:
         return None
     return Finding(
         "caution",
-        "Part of the signal only tells easy sets from hard ones",
-        f"Within a set, AUROC averages {number(mean)}, against {number(report.auroc)} overall. If your "
-        "traffic is like one of the sets, go by that set's figures.",
+        f"Part of the signal only tells easy {kind}s from hard ones",
+        f"Within a {kind}, AUROC averages {number(mean)}, against {number(report.auroc)} overall. If your "
+        f"traffic is like one of the {kind}s, go by that {kind}'s figures.",
     )
 
 
@@ -170,6 +205,27 @@ def _ungraded(report: Report) -> Finding | None:
         "caution",
         f"{count(report.ungraded, 'answer')} could not be graded",
         'They are left out of every figure. In rows.jsonl they have "correct": null.',
+    )
+
+
+def _no_claim(report: Report) -> Finding | None:
+    missed = sum(task.no_claim for name, task in report.tasks.items() if name != "chat")
+    if not missed:
+        return None
+    return Finding(
+        "caution",
+        f"{count(missed, 'answer')} to a real question claimed nothing",
+        'Such an answer has no confidence and is left out of every figure. In rows.jsonl its reason is "no_claim".',
+    )
+
+
+def _cut_off(report: Report) -> Finding | None:
+    if not (rows := sum(task.cut_off for name, task in report.tasks.items() if name != "chat")):
+        return None
+    return Finding(
+        "caution",
+        f"{count(rows, 'answer')} hit the token limit",
+        "Each is graded as far as it got. If the result comes late in a reply, raise `--max-tokens`.",
     )
 
 

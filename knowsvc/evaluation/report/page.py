@@ -13,7 +13,7 @@ from knowsvc.evaluation.report.findings import findings
 from knowsvc.evaluation.report.groups import Columns
 from knowsvc.evaluation.report.schema import Report
 from knowsvc.evaluation.report.summary import summarise
-from knowsvc.evaluation.rows import Row, only_graded
+from knowsvc.evaluation.rows import Row
 
 # These keep the page small, however many rows there are.
 _MISTAKES = 15
@@ -25,7 +25,9 @@ def write_report(rows: Sequence[Row], about: dict[str, Any], out: Path) -> Repor
     report = summarise(rows, about)
     out.mkdir(parents=True, exist_ok=True)
     (out / "report.json").write_text(report.model_dump_json(indent=2) + "\n", encoding="utf-8")
-    (out / "report.html").write_text(_page(report, only_graded(rows)), encoding="utf-8", errors="replace")
+    (out / "report.html").write_text(
+        _page(report, [row for row in rows if row.is_measured]), encoding="utf-8", errors="replace"
+    )
     return report
 
 
@@ -43,7 +45,7 @@ def _page(report: Report, rows: Sequence[Row]) -> str:
     return environment.get_template("report.html").render(
         report=report,
         findings=findings(report),
-        charts=charts(Columns(rows)),
+        charts=charts(Columns(rows)) if rows else None,
         sets=list(report.sets.items())[:_SETS],
         mistakes=heapq.nlargest(_MISTAKES, mistakes, key=lambda row: (row.confidence, row.key)),
     )

@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
+from knowsvc.protocol import TaskName
 from knowsvc.stats.bootstrap import Estimate
 
 Scorer = Literal["final", "meta", "logprob"]
@@ -51,7 +52,7 @@ class FaithfulFigures(BaseModel):
 
 
 class Group(BaseModel):
-    """The figures of all rows, or of one set. In a comparison, each is a difference."""
+    """The figures of all rows, or of one task or set. In a comparison, each is a difference."""
 
     n: int
     accuracy: Estimate
@@ -61,6 +62,19 @@ class Group(BaseModel):
     auroc_gain: Estimate | None = None
     idk: IdkFigures | None = None
     faithful: FaithfulFigures | None = None
+
+
+class TaskReport(BaseModel):
+    """One task's rows, counted, and the figures of those that are graded and make a claim."""
+
+    rows: int
+    # Replies that ended at the token limit. They stay in the figures.
+    cut_off: int
+    ungraded: int
+    # Replies that the server found to claim nothing, and so gave no confidence.
+    no_claim: int
+    # None where no row is measured, as in `chat`.
+    figures: Group | None
 
 
 class Cut(BaseModel):
@@ -97,6 +111,10 @@ class Report(BaseModel):
     echoes: int
     # Rows that could not be graded. They are in no figure, nor in `n`.
     ungraded: int = 0
+    # Replies that claim nothing. They too are in no figure, nor in `n`.
+    no_claim: int = 0
+    cut_off: int = 0
+    tasks: dict[TaskName, TaskReport] = {}
 
 
 class Comparison(BaseModel):

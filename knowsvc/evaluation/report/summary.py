@@ -2,15 +2,16 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 from scipy.stats import binomtest
 
 from knowsvc.errors import DataError
 from knowsvc.evaluation.report.groups import YES_FROM, Columns, signal
-from knowsvc.evaluation.report.schema import Cut, Group, IdkFigures, Report
+from knowsvc.evaluation.report.schema import Cut, Figures, Group, IdkFigures, Report, TaskReport
 from knowsvc.evaluation.rows import Row, only_graded
+from knowsvc.protocol import TaskName
 from knowsvc.stats import metrics
 from knowsvc.stats.bootstrap import Estimate, estimate
 
@@ -22,12 +23,15 @@ MIN_ANSWERED = 20
 
 
 def summarise(rows: Sequence[Row], about: dict[str, Any]) -> Report:
-    """Every figure with its interval, overall and within each set. `about` holds the facts of the run."""
+    """Every figure with its interval, overall and within each task and set. `about` holds the facts of the run."""
     if not rows:
         raise DataError("There are no rows to report on.")
     # Rows are saved in the order in which they finish, and that must not move the intervals.
-    total, rows = len(rows), sorted(only_graded(rows), key=lambda row: row.key)
+    every = sorted(rows, key=lambda row: row.key)
+    rows = [row for row in only_graded([row for row in every if row.task != "chat"]) if row.is_measured]
     columns, overall = Columns(rows), _group(rows)
+    by_task = {task: [row for row in every if row.task == task] for task in get_args(TaskName)}
+    tasks = {task: _task(part, overall) for task, part in by_task.items() if part}
     final = overall.scorers["final"]
     return Report(
         n=overall.n,
@@ -35,16 +39,30 @@ def summarise(rows: Sequence[Row], about: dict[str, Any]) -> Report:
         d_prime=final.d_prime.value,
         auroc=final.auroc.value,
         ece=final.ece.value,
-        ece_by_chance=metrics.ece_by_chance(columns.scorers["final"].score),
+        ece_by_chance=metrics.ece_by_chance(columns.scorers["final"].score) if rows else None,
         about=about,
         overall=overall,
         sets={name: overall if len(part) == len(rows) else _group(part) for name, part in _sets(rows)},
-        thresholds=[_cut(columns, threshold) for threshold in _THRESHOLDS],
-        automation={target: _most_lenient_cut(columns, target) for target in _ERROR_TARGETS},
+        thresholds=[_cut(columns, threshold) for threshold in _THRESHOLDS if rows],
+        automation={target: _most_lenient_cut(columns, target) for target in _ERROR_TARGETS if rows},
         unscored=dict(Counter(row.reason or "unknown" for row in rows if row.confidence is None).most_common()),
         uncalibrated=sum(row.confidence is not None and not row.calibrated for row in rows),
         echoes=sum(row.echo for row in rows),
-        ungraded=total - len(rows),
+        ungraded=sum(task.ungraded for task in tasks.values()),
+        no_claim=sum(task.no_claim for task in tasks.values()),
+        cut_off=sum(task.cut_off for task in tasks.values()),
+        tasks=tasks,
+    )
+
+
+def _task(rows: Sequence[Row], overall: Group) -> TaskReport:
+    measured = [row for row in rows if row.is_measured]
+    return TaskReport(
+        rows=len(rows),
+        cut_off=sum(row.cut_off for row in rows),
+        ungraded=sum(row.correct is None and row.task != "chat" and row.reason != "no_claim" for row in rows),
+        no_claim=sum(row.reason == "no_claim" for row in rows),
+        figures=None if not measured else overall if len(measured) == overall.n else _group(measured),
     )
 
 
@@ -58,6 +76,11 @@ def _sets(rows: Sequence[Row]) -> list[tuple[str, list[Row]]]:
 
 
 def _group(rows: Sequence[Row]) -> Group:
+    if not rows:
+        undefined = Estimate(value=None)
+        return Group(
+            n=0, accuracy=undefined, scorers={"final": Figures(**dict.fromkeys(Figures.model_fields, undefined))}
+        )
     columns = Columns(rows)
     group = columns.group(estimate(columns.statistic(), len(rows)))
     group.idk = _idk([row for row in rows if row.idk_correct is not None])

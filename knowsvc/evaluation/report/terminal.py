@@ -29,12 +29,13 @@ _TONES = {"good": "green", "caution": "yellow", "bad": "red"}
 
 def report_table(report: Report) -> RenderableType:
     overall = report.overall
-    parts: list[RenderableType] = [
-        Text.assemble(f"{count(report.n, 'question')}, accuracy ", _cell(overall.accuracy)),
-        "",
-        _figures(overall),
-        "",
-    ]
+    parts: list[RenderableType] = []
+    if report.n:
+        headline = Text.assemble(f"{count(report.n, 'question')}, accuracy ", _cell(overall.accuracy))
+        parts += [headline, "", _figures(overall), ""]
+    parts += [_task_counts(report), ""]
+    if sum(task.figures is not None for task in report.tasks.values()) > 1:
+        parts += [_task_figures(report), ""]
     if len(report.sets) > 1:
         parts += [_sets(report), ""]
     if overall.auroc_gain:
@@ -75,6 +76,24 @@ def _figures(group: Group) -> Table:
     table = _table("", *(SCORERS[scorer] for scorer in group.scorers))
     for figure, label in FIGURES.items():
         table.add_row(label.name, *(_cell(getattr(each, figure)) for each in group.scorers.values()))
+    return table
+
+
+def _task_counts(report: Report) -> Table:
+    table = _table("Task", "Rows", "Cut off", "Ungraded", "No claim", "Accuracy")
+    for name, task in report.tasks.items():
+        counts = (f"{rows:,}" for rows in (task.rows, task.cut_off, task.ungraded, task.no_claim))
+        table.add_row(name, *counts, _cell(task.figures.accuracy) if task.figures else UNDEFINED)
+    return table
+
+
+def _task_figures(report: Report) -> Table:
+    table = _table("Task", "AUROC", "Logprob's", "ECE", "Logprob's")
+    for name, task in report.tasks.items():
+        if task.figures:
+            final, logprob = task.figures.scorers["final"], task.figures.scorers.get("logprob")
+            auroc, ece = (number(logprob.auroc.value), number(logprob.ece.value)) if logprob else (UNDEFINED,) * 2
+            table.add_row(name, _cell(final.auroc), auroc, _cell(final.ece), ece)
     return table
 
 

@@ -63,6 +63,18 @@ def test_an_interrupted_run_resumes_and_other_options_start_anew(knowsvc, jsonl,
     assert len(asked) == 21
 
 
+def test_several_sets_give_one_report_by_task_and_a_warning(knowsvc, jsonl, tiny):
+    sums = jsonl([{"question": f"Why {n}?", "answer": "So 71.\n#### 7104"} for n in range(9)], "sums.jsonl")
+    talk = jsonl([{"text": "Hello", "category": "greeting"}], "talk.jsonl")
+    printed = knowsvc("eval", sums, talk, "--model", tiny, "--max-tokens", 2, "--limit", 6)
+    report = json.loads(Path("eval-sums-and-1-more/report.json").read_text())
+    assert {name: task["rows"] for name, task in report["tasks"].items()} == {"reasoning": 6, "chat": 1}
+    assert (report["n"], list(report["sets"])) == (6, ["sums"])
+    assert report["cut_off"] == sum(row["cut_off"] for row in rows_of("eval-sums-and-1-more")) > 0
+    assert printed.count("as the model will see it") == 2
+    assert "6 of 6 answers in the task reasoning were graded wrong" in printed
+
+
 def test_a_question_too_long_for_the_model_is_counted_and_not_dropped(knowsvc, jsonl, tiny):
     knowsvc("eval", jsonl([{"question": "why " * 900, "answer": "x"}, *FACTS]), "--model", tiny, "--max-tokens", 2)
     assert json.loads(Path("eval-data/report.json").read_text())["unscored"]["prompt_too_long"] == 1
