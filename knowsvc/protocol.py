@@ -1,5 +1,6 @@
 """What knowsvc adds to OpenAI's chat API: `abstention` on the request, and `knowledge` on each choice."""
 
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
@@ -118,8 +119,12 @@ class Knowledge(BaseModel):
 def invalid(error: ValidationError, *parents: str) -> RequestError:
     """The first of pydantic's complaints, naming its field."""
     first = error.errors(include_input=False)[0]
-    field = ".".join(map(str, (*parents, *first["loc"]))) or None
-    cause = "unknown field" if first["type"] == "extra_forbidden" else first["msg"]
+    return invalid_field((*parents, *first["loc"]), first)
+
+
+def invalid_field(location: Sequence[str | int], complaint: Mapping[str, Any]) -> RequestError:
+    field = ".".join(map(str, location)) or None
+    cause = "unknown field" if complaint["type"] == "extra_forbidden" else complaint["msg"]
     return RequestError(f"{field or 'The body'}: {cause.removeprefix('Value error, ')}", param=field)
 
 

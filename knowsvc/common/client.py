@@ -1,13 +1,12 @@
 """The HTTP client with which commands call a server."""
 
-import asyncio
-import random
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from urllib.parse import quote
 
 import httpx
 from pydantic import SecretStr
+from tenacity import retry, retry_if_exception, stop_after_attempt, wait_exponential, wait_random
 
 from knowsvc.common.addresses import split_url
 from knowsvc.errors import KnowsvcError
@@ -15,7 +14,6 @@ from knowsvc.protocol import Json
 
 # An answer may wait long in a busy server's queue.
 _TIMEOUT = httpx.Timeout(None, connect=10)
-_RETRIES = 15
 _MEMBERS = "internal/members"
 
 
@@ -87,15 +85,14 @@ class Client:
         """Of a member."""
         return await self._call("GET", f"{self._api_root}/reference")
 
+    @retry(
+        retry=retry_if_exception(lambda error: isinstance(error, KnowsvcError) and error.status == 429),
+        wait=wait_exponential(max=10) + wait_random(0, 1),
+        stop=stop_after_attempt(16),
+        reraise=True,
+    )
     async def _call_with_retries(self, method: str, path: str, body: Json) -> Json:
         """A busy server is asked again, for about two minutes."""
-        for attempt in range(_RETRIES):
-            try:
-                return await self._call(method, path, body)
-            except KnowsvcError as error:
-                if error.status != 429:
-                    raise
-            await asyncio.sleep(min(2**attempt, 10) * random.uniform(0.5, 1.5))
         return await self._call(method, path, body)
 
     async def _call(self, method: str, path: str, body: Json | None = None) -> Json:

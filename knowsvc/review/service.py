@@ -7,6 +7,8 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from typing import TypeVar
 
+from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_fixed
+
 from knowsvc.common.background import PeriodicJob, repeating
 from knowsvc.errors import KnowsvcError, NotFoundError, UnavailableError
 from knowsvc.protocol import Json
@@ -66,11 +68,17 @@ class ReviewService:
     async def once_recorded(self, work: Callable[[], Awaitable[_T]]) -> _T:
         """Run `work` on a verdict that may still be waiting for its batch, here or on another replica."""
         await self.recorder.flush()
-        for _ in range(3 if self.database.is_shared else 0):
-            with suppress(NotFoundError):
-                return await work()
-            await asyncio.sleep(recorder.INTERVAL_SECONDS)
-        return await work()
+
+        @retry(
+            retry=retry_if_exception_type(NotFoundError),
+            wait=wait_fixed(recorder.INTERVAL_SECONDS),
+            stop=stop_after_attempt(4 if self.database.is_shared else 1),
+            reraise=True,
+        )
+        async def attempt() -> _T:
+            return await work()
+
+        return await attempt()
 
     async def resolve(self, review_id: str, correct: bool, answer: str | None) -> Json:
         item = await self.database.write(queue.resolve, review_id, correct, answer, list(self._webhooks.addresses))

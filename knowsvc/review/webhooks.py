@@ -1,14 +1,14 @@
 """Tell the application of each resolution, at least once, signed as standardwebhooks.com specifies."""
 
 import asyncio
-import base64
-import hmac
 import json
 import logging
 import time
+from datetime import UTC, datetime
 
 import httpx
 import sqlalchemy as sa
+from standardwebhooks import Webhook
 
 from knowsvc.common.identity import digest
 from knowsvc.protocol import Json
@@ -22,6 +22,7 @@ logger = logging.getLogger(__name__)
 _TIMEOUT_SECONDS = 10
 _BATCH_SIZE = 20
 # The wait doubles from one second up to an hour, so this many attempts span three days.
+# The outbox holds that schedule, and not tenacity, because it must outlive a restart and pass between replicas.
 _MAX_ATTEMPTS = 84
 _MAX_WAIT_SECONDS = 3600
 
@@ -48,17 +49,13 @@ class Webhooks:
 
     async def _send(self, http: httpx.AsyncClient, address: str, item: Json) -> str | None:
         """Send one webhook. Returns why it failed, if it did."""
-        body, event_id, now = (
-            json.dumps({"type": "review.resolved", "data": item}),
-            f"msg_{item['id']}",
-            int(time.time()),
-        )
-        signature = base64.b64encode(hmac.digest(self._key, f"{event_id}.{now}.{body}".encode(), "sha256")).decode()
+        body = json.dumps({"type": "review.resolved", "data": item})
+        event_id, now = f"msg_{item['id']}", datetime.now(UTC)
         headers = {
             "content-type": "application/json",
             "webhook-id": event_id,
-            "webhook-timestamp": str(now),
-            "webhook-signature": f"v1,{signature}",
+            "webhook-timestamp": str(int(now.timestamp())),
+            "webhook-signature": Webhook(self._key).sign(event_id, now, body),
         }
         try:
             async with (

@@ -1,10 +1,11 @@
 """HTTP to the upstream server. Whatever goes wrong there becomes an error that says whose fault it is."""
 
 from collections.abc import AsyncGenerator, Iterator
-from contextlib import contextmanager
+from contextlib import aclosing, contextmanager
 from typing import Any
 
 import httpx
+from httpx_sse import EventSource
 from pydantic_core import from_json, to_json
 
 from knowsvc.common.addresses import split_url
@@ -50,30 +51,22 @@ class Upstream:
                 if not response.is_success:
                     await response.aread()
                     _body(response, "choices")
-                async for line in _lines(response):
-                    if not line.startswith(b"data:"):
-                        continue
-                    if (data := line.removeprefix(b"data:").strip()) == b"[DONE]":
-                        return
-                    yield _checked(_parsed(data), 200, "choices")
+                # httpx-sse refuses a stream that a server or a proxy has labelled as something else.
+                response.headers["content-type"] = "text/event-stream"
+                async with aclosing(EventSource(response).aiter_sse()) as events:
+                    async for event in events:
+                        if event.data.strip() == "[DONE]":
+                            return
+                        if event.data:
+                            yield _checked(_parsed(event.data), 200, "choices")
         raise EngineError("The upstream server's stream broke off", code="upstream_failed", status=502)
-
-
-async def _lines(response: httpx.Response) -> AsyncGenerator[bytes]:
-    """httpx's own would also split at a Unicode line separator inside an answer."""
-    rest = b""
-    async for piece in response.aiter_bytes():
-        *lines, rest = (rest + piece).split(b"\n")
-        for line in lines:
-            yield line
-    yield rest
 
 
 def _body(response: httpx.Response, field: str) -> Json:
     return _checked(_parsed(response.content), response.status_code, field)
 
 
-def _parsed(data: bytes) -> Any:
+def _parsed(data: str | bytes) -> Any:
     try:
         return from_json(data)
     except ValueError:

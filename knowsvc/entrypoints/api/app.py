@@ -9,7 +9,7 @@ from starlette.exceptions import HTTPException
 from knowsvc import __version__
 from knowsvc.core.service import Service
 from knowsvc.entrypoints.api import routes
-from knowsvc.entrypoints.api.http import Route, error_response, json_response
+from knowsvc.entrypoints.api.http import ERROR_RESPONSES, Route, error_response, json_response
 from knowsvc.entrypoints.api.keys import KeyGuard
 from knowsvc.entrypoints.api.limits import Limits
 from knowsvc.entrypoints.api.mounting import mount
@@ -25,7 +25,7 @@ def create_app(service: Service) -> FastAPI:
     app.state.knowsvc = service
     app.state.started = int(time.time())
     mount(app)
-    app.include_router(router)
+    app.include_router(router, responses=ERROR_RESPONSES)
     app.add_middleware(Limits, settings=service.settings)
     app.add_middleware(KeyGuard, settings=service.settings, bound_to=service.settings.host)
 

@@ -1,36 +1,38 @@
-"""The routes that give a verdict. They read their own body, since fields that we don't know must pass through."""
+"""The routes that give a verdict. They take their body unchecked, since fields that we don't know must pass through."""
 
 from dataclasses import replace
+from typing import Annotated
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Body, Request, Response
 from pydantic_core import to_json
 
 from knowsvc.chat.request import ChatBody
 from knowsvc.core import events
 from knowsvc.core.pipeline import Lease
 from knowsvc.entrypoints.api import chat_format
-from knowsvc.entrypoints.api.http import EventStream, Route, json_response, read_json, while_connected
+from knowsvc.entrypoints.api.http import EventStream, Route, documented_as, json_response, while_connected
 from knowsvc.entrypoints.api.keys import Role, caller_of, require
 from knowsvc.entrypoints.api.routes import service_of
-from knowsvc.entrypoints.api.schema import takes_body
 from knowsvc.errors import RequestError
 from knowsvc.protocol import Abstention, Json
 
 router = APIRouter(route_class=Route)
 
 
-class _Chat(ChatBody):
+class ChatCompletionBody(ChatBody):
     abstention: Abstention | bool | None = None
 
 
-class _Scoring(_Chat):
+class ScoreBody(ChatCompletionBody):
     response: str
 
 
-@router.post("/v1/chat/completions", openapi_extra=takes_body(_Chat))
-async def chat_completions(request: Request) -> Response:
+@router.post("/v1/chat/completions")
+async def chat_completions(
+    request: Request, body: Annotated[Json, documented_as(ChatCompletionBody), Body()]
+) -> Response:
     """OpenAI's chat completion, with `abstention` in the request and `knowledge` on each choice."""
-    service, asked = service_of(request), parse(request, await read_json(request))
+    service, asked = service_of(request), parse(request, body)
     if asked.chat.streams:
         chunks = chat_format.chunks(service.pipeline.run(asked), asked.chat)
         await while_connected(request.receive, anext(chunks))
@@ -39,10 +41,10 @@ async def chat_completions(request: Request) -> Response:
     return json_response(completion, headers=_verdict_headers(completion["choices"][0].get("knowledge")))
 
 
-@router.post("/v1/replies/score", openapi_extra=takes_body(_Scoring))
-async def score_reply(request: Request) -> Response:
+@router.post("/v1/replies/score")
+async def score_reply(request: Request, body: Annotated[Json, documented_as(ScoreBody), Body()]) -> Response:
     """The verdict on `response`, as if the model had just given it to this chat request."""
-    return await scored(request)
+    return await scored(request, body)
 
 
 def parse(request: Request, body: Json) -> events.Request:
@@ -66,8 +68,8 @@ async def completed(request: Request, asked: events.Request, lease: Lease | None
     return await while_connected(request.receive, chat_format.completion(running, asked.chat))
 
 
-async def scored(request: Request, lease: Lease | None = None) -> Response:
-    completion = await completed(request, parse_logged(request, await read_json(request)), lease)
+async def scored(request: Request, body: Json, lease: Lease | None = None) -> Response:
+    completion = await completed(request, parse_logged(request, body), lease)
     return json_response({"knowledge": completion["choices"][0]["knowledge"]})
 
 

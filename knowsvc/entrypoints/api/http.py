@@ -7,13 +7,17 @@ from contextlib import aclosing
 from typing import Any, TypeVar
 
 from fastapi import Request, Response
+from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
+from pydantic import BaseModel, ConfigDict, PlainValidator
 from pydantic_core import from_json, to_json
+from starlette.datastructures import Headers, QueryParams
+from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
 
 from knowsvc.errors import KnowsvcError, RequestError
-from knowsvc.protocol import Json
+from knowsvc.protocol import Json, invalid_field
 
 logger = logging.getLogger(__name__)
 _T = TypeVar("_T")
@@ -39,24 +43,76 @@ def json_response(body: Json, status: int = 200, headers: Mapping[str, str] | No
     return Response(_encode(body), status, headers, media_type="application/json")
 
 
+class ErrorDetail(BaseModel):
+    message: str
+    type: str
+    param: str | None
+    code: str | None
+
+
+class ErrorReply(BaseModel):
+    """An error in OpenAI's shape."""
+
+    error: ErrorDetail
+
+
+# Without this entry, /openapi.json would promise FastAPI's own 422, which no route sends.
+ERROR_RESPONSES: dict[int | str, Json] = {"4XX": {"model": ErrorReply}}
+
+
 def error_response(error: KnowsvcError) -> Response:
     headers = {401: {"www-authenticate": "Bearer"}, 429: {"retry-after": "1"}, 503: {"retry-after": "5"}}
     return json_response(error.body(), error.status, headers.get(error.status))
 
 
+class StrictBody(BaseModel):
+    """The base of a JSON body that refuses unknown fields and values of the wrong type."""
+
+    model_config = ConfigDict(strict=True, extra="forbid")
+
+
+def documented_as(model: type[BaseModel]) -> PlainValidator:
+    """Annotates a `Json` body that reaches its route unchecked, and that /openapi.json describes as `model`."""
+    return PlainValidator(lambda body: body, json_schema_input_type=model)
+
+
+class _JsonRequest(Request):
+    """A request whose body is JSON whatever its Content-Type says, and whose empty parameters are left out."""
+
+    @property
+    def headers(self) -> Headers:
+        return Headers(raw=[(b"content-type", b"application/json"), *self.scope["headers"]])
+
+    @property
+    def query_params(self) -> QueryParams:
+        return QueryParams([pair for pair in super().query_params.multi_items() if pair[1]])
+
+    async def json(self) -> Json:
+        return await read_json(self)
+
+
+class _FieldsRequest(_JsonRequest):
+    """A request for a `StrictBody`. An empty body gives no fields, so the error names the first one that is needed."""
+
+    async def body(self) -> bytes:
+        return await super().body() or b"{}"
+
+
 class Route(APIRoute):
-    """A route that handles its own errors, so that it answers alike in our app and in vLLM's."""
+    """A route that handles its own errors, so that it answers in OpenAI's shape both in our app and in vLLM's."""
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handler = super().get_route_handler()
+        takes_fields = self.body_field and isinstance(self.body_field.field_info.annotation, type(StrictBody))
+        request_class = _FieldsRequest if takes_fields else _JsonRequest
 
         async def handle(request: Request) -> Response:
             try:
-                return await handler(request)
-            except ClientDisconnect:
-                return Response(status_code=499)
+                return await handler(request_class(request.scope, request.receive))
+            except HTTPException as error:  # FastAPI wraps whatever fails while it reads a body.
+                return _failure_response(error.__cause__ or error)
             except Exception as error:
-                return error_response(_as_knowsvc_error(error))
+                return _failure_response(error)
 
         return handle
 
@@ -81,7 +137,10 @@ async def while_connected(receive: Receive, work: Awaitable[_T]) -> _T:
 
 
 class EventStream(Response):
-    """Server-sent events. However the response ends, `chunks` is closed, and that stops the passes."""
+    """A response of server-sent events. However it ends, `chunks` is closed, and that stops the passes."""
+
+    # sse-starlette is not used: it takes eight times this CPU time for a stream of 32 chunks, and importing it patches
+    # uvicorn for the whole process, to end streams at a shutdown that should drain them.
 
     def __init__(self, chunks: AsyncGenerator[Json | None], keep_alive_seconds: float) -> None:
         self.status_code = 200
@@ -124,8 +183,18 @@ def _encode(body: Json | None) -> bytes:
     return to_json(body, inf_nan_mode="null")
 
 
-def _as_knowsvc_error(error: Exception) -> KnowsvcError:
+def _failure_response(error: BaseException) -> Response:
+    if isinstance(error, ClientDisconnect):
+        return Response(status_code=499)
+    return error_response(_as_knowsvc_error(error))
+
+
+def _as_knowsvc_error(error: BaseException) -> KnowsvcError:
     if isinstance(error, KnowsvcError):
         return error
+    if isinstance(error, RequestValidationError):
+        first = error.errors()[0]
+        _, *location = first["loc"]
+        return invalid_field(location, first) if location else RequestError("The body must be a JSON object")
     logger.error("A request failed", exc_info=error)
     return KnowsvcError("The server failed. Its log has the cause")

@@ -1,19 +1,17 @@
 """The routes that only knowsvc's own commands use. They are internal: any version may change them."""
 
 from fastapi import APIRouter, Request, Response
-from pydantic import BaseModel
 
 from knowsvc.core import recording
 from knowsvc.entrypoints.api import chat_routes
-from knowsvc.entrypoints.api.http import Route, json_response, read_json, while_connected
-from knowsvc.entrypoints.api.inputs import body_of
+from knowsvc.entrypoints.api.http import Route, StrictBody, json_response, read_json, while_connected
 from knowsvc.entrypoints.api.routes import service_of
 from knowsvc.releases import verification
 
 router = APIRouter(prefix="/internal", route_class=Route, include_in_schema=False)
 
 
-class _Loading(BaseModel):
+class _Loading(StrictBody):
     # The release that the trainer began from.
     release: str
 
@@ -25,13 +23,13 @@ async def show_room(request: Request) -> Response:
 
 
 @router.put("/members/{member_id}")
-async def load(member_id: str, request: Request) -> Response:
-    await service_of(request).releases.load_member(member_id, (await body_of(request, _Loading)).release)
+async def load(member_id: str, body: _Loading, request: Request) -> Response:
+    await service_of(request).releases.load_member(member_id, body.release)
     return json_response({"id": member_id})
 
 
 @router.delete("/members/{member_id}")
-async def unload(member_id: str, request: Request) -> Response:
+async def unload(member_id: str, body: _Loading, request: Request) -> Response:
     await service_of(request).releases.members.unload(member_id)
     return json_response({"id": member_id, "deleted": True})
 
@@ -45,7 +43,8 @@ async def reference(member_id: str, request: Request) -> Response:
 
 @router.post("/members/{member_id}/replies/score")
 async def score(member_id: str, request: Request) -> Response:
-    return await chat_routes.scored(request, service_of(request).releases.lease_member(member_id))
+    body = await read_json(request)
+    return await chat_routes.scored(request, body, service_of(request).releases.lease_member(member_id))
 
 
 @router.post("/members/{member_id}/chat/completions")

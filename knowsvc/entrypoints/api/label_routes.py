@@ -4,74 +4,66 @@ import asyncio
 import time
 from typing import Annotated
 
-from fastapi import APIRouter, Request, Response
-from pydantic import BaseModel, Field
+from fastapi import APIRouter, Query, Request, Response
+from pydantic import Field
 
-from knowsvc.entrypoints.api.http import Route, json_response
-from knowsvc.entrypoints.api.inputs import ID_PATTERN, body_of, checked_id, query_of
+from knowsvc.entrypoints.api.http import Route, StrictBody, json_response
 from knowsvc.entrypoints.api.keys import caller_of
-from knowsvc.entrypoints.api.review_routes import Answer, reviews_of
-from knowsvc.entrypoints.api.schema import takes_body, takes_query
+from knowsvc.entrypoints.api.review_routes import ID_PATTERN, Answer, Id, PageSize, reviews_of
 from knowsvc.review import erasing, labels, live
 from knowsvc.review.service import DAY
 
 router = APIRouter(route_class=Route)
 
 
-class _Feedback(BaseModel):
-    completion_id: str
+class Feedback(StrictBody):
+    """An application's word on whether one of its answers was correct."""
+
+    completion_id: Id
     correct: bool
     choice: Annotated[int, Field(ge=0)] = 0
     answer: Answer | None = None
 
 
-class _Page(BaseModel):
-    limit: Annotated[int, Field(ge=1, le=1000)] = 100
-    after: Annotated[str, Field(pattern=f"^{ID_PATTERN}:[0-9]{{1,3}}$")] = ""
-
-
-class _Window(BaseModel):
-    days: Annotated[float, Field(gt=0, le=36_500)] | None = None
-
-
 @router.get("/v1/verdicts/{completion_id}")
-async def show_verdicts(completion_id: str, request: Request) -> Response:
+async def show_verdicts(completion_id: Id, request: Request) -> Response:
     """A completion's verdicts, for clients that drop the fields that they don't know."""
     reviews, caller = reviews_of(request), caller_of(request.scope)
-    found = await reviews.once_recorded(
-        lambda: reviews.database.read(labels.visible_verdicts, checked_id(completion_id), caller)
-    )
+    found = await reviews.once_recorded(lambda: reviews.database.read(labels.visible_verdicts, completion_id, caller))
     return json_response({"object": "list", "data": found})
 
 
 @router.delete("/v1/verdicts/{completion_id}")
-async def delete_verdicts(completion_id: str, request: Request) -> Response:
+async def delete_verdicts(completion_id: Id, request: Request) -> Response:
     """Erase all that is stored about a completion, an audit's text included."""
     reviews, caller = reviews_of(request), caller_of(request.scope)
-    await reviews.once_recorded(lambda: reviews.database.write(erasing.completion, checked_id(completion_id), caller))
+    await reviews.once_recorded(lambda: reviews.database.write(erasing.completion, completion_id, caller))
     await reviews.database.truncate_log()
     return json_response({"id": completion_id, "deleted": True})
 
 
-@router.post("/v1/feedback", openapi_extra=takes_body(_Feedback))
-async def give_feedback(request: Request) -> Response:
+@router.post("/v1/feedback")
+async def give_feedback(body: Feedback, request: Request) -> Response:
     """The application's own label. It replaces its earlier one, and never a person's."""
-    reviews, caller, body = reviews_of(request), caller_of(request.scope), await body_of(request, _Feedback)
-    label = (checked_id(body.completion_id), body.choice, body.correct, body.answer)
+    reviews, caller = reviews_of(request), caller_of(request.scope)
+    label = (body.completion_id, body.choice, body.correct, body.answer)
     return json_response(await reviews.once_recorded(lambda: reviews.database.write(labels.feedback, *label, caller)))
 
 
-@router.get("/v1/labels", openapi_extra=takes_query(_Page))
-async def list_labels(request: Request) -> Response:
-    page = query_of(request, _Page)
-    return json_response(await reviews_of(request).database.read(labels.page, page.limit, page.after))
+@router.get("/v1/labels")
+async def list_labels(
+    request: Request,
+    limit: PageSize = 100,
+    after: Annotated[str, Query(pattern=f"^({ID_PATTERN}:[0-9]{{1,3}})?$")] = "",
+) -> Response:
+    return json_response(await reviews_of(request).database.read(labels.page, limit, after))
 
 
-@router.get("/v1/calibration", openapi_extra=takes_query(_Window))
-async def show_calibration(request: Request) -> Response:
+@router.get("/v1/calibration")
+async def show_calibration(request: Request, days: Annotated[float | None, Query(gt=0, le=36_500)] = None) -> Response:
     """Live figures for each release, from the labels on the last `days` of answers."""
     reviews = reviews_of(request)
-    since = reviews.live_since(query_of(request, _Window).days or reviews.settings.live_days)
+    since = reviews.live_since(days or reviews.settings.live_days)
     await reviews.recorder.flush()
     samples, days = await reviews.database.read(live.samples, since), round((time.time() - since) / DAY, 2)
     data = [{"release": name, **await asyncio.to_thread(live.figures, sample)} for name, sample in samples.items()]

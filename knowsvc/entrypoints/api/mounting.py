@@ -7,7 +7,7 @@ from typing import Any
 from fastapi import FastAPI
 
 from knowsvc.entrypoints.api import chat_routes, internal_routes, label_routes, page_routes, review_routes, routes
-from knowsvc.entrypoints.api.http import Route
+from knowsvc.entrypoints.api.http import ERROR_RESPONSES, Route
 
 _ROUTERS = (
     chat_routes.router,
@@ -22,7 +22,7 @@ _ROUTERS = (
 def mount(app: FastAPI) -> None:
     """Add the routes and the background jobs. `app.state.knowsvc` must be the service before the app starts."""
     for router in _ROUTERS:
-        app.include_router(router)
+        app.include_router(router, responses=ERROR_RESPONSES)
     own_lifespan = app.router.lifespan_context
 
     @asynccontextmanager

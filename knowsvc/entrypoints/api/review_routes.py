@@ -1,41 +1,49 @@
 """The queue's routes. An application may read the outcome of its own items; the rest is for reviewers."""
 
+import re
 from typing import Annotated
 
-from fastapi import APIRouter, Request, Response
-from pydantic import BaseModel, Field
+from fastapi import APIRouter, Body, Query, Request, Response
+from pydantic import AfterValidator, Field
 
-from knowsvc.entrypoints.api.http import Route, json_response, while_connected
-from knowsvc.entrypoints.api.inputs import ID_PATTERN, body_of, checked_id, query_of
+from knowsvc.entrypoints.api.http import Route, StrictBody, json_response, while_connected
 from knowsvc.entrypoints.api.keys import caller_of
-from knowsvc.entrypoints.api.schema import takes_body, takes_query
+from knowsvc.errors import NotFoundError
 from knowsvc.review import erasing, queue
 from knowsvc.review.service import ReviewService
 
 router = APIRouter(route_class=Route)
 
+ID_PATTERN = r"[A-Za-z0-9_-]{1,100}"
+
+
+def _checked_id(text: str) -> str:
+    """Text that cannot be an id gets a 404, and never reaches the database."""
+    if not re.fullmatch(ID_PATTERN, text):
+        raise NotFoundError(f"There is nothing with the id {text[:100]!r}", code="not_found")
+    return text
+
+
+Id = Annotated[str, AfterValidator(_checked_id)]
 Answer = Annotated[str, Field(pattern=r"\S")]
+PageSize = Annotated[int, Query(ge=1, le=1000)]
 
 
-class _Page(BaseModel):
-    status: queue.Status | None = None
-    limit: Annotated[int, Field(ge=1, le=1000)] = 50
-    after: Annotated[str, Field(pattern=f"^{ID_PATTERN}$")] = ""
+class Lease(StrictBody):
+    """The lease that the caller holds, which is known by when it expires."""
 
-
-class _Wait(BaseModel):
-    wait: Annotated[float, Field(ge=0, le=600)] = 0
-
-
-class _Lease(BaseModel):
     lease_expires: float | None = None
 
 
-class _Release(_Lease):
+class ReturnedLease(Lease):
+    """A lease that is given up. With `skip`, its item goes behind the others for a while."""
+
     skip: bool = False
 
 
-class _Decision(BaseModel):
+class Decision(StrictBody):
+    """A reviewer's ruling on a draft, with the right answer if they know it."""
+
     correct: bool
     answer: Answer | None = None
 
@@ -51,11 +59,16 @@ async def show_queue(request: Request) -> Response:
     return json_response(await reviews_of(request).database.read(queue.summary))
 
 
-@router.get("/v1/reviews", openapi_extra=takes_query(_Page))
-async def list_reviews(request: Request) -> Response:
-    reviews, page = reviews_of(request), query_of(request, _Page)
+@router.get("/v1/reviews")
+async def list_reviews(
+    request: Request,
+    status: queue.Status | None = None,
+    limit: PageSize = 50,
+    after: Annotated[str, Query(pattern=f"^({ID_PATTERN})?$")] = "",
+) -> Response:
+    reviews = reviews_of(request)
     await reviews.recorder.flush()
-    return json_response(await reviews.database.write(queue.page, page.status, page.limit, page.after))
+    return json_response(await reviews.database.write(queue.page, status, limit, after))
 
 
 @router.post("/v1/reviews/claim")
@@ -67,40 +80,40 @@ async def claim_review(request: Request) -> Response:
     return json_response(item) if item else Response(status_code=204)
 
 
-@router.get("/v1/reviews/{review_id}", openapi_extra=takes_query(_Wait))
-async def show_review(review_id: str, request: Request) -> Response:
+@router.get("/v1/reviews/{review_id}")
+async def show_review(review_id: Id, request: Request, wait: Annotated[float, Query(ge=0, le=600)] = 0) -> Response:
     """With `wait`, it answers when the item is resolved, or after that many seconds."""
-    waiting = reviews_of(request).wait_for(
-        checked_id(review_id), caller_of(request.scope), query_of(request, _Wait).wait
-    )
+    waiting = reviews_of(request).wait_for(review_id, caller_of(request.scope), wait)
     return json_response(await while_connected(request.receive, waiting))
 
 
-@router.post("/v1/reviews/{review_id}/resolve", openapi_extra=takes_body(_Decision))
-async def resolve_review(review_id: str, request: Request) -> Response:
-    decision = await body_of(request, _Decision)
-    return json_response(await reviews_of(request).resolve(checked_id(review_id), decision.correct, decision.answer))
+@router.post("/v1/reviews/{review_id}/resolve")
+async def resolve_review(review_id: Id, decision: Decision, request: Request) -> Response:
+    return json_response(await reviews_of(request).resolve(review_id, decision.correct, decision.answer))
 
 
-@router.post("/v1/reviews/{review_id}/release", openapi_extra=takes_body(_Release))
-async def release_review(review_id: str, request: Request) -> Response:
+@router.post("/v1/reviews/{review_id}/release")
+async def release_review(
+    review_id: Id, lease: Annotated[ReturnedLease, Body(default_factory=ReturnedLease)], request: Request
+) -> Response:
     """Give a claimed item back."""
-    database, body = reviews_of(request).database, await body_of(request, _Release)
-    return json_response(await database.write(queue.release, checked_id(review_id), body.lease_expires, skip=body.skip))
+    database = reviews_of(request).database
+    return json_response(await database.write(queue.release, review_id, lease.lease_expires, skip=lease.skip))
 
 
-@router.post("/v1/reviews/{review_id}/renew", openapi_extra=takes_body(_Lease))
-async def renew_lease(review_id: str, request: Request) -> Response:
-    reviews, lease = reviews_of(request), (await body_of(request, _Lease)).lease_expires
-    return json_response(
-        await reviews.database.write(queue.renew, checked_id(review_id), lease, reviews.settings.lease_seconds)
-    )
+@router.post("/v1/reviews/{review_id}/renew")
+async def renew_lease(
+    review_id: Id, lease: Annotated[Lease, Body(default_factory=Lease)], request: Request
+) -> Response:
+    reviews = reviews_of(request)
+    seconds = reviews.settings.lease_seconds
+    return json_response(await reviews.database.write(queue.renew, review_id, lease.lease_expires, seconds))
 
 
 @router.delete("/v1/reviews/{review_id}")
-async def delete_review(review_id: str, request: Request) -> Response:
+async def delete_review(review_id: Id, request: Request) -> Response:
     """Erase the item, with its text, its verdict and its label."""
     database = reviews_of(request).database
-    await database.write(erasing.review, checked_id(review_id))
+    await database.write(erasing.review, review_id)
     await database.truncate_log()
     return json_response({"id": review_id, "deleted": True})
