@@ -4,7 +4,7 @@ import json
 import logging
 import secrets
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
@@ -75,8 +75,11 @@ class Registry:
 
     def open_beside(self, release_id: str, active_id: str) -> Release:
         """Weights and adapters that it shares with the active release were checked for that one, and are not read."""
-        ours, theirs = map(fmt.model_folder_of, (self._folder(release_id), self._releases / active_id))
-        return self.open(release_id, check_model=release_id == active_id or ours.name != theirs.name)
+        shared = False
+        with suppress(ReleaseError):  # Damage to the active release must not bar the way to another.
+            ours, theirs = map(fmt.model_folder_of, (self._folder(release_id), self._releases / active_id))
+            shared = ours.name == theirs.name and release_id != active_id
+        return self.open(release_id, check_model=not shared)
 
     def ruling(self, release_id: str) -> str | None:
         """What the gate made of a release, if a trainer made it. This reads no weights, and so checks nothing."""

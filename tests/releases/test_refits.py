@@ -100,3 +100,14 @@ async def test_it_is_refused_where_its_calibration_or_weights_that_it_must_load_
     with pytest.raises(ReleaseError, match=f"{trained.manifest.id}.* is missing"):
         await releases.promote(second.manifest.id)
     assert releases.active.id == registry.history(releases.model).active == "base"
+
+
+async def test_damage_to_the_active_refit_does_not_stop_a_rollback(home, engine, trained):
+    registry = Registry(home)
+    releases, active = Releases(registry, engine, 1), refit(registry, trained, 1)
+    for release in (trained, active):
+        await releases.promote(release.manifest.id)
+    (active.folder / "refit.json").write_text("{")
+    assert (await releases.rollback()).id == trained.manifest.id
+    with pytest.raises(ReleaseError, match=r"refit\.json is damaged"):
+        await releases.promote(active.manifest.id)
