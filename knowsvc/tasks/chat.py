@@ -18,7 +18,8 @@ _ASKS = re.compile(
 )
 _ASKS_WHETHER = re.compile(rf"(?:(?:and|so|but|also) )?{_AUXILIARY}\b")
 _YES_OR_NO = re.compile(
-    r"(?:yes|yeah|yep|yup|nope|no(?! (?:problem|worries))|not|true|false|correct|si|oui|non|ja|nein|sim|nao|да|нет)\b"
+    r"(?:yes|yeah|yep|yup|nope|no(?! (?:problem|worries|rush))|not|true|false"
+    r"|correct|si|oui|non|ja|nein|sim|nao|да|нет)\b"
     r"|是|不是|对|没有|네\b|예\b|아니|はい|いいえ"
 )
 _AGREES = re.compile(

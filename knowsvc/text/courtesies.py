@@ -18,7 +18,9 @@ _PHRASE = re.compile(
     r"|(?:have|wish you) an? (?:\w+ )?(?:day|night|evening|weekend|one)|(?:nice|good|great|lovely) to|go ahead"
     r"|how (?:are you|about you|s it going|s your day|is your day)|^and you"
     r"|(?:i m|i am|^)(?: ?doing)? (?:well|fine|great)"
-    r"|here (?:is|s) (?:the|my|your) answer|if you (?:have|need)|do my best|sleep well"
+    r"|here (?:is|s) (?:the|my|your) answer|if you (?:have|need)|do my best|safe travels"
+    r"|happy birthday|sounds good|that s (?:very |so )?kind"
+    r"|ask away|what s up|brings you|sleep well"
     r"|hola|gracias|de nada|adios|bonjour|merci|de rien|au revoir|hallo|danke|gern geschehen|ciao|grazie|ola)\b"
     r"|你好|您好|谢谢|不客气|再见|안녕하세요|감사합니다|천만에요|こんにちは|ありがとう(?:ございます)?"
 )

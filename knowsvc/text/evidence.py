@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import pairwise
@@ -50,13 +50,16 @@ class Index:
         """1 for a term that is in one excerpt or none, and less the more of them hold it."""
         return 1 / math.sqrt(len(self._places.get(key, ())) or 1)
 
-    def scores(self, wanted: Mapping[str, float]) -> Counter[int]:
+    def total_weight(self, keys: Iterable[str]) -> float:
+        return math.fsum(map(self.weight, keys))
+
+    def scores(self, wanted: Mapping[str, float]) -> defaultdict[int, float]:
         """For each excerpt with any of these keys, the sum of their weights, each times its factor."""
-        scores: Counter[int] = Counter()
-        for key, factor in wanted.items():
+        scores = defaultdict[int, float](float)
+        for key, factor in sorted(wanted.items()):  # The order of a sum must not decide a tie.
             weight = factor * self.weight(key)
             for at in self._places.get(key, [])[:_MOST_PLACES]:
-                scores[at] += weight  # type: ignore[assignment]
+                scores[at] += weight
         return scores
 
 

@@ -63,11 +63,16 @@ _SOURCE_IS_SILENT = _any(
     rf"(?:it (?:is|s) )?(?:not possible|impossible|unable) to (?:say|tell|know|determine|answer)(?: (?:this|that|it))?"
     rf"(?:$| {_TOPIC}{_FROM_SOURCE}$)",
     rf"there (?:is|s) (?:no (?:\w+ )?(?:mention|information)|nothing) (?:\w+ ){{0,16}}{_FROM_SOURCE}\b",
+    rf"{_TOPIC}(?:is|are) (?:missing|absent) {_FROM_SOURCE}$",
     r"there (?:is|s) no mention of (?:(?!in )\w+ ){0,12}\w+$",
     rf"{_CANNOT}(?:find|see|locate) (?:\w+ ){{0,16}}{_FROM_SOURCE}\b",
-    r"(?:(?:the )?answer is )?(?:unknown|unanswerable)$|(?:insufficient|not enough) (?:information|context|data)$",
+    rf"(?:(?:the )?answer is )?(?:unknown|unanswerable)(?: {_FROM_SOURCE})?$|n a$"
+    r"|(?:insufficient|not enough) (?:information|context|data)$",
 )
-_LEAD_IN = re.compile(rf"(?:(?:so|therefore|thus|unfortunately|sadly|sorry|(?:i a?m )?afraid|{_FROM_SOURCE})(?: |$))*")
+_LEAD_IN = re.compile(
+    rf"(?:(?:so(?! sorry)|therefore|thus|unfortunately|sadly|sorry(?= th)"
+    rf"|(?:i a?m )?afraid(?= th)|{_FROM_SOURCE})(?: |$))*"
+)
 _COURTESY = _any(
     r"(?:i a?m |im |i )?(?:so |very |really )?(?:sorry|afraid|(?:my )?apologi[sz]es?)"
     r"(?:$| (?:for|about|to)\b)",
@@ -87,6 +92,9 @@ _COURTESY = _any(
     r"(?:很|非常)?(?:抱歉|对不起|不好意思)$|(?:作为|我只?是).{0,12}(?:模型|助手|人工智能|ai)$|请您?(?:提供|查阅)",
     r"(?:죄송(?:합니다|해요|하)|미안(?:합니다|해요|하)|글쎄요)$",
 )
+# Where a new clause starts with no comma before it, unless it only completes a request or an offer.
+_SPEAKS = re.compile(r" (?:i|it (?:is|was|s)|the answer is) ")
+_OFFERS = re.compile(r"\b(?:you|if|let me know|anything else|free to)\b")
 _QUOTATION = re.compile(r'["“「《][^"“”「」《》\n]{1,200}["”」》]')
 # An answer can follow any of these, as in "I'm not sure but I think it is Paris".
 _CLAUSE_END = re.compile(
@@ -108,18 +116,20 @@ def declines(text: str) -> bool:
     """
     refused = False
     for clause in _clauses(plain(text)):
-        rest = _LEAD_IN.sub("", clause, count=1)
-        if _REFUSAL.match(rest) or _SOURCE_IS_SILENT.match(rest) or _refuses_after_courtesy(clause):
+        rest = _after_courtesy(clause)
+        if _REFUSAL.match(rest) or _SOURCE_IS_SILENT.match(rest):
             refused = True
-        elif rest and not _COURTESY.match(clause):
+        elif rest and not _COURTESY.match(rest):
             return False
     return refused
 
 
-def _refuses_after_courtesy(clause: str) -> bool:
-    """As in "I'm afraid I don't know", where no comma parts the two."""
-    lead, _, rest = clause.partition(" i ")
-    return bool(_COURTESY.match(lead) and _REFUSAL.match(f"i {rest}"))
+def _after_courtesy(clause: str) -> str:
+    """What follows an opening that no comma parts from it, as in "I'm afraid I don't know" or "As an AI I say no"."""
+    speaks = _SPEAKS.search(clause)
+    if speaks and _COURTESY.match(clause[: speaks.start()]) and not _OFFERS.search(clause, 0, speaks.start()):
+        clause = clause[speaks.start() + 1 :]
+    return _LEAD_IN.sub("", clause, count=1)
 
 
 def _clauses(text: str) -> Iterator[str]:

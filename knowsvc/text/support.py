@@ -1,7 +1,6 @@
 """Measure how well passages support each sentence of an answer, by the words that they share."""
 
 import math
-import re
 from collections.abc import Container, Iterable, Sequence
 from itertools import pairwise
 from typing import Generic, NamedTuple, Protocol, TypeVar
@@ -14,16 +13,16 @@ from knowsvc.text.terms import Term, content_keys, terms
 # +1 where more of a measure speaks for the answer, and -1 where it speaks against it.
 # A sentence's new words are those that the question lacks. Its span is the passages' sentence that best matches it.
 DIRECTIONS: dict[str, int] = {
-    "new_words_found": 1,  # The share of its new words that are in the passages.
-    "new_words_in_span": 1,  # The share of them that are in its span.
+    "words_in_span": 1,  # The share of its words that are in its span. Rare words weigh more.
+    "new_words_in_span": 1,  # The share of its new words that are in its span.
+    "new_words_found": 1,  # The share of its new words that are anywhere in the passages.
     "stray_name": -1,  # It has a new name or number that its span lacks.
     "copied": 1,  # The share of word pairs around its new words that the passages have in that order.
     "contradicts": -1,  # It differs from its span by a negation or an opposite.
-    "question_in_span": 1,  # The logarithm of one more than the number of the question's words in the span.
-    "near_question": 1,  # How close those stand to its new words there, from 0 to 1.
+    "near_question": 1,  # How many of the question's words stand close to its new words in the span, as a logarithm.
+    "question_elsewhere": -1,  # The share of the question's words that the passages have, but not at the span.
+    "question_name_missing": -1,  # How many of the question's names and numbers are not at the span, up to two.
     "question_differs": -1,  # The span lacks a negation or a number of the question, or has an opposite of its word.
-    "better_span_unused": -1,  # How much more of the question another sentence matches, from 0 to 1.
-    "kind_fits": 1,  # 1 if it gives the name, date or number that is asked for, -1 if not, and 0 if none is.
 }
 
 # These words frame a question or an answer, and no passage needs to hold them.
@@ -31,15 +30,7 @@ _FRAMING = content_keys(
     """according answer article based called considered context document example given happened include information
     kind known mentioned name passage provided question referred refers sort source stated term text type year"""
 )
-_WANTS_NUMBER = re.compile(
-    r"(?i)\bhow (?:many|much|long|old|far|tall|high)\b|\bwh(?:at|ich) (?:year|percent|date|century|decade|time)"
-    r"|^when\b|\bwhen (?:did|was|is|do|does|are|will)\b"
-)
-_WANTS_NAME = re.compile(r"(?i)^who|\bwhom?\W*$|^where\b")
-_DATES = content_keys(
-    """january february march april june july august september october november december monday tuesday wednesday
-    thursday friday saturday sunday century free"""
-)
+# A word counts this much less for each word that stands between it and the answer.
 _NEARNESS = 0.85
 
 
@@ -99,9 +90,7 @@ class _Question(_Wording):
     def __init__(self, text: str, index: Index) -> None:
         super().__init__(text[-2000:])
         self.scores = index.scores(dict.fromkeys(self.keys, 1))
-        self.best = max(self.scores.values(), default=0)
-        self.weight = sum(map(index.weight, self.keys)) or 1
-        self.wants_number, self.wants_name = _WANTS_NUMBER.search(self.text), _WANTS_NAME.search(self.text)
+        self.weight = index.total_weight(self.keys) or 1
 
 
 class _Match:
@@ -119,24 +108,31 @@ class _Match:
     def is_supported(self) -> bool:
         if any(term.key not in self._index for term in self._new if term.kind in ("name", "number")):
             return False
-        if self._contradicts() or not self._new_keys:
-            return not self._contradicts() and _share(self._said.keys or self._question.keys, self.span.keys, 0) > 0.5
+        if self._contradicts():
+            return False
+        if not self._new_keys:
+            return _share(self._said.keys or self._question.keys, self.span.keys, 0) > 0.5
         return _share(self._new_keys, self.span.keys) >= 0.5 and _share(self._said.keys, self._index) >= 0.5
 
     def measures(self) -> dict[str, float]:
-        question, new, in_span = self._question, self._new_keys, self.span.keys
+        question, said, new, in_span = self._question, self._said.keys, self._new_keys, self.span.keys
         pairs = [(one.key, other.key) for one, other in pairwise(self._said.terms) if {one.key, other.key} & new]
+        weigh = self._index.total_weight
+        # A sentence may call its subject "it", so the sentence before the span counts for the question.
+        before = self._index.excerpts[max(0, self._at - 1) : self._at]
+        missing = question.keys.difference(in_span, *(each.keys for each in before))
+        names = _keys(term for term in question.content if term.kind in ("name", "number"))
         return {
-            "new_words_found": _share(new, self._index),
+            "words_in_span": weigh(said & in_span) / weigh(said) if said else 0.5,
             "new_words_in_span": _share(new, in_span),
+            "new_words_found": _share(new, self._index),
             "stray_name": float(any(term.key not in in_span for term in self._new if term.kind in ("name", "number"))),
             "copied": _share(pairs, self._index.pairs, _share(new, in_span, 0)),
             "contradicts": float(self._contradicts()),
-            "question_in_span": math.log1p(len(question.keys & in_span)),
-            "near_question": self._nearness(),
+            "near_question": math.log1p(self._nearness()),
+            "question_elsewhere": weigh({key for key in missing if key in self._index}) / question.weight,
+            "question_name_missing": min(2.0, weigh(missing & names)),
             "question_differs": float(self._question_differs()),
-            "better_span_unused": (question.best - question.scores[self._at]) / question.weight,
-            "kind_fits": self._kind_fits(),
         }
 
     def _contradicts(self) -> bool:
@@ -157,15 +153,7 @@ class _Match:
             if places and term.key in self._question.keys:
                 closeness = _NEARNESS ** (min(abs(at - place) for place in places) - 1)
                 nearest[term.key] = max(closeness, nearest.get(term.key, 0))
-        return sum(self._index.weight(key) * each for key, each in nearest.items()) / self._question.weight
-
-    def _kind_fits(self) -> float:
-        found = [term for term in self._new if term.key in self._index]
-        if self._question.wants_number:
-            return 1.0 if any(term.kind == "number" or term.key in _DATES for term in found) else -1.0
-        if self._question.wants_name:
-            return 1.0 if any(self._said.text[term.start].isupper() for term in found) else -1.0
-        return 0.0
+        return sum(self._index.weight(key) * each for key, each in nearest.items())
 
 
 def _keys(some: Iterable[Term]) -> set[str]:

@@ -65,7 +65,11 @@ def terms(text: str) -> list[Term]:
     found, last_end = [], 0
     for match in _TERM.finditer(text):
         (key, kind), (start, end) = _read(match[0]), match.span()
-        if kind == "name" and match[0][1:].islower() and (not found or _OPENING.search(text, last_end, start)):
+        if (
+            kind == "name"
+            and match[0][1:] == match[0][1:].lower()
+            and (not found or _OPENING.search(text, last_end, start))
+        ):
             kind = "word"
         found.append(Term(key, kind, start, end))
         last_end = end

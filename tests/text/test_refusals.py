@@ -37,6 +37,8 @@ def test_a_reply_that_only_says_that_its_sources_are_silent_declines(text):
     "text",
     [
         "Based on the context",
+        "As a language model I would guess Oslo, though I'm not sure.",
+        "Sorry for the wait it is Oslo. I don't know more.",
         "Based on the context, it opens at nine.",
         "The text doesn't say, but it is usually twelve euros.",
         "The text doesn't say so it was built in 1900.",
