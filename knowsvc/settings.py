@@ -67,7 +67,7 @@ class Settings(BaseSettings):
     training_members: Annotated[int, Field(ge=1, le=256)] = 8
 
     # On vLLM, for a probe. The local engine always has them.
-    hidden_states: bool = False
+    hidden_states: bool = True
 
     # Limits, logs and metrics.
     max_body_mib: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 16

@@ -1,5 +1,7 @@
 """Run both passes once at start-up, so that an engine that cannot give the signals never serves."""
 
+import logging
+
 from knowsvc.chat.draft import Draft
 from knowsvc.chat.prompts import META_PROMPTS, meta_requests
 from knowsvc.engines.base import ONE_TOKEN, Engine
@@ -7,10 +9,14 @@ from knowsvc.errors import EngineError, KnowsvcError
 from knowsvc.signals import yes_or_no
 from knowsvc.signals.logprobs import TOP_LOGPROBS, answer_signals
 
+logger = logging.getLogger(__name__)
+
 _QUESTION = "What is the capital of France?"
 
 
 async def check_engine(engine: Engine) -> None:
+    if engine.model.no_states:
+        logger.warning(engine.model.no_states)
     request = {"messages": [{"role": "user", "content": _QUESTION}], **ONE_TOKEN}
     try:
         completion = await engine.complete({**request, "logprobs": True, "top_logprobs": TOP_LOGPROBS})

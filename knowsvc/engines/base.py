@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, Self
 
@@ -11,12 +11,15 @@ import numpy as np
 
 from knowsvc.chat.states import Readout, States
 from knowsvc.common.identity import ModelIdentity
+from knowsvc.engines import layers
 from knowsvc.errors import ReleaseError, RequestError
 from knowsvc.protocol import Json
 
 # vLLM shows only the likeliest tokens, so every engine looks this far and no further.
 VISIBLE_TOKENS = 16
 ONE_TOKEN = {"max_tokens": 1, "temperature": 0}
+# The smallest request, with which an engine finds out at its start what it can do.
+HELLO: Json = {"messages": [{"role": "user", "content": "Hello"}], **ONE_TOKEN}
 
 # What `load_adapter` returns. Only the engine that made one looks inside it.
 Adapter = Any
@@ -30,6 +33,8 @@ class Tokenizer(Protocol):
 
 @dataclass(frozen=True)
 class ServedModel:
+    """What an engine knows about the model that it serves."""
+
     names: tuple[str, ...]
     identity: ModelIdentity
     tokenizer: Tokenizer
@@ -44,10 +49,19 @@ class ServedModel:
     # The one of them that a probe reads if it names none.
     default_depth: int = 0
     state_width: int = 0
+    # Where there are no states, one sentence on why, and on what would help.
+    no_states: str | None = None
 
     @property
     def has_states(self) -> bool:
         return bool(self.state_depths)
+
+    def with_states(self, layer_count: int, width: int) -> Self:
+        depths, default = layers.state_depths(layer_count), layers.default_depth(layer_count)
+        return replace(self, state_depths=depths, default_depth=default, state_width=width, no_states=None)
+
+    def without_states(self, reason: str) -> Self:
+        return replace(self, state_depths=(), default_depth=0, state_width=0, no_states=reason)
 
     def readout_matrix(self, readout: Readout) -> States | None:
         """The readout's weights as one matrix, for the states of all depths laid end to end."""
@@ -85,8 +99,9 @@ class TrainingRoom(NamedTuple):
 
 
 class Engine(ABC):
-    """A request that an engine cannot serve raises `RequestError`. Cancelling a call frees what it held.
+    """A model that answers chat requests, wherever it runs.
 
+    A request that an engine cannot serve raises `RequestError`. Cancelling a call frees what it held.
     Verdicts need only the three abstract methods. The rest serve logged replies, releases and trainers.
     """
 

@@ -62,7 +62,9 @@ class Asker:
                 recorded = RecordedAnswer.from_wire(await self._client.record(request))
                 draft, knowledge = recorded.evidence.draft, recorded.knowledge.model_dump()
                 if draft.states is None:
-                    raise KnowsvcError("--probe needs hidden states, and this server gives none")
+                    raise KnowsvcError(
+                        "--probe needs a server with --hidden-states. This one's log says why it has none"
+                    )
                 answer, state = draft.answer, PooledStates.pack({"all": draft.states.mean(axis=0)}, recorded.depths)
             elif question.response is None:
                 choice = (await self._client.complete(request))["choices"][0]

@@ -47,7 +47,7 @@ class Releases:
         if (calibration := self.active.calibration) and calibration.heads:
             logger.info("Release %s is active, with its %s calibration", self.active.id, calibration.source)
             if self.active.probes and not self._has_states:
-                logger.warning("Its probe is not used: on vLLM, that needs `knowsvc serve --hidden-states`")
+                logger.warning("Its probe is not used, since this server reads no hidden states")
         else:
             logger.warning(
                 "%s has no calibration, so replies say calibrated: false. To calibrate it, run "

@@ -2,7 +2,6 @@
 
 import asyncio
 import itertools
-import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,13 +11,13 @@ from vllm.platforms import current_platform
 
 from knowsvc.engines.base import VISIBLE_TOKENS
 from knowsvc.engines.hub import explained
-from knowsvc.engines.local.loading import linear
+from knowsvc.engines.vllm.compat.offline import dtype_and_device, keep_weights_writable, shut_down, write_weights
 from knowsvc.errors import EngineError
 from knowsvc.signals.base import Signals
 from knowsvc.training.model import ModelSource, TokenizedQuestions, memory
 from knowsvc.training.model.passes import Enough
 
-__all__ = ["VllmPasses", "keep_weights_writable"]
+__all__ = ["VllmPasses", "dtype_and_device", "keep_weights_writable", "write_weights"]
 
 
 class VllmPasses:
@@ -71,7 +70,7 @@ class VllmPasses:
         return [list(output.token_ids) for output in outputs[: len(direct)]], list(map(prompter.signals, tops))
 
     def close(self) -> None:
-        self._llm.llm_engine.engine_core.shutdown()
+        shut_down(self._llm)
 
     async def _run(self, work: Sequence[tuple[list[int], Any, Enough | None]]) -> list[Any]:
         engine, outputs = self._llm.llm_engine, {}
@@ -85,19 +84,6 @@ class VllmPasses:
                     engine.abort_request([result.request_id])
             await asyncio.sleep(0)
         return [outputs[name] for name in enough]
-
-
-def keep_weights_writable() -> None:
-    """Call it in a worker before the weights load. On a CPU, vLLM would compute with packed copies of them."""
-
-    def leave_unpacked(layer: Any, remove_weight: bool) -> None:
-        layer.cpu_linear = linear
-
-    if current_platform.is_cpu():
-        import vllm.model_executor.layers.vocab_parallel_embedding  # noqa: F401
-
-        for name in ("utils", "vocab_parallel_embedding"):
-            vars(sys.modules[f"vllm.model_executor.layers.{name}"])["dispatch_cpu_unquantized_gemm"] = leave_unpacked
 
 
 def _greedy(**options: Any) -> Any:

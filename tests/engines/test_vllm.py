@@ -81,11 +81,6 @@ def test_stock_routes_work_behind_our_keys(vllm_server):
     assert vllm_server.http("POST", "/v1/completions", json=body | {"logprob_token_ids": [5]}).status_code == 400
 
 
-def test_without_hidden_states_a_probe_says_what_it_needs(knowsvc, vllm_server, monkeypatch):
-    monkeypatch.setenv("KNOWSVC_API_KEY", "admin-key")
-    assert "--hidden-states" in knowsvc("calibrate", "starter", "--url", vllm_server.url, "--probe", fails=True)
-
-
 def test_plain_vllm_serve_refuses_to_start_without_the_logprobs_we_need(vllm_installed, tiny, home):
     command = servers.command("stock", tiny, servers.free_port(), 512, ["--max-logprobs", "5"])
     env = servers.environment(home) | {"VLLM_PLUGINS": "knowsvc"}

@@ -16,10 +16,27 @@ async def middleware(request, call_next):
     if request.url.path != "/check-states":
         return await call_next(request)
     try:
-        await check_states(request.app.state.knowsvc.engine, request.query_params["model"])
+        for check in (check_states, check_crowd):
+            await check(request.app.state.knowsvc.engine, request.query_params["model"])
     except Exception:
         return PlainTextResponse(traceback.format_exc())
     return PlainTextResponse("equal")
+
+
+async def check_crowd(engine, folder, tokens=64):
+    """Eight answers at once, which outgrow a small cache."""
+    tokenizer, network = AutoTokenizer.from_pretrained(folder), AutoModelForCausalLM.from_pretrained(folder)
+    chats = [[{"role": "user", "content": f"{number} why?"}] for number in range(8)]
+    view, options = engine.with_readout(RAW), {"max_tokens": tokens, "temperature": 0}
+    replies = await asyncio.gather(*(view.complete({"messages": chat} | options) for chat in chats))
+    prompts = tokenizer.apply_chat_template(chats, add_generation_prompt=True, return_tensors="pt")
+    steps = network.generate(
+        **prompts, max_new_tokens=tokens, do_sample=False, output_hidden_states=True, return_dict_in_generate=True
+    ).hidden_states
+    for number, reply in enumerate(replies):
+        own = steps[: reply["usage"]["completion_tokens"]]
+        expected = np.array([[step[depth][number, -1].numpy() for depth in engine.model.state_depths] for step in own])
+        np.testing.assert_allclose(reply["choices"][0][STATES], expected, atol=1e-3 * np.abs(expected).max())
 
 
 async def check_states(engine, folder):

@@ -26,16 +26,16 @@ from knowsvc.engines.base import (
 )
 from knowsvc.engines.describe import describe
 from knowsvc.engines.local import adapters, loading
-from knowsvc.engines.local.call import Call
 from knowsvc.engines.local.job import Projection, Sampling, Token
+from knowsvc.engines.local.job_group import JobGroup
 from knowsvc.engines.local.options import Options, unsupported
 from knowsvc.engines.local.runners import best_runner
 from knowsvc.engines.local.scheduler import Scheduler
-from knowsvc.engines.local.states import with_states
+from knowsvc.engines.local.states import describe_states
 from knowsvc.engines.local.text import Detokenizer, StopFilter, encode_chat
 from knowsvc.engines.local.worker import Worker
 from knowsvc.engines.lora import Lora
-from knowsvc.engines.turns import Turns
+from knowsvc.engines.time_sharing import TimeSharing
 from knowsvc.errors import NotFoundError, PromptTooLongError
 from knowsvc.protocol import SAMPLES, Json
 from knowsvc.settings import Settings
@@ -58,7 +58,7 @@ class LocalEngine(Engine):
         described = describe(
             settings.model, self.tokenizer, names=(settings.model,), quantization=method, dtype=model.dtype
         )
-        self.model = with_states(described, model)
+        self.model = describe_states(described, model)
         self.network = model
         self._defaults = model.generation_config.to_diff_dict()
         self._token_text = functools.cache(lambda token: self.tokenizer.decode([token]))
@@ -72,7 +72,7 @@ class LocalEngine(Engine):
             budget = capacity  # Some recurrent layers cannot take a prompt in pieces.
         scheduler = Scheduler(capacity, budget, share_prefixes=runner.shares_prefixes)
         ends = loading.end_tokens(model, self.tokenizer)
-        self.worker = Worker(runner, scheduler, Turns(settings.training_share), ends)
+        self.worker = Worker(runner, scheduler, TimeSharing(settings.training_share), ends)
         self.adapter: Lora | None = None
         self._training = False
         self._projection: Projection | None = None
@@ -123,9 +123,9 @@ class LocalEngine(Engine):
     async def score_next(self, request: Json, groups: Sequence[Collection[int]]) -> NextToken:
         options = Options.parse(request)
         prompt = await self._prompt(options)
-        with self._call(options.cache_salt) as call:
-            call.start(prompt, top_logprobs=VISIBLE_TOKENS, groups=groups, projection=self._projection)
-            _, token = await call.next_token()
+        with self._job_group(options.cache_salt) as jobs:
+            jobs.start(prompt, top_logprobs=VISIBLE_TOKENS, groups=groups, projection=self._projection)
+            _, token = await jobs.next_token()
         return NextToken([group_logprob(token.alternatives, group) for group in groups], _stacked([token.state]))
 
     async def score_reply(self, request: Json, reply: str, top_logprobs: int) -> ScoredReply:
@@ -138,17 +138,17 @@ class LocalEngine(Engine):
             tokens.append(tokens[-1])  # The last token gives its state only if there is one more to predict.
         if start == len(tokens):
             return ScoredReply([])
-        with self._call(options.cache_salt) as call:
-            call.start(tokens, score_from=start, top_logprobs=top_logprobs, projection=self._projection)
-            scored = [(await call.next_token())[1] for _ in tokens[start:]]
+        with self._job_group(options.cache_salt) as jobs:
+            jobs.start(tokens, score_from=start, top_logprobs=top_logprobs, projection=self._projection)
+            scored = [(await jobs.next_token())[1] for _ in tokens[start:]]
         text = Detokenizer(self.tokenizer)
         entries = [self._entry(text.step(token.id), token) for token in scored[:count]]
         return ScoredReply(entries, _stacked([token.state for token in scored]))
 
     async def score_tokens(self, tokens: list[int]) -> list[float]:
-        with self._call(object()) as call:
-            call.start(tokens, score_from=1)
-            return [(await call.next_token())[1].logprob for _ in tokens[1:]]
+        with self._job_group(object()) as jobs:
+            jobs.start(tokens, score_from=1)
+            return [(await jobs.next_token())[1].logprob for _ in tokens[1:]]
 
     async def load_adapter(self, folder: Path) -> Lora:
         return await asyncio.to_thread(lambda: adapters.fitted(Lora.read(folder), self.network))
@@ -157,8 +157,8 @@ class LocalEngine(Engine):
         weights = await asyncio.to_thread(loading.read_weights, self.network, folder)
         await asyncio.wrap_future(self.worker.between_steps(lambda: self.network.load_state_dict(weights)))
 
-    def _call(self, namespace: object) -> Call:
-        return Call(self.worker, namespace=namespace, adapter=self.adapter, training=self._training)
+    def _job_group(self, namespace: object) -> JobGroup:
+        return JobGroup(self.worker, namespace=namespace, adapter=self.adapter, training=self._training)
 
     async def _generate(self, options: Options) -> AsyncGenerator[Json]:
         limit = options.max_completion_tokens or options.max_tokens
@@ -172,12 +172,12 @@ class LocalEngine(Engine):
         states: list[list[States | None]] = [[] for _ in range(options.n)]
         wanted = {"top_logprobs": options.top_logprobs, "projection": self._projection}
         running = set(range(options.n))
-        with self._call(options.cache_salt) as call:
+        with self._job_group(options.cache_salt) as jobs:
             for index in range(options.n):
                 sampling = self._sampling(options, index)
-                call.start(prompt, max_tokens=limit, sampling=sampling, **wanted)
+                jobs.start(prompt, max_tokens=limit, sampling=sampling, **wanted)
             while running:
-                index, token = await call.next_token()
+                index, token = await jobs.next_token()
                 if index not in running:
                     continue
                 if not counts[index]:
@@ -189,7 +189,7 @@ class LocalEngine(Engine):
                 finish_reason = "stop" if stops.stopped else token.finish_reason
                 if finish_reason:
                     running.remove(index)
-                    call.cancel(index)
+                    jobs.cancel(index)
                 entries = [] if token.finish_reason == "stop" else [self._entry(piece, token)]
                 logprobs = {"content": entries} if options.logprobs else None
                 chunk = self._chunk(index, {"content": content}, logprobs, finish_reason)

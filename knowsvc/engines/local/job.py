@@ -39,7 +39,7 @@ class Token(NamedTuple):
 
 @dataclass(eq=False)
 class Job:
-    """Generates up to `max_tokens` after `tokens`; or, with `score_from`, reports the tokens from there on."""
+    """One sequence. It generates up to `max_tokens`, or with `score_from` it reports the tokens from there on."""
 
     tokens: list[int]
     report: Callable[[Token | Exception], None]
@@ -50,7 +50,7 @@ class Job:
     groups: Sequence[Collection[int]] = ()
     adapter: Lora | None = None
     projection: Projection | None = None
-    # It yields to every job that is not.
+    # A job for training yields to every live job.
     training: bool = False
     # Only jobs of one namespace share a prefix.
     namespace: object = None

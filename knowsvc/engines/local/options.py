@@ -31,7 +31,7 @@ Stop = Annotated[str, Field(min_length=1, max_length=1000)]
 
 
 class Options(BaseModel):
-    """`knowsvc.chat.request` has checked the ranges of the fields that all engines share."""
+    """A request's options. `knowsvc.chat.request` has checked the ranges of those that all engines share."""
 
     model_config = ConfigDict(strict=True)
 

@@ -90,9 +90,9 @@ def best_runner(model: Any, capacity: int) -> Runner:
     try:
         if others := layers - {"full_attention", "sliding_attention"}:
             raise NotImplementedError(f"layers of type {', '.join(sorted(others))}")
-        expected = _probe(SeparateRunner(model))
+        expected = _trial_logits(SeparateRunner(model))
         packed = PackedRunner(model, capacity)
-        error = (_probe(packed) - expected).norm() / (expected - expected.mean(-1, keepdim=True)).norm()
+        error = (_trial_logits(packed) - expected).norm() / (expected - expected.mean(-1, keepdim=True)).norm()
         if not error < (1e-3 if model.dtype == torch.float32 else 0.15):
             raise NotImplementedError("its logits change when requests are packed together")
     except Exception as cause:
@@ -102,7 +102,7 @@ def best_runner(model: Any, capacity: int) -> Runner:
     return packed
 
 
-def _probe(runner: Runner) -> torch.Tensor:
+def _trial_logits(runner: Runner) -> torch.Tensor:
     """Logits of two jobs that share a prefix, over a prefill and a decoding step."""
     scheduler = Scheduler(capacity=16, prompt_budget=16, share_prefixes=runner.shares_prefixes)
     for tokens in ([11, 12, 13, 14], [11, 12, 21]):

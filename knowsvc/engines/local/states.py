@@ -3,27 +3,27 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
 from typing import Any
 
 import torch
 
 from knowsvc.engines.base import ServedModel
-from knowsvc.engines.layers import default_depth, state_depths
+from knowsvc.engines.layers import state_depths
 from knowsvc.engines.local.job import Projection, Span
 
 
 @torch.inference_mode()
-def with_states(described: ServedModel, model: Any) -> ServedModel:
+def describe_states(described: ServedModel, model: Any) -> ServedModel:
     """Some architectures pass several streams from layer to layer, and so have no one state for a token."""
+    stateless = described.without_states("This architecture has no single hidden state for a token; most others do.")
     if not (layers := len(_layers(model))):
-        return described
+        return stateless
     with _layer_outputs(model, slice(None)) as outputs:
         model(input_ids=torch.tensor([[11, 12, 13]], device=model.device), use_cache=False)
     depths = state_depths(layers)
     if [output.shape[:-1] for output in outputs] != [(3,)] * len(depths) or len({each.shape for each in outputs}) > 1:
-        return described
-    return replace(described, state_depths=depths, default_depth=default_depth(layers), state_width=outputs[0].shape[1])
+        return stateless
+    return described.with_states(layers, width=outputs[0].shape[1])
 
 
 @contextmanager

@@ -36,7 +36,7 @@ def _plain(message: Json, has_developer: bool) -> Json:
 
 
 class Detokenizer:
-    """A token's text is empty until its character is complete."""
+    """A decoder for one token at a time. A token's text is empty until its character is complete."""
 
     def __init__(self, tokenizer: Any) -> None:
         self._tokenizer = tokenizer.backend_tokenizer
@@ -47,7 +47,7 @@ class Detokenizer:
 
 
 class StopFilter:
-    """Passes text on up to the first stop string, holding back whatever may be the start of one."""
+    """A filter that passes text on up to the first stop string, holding back whatever may be the start of one."""
 
     def __init__(self, stops: list[str]) -> None:
         self.stopped = False

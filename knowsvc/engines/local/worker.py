@@ -13,21 +13,23 @@ from knowsvc.engines.local.job import Job
 from knowsvc.engines.local.runners import Runner
 from knowsvc.engines.local.sampler import advance
 from knowsvc.engines.local.scheduler import Scheduler
-from knowsvc.engines.turns import Turns
+from knowsvc.engines.time_sharing import TimeSharing
 from knowsvc.errors import EngineError
 
 logger = logging.getLogger(__name__)
 
 
-class _GivingWay(Exception):
-    pass
+class _LiveJobArrived(Exception):
+    """The signal that breaks off a step of training."""
 
 
 class Worker:
-    def __init__(self, runner: Runner, scheduler: Scheduler, turns: Turns, end_tokens: Collection[int]) -> None:
+    """The loop that runs the scheduler's steps, on a thread of its own."""
+
+    def __init__(self, runner: Runner, scheduler: Scheduler, sharing: TimeSharing, end_tokens: Collection[int]) -> None:
         self.runner = runner
         self.scheduler = scheduler
-        self._turns = turns
+        self._sharing = sharing
         self._end_tokens = end_tokens
         self._live_arrived = False
         self._inbox: queue.SimpleQueue[tuple[Job, ...] | Callable[[], None] | None] = queue.SimpleQueue()
@@ -76,25 +78,25 @@ class Worker:
     def _step(self) -> None:
         scheduler = self.scheduler
         live, waits = scheduler.has(training=False), scheduler.live_waits
-        training = self._turns.is_trainings(live=live, live_waits=waits, training=scheduler.has(training=True))
+        training = self._sharing.is_training_next(live=live, live_waits=waits, training=scheduler.has(training=True))
         try:
             if spans := scheduler.next_step(training=training):
-                advance(spans, self.runner(spans, self._give_way if training else None), self._end_tokens)
-        except _GivingWay:
+                advance(spans, self.runner(spans, self._check_for_live_jobs if training else None), self._end_tokens)
+        except _LiveJobArrived:
             scheduler.take_back()
         except Exception as cause:
             logger.exception("A model step failed")
             self._fail_all(EngineError(f"The model failed: {cause}"), spare_live=training)
 
-    def _give_way(self) -> None:
+    def _check_for_live_jobs(self) -> None:
         if self._live_arrived:
-            raise _GivingWay
+            raise _LiveJobArrived
 
     def _admit(self) -> bool:
         """Take in what has arrived, waiting if there is nothing to do. False means stop."""
         self._live_arrived = False
         if not self.scheduler.running:
-            self._turns.is_trainings(live=False, live_waits=False, training=False)
+            self._sharing.is_training_next(live=False, live_waits=False, training=False)
         local_jobs.set(self.scheduler.running)
         while not self.scheduler.running or not self._inbox.empty():
             match self._inbox.get():

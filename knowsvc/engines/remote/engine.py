@@ -7,7 +7,16 @@ from contextlib import aclosing
 from typing import Self
 
 from knowsvc.common.identity import ModelIdentity, digest
-from knowsvc.engines.base import ONE_TOKEN, VISIBLE_TOKENS, Engine, NextToken, ScoredReply, ServedModel, group_logprob
+from knowsvc.engines.base import (
+    HELLO,
+    ONE_TOKEN,
+    VISIBLE_TOKENS,
+    Engine,
+    NextToken,
+    ScoredReply,
+    ServedModel,
+    group_logprob,
+)
 from knowsvc.engines.describe import describe
 from knowsvc.engines.hub import load_tokenizer
 from knowsvc.engines.remote.upstream import Upstream
@@ -19,11 +28,11 @@ from knowsvc.settings import Settings
 
 logger = logging.getLogger(__name__)
 
-_HELLO = {"messages": [{"role": "user", "content": "Hello"}], **ONE_TOKEN}
+_NO_STATES = "An upstream server gives no hidden states: serve the model with --engine vllm to get them."
 
 
-class _Spellings:
-    """In place of a tokenizer: any text is one token, and has the same id each time."""
+class _WholeTextTokenizer:
+    """A stand-in for a tokenizer: any text is one token, and has the same id each time."""
 
     def encode(self, text: str, *, add_special_tokens: bool = False) -> list[int]:
         return [int(digest(text), 16)]
@@ -32,7 +41,7 @@ class _Spellings:
 class RemoteEngine(Engine):
     def __init__(self, upstream: Upstream, model: ServedModel, *, is_vllm: bool) -> None:
         self.upstream = upstream
-        self.model = model
+        self.model = model.without_states(_NO_STATES)
         self._is_vllm = is_vllm
         self._score_next = dialect.NextScorer()
         self._takes_template_options = True
@@ -43,11 +52,11 @@ class RemoteEngine(Engine):
         if settings.upstream is None:
             raise KnowsvcError("--engine remote needs --upstream URL")
         upstream = Upstream(settings.upstream, settings)
-        card = _chosen(await upstream.models(), settings.model if "model" in settings.model_fields_set else None)
-        model = await asyncio.to_thread(_from_its_files, card) if card.get("owned_by") == "vllm" else None
-        engine = cls(upstream, model or _by_name(card["id"]), is_vllm=model is not None)
+        card = _served_card(await upstream.models(), settings.model if "model" in settings.model_fields_set else None)
+        model = await asyncio.to_thread(_describe_from_files, card) if card.get("owned_by") == "vllm" else None
+        engine = cls(upstream, model or _describe_by_name(card["id"]), is_vllm=model is not None)
         try:
-            await engine.complete(_HELLO | {"chat_template_kwargs": {"enable_thinking": False}})
+            await engine.complete(HELLO | {"chat_template_kwargs": {"enable_thinking": False}})
         except RequestError:
             engine._takes_template_options = False
         return engine
@@ -77,7 +86,7 @@ class RemoteEngine(Engine):
         reply = await self.complete(fields | ONE_TOKEN | {"logprobs": True, "top_logprobs": VISIBLE_TOKENS})
         try:
             top = reply["choices"][0]["logprobs"]["content"][0]["top_logprobs"]
-            logprobs = {_Spellings().encode(each["token"])[0]: each["logprob"] for each in reversed(top)}
+            logprobs = {_WholeTextTokenizer().encode(each["token"])[0]: each["logprob"] for each in reversed(top)}
             # A word that is not among the top is no likelier than the last that is.
             unseen = min(logprobs.values())
         except (LookupError, TypeError, ValueError):
@@ -94,7 +103,7 @@ class RemoteEngine(Engine):
         return {"model": self.model.names[0], **for_vllm(request)}
 
 
-def _chosen(cards: list[Json], wanted: str | None) -> Json:
+def _served_card(cards: list[Json], wanted: str | None) -> Json:
     for card in cards:
         if wanted is None or wanted in (card["id"], card.get("root")):
             return card
@@ -102,7 +111,7 @@ def _chosen(cards: list[Json], wanted: str | None) -> Json:
     raise EngineError(f"The upstream server does not serve {wanted or 'a model'}: it has {served}")
 
 
-def _from_its_files(card: Json) -> ServedModel | None:
+def _describe_from_files(card: Json) -> ServedModel | None:
     """The tokenizer and the template, from where vLLM says that it loaded the model. No weights are fetched."""
     source = card.get("root") or card["id"]
     try:
@@ -112,8 +121,8 @@ def _from_its_files(card: Json) -> ServedModel | None:
         return None
 
 
-def _by_name(name: str) -> ServedModel:
+def _describe_by_name(name: str) -> ServedModel:
     identity = ModelIdentity(
         name=name, revision=None, weights=digest(f"remote {name}"), quantization=None, chat_template=""
     )
-    return ServedModel((name,), identity, _Spellings(), frozenset(), dtype="unknown", folder=None)
+    return ServedModel((name,), identity, _WholeTextTokenizer(), frozenset(), dtype="unknown", folder=None)

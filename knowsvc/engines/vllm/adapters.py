@@ -1,7 +1,6 @@
 """Adapters inside vLLM that no application can see or name."""
 
 import asyncio
-import copy
 import itertools
 import shutil
 import tempfile
@@ -10,12 +9,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from prometheus_client import REGISTRY, Gauge
 from vllm.lora.request import LoRARequest
 
 from knowsvc.engines.layers import last_mlp
 from knowsvc.engines.lora import Lora
-from knowsvc.engines.vllm.prefixes import KEEPS_CACHE
+from knowsvc.engines.vllm.compat import metrics
+from knowsvc.engines.vllm.compat.chat import ChatHandler
+from knowsvc.engines.vllm.compat.prefixes import KEEPS_CACHE
 from knowsvc.errors import ReleaseError
 
 # vLLM counts the operator's own adapters from 1.
@@ -26,13 +26,17 @@ _LINGER_SECONDS = 10
 
 @dataclass(frozen=True, eq=False)
 class HiddenAdapter:
+    """An adapter that vLLM has loaded, and that is not in its list of models."""
+
     request: LoRARequest
     # vLLM's chat handler, for which each of the model's names means this adapter.
-    chat: Any
+    chat: ChatHandler
 
 
 class Adapters:
-    def __init__(self, client: Any, chat: Any) -> None:
+    """The loader of hidden adapters."""
+
+    def __init__(self, client: Any, chat: ChatHandler) -> None:
         self._client = client
         self._chat = chat
         self._ids = itertools.count(_FIRST_ID)
@@ -50,18 +54,13 @@ class Adapters:
             await self._client.add_lora(request)
         except Exception as error:
             raise ReleaseError(f"vLLM cannot load its adapter: {error}") from error
-        chat = copy.copy(self._chat)
-        chat.models = copy.copy(chat.models)
-        chat.models.lora_requests = dict.fromkeys([None, *(m.name for m in chat.models.base_model_paths)], request)
-        adapter = HiddenAdapter(request, chat)
+        adapter = HiddenAdapter(request, self._chat.with_adapter(request))
         weakref.finalize(adapter, self._forget, asyncio.get_running_loop(), request).atexit = False
         return adapter
 
     async def unload(self, adapter: HiddenAdapter) -> None:
         await self._client.remove_lora(adapter.request.lora_int_id)
-        # vLLM keeps a series for every set of adapters that ever ran together, and members never repeat.
-        if isinstance(series := REGISTRY._names_to_collectors.get("vllm:lora_requests_info"), Gauge):
-            series.clear()
+        metrics.forget_adapters()
 
     def _forget(self, loop: asyncio.AbstractEventLoop, request: LoRARequest) -> None:
         async def forget() -> None:

@@ -12,8 +12,9 @@ _TOO_LONG = ("maximum context length", "maximum model length", "context size")
 
 
 class NextScorer:
-    """A request shows the top tokens, and the likeliest of one group. Any group that it misses costs another.
+    """The scorer of a reply's first token.
 
+    A request shows the top tokens, and the likeliest of one group. Any group that it misses costs another request.
     So the first goes to the group that was the rarest last time. No result depends on that guess.
     """
 

@@ -1,4 +1,4 @@
-"""The `Engine` seam over vLLM's own chat handler, so that its options and parsers all stay its own."""
+"""The `Engine` seam inside vLLM's API server."""
 
 import asyncio
 import copy
@@ -6,28 +6,25 @@ import functools
 import secrets
 from collections.abc import AsyncGenerator, Collection, Sequence
 from contextlib import aclosing, nullcontext
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import ValidationError
 from pydantic_core import from_json
 from vllm import SamplingParams
-from vllm.entrypoints.openai.chat_completion.protocol import ChatCompletionRequest
-from vllm.entrypoints.serve.engine.protocol import ErrorResponse
-from vllm.entrypoints.serve.exception_handling.error_response import create_error_response
 
-from knowsvc.chat.states import STATES, Readout, States
-from knowsvc.engines.base import VISIBLE_TOKENS, Adapter, Engine, NextToken, ScoredReply, TrainingRoom
+from knowsvc.chat.states import RAW, STATES, Readout, States
+from knowsvc.engines.base import HELLO, VISIBLE_TOKENS, Adapter, Engine, NextToken, ScoredReply, TrainingRoom
 from knowsvc.engines.describe import describe
 from knowsvc.engines.hub import has_chat_template, no_chat_template
-from knowsvc.engines.layers import default_depth, state_depths
 from knowsvc.engines.vllm import dialect, states
 from knowsvc.engines.vllm.adapters import Adapters, HiddenAdapter
+from knowsvc.engines.vllm.compat import weights
+from knowsvc.engines.vllm.compat.chat import ChatHandler, translated
 from knowsvc.engines.vllm.launch import RELEASE_SLOTS, SCHEDULER
 from knowsvc.engines.vllm.options import for_vllm
 from knowsvc.errors import EngineError, KnowsvcError, RequestError
-from knowsvc.protocol import Json, invalid
+from knowsvc.protocol import Json
+from knowsvc.settings import Settings
 
 _CPU_TRAINING_REQUESTS = 64
 # A reply may take a few more tokens after its prompt than on its own.
@@ -35,13 +32,15 @@ _SPARE_TOKENS = 8
 
 
 class VllmEngine(Engine):
-    def __init__(self, client: Any, chat: Any) -> None:
-        config, tokenizer = client.model_config, chat.renderer.tokenizer
+    """The engine of the vLLM server that hosts knowsvc. `connect` makes one."""
+
+    def __init__(self, client: Any, chat: ChatHandler) -> None:
+        config, tokenizer = client.model_config, chat.tokenizer
         if config.logprobs_mode != "raw_logprobs":
             raise EngineError(f"Verdicts need raw logprobs: leave out --logprobs-mode {config.logprobs_mode}")
         if 0 <= config.max_logprobs <= VISIBLE_TOKENS:
             raise EngineError(f"Verdicts need more top logprobs: set --max-logprobs above {VISIBLE_TOKENS}")
-        if not (chat.chat_template or has_chat_template(tokenizer) or config.is_multimodal_model):
+        if not (chat.template or has_chat_template(tokenizer) or config.is_multimodal_model):
             raise no_chat_template(config.model)
         self._client = client
         self._chat = chat
@@ -49,24 +48,29 @@ class VllmEngine(Engine):
         self._adapter: HiddenAdapter | None = None
         self._priority = 0
         self._score_next = dialect.NextScorer()
-        described = describe(
+        self.model = describe(
             config.model,
             tokenizer,
-            names=tuple(model.name for model in chat.models.base_model_paths),
+            names=chat.model_names,
             quantization=config.quantization,
             dtype=config.dtype,
             revision=config.revision,
-            chat_template=chat.chat_template,
+            chat_template=chat.template,
             cache_dir=client.vllm_config.load_config.download_dir,
         )
-        self.model = described
-        if client.vllm_config.parallel_config.worker_cls == states.WORKER:
-            layers, width = config.hf_text_config.num_hidden_layers, config.get_hidden_size()
-            self.model = replace(
-                described, state_depths=state_depths(layers), default_depth=default_depth(layers), state_width=width
-            )
-        self._readouts = states.Readouts(client, self.model)
+        self._readouts = states.Readouts(client)
         self._readout: Readout | None = None
+
+    @classmethod
+    async def connect(cls, client: Any, app_state: Any, settings: Settings) -> Self:
+        """The engine has hidden states only if a first request has given some."""
+        engine, config = cls(client, ChatHandler(app_state)), client.model_config
+        if (reason := await states.why_unavailable(client, wanted=settings.hidden_states)) is None:
+            engine.model = engine.model.with_states(config.hf_text_config.num_hidden_layers, config.get_hidden_size())
+            reason = None if await engine._gives_states() else states.UNSUPPORTED_VLLM
+        if reason:
+            engine.model = engine.model.without_states(reason)
+        return engine
 
     def with_adapter(self, adapter: Adapter, *, training: bool = False) -> Self:
         view = copy.copy(self)
@@ -110,7 +114,7 @@ class VllmEngine(Engine):
                     if (data := event.removeprefix("data: ")).startswith("{"):
                         chunk = from_json(data)
                         if "error" in chunk:
-                            raise _translated(chunk["error"])
+                            raise translated(chunk["error"])
                         yield await _with_states(chunk, request, fetcher) if fetcher else chunk
 
     async def score_next(self, request: Json, groups: Sequence[Collection[int]]) -> NextToken:
@@ -129,7 +133,7 @@ class VllmEngine(Engine):
         if self._readout is None:
             return ScoredReply(await dialect.score_reply(self._complete, request, reply, top_logprobs))
         tokens = await asyncio.to_thread(self.model.tokenizer.encode, reply, add_special_tokens=False)
-        sent = await self._readouts.send(self._readout)
+        sent = await self._readouts.send(self._readout, self.model)
         with states.Fetcher(self._client, sent, lookback=len(tokens) + _SPARE_TOKENS) as fetcher:
             complete = functools.partial(self._complete, fetcher=fetcher)
             entries = await dialect.score_reply(complete, request, reply, top_logprobs)
@@ -154,21 +158,23 @@ class VllmEngine(Engine):
 
     async def load_weights(self, folder: Path) -> None:
         await self._client.pause_generation(mode="wait", clear_cache=True)
-        await self._client.collective_rpc("reload_weights", kwargs={"weights_path": str(folder)})
-        config = self._client.vllm_config
-        if config.device_config.device_type == "cpu" and config.model_config.hf_config.tie_word_embeddings:
-            await self._client.collective_rpc("knowsvc_repack_head")
+        await weights.reload(self._client, folder)
         # After a failure it stays paused: the next request would kill an engine whose weights are half loaded.
         await self._client.resume_generation()
 
     async def count_prompt(self, request: Json) -> int:
-        _, (prompt,) = await self._call(self._chat.render_chat_request, request)
-        return len(prompt["prompt_token_ids"])
+        return await self._chat.count_prompt(for_vllm(request))
+
+    async def _gives_states(self) -> bool:
+        try:
+            return STATES in (await self.with_readout(RAW).complete(HELLO))["choices"][0]
+        except KnowsvcError:
+            return False  # If the request fails without states too, the service's own check says so.
 
     async def _fetcher(self, request: Json) -> states.Fetcher | None:
         if self._readout is None or request.get("use_beam_search"):
             return None
-        return states.Fetcher(self._client, await self._readouts.send(self._readout), request.get("n") or 1)
+        return states.Fetcher(self._client, await self._readouts.send(self._readout, self.model), request.get("n") or 1)
 
     async def _complete(self, request: Json, fetcher: states.Fetcher | None = None) -> Json:
         completion: Json = (await self._create(request, fetcher)).model_dump()
@@ -178,25 +184,7 @@ class VllmEngine(Engine):
         # Any other name than the model's is an adapter of the operator's own, and that one stays.
         is_ours = request.get("model", self.model.names[0]) in self.model.names
         chat = self._adapter.chat if self._adapter and is_ours else self._chat
-        return await self._call(chat.create_chat_completion, request, fetcher.xargs if fetcher else None)
-
-    async def _call(self, handler: Any, request: Json, xargs: Json | None = None) -> Any:
-        """vLLM never sees the HTTP request, so no header can set an id or a priority."""
-        fields = for_vllm(request) | {"priority": self._priority}
-        try:
-            parsed = ChatCompletionRequest.model_validate(fields)
-            if xargs:  # They are added after the validation, whose errors may quote the request.
-                parsed.vllm_xargs = (parsed.vllm_xargs or {}) | xargs
-            result = await handler(parsed)
-        except ValidationError as error:
-            raise invalid(error) from None
-        except Exception as error:
-            raise _translated(create_error_response(error).error.model_dump()) from error
-        if isinstance(result, ErrorResponse):
-            if (task := asyncio.current_task()) and task.cancelling():
-                raise asyncio.CancelledError  # vLLM's handler turns a cancellation into a 400.
-            raise _translated(result.error.model_dump())
-        return result
+        return await chat.create(for_vllm(request) | {"priority": self._priority}, fetcher.xargs if fetcher else None)
 
 
 def _counted(request: Json) -> Json:
@@ -210,7 +198,3 @@ async def _with_states(reply: Json, request: Json, fetcher: states.Fetcher) -> J
         for choice in reply["choices"]:
             choice["logprobs"] = None
     return reply
-
-
-def _translated(error: Json) -> KnowsvcError:
-    return dialect.translated(error["message"], error["code"], error.get("param"))

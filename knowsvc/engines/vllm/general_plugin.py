@@ -2,7 +2,7 @@
 
 import os
 
-from knowsvc.engines.vllm import cpu_fixes, prefixes
+from knowsvc.engines.vllm.compat import cpu_fixes, prefixes, worker_calls
 
 
 def install() -> None:
@@ -10,3 +10,4 @@ def install() -> None:
     if "knowsvc" in os.environ.get("VLLM_PLUGINS", "").split(","):
         prefixes.share()
         cpu_fixes.install()
+        worker_calls.install()

@@ -31,12 +31,23 @@ class _Recording:
     dropped: bool = False
 
 
+# A recording, and the rows and columns of a step's result that are its own.
+_Part = tuple[_Recording, tuple[slice, slice]]
+
+
+class _Selection(NamedTuple):
+    """The tokens of a step whose states are read."""
+
+    rows: list[int]
+    parts: list[_Part]
+
+
 class _Copy(NamedTuple):
-    """One step's rows on their way to the host, and for each recording the rows and columns that are its own."""
+    """One step's result on its way to the host."""
 
     done: torch.Event | None
     rows: torch.Tensor
-    parts: list[tuple[_Recording, tuple[slice, slice]]]
+    parts: list[_Part]
 
 
 class Recorder:
@@ -93,8 +104,7 @@ class Recorder:
         `states` has a tensor for each depth, with a row for each token of the spans, in their order.
         """
         self._collect()
-        raw: tuple[list[int], list[tuple[_Recording, tuple[slice, slice]]]] = [], []
-        projected: tuple[list[int], list[tuple[_Recording, tuple[slice, slice]]]] = [], []
+        raw, projected = _Selection([], []), _Selection([], [])
         offset = 0
         for request_id, start, count in spans:
             offset += count
@@ -110,6 +120,9 @@ class Recorder:
             parts.append((recording, (slice(len(rows), len(rows) + new), columns or slice(None))))
             rows += range(offset - new, offset)
             recording.next += new
+        # On a GPU, an index out of range would end the process instead of raising.
+        if sum(each.shape[1] for each in states) != self._features or min(map(len, states)) < offset:
+            raise ValueError(f"States of {[tuple(each.shape) for each in states]} do not fit {offset} tokens")
         for (rows, parts), matrix in ((raw, None), (projected, self._matrix)):
             if rows:
                 index = self._to_device(torch.tensor(rows))
@@ -141,7 +154,7 @@ class Recorder:
     def _to_device(self, tensor: torch.Tensor) -> torch.Tensor:
         return tensor if self._device.type == "cpu" else tensor.pin_memory().to(self._device, non_blocking=True)
 
-    def _to_host(self, rows: torch.Tensor, parts: list[tuple[_Recording, tuple[slice, slice]]]) -> None:
+    def _to_host(self, rows: torch.Tensor, parts: list[_Part]) -> None:
         on_host, done = rows.to("cpu", non_blocking=True), None
         if self._device.type != "cpu":
             done = torch.Event(self._device)

@@ -19,6 +19,22 @@ from knowsvc.protocol import Json
 logger = logging.getLogger(__name__)
 
 WORKER = "knowsvc.engines.vllm.state_worker.StateWorker"
+UNSUPPORTED_VLLM = (
+    "Hidden states could not be read from this model on this vLLM: another version of vLLM may give them."
+)
+
+
+async def why_unavailable(client: Any, *, wanted: bool) -> str | None:
+    """One sentence on why vLLM's workers record no states, if they don't."""
+    if (worker := client.vllm_config.parallel_config.worker_cls) == WORKER:
+        reasons: list[str | None] = await _call(client, "knowsvc_no_states") or [UNSUPPORTED_VLLM]
+        return reasons[0]
+    if not wanted:
+        return "Hidden states are turned off: serve with --hidden-states to get them."
+    return (
+        f"vLLM's worker {worker} gives no hidden states: on a CPU or a CUDA or ROCm GPU, "
+        f"start it with `knowsvc serve` and no --worker-cls, or with --worker-cls {WORKER}."
+    )
 
 
 class SentReadout(NamedTuple):
@@ -33,15 +49,14 @@ class SentReadout(NamedTuple):
 class Readouts:
     """The readouts that the workers hold. Each is sent once, and freed when nothing refers to it any more."""
 
-    def __init__(self, client: Any, model: ServedModel) -> None:
+    def __init__(self, client: Any) -> None:
         self._client = client
-        self._model = model
         self._sent: weakref.WeakKeyDictionary[Readout, SentReadout] = weakref.WeakKeyDictionary()
 
-    async def send(self, readout: Readout) -> SentReadout:
+    async def send(self, readout: Readout, model: ServedModel) -> SentReadout:
         if (sent := self._sent.get(readout)) is None:
-            name, matrix = f"knowsvc-{secrets.token_hex(16)}", self._model.readout_matrix(readout)
-            shape = (len(self._model.state_depths), self._model.state_width) if matrix is None else matrix.shape[1:]
+            name, matrix = f"knowsvc-{secrets.token_hex(16)}", model.readout_matrix(readout)
+            shape = (len(model.state_depths), model.state_width) if matrix is None else matrix.shape[1:]
             weights = None if matrix is None else matrix.tobytes()
             sending = asyncio.create_task(_call(self._client, "knowsvc_add_readout", name, weights))
             sent = self._sent[readout] = SentReadout(name, shape, sending)

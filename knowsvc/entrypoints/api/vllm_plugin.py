@@ -38,7 +38,6 @@ class Plugin:
         from knowsvc.common.logs import log_as_json
         from knowsvc.core.service import Service
         from knowsvc.engines.vllm.engine import VllmEngine
-        from knowsvc.engines.vllm.states import WORKER
         from knowsvc.errors import EngineError
 
         _log_as_vllm_does()
@@ -47,9 +46,7 @@ class Plugin:
         with _one_line_errors():
             if (args.api_server_count or 1) > 1:
                 raise EngineError("Each API process would keep its own active release: set --api-server-count 1")
-            engine = VllmEngine(engine_client, state.openai_serving_chat)
-            if self._settings.hidden_states and not engine.model.has_states:
-                raise EngineError(f"KNOWSVC_HIDDEN_STATES needs `knowsvc serve`, or --worker-cls {WORKER}")
+            engine = await VllmEngine.connect(engine_client, state, self._settings)
             state.knowsvc = Service(engine, self._settings)
             await state.knowsvc.start()
 

@@ -17,9 +17,7 @@ def calibrate(
     ] = False,
     promote: Annotated[bool, typer.Option("--promote", help="Make the release active, unless it is worse.")] = False,
     force: Annotated[bool, typer.Option("--force", help="With --promote: even if it is worse.")] = False,
-    probe: Annotated[
-        bool, typer.Option("--probe", help="Also fit a probe on a hidden state. vLLM needs --hidden-states.")
-    ] = False,
+    probe: Annotated[bool, typer.Option("--probe", help="Also fit a probe on a hidden state.")] = False,
     url: options.Url = None,
     model: options.Model = None,
     max_tokens: options.TaskMaxTokens = None,

@@ -40,7 +40,10 @@ def serve(
         typer.Option(help="On vLLM, the layers that adapters may change. all is for `--scope adapter` and RLMF."),
     ] = None,
     hidden_states: Annotated[
-        bool | None, typer.Option("--hidden-states", help="On vLLM, give the states that `calibrate --probe` reads.")
+        bool | None,
+        typer.Option(
+            "--hidden-states/--no-hidden-states", help="On vLLM, read hidden states for probes.", show_default="on"
+        ),
     ] = None,
 ) -> None:
     """Serve a model. Arguments after `--` go to `vllm serve`."""
@@ -50,8 +53,8 @@ def serve(
         settings = settings.model_copy(update={"engine": "remote"})
     if upstream and settings.engine != "remote":
         raise KnowsvcError(f"--upstream has no effect on --engine {settings.engine}")
-    if settings.engine == "remote" and (adapters or hidden_states):
-        raise KnowsvcError(f"{'--adapters' if adapters else '--hidden-states'} has no effect on --engine remote")
+    if settings.engine == "remote" and adapters:
+        raise KnowsvcError("--adapters has no effect on --engine remote")
     vllm_arguments: list[str] = context.obj or []
     if settings.engine == "vllm":
         extras.require("vLLM", "vllm")

@@ -93,7 +93,7 @@ async def test_a_step_of_training_that_fails_or_gives_way_harms_nobody(engine):
     assert await engine.complete(body) == await training == expected
 
     engine.worker.runner = lambda spans, check: 1 / 0 if check else runner(spans, check)
-    engine.worker._turns.is_trainings = lambda training, **_: training
+    engine.worker._sharing.is_training_next = lambda training, **_: training
     live, failed = await asyncio.gather(engine.complete(body), trainee.complete(body), return_exceptions=True)
     assert (live, str(failed)) == (expected, "The model failed: division by zero")
 

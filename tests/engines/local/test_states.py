@@ -1,17 +1,15 @@
 """The local engine's hidden states against transformers' own."""
 
-import asyncio
 from contextlib import closing
 
 import numpy as np
 import pytest
 
-from knowsvc.chat.states import RAW, STATES, Readout
+from knowsvc.chat.states import Readout
 from knowsvc.engines.layers import default_depth, state_depths
 from knowsvc.engines.local.engine import LocalEngine
 from knowsvc.settings import Settings
-from tests.support.chat import request
-from tests.support.states import check_states
+from tests.support.states import check_crowd, check_states
 from tests.support.tiny import tiny_model
 
 
@@ -34,12 +32,8 @@ async def test_rows_are_transformers_own(tmp_path, architecture, config):
 
 
 async def test_a_full_cache_changes_no_row(tiny):
-    bodies = [request(f"{number} why?") for number in range(8)]
     with closing(LocalEngine(Settings(model=tiny, kv_cache_gib=48 * 512 / 2**30))) as engine:
-        reading = engine.with_readout(RAW)
-        for body, crowded in zip(bodies, await asyncio.gather(*map(reading.complete, bodies)), strict=True):
-            alone = await reading.complete(body)
-            np.testing.assert_allclose(crowded["choices"][0][STATES], alone["choices"][0][STATES], atol=1e-3)
+        await check_crowd(engine, tiny, tokens=12)
 
 
 @pytest.mark.parametrize("weights", [{}, {2: np.ones((64, 1))}, {1: np.ones((63, 1))}, {1: np.ones(64)}])

@@ -8,7 +8,7 @@ from knowsvc.engines.local.job import Job, Token
 from knowsvc.engines.local.worker import Worker
 
 
-class Call:
+class JobGroup:
     """The jobs of one request, numbered as they start. Leaving the block cancels those still running."""
 
     def __init__(self, worker: Worker, **shared: Any) -> None:

@@ -1,4 +1,4 @@
-"""Whose step is next, where training shares an engine with live requests.
+"""Decide which kind of step is next, where training shares an engine with live requests.
 
 No step mixes the two. So a live answer is computed exactly as on an idle server, and training's cost is only time.
 """
@@ -7,8 +7,11 @@ import time
 from collections.abc import Callable
 
 
-class Turns:
-    """An idle engine is training's. A busy one gives it `share` of the time, and none while a live request waits."""
+class TimeSharing:
+    """The account of an engine's time between training and live requests.
+
+    Training may use all of an idle engine, `share` of a busy one's time, and none while a live request waits.
+    """
 
     def __init__(self, share: float, clock: Callable[[], float] = time.monotonic) -> None:
         self._share = share
@@ -19,7 +22,7 @@ class Turns:
         self._saved = 0.0
         self._step_seconds = 0.0
 
-    def is_trainings(self, *, live: bool, live_waits: bool, training: bool) -> bool:
+    def is_training_next(self, *, live: bool, live_waits: bool, training: bool) -> bool:
         """Call it before each step. `live` and `training` say which kinds have work."""
         now = self._clock()
         spent, self._since = now - self._since, now

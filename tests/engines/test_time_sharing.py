@@ -6,15 +6,15 @@ from hypothesis import strategies as st
 
 from knowsvc.engines.local.job import Job
 from knowsvc.engines.local.scheduler import Scheduler
-from knowsvc.engines.turns import Turns
+from knowsvc.engines.time_sharing import TimeSharing
 
 
 def trainings_time(share, steps, **state):
     """Live steps take a second, and training's three."""
     now, spent = [0.0], 0
-    turns = Turns(share, clock=lambda: now[0])
+    sharing = TimeSharing(share, clock=lambda: now[0])
     for _ in range(steps):
-        training = turns.is_trainings(training=True, **state)
+        training = sharing.is_training_next(training=True, **state)
         now[0] += 3 if training else 1
         spent += 3 * training
     return spent / now[0]
@@ -29,9 +29,9 @@ def test_training_has_an_idle_engine_its_share_of_a_busy_one_and_nothing_while_r
 
 def test_a_short_request_after_idle_training_pays_for_none_of_it():
     now = [0.0]
-    turns, taken = Turns(0.05, clock=lambda: now[0]), []
+    sharing, taken = TimeSharing(0.05, clock=lambda: now[0]), []
     for live in [False] * 3 + [True] * 30:
-        taken.append(turns.is_trainings(live=live, live_waits=False, training=True))
+        taken.append(sharing.is_training_next(live=live, live_waits=False, training=True))
         now[0] += 3 if taken[-1] else 1
     assert taken == [True] * 3 + [False] * 30
 

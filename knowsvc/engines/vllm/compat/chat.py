@@ -1,0 +1,62 @@
+"""vLLM's own chat handler, so that its options and parsers all stay its own."""
+
+import asyncio
+import copy
+from typing import Any, Self
+
+from pydantic import ValidationError
+from vllm.entrypoints.openai.chat_completion.protocol import ChatCompletionRequest
+from vllm.entrypoints.serve.engine.protocol import ErrorResponse
+from vllm.entrypoints.serve.exception_handling.error_response import create_error_response
+
+from knowsvc.engines.vllm import dialect
+from knowsvc.errors import KnowsvcError
+from knowsvc.protocol import Json, invalid
+
+
+class ChatHandler:
+    """The handler of a vLLM server. It never sees the HTTP request, so no header can set an id or a priority."""
+
+    def __init__(self, app_state: Any) -> None:
+        self._serving = serving = app_state.openai_serving_chat
+        self.tokenizer = serving.renderer.tokenizer
+        # The operator's `--chat-template`.
+        self.template: str | None = serving.chat_template
+        self.model_names = tuple(model.name for model in serving.models.base_model_paths)
+
+    def with_adapter(self, adapter: Any) -> Self:
+        """A handler for which each of the model's names means this `LoRARequest`."""
+        handler = copy.copy(self)
+        handler._serving = serving = copy.copy(self._serving)
+        serving.models = copy.copy(serving.models)
+        serving.models.lora_requests = dict.fromkeys([None, *self.model_names], adapter)
+        return handler
+
+    async def create(self, request: Json, xargs: Json | None = None) -> Any:
+        """A completion, or a stream's server-sent events. `xargs` join the request's own `vllm_xargs`."""
+        return await _handled(self._serving.create_chat_completion, request, xargs)
+
+    async def count_prompt(self, request: Json) -> int:
+        _, (prompt,) = await _handled(self._serving.render_chat_request, request)
+        return len(prompt["prompt_token_ids"])
+
+
+def translated(error: Json) -> KnowsvcError:
+    return dialect.translated(error["message"], error["code"], error.get("param"))
+
+
+async def _handled(method: Any, request: Json, xargs: Json | None = None) -> Any:
+    try:
+        parsed = ChatCompletionRequest.model_validate(request)
+        if xargs:  # They are added after the validation, whose errors may quote the request.
+            parsed.vllm_xargs = (parsed.vllm_xargs or {}) | xargs
+        result = await method(parsed)
+    except ValidationError as error:
+        raise invalid(error) from None
+    except Exception as error:
+        raise translated(create_error_response(error).error.model_dump()) from error
+    if isinstance(result, ErrorResponse):
+        if (task := asyncio.current_task()) and task.cancelling():
+            raise asyncio.CancelledError  # vLLM's handler turns a cancellation into a 400.
+        raise translated(result.error.model_dump())
+    return result
