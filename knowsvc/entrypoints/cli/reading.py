@@ -52,7 +52,7 @@ def _understanding(found: QuestionSet, questions: Sequence[Question]) -> Iterato
     part = "" if len(questions) == len(found.questions) else f"the first {len(questions):,} of "
     yield f"Read {part}{count(len(found.questions), 'row')} of {excerpt(found.source)} as {shapes}."
     roles = _ROLES | {"reply": _ROLES["answer" if questions[0].response is None else "response"]}
-    used, unused = {}, dict[str, None]()
+    used, unused = dict[str, str](), dict[str, None]()
     for layout in found.layouts:
         used |= {name: roles.get(field, field) for field, name in layout.columns.items()}
         used |= dict.fromkeys(layout.options, "option")

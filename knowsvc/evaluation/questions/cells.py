@@ -141,7 +141,7 @@ def structure(value: object) -> object:
     """The list or object in a cell, whether JSON, pandas or NumPy wrote it. Any other value stays as it is."""
     if not isinstance(value, str):
         return value
-    cell = value.strip()
+    cell = value.replace("\xa0", " ").strip()
     with suppress(ValueError, RecursionError):
         return json.loads(cell, parse_float=Numeral)
     if _NUMPY_STRINGS.fullmatch(cell):

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from knowsvc.chat.request import last_question, text_of
 from knowsvc.evaluation.questions import cells
 from knowsvc.protocol import Json
+from knowsvc.text.words import normalise
 
 _SPEAKERS = ("role", "from", "type")
 _ROLES = {"human": "user", "gpt": "assistant", "chatgpt": "assistant", "ai": "assistant", "bot": "assistant"}
@@ -45,8 +46,8 @@ def read_chat(value: object) -> Chat:
 
 
 def _message(turn: Json) -> Json:
-    role = _speaker(turn)
-    role = _ROLES.get(role.casefold(), role.casefold())
+    speaker = normalise(_speaker(turn)).replace(" ", "_")
+    role = _ROLES.get(speaker, speaker)
     if "role" not in turn:
         return {"role": role, "content": _content(turn[_content_key(turn) or "content"])}
     # `weight` is a fine-tuning file's own, and no part of a request.

@@ -15,7 +15,7 @@ def decode(name: str, data: bytes, encoding: str | None) -> str:
         era = chardet.EncodingEra.MODERN_WEB
         encoding = chardet.detect(data, encoding_era=era, max_bytes=len(data) + 1, compat_names=False)["encoding"]
         if encoding is None:
-            raise DataError(f"{name}: not a text file; is this JSONL, JSON, CSV, TSV, xlsx or Parquet?")
+            raise DataError(f"{name}: not a text file, xlsx or Parquet; if it is text, give --encoding")
         if not encoding.startswith(("ascii", "utf")):
             _log.warning("%s is not UTF-8, and was read as %s. If that is wrong, give --encoding.", name, encoding)
     try:

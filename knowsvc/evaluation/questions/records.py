@@ -67,7 +67,7 @@ class _RowReader:
             context=self._read("context", cells.passages) or None,
             set=self._read("set", cells.text),
             language=self._read("language", cells.language),
-            task=self._read("task", _task) or self._shape.task,
+            task=_task(self._raw("task")) or self._shape.task,
             fields=self._structure("fields", structures.json_object),
             response_format=self._structure("response_format", structures.response_format),
             tools=tools,

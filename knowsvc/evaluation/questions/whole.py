@@ -22,6 +22,7 @@ _NEARLY_ALL = 0.8
 
 def complete(entries: Sequence[Entry]) -> tuple[list[Question], Notation | None]:
     """The finished questions, and the notation of their answers where they have options."""
+    _check_replies(entries)
     notation, labels, formats = _notation(entries), _labels(entries), _formats(entries)
     questions = []
     for entry in entries:
@@ -36,6 +37,15 @@ def complete(entries: Sequence[Entry]) -> tuple[list[Question], Notation | None]
             row = replace(row, question=_extraction_prompt(row))
         questions.append(row)
     return _with_tasks(questions), notation
+
+
+def _check_replies(entries: Sequence[Entry]) -> None:
+    """Where other rows have a gold answer beside their reply, a row without one must not take its reply for gold."""
+    replies = [entry for entry in entries if "reply" in entry.layout.columns]
+    gold = next((entry.layout.columns["answer"] for entry in replies if "answer" in entry.layout.columns), None)
+    for place, layout, row in replies if gold else ():
+        if row.response is None and "answer" not in layout.columns:
+            raise DataError(f"{place}: the row has no {gold!r}, as others have; add it, or remove the row")
 
 
 def _with_tasks(rows: list[Question]) -> list[Question]:

@@ -170,6 +170,18 @@ def test_a_chats_last_turn_is_a_logged_reply_where_something_else_can_grade_it(l
     assert load_questions("faq.csv", judged=True)[2] == Question(Q, (), (USER,), response="Ashby", needs_judge=True)
 
 
+def test_a_logged_reply_never_stands_in_for_a_missing_gold_answer(load):
+    row = {"question": Q, "answer": "In Ely.", "contexts": [TEXT]}
+    with pytest.raises(DataError, match="line 2: the row has no 'ground_truth'"):
+        load(lines(row | {"ground_truth": "Ashby"}, row))
+
+
+def test_text_pasted_or_typed_by_hand_reads_the_same(load):
+    row, question = SHAPES["old-ragas"]
+    assert load(table([row]).replace(" ", "\xa0")) == [question]
+    assert load(lines({"messages": [USER | {"role": " User "}, SAID | {"role": "Assistant"}]})) == [CHAT]
+
+
 def test_a_reply_with_no_gold_needs_a_judge(load):
     with pytest.raises(DataError, match=r"line 2: the reply has no gold answer.*--judge-url"):
         load("prompt,response\nQ?,A")

@@ -16,7 +16,7 @@ def shown(renderable, width=80):
 
 
 def test_report_fits_80_columns_at_its_widest(simulate):
-    rows = simulate(200, sets=NAMES, idk_declined=True)
+    rows = simulate(200, sets=NAMES, idk_declined=True, idk_correct=False)
     # Flipping the grades makes every d′ and both its bounds negative: the widest cells there are.
     report = summarise([row.model_copy(update={"correct": not row.correct}) for row in rows], {})
     text = shown(report_table(report))
