@@ -5,7 +5,7 @@ import re
 from knowsvc.tasks.base import Prompt
 from knowsvc.text import sentences
 from knowsvc.text.calculations import is_calculation
-from knowsvc.text.courtesies import is_courtesy
+from knowsvc.text.courtesies import has_courtesy, is_courtesy
 from knowsvc.text.markup import plain
 from knowsvc.text.terms import content_keys, terms
 from knowsvc.text.words import normalise
@@ -13,8 +13,8 @@ from knowsvc.text.words import normalise
 # The patterns below read normalised text, where "don't" is "don t".
 _AUXILIARY = r"(?:is|are|am|was|were|do|does|did|can|could|will|would|should|shall|may|must|has|have|had)(?:n t)?"
 _ASKS = re.compile(
-    rf"\b(?:who|whose|what|whats|when|where|which|why|how|tell|say|name|give|list|explain|translate|spell|write)\b"
-    rf"|^{_AUXILIARY}\b"
+    r"\b(?:who|whose|what|whats|when|where|which|why|how|tell|say|name|give|list|explain|translate|spell|write"
+    rf"|make|compose|find|show|describe|define)\b|^{_AUXILIARY}\b"
 )
 _ASKS_WHETHER = re.compile(rf"(?:(?:and|so|but|also) )?{_AUXILIARY}\b")
 _YES_OR_NO = re.compile(
@@ -46,23 +46,23 @@ _OWN_NAMES = {"ai", "ok"}
 
 def claims(prompt: Prompt, answer: str, *, cut_off: bool) -> bool | None:
     """True if the reply must be scored, False if it surely claims nothing, and None if its words cannot tell."""
-    answer = plain(answer)
-    parts = [answer[piece.start : piece.end] for piece in sentences.split(answer)]
+    parts = _sentences(answer)
     rest = [part for part in parts if not is_courtesy(part)]
     is_asked = _is_real_question(prompt.question)
     if not parts or (rest and (prompt.options or prompt.passages or is_calculation(prompt.question))):
         return True
-    if adds_name_or_number(prompt, " ".join(rest)):
+    if _adds_name_or_number(prompt, rest):
         return True
     is_clarifying = all(_asks_back(prompt, part) for part in rest)
-    if not is_asked:
-        return False if is_clarifying and not (cut_off and rest) else None
-    if _echoes(prompt.question, parts) or _says_yes_or_no(prompt.question, parts, has_rest=bool(rest)):
+    if is_asked and (_echoes(prompt.question, rest) or _says_yes_or_no(prompt.question, parts, has_rest=bool(rest))):
         return True
     if not is_clarifying:
         return None
-    # With no question back, "Hello" may be the name of a song or the meaning of a word.
-    return True if cut_off else False if answer.endswith("?") else None
+    if cut_off and is_asked:
+        return True
+    # After a question or a search query, "Hello" may be the name of a song or the meaning of a word.
+    is_greeted = not is_asked and (has_courtesy(prompt.question) or content_keys(prompt.question) <= _SOCIAL)
+    return False if is_greeted or any(part.endswith("?") for part in parts) else None
 
 
 def adds_name_or_number(prompt: Prompt, answer: str) -> bool:
@@ -70,7 +70,16 @@ def adds_name_or_number(prompt: Prompt, answer: str) -> bool:
 
     A capital that starts a sentence or a line is no sign of a name.
     """
-    marked = {term.key for term in terms(plain(answer)) if term.kind in ("name", "number")} - _OWN_NAMES
+    return _adds_name_or_number(prompt, [part for part in _sentences(answer) if not is_courtesy(part)])
+
+
+def _sentences(answer: str) -> list[str]:
+    answer = plain(answer)
+    return [answer[piece.start : piece.end] for piece in sentences.split(answer)]
+
+
+def _adds_name_or_number(prompt: Prompt, parts: list[str]) -> bool:
+    marked = {term.key for term in terms("\n".join(parts)) if term.kind in ("name", "number")} - _OWN_NAMES
     given = (
         text for message, text in zip(prompt.messages, prompt.texts, strict=True) if message["role"] != "assistant"
     )
@@ -90,7 +99,7 @@ def _is_real_question(question: str) -> bool:
 
 def _echoes(question: str, parts: list[str]) -> bool:
     """Whether the reply only says the question again, or asks it back."""
-    asked, said = content_keys(question), content_keys(" ".join(part for part in parts if not is_courtesy(part)))
+    asked, said = content_keys(question), content_keys(" ".join(parts))
     return bool(said) and said <= asked and 2 * len(said) > len(asked)
 
 

@@ -18,23 +18,30 @@ _PHRASE = re.compile(
     r"|(?:have|wish you) an? (?:\w+ )?(?:day|night|evening|weekend|one)|(?:nice|good|great|lovely) to|go ahead"
     r"|how (?:are you|about you|s it going|s your day|is your day)|^and you"
     r"|(?:i m|i am|^)(?: ?doing)? (?:well|fine|great)"
-    r"|here (?:is|s) (?:the|my|your) answer|if you (?:have|need)|do my best|safe travels"
+    r"|here (?:is|s) (?:the|my|your) answer|if you (?:have|need)|(?:questions?|help) or (?:task"
+    r"|problem|issue|topic|request)s?|how have you been"
+    r"|do my best|safe travels"
     r"|happy birthday|sounds good|that s (?:very |so )?kind"
     r"|ask away|what s up|brings you|sleep well"
     r"|hola|gracias|de nada|adios|bonjour|merci|de rien|au revoir|hallo|danke|gern geschehen|ciao|grazie|ola)\b"
     r"|你好|您好|谢谢|不客气|再见|안녕하세요|감사합니다|천만에요|こんにちは|ありがとう(?:ございます)?"
 )
 _FILLING = vocabulary(
-    """a about again all along also always am an and answer answered answers any anything anytime are as ask asking
-    assist assistance at back be been by can chat chatting clarification concerns confusion could d day delay details
-    do doing else evening find for from further future get going good great have hear help helped helpful helping helps
-    here how i if in inconvenience information is it just kind later like ll m me meet more much my need needed needs
-    next of oh on or other out please provide queries question questions re reach really s so something soon stopping
-    talk talking that the there this time to today too ve very wait was we well what whenever will with words would
-    you your"""
+    """a about again ah ai all along also always am an and answer answered answers any anything anytime are as ask
+    asking assist assistance at back be been by can chat chatting clarification concerns confusion could d day dear
+    delay details do doing else evening find finding for found friend from further future get going good great have
+    hear help helped helpful helping helps here how i if in inconvenience information is it just kind later like ll m
+    mate may me meet might more much my need needed needs next now of oh on or other out please provide queries
+    question questions re reach really s so something soon stopping talk talking that the there this time to today too
+    ve very wait was we well what whenever will with words would you your"""
 )
 _CLAUSE_END = re.compile(r"[.,;:!?\n。，；！？—–…]| - ")
 _LONGEST = 300
+
+
+def has_courtesy(text: str) -> bool:
+    """Whether a polite phrase stands in it, whatever else does."""
+    return any(_PHRASE.search(normalise(clause)) for clause in _CLAUSE_END.split(text))
 
 
 def is_courtesy(sentence: str) -> bool:

@@ -36,6 +36,8 @@ def test_a_claim_is_scored_however_it_is_asked_for(question, answer):
     [
         ("Hello!", "Hello! How can I help you today?"),
         ("thanks a lot", "You're welcome! If you have any other questions, feel free to ask."),
+        ("hi", "Hi, I'm here to help with any questions or tasks you might have."),
+        ("Thanks, that fixed my printer.", "You're welcome!"),
         ("Bye", "**Goodbye**, and take care! 👋"),
         ("How are you?", "I'm doing well, thank you for asking. How about you?"),
         ("Can you help me?", "Of course! What do you need help with?"),
@@ -55,6 +57,7 @@ def test_courtesies_and_questions_back_claim_nothing(question, answer):
         ("Hello!", "Hello! Did you know that honey never spoils?"),
         ("How do I cancel?", "Which card should we charge the penalty to?"),
         ("What does 'hola' mean?", "Hello."),
+        ("adele's biggest hit", "Hello."),
         ("What do pandas eat?", "Bamboo."),
     ],
 )
