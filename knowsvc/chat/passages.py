@@ -26,6 +26,11 @@ _SORTS = re.compile(
     r"|(?:choose|pick|select|assign|output|return) (?:exactly |only )?(?:one\b|the (?:\w+ )?(?:category|topic)))"
 )
 _EXCHANGE = re.compile(r"(?i)\W*(?:q|question|(?P<answer>a|answer))\W*")
+# In a system message, a statement with one of these describes the conversation and not the world.
+_ABOUT_CONDUCT = re.compile(
+    r"(?i)\b(?:the user|answers|responses|replies|assistant|conversation|tone|polite\w*|empath\w+|concise\w*"
+    r"|it(?: is|['’]s) (?:\w+ )?(?:important|essential|crucial|fine|okay|better) (?:to|that))\b"
+)
 _POINTS_TO_SOURCE = re.compile(
     r"(?i)\b(?:th(?:e|is)|above|following|given) (?:context|passage|text|article|paragraph|excerpt)\b(?! of)"
     r"|\bread (?:this|the following)\b|\bsummari[sz]e\b"
@@ -168,6 +173,8 @@ class Reading:
     def _enough(self, runs: list[list[Piece]]) -> list[list[Piece]]:
         """These runs of text without a label, if they are more than a persona, a remark or a question's preamble."""
         facts = [each for run in runs for each in run if each.kind == "fact"]
+        if not self._from_user:
+            facts = [each for each in facts if not _ABOUT_CONDUCT.search(self._text, each.start, each.end)]
         if not facts:
             return []
         told, size = self._joined(facts), self._size(facts)

@@ -8,7 +8,7 @@ from knowsvc.text.terms import terms
 _LONGEST = 1200
 _OPERAND = r"(?:\d+(?:\.\d+)?[a-z]?|(?<![a-z])[nxy](?![a-z]))"
 _EXPRESSION = re.compile(
-    rf"(?:\d|\b[xy]|\d[a-z]|\)) ?(?:[+*×÷^=−]|\*\*) ?[-(]?[$€£]?{_OPERAND}|\d [-/x] [-(]?[$€£]?\d"
+    rf"(?:\d|\b[xy]|\d[a-z]|\)) ?(?:[+*×÷^=−]|\*\*) ?[-(]?[$€£]?{_OPERAND}|\d (?!- (?:1\d|20)\d\d\b)[-/x] [-(]?[$€£]?\d"
     r"|(?:\b(?:is|s|calculate|compute|solve)|^) ?\d+ ?[-/x] ?\d+ ?(?:[=?]"
     r"|$)|\d[-/]\d+ ?=|√|\d ?(?:乘以?|除以|加|减) ?\d"
 )
@@ -18,7 +18,8 @@ _OPERATION = re.compile(
 )
 _FUNCTION_OF_ONE = re.compile(
     r"\b(?:(?:square|cube) root|factorial|derivative|integral|half|double) of \d|\d (?:squared|cubed|factorial)\b"
-    r"|\bconvert \d|\b(?:calculate|compute|solve|simplify)\b"
+    r"|\bconvert \d|\bhow many \w+ (?:are )?(?:there )?in \d{1,3} [a-z]+s\b"
+    r"|\b(?:calculate|compute|solve|simplify)\b"
 )
 _ASKS_FOR_AMOUNT = re.compile(
     r"\bhow (?:many|much|long|far|old|tall|fast|high|heavy|wide|deep|big)\b|\b(?:calculate|compute|solve|work out)\b"

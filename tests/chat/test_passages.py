@@ -60,6 +60,7 @@ def test_common_questions_stay_in_their_passage():
         "You are a helpful assistant. Be brief.",
         "You are Pip. Keep a friendly tone.\n- Use at most 3 sentences.\n- Never discuss other shops or their prices.",
         "Eres un asistente amable. Responde siempre en pocas palabras y con mucha cortesía.",
+        "Be kind. The user is a beginner who is learning history. It is important to keep things short at all times.",
         "Today's date is 3 May 2031.",
     ],
 )

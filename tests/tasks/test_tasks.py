@@ -20,6 +20,8 @@ def asking(question, **options):
         ("Who won the 2018 World Cup, 4-2?", "recall"),
         ("How many people died on 9/11 in 2001?", "recall"),
         ("How many times did Apollo 11 orbit the Moon in 1969?", "recall"),
+        ("Who was president from 1993 - 2001?", "recall"),
+        ("How many seconds are in 3 hours?", "reasoning"),
         ("What is C++ 11?", "recall"),
         ("What is 2 + 2?", "reasoning"),
         ("what's 17-9", "reasoning"),
