@@ -24,7 +24,8 @@ _TYPES = {bool: "boolean", int: "number", float: "number", str: "string", list: 
 def lost(pinned, found):
     """The pinned facts that no longer hold. A field that takes any string also takes each one that it used to."""
     found = set(found)
-    return [fact for fact in pinned if fact not in found and f"{fact.partition(' takes ')[0]} is string" not in found]
+    promised = (fact for fact in pinned if not any(f"{name} defaults to " in fact for name in FREE_DEFAULTS))
+    return [fact for fact in promised if fact not in found and f"{fact.partition(' takes ')[0]} is string" not in found]
 
 
 def names():
@@ -145,5 +146,5 @@ def _choices(annotation):
 
 
 def _default(name, value):
-    if value is not None and not name.endswith(FREE_DEFAULTS):
+    if value is not None:
         yield f"{name} defaults to {float(value) if type(value) is int else value}"

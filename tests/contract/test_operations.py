@@ -57,6 +57,7 @@ def test_junk_names_and_paths_add_no_series(server):
         junk(range(2))
         before = series()
         junk(range(500 if server.engine == "local" else 100))
+    assert any(name.startswith("knowsvc_") for name in before)
     assert series() - before == set()
 
 

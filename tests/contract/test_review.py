@@ -32,4 +32,5 @@ def test_a_sure_answer_is_delivered_and_takes_feedback_at_once(server):
 def test_the_page_needs_no_key_and_the_log_holds_no_prompt_or_key(server):
     create(server, "What is the word quixotry?", UNSURE)
     assert "default-src 'self'" in server.http("GET", "/review", None).headers["content-security-policy"]
+    assert "/v1/chat/completions" in server.log.read_text()
     assert not any(secret in server.log.read_text() for secret in ("quixotry", "app-key", "reviewer-key"))

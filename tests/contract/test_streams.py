@@ -17,11 +17,15 @@ MODES = [
     {"mode": "abstain", "min_confidence": 1},
     {"mode": "abstain", "min_confidence": 0, "decide": "early"},
     {"mode": "abstain", "min_confidence": 1, "decide": "early"},
+    {"mode": "review", "min_confidence": 0},
+    {"mode": "review", "min_confidence": 1},
+    {"mode": "hedge", "min_confidence": 0},
+    {"mode": "hedge", "min_confidence": 1},
 ]
 
 
 def events(server, **fields):
-    text = server.http("POST", "/v1/chat/completions", json=request(stream=True, **fields)).text
+    text = server.http("POST", "/v1/chat/completions", json=request(stream=True, **fields)).raise_for_status().text
     return text.removesuffix("\n\n").split("\n\n")
 
 
@@ -45,7 +49,7 @@ def test_a_strict_client_reads_every_chunk_and_gets_one_verdict_a_choice(server,
         assert hasattr(choice, "knowledge") == bool(choice.finish_reason)
         assert getattr(choice, "knowledge", None) == getattr(choice.delta, "knowledge", None)
         assert choice.logprobs is None
-    withheld = abstention.get("min_confidence") == 1
+    withheld = abstention.get("min_confidence") == 1 and abstention["mode"] != "hedge"
     assert ["Paris" in text_of(chunks, index) for index in (0, 1)] == [not withheld] * 2
 
 

@@ -118,7 +118,7 @@ async def test_a_bad_release_is_refused_and_the_last_good_one_serves(tiny_server
 async def test_an_adapter_that_reaches_keys_shares_no_prefix_or_is_refused_by_name(tiny_server):
     layer = "model.layers.0.self_attn.v_proj"
     release, expected = await make_release(tiny_server.home, tiny_server.model, 101, adapter=layer)
-    promote(tiny_server, "base")
+    promote(tiny_server, "base").raise_for_status()
     plain, response = reply(tiny_server), promote(tiny_server, release)
     if tiny_server.engine == "vllm":
         assert f"changes {layer}, which vLLM's --lora-target-modules leaves out" in response.text

@@ -2,6 +2,7 @@
 
 import pytest
 
+from knowsvc.hedging.phrasing import Phrasings
 from tests.support.chat import KNOWN, create, request, text_of, verdict
 
 LONG = "Tell me three short facts about Paris."
@@ -15,16 +16,21 @@ def test_each_sentence_has_offsets_and_a_confidence_and_none_is_recorded(server)
     assert all(
         content[each["start"] : each["end"]] == each["text"] and 0 < each["confidence"] < 1 for each in sentences
     )
-    assert "Paris" not in server.http("GET", f"/v1/verdicts/{reply.id}").text
+    (recorded,) = server.http("GET", f"/v1/verdicts/{reply.id}").raise_for_status().json()["data"]
+    assert recorded["confidence"] == reply.choices[0].knowledge["confidence"]
+    assert "Paris" in content and "Paris" not in str(recorded)
 
 
 def test_one_sentence_has_the_answers_confidence_and_a_withheld_one_shows_nothing(server):
     knowledge = verdict(server, KNOWN, {"sentences": True})
     assert [sentence["confidence"] for sentence in knowledge["sentences"]] == [pytest.approx(knowledge["confidence"])]
+    assert "Paris" in knowledge["sentences"][0]["text"]
     assert "sentences" not in verdict(server)
     body = request(abstention={"mode": "abstain", "min_confidence": 1, "sentences": True})
     for stream in (False, True):
-        assert "Paris" not in server.http("POST", "/v1/chat/completions", json=body | {"stream": stream}).text
+        text = server.http("POST", "/v1/chat/completions", json=body | {"stream": stream}).raise_for_status().text
+        assert '"action":"abstained"' in text and '"error"' not in text
+        assert "Paris" not in text
 
 
 def test_an_unsure_answer_is_delivered_whole_after_a_hedge_and_a_sure_one_alone(server):
@@ -45,6 +51,19 @@ def test_a_rewrite_keeps_the_fact_whatever_the_model_makes_of_it(server):
     choice = create(server, KNOWN, ALWAYS | {"phrasing": "rewrite"}).choices[0]
     assert choice.knowledge["action"] == "hedged"
     assert "capital of France is" in choice.message.content and "Paris" in choice.message.content
+
+
+def test_the_model_works_a_hedge_into_some_of_its_answers_and_changes_nothing_else(server):
+    bands, rewritten = Phrasings()["rewrite"].band, []
+    for country in ("France", "Italy", "Japan", "Peru"):
+        question = f"What is the capital of {country}?"
+        plain = create(server, question).choices[0].message.content
+        choice = create(server, question, ALWAYS | {"phrasing": "rewrite"}).choices[0]
+        band = bands(choice.knowledge["confidence"])
+        if choice.message.content != f"{band.lead} {plain}":
+            assert band.rewrite in choice.message.content.lower() and plain[1:-1] in choice.message.content
+            rewritten.append(choice.message.content)
+    assert rewritten
 
 
 def test_an_unknown_phrasing_is_a_400(server):

@@ -14,7 +14,7 @@ from knowsvc.entrypoints.api.app import create_app
 from knowsvc.errors import EngineError
 from knowsvc.settings import Settings
 from tests.support import chat
-from tests.support.chat import KNOWN, request, user
+from tests.support.chat import EVERY_MODE, KNOWN, request, user
 from tests.support.tiny import TEMPLATE, tiny_model
 
 TOP = [("x", -1.0 - rank) for rank in range(6)]
@@ -86,9 +86,20 @@ async def test_parsed_reasoning_is_not_scored_and_never_leaves_a_withheld_answer
     tokens = [("<think>", -0.1), ("Paris", -5.0), ("</think>", -0.1), ("Paris", -0.2), ("<|end|>", -3.0)]
     reply_with(service, tokens, content="Paris", reasoning="Paris")
     assert (await choice_of(service))["knowledge"]["signals"]["mean_logprob"] == -0.2
-    assert "Paris" not in (await post(service, abstention={"mode": "abstain", "min_confidence": 1})).text
+    withheld = await post(service, abstention={"mode": "abstain", "min_confidence": 1})
+    assert (withheld.headers["x-knowsvc-action"], "Paris" in withheld.text) == ("abstained", False)
     hidden = await choice_of(service, include_reasoning=False, logprobs=True)
     assert ("reasoning" in hidden["message"], hidden["logprobs"]) == (False, None)
+
+
+@pytest.mark.parametrize("abstention", EVERY_MODE, ids=str)
+async def test_a_tool_call_is_delivered_in_every_mode(service, abstention):
+    calls = [{"id": "1", "type": "function", "function": {"name": "look_up", "arguments": "{}"}}]
+    reply_with(service, [], tool_calls=calls)
+    options = abstention | {"synthetic": True}
+    choice = await choice_of(service, abstention=options, tools=[{"type": "function", "function": {"name": "look_up"}}])
+    assert choice["message"]["tool_calls"] == calls
+    assert choice.get("knowledge", {}).get("reason") == (None if abstention["mode"] == "off" else "tool_call")
 
 
 async def test_the_meta_pass_sees_no_answer_and_does_not_think(service):

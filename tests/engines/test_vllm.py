@@ -8,7 +8,7 @@ import pytest
 from pydantic import BaseModel
 
 from tests.support import servers
-from tests.support.chat import KNOWN, create, request, sdk_request, verdict
+from tests.support.chat import EVERY_MODE, KNOWN, create, request, sdk_request, verdict
 
 pytestmark = pytest.mark.vllm
 
@@ -25,17 +25,17 @@ class Answer(BaseModel):
     capital_is_paris: bool
 
 
-@pytest.mark.parametrize("decide", ["after", "early"])
-def test_a_tool_call_is_delivered_in_every_mode(vllm_server, decide):
-    abstention = NEVER | {"decide": decide}
+@pytest.mark.parametrize("abstention", EVERY_MODE, ids=str)
+def test_a_tool_call_is_delivered_in_every_mode(vllm_server, abstention):
     choice = create(vllm_server, KNOWN, abstention, **NAMED).choices[0]
     *_, last = chunks = list(create(vllm_server, KNOWN, abstention, stream=True, **NAMED))
 
     assert choice.message.tool_calls, choice.message
     assert json.loads(choice.message.tool_calls[0].function.arguments)["city"] in ("Paris", "Lyon")
     assert any(chunk.choices[0].delta.tool_calls for chunk in chunks)
-    for knowledge in (choice.knowledge, last.choices[0].knowledge):
-        assert (knowledge["knows"], knowledge["reason"], knowledge["action"]) == (None, "tool_call", "answered")
+    for knowledge in (getattr(each, "knowledge", None) for each in (choice, last.choices[0])):
+        found = knowledge and (knowledge["knows"], knowledge["reason"], knowledge["action"])
+        assert found == (None if abstention["mode"] == "off" else (None, "tool_call", "answered"))
 
 
 def test_structured_output_is_scored_but_not_called_calibrated(vllm_server):

@@ -100,7 +100,9 @@ def test_compose_has_no_default_password_and_stays_on_loopback(program, tmp_path
 def test_each_alert_fires_and_stays_quiet_as_it_should_and_has_a_runbook_entry(program):
     cases = ROOT / "tests/ops/alerts.yaml"
     run(program("promtool"), "test", "rules", cases)
-    for alert in re.findall(r"alert: (\w+)", (CHART / "files/rules.yaml").read_text()):
+    alerts = re.findall(r"alert: (\w+)", (CHART / "files/rules.yaml").read_text())
+    assert alerts
+    for alert in alerts:
         assert f"alertname: {alert}" in cases.read_text()
         assert f"`{alert}`" in (ROOT / "docs/operations.md").read_text()
 

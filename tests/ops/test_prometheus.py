@@ -95,6 +95,7 @@ def test_every_dashboard_query_gets_data_and_sums_are_right_over_replicas(
     assert {name: query(f"sum(knowsvc_{name})") for name in sums} == {name: [value] for name, value in sums.items()}
     with suppress(TimeoutError):
         wait_until(lambda: all(map(query, dashboard_queries())), seconds=20)
+    assert list(dashboard_queries())
     assert [expression for expression in dashboard_queries() if not query(expression)] == []
     for server in replicas:
         ours = [line for line in server.http("GET", "/metrics").text.splitlines() if "knowsvc_" in line]

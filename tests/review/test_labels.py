@@ -77,7 +77,7 @@ def test_no_text_is_stored_unless_a_person_will_see_it(start, database):
     server = start(audit_rate=1)
     private = ask(server, "A secret?", FLAG | {"audit": False}).json()
     synthetic = ask(server, "A secret?", UNSURE | {"synthetic": True}).json()["choices"][0]["knowledge"]
-    ask(server, "A secret?", {"mode": "off"})
+    ask(server, "A secret?", {"mode": "off"}).raise_for_status()
     feedback(server, private["id"], correct=False, answer="Another secret").raise_for_status()
 
     assert (synthetic["action"], synthetic["review_id"], claim(server)) == ("abstained", None, None)
@@ -85,15 +85,18 @@ def test_no_text_is_stored_unless_a_person_will_see_it(start, database):
     assert not any(text in str(stored(database)) for text in ("secret", "app-key"))
 
 
-def test_deleting_a_completion_leaves_nothing_of_it(start, database, home):
-    server = start(webhook_urls="http://127.0.0.1:9/hook", webhook_secret="s")
+def test_deleting_a_completion_leaves_nothing_of_it(application, start, database, home):
+    application.statuses = [500] * 100
+    server = start(**application.settings)
     _, reply = (ask(server, "What is Zebulon's diagnosis?", headers={"idempotency-key": "k"}).json() for _ in range(2))
     act(server, claim(server)["id"], "resolve", correct=False, answer="Zebulon is well")
     assert all(stored(database).values())
 
     server.http("DELETE", f"/v1/verdicts/{reply['id']}", "app-key").raise_for_status()
     assert not any(stored(database).values())
-    assert not any(b"Zebulon" in path.read_bytes() for path in home.glob("knowsvc.db*"))
+    files = list(home.glob("knowsvc.db*"))
+    assert files or database.is_shared
+    assert not any(b"Zebulon" in path.read_bytes() for path in files)
 
 
 async def test_retention_erases_old_text_and_keeps_what_people_decided(database):

@@ -59,7 +59,7 @@ def test_questions_go_through_the_page_by_keyboard_and_their_answers_come_back(s
     page.get_by_role("link", name="Calibration").click()
     expect(page.locator("#basis")).to_contain_text("3 labelled answers alone")
     expect(page.locator("#plot circle").first).to_be_visible()
-    assert all(address.startswith(server.url) for address in addresses)
+    assert addresses and all(address.startswith(server.url) for address in addresses)
 
 
 def test_on_a_phone_an_audit_hides_its_confidence_until_the_decision(start, page):

@@ -7,13 +7,7 @@ from knowsvc.errors import KnowsvcError
 from knowsvc.settings import Settings
 from tests.support.reviewing import act, ask, claim, queued
 from tests.support.servers import wait_until
-from tests.support.webhooks import SECRET, receiving
-
-
-@pytest.fixture
-def application():
-    with receiving() as server:
-        yield server
+from tests.support.webhooks import SECRET
 
 
 def test_a_resolution_is_signed_and_sent_again_until_it_arrives(database_url, start, application, caplog):

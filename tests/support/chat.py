@@ -1,13 +1,20 @@
 """Short ways to write requests."""
 
 from dataclasses import replace
+from typing import get_args
 
 from knowsvc import Knowledge
 from knowsvc.core.events import Request
 from knowsvc.entrypoints.api import chat_format
+from knowsvc.protocol import Mode
 
 KNOWN = "What is the capital of France?"
 UNKNOWN = "Who designed the Vexmoor Lantern Bridge of Quillhaven?"
+# Each mode, and each way to decide, with a threshold that no answer reaches.
+EVERY_MODE = [
+    *({"mode": mode} if mode == "off" else {"mode": mode, "min_confidence": 1} for mode in get_args(Mode)),
+    *({"mode": mode, "min_confidence": 1, "decide": "early"} for mode in ("flag", "abstain")),
+]
 
 
 def user(text):

@@ -134,7 +134,7 @@ def test_a_patch_is_small_and_its_curve_runs_from_the_base_to_the_release(train,
     assert "not 10" in train("patch", full.manifest.id, "--top", 10, fails=True)
 
 
-def test_the_facts_control_teaches_a_copy_and_measures_it_before_and_after(train, tmp_path):
+def test_the_facts_control_teaches_a_copy_and_measures_it_before_and_after(train, tmp_path, home):
     student = tiny_student(tmp_path / "student", invent(480, seed=1))
     course = ("--count", 480, "--epochs", 16, "--teaching-rate", 5e-3, "--seed", 1)
     printed = train("facts", "--model", student, *course, *META)
@@ -146,3 +146,10 @@ def test_the_facts_control_teaches_a_copy_and_measures_it_before_and_after(train
 
     assert accuracy("often") > 0.5 > 0.2 > accuracy("never")
     assert "Meta pass" in printed and "The gate:" in printed
+
+    # The answers stay as they were, and the meta pass learns to tell the right ones from the wrong ones.
+    comparison = written(home, printed).evaluation()["gate"]["comparison"]
+    before, after = (comparison[side]["scorers"]["meta"]["auroc"]["value"] for side in "ab")
+    assert comparison["difference"]["accuracy"]["value"] == 0
+    assert after > max(0.7, before + 0.1), (before, after)
+    assert f"{before:.3f}" in printed and f"{after:.3f}" in printed

@@ -1,7 +1,11 @@
+import re
+from types import SimpleNamespace
+
 import httpx
 import pytest
 from starlette.responses import Response
 
+from knowsvc.entrypoints.api.app import create_app
 from knowsvc.entrypoints.api.keys import KeyGuard
 from knowsvc.settings import Settings
 
@@ -32,7 +36,21 @@ async def test_without_keys_only_a_local_caller_is_an_admin(bound_to, headers, e
     assert await status("/v1/models", bound_to, headers) == 200
 
 
-async def test_one_key_of_any_role_closes_every_guarded_route():
+@pytest.mark.parametrize("role", ["api_keys", "reviewer_keys", "admin_keys"])
+async def test_one_key_of_any_role_closes_every_guarded_route(role):
+    paths = {re.sub(r"{.*?}", "x", route.path) for route in create_app(SimpleNamespace(settings=Settings())).routes}
+    statuses = {path: await status(path, **{role: "secret"}) for path in paths}
+    assert len(statuses) > 20
+    assert {path for path in paths if statuses[path] != 401} == {
+        "/health",
+        "/ready",
+        "/metrics",
+        "/review",
+        "/review/x",
+    }
+
+
+async def test_only_the_exact_key_opens_a_guarded_route():
     assert await status("/v1/models", admin_keys="secret") == 401
     assert await status("/v1/models", headers={"authorization": "bearer secret"}, admin_keys="secret") == 200
     assert await status("/v1/models", headers={"authorization": b"Bearer s\xe9cret"}, admin_keys="secret") == 401

@@ -93,7 +93,7 @@ def test_a_judge_rules_on_answerable_rows(knowsvc, jsonl, tiny, monkeypatch, rul
     knowsvc("eval", jsonl(FACTS), "--model", tiny, "--grader", "judge", "--max-tokens", 4)
     judged = [row for row in rows_of("eval-data") if row["answers"] and row["answer"]]
     assert {row["correct"] for row in judged} == {correct}
-    assert not any(row["correct"] for row in rows_of("eval-data") if row not in judged)
+    assert {row["correct"] for row in rows_of("eval-data") if row not in judged} == {False}
 
 
 @pytest.mark.parametrize(("unclear", "rows", "message"), [(" 3?", 6, None), ("?", 6, "None of"), ("?", 30, "neither")])

@@ -4,13 +4,12 @@ import json
 import sys
 from dataclasses import replace
 
+import datasets
 import pytest
 
 from knowsvc.errors import DataError
 from knowsvc.evaluation.questions import Columns, Question, load_questions
 from knowsvc.evaluation.questions.public import PUBLIC_SETS
-
-datasets = pytest.importorskip("datasets")
 
 
 def mkqa(key, text="A", aliases=("B",)):

@@ -62,7 +62,7 @@ def test_labels_are_trained_on_gated_and_swapped_in_and_worse_live_figures_roll_
     ledger = Ledger.open(home / "continuous")
     assert (len(ledger.used), set(ledger.gates.values()), ledger.probation) == (560, {1}, None)
     left = b"".join(path.read_bytes() for path in (home / "continuous").rglob("*") if path.is_file())
-    assert not any(question.question.encode() in left for question in questions)
+    assert left and not any(question.question.encode() in left for question in questions)
 
 
 def test_a_held_out_question_meets_only_so_many_gates(tmp_path):

@@ -8,6 +8,7 @@ import pytest
 import torch
 from transformers import AutoModelForCausalLM
 
+from knowsvc.common import extras
 from knowsvc.evaluation.questions import load_questions
 from knowsvc.releases.registry import Registry
 from tests.support import servers
@@ -109,5 +110,9 @@ def test_the_packed_forward_pass_gives_trls_own_logprobs_and_gradients(tiny):
     torch.testing.assert_close(found[1], found[0], atol=1e-3, rtol=1e-3)
 
 
-def test_sampling_through_vllm_says_what_it_needs(train):
-    assert "vllm is not installed" in train("rlmf", "starter", "--sample-with", "vllm", fails=True)
+@pytest.mark.parametrize(("installed", "cause"), [(False, "vllm is not installed"), (True, "needs a CUDA GPU")])
+def test_sampling_through_vllm_says_what_it_needs(train, monkeypatch, installed, cause):
+    """Whatever this machine has, the command sees no GPU, and vLLM only where `installed` says so."""
+    monkeypatch.setattr(extras, "is_installed", lambda library: installed or library != "vllm")
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    assert cause in train("rlmf", "starter", "--sample-with", "vllm", fails=True)
