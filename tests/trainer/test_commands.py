@@ -1,5 +1,6 @@
 """`knowsvc-train`, from its arguments to a release that serves."""
 
+import itertools
 import json
 import re
 import signal
@@ -10,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from knowsvc.common.client import Client
 from knowsvc.engines.local.engine import LocalEngine
 from knowsvc.evaluation.questions import load_questions
 from knowsvc.evaluation.split import part_of, question_hash
@@ -153,3 +155,21 @@ def test_the_facts_control_teaches_a_copy_and_measures_it_before_and_after(train
     assert comparison["difference"]["accuracy"]["value"] == 0
     assert after > max(0.7, before + 0.1), (before, after)
     assert f"{before:.3f}" in printed and f"{after:.3f}" in printed
+
+
+def test_a_judge_grades_a_trainers_answers(train, taught, monkeypatch):
+    complete, rulings = Client.complete, itertools.cycle(["Yes", "No", "No", "Perhaps", "Perhaps"])
+
+    async def ruled(self, request):
+        if "Student's answer" in request["messages"][0]["content"]:
+            return {"choices": [{"message": {"content": next(rulings)}}]}
+        return await complete(self, request)
+
+    monkeypatch.setattr(Client, "complete", ruled)
+    model, data = taught
+    command = ("esma", data, "--model", model, "--max-tokens", 2, "--limit", 40, "--steps", 2, "--out", "run")
+    assert "needs --judge-model" in train(*command, "--grader", "judge", fails=True)
+    train(*command, "--judge-model", model)
+    rows = [json.loads(line) for path in Path("run/rows").iterdir() for line in path.read_text().splitlines()]
+    assert {row["correct"] for row in rows} == {True, False, None}
+    assert json.loads(Path("run/run.json").read_text())["identity"]["grader"] == f"judge: {model}"

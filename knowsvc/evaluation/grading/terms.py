@@ -14,7 +14,7 @@ from knowsvc.text.words import HAN, HANGUL, normalise
 NEGATION = re.compile(r"(?i)\b(?:not|no(?! doubt)|never|cannot|neither|without)\b|n['’]t\b")
 # `\w` leaves out the vowel signs of the scripts of India and South-East Asia.
 _WORD = re.compile(rf"[{HAN}]|[{HANGUL}]+|(?:[^\W_{HAN}{HANGUL}]|[\u0300-\u036f\u0900-\u0963\u0966-\u0eff])+")
-_SKIPPED = re.compile(r"(?i)\bthe\b|(?<=\w)['’]s\b")
+_SKIPPED = re.compile(r"(?i)\bthe\b|(?<=\w)['’]s\b|(?<=[0-9] )(?:to(?= [0-9])|per ?cent\b)")
 _FUNCTION_WORDS = (
     "a an and or of in on at to for from by with as into onto through via about around approximately that this these "
     "those it its they their them he his him she her we our you your is are was were be been being has have had do "
@@ -35,7 +35,7 @@ FUNCTION_TERMS = frozenset(map(stem, _FUNCTION_WORDS.split()))
 
 @dataclass(frozen=True, slots=True)
 class Text:
-    """A respelled text, and its terms. "The" and a possessive's ending are none."""
+    """A respelled text, and its terms. "The", a possessive's ending, a range's "to" and "percent" are none."""
 
     text: str
     terms: tuple[str, ...]

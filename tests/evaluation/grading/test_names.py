@@ -15,6 +15,7 @@ from knowsvc.evaluation.questions import Question
         ("Who wrote it?", "Mary Shelley (novelist)", "Mary Shelley"),
         ("Where is it?", "Porto, Portugal", "In Porto."),
         ("What is the money of Nepal?", "Nepalese rupee", "The rupee."),
+        ("What share?", "two to five percent", "About 2–5%."),
         ("Which river is it?", "the Danube River", "The Danube."),
         ("Which gland makes it?", "the thyroid gland", "The thyroid."),
         ("What did the flood ruin?", "the mill's wooden wheel", "It ruined the wooden wheel of the mill."),
