@@ -178,7 +178,7 @@ def test_a_logged_reply_never_stands_in_for_a_missing_gold_answer(load):
 
 def test_text_pasted_or_typed_by_hand_reads_the_same(load):
     row, question = SHAPES["old-ragas"]
-    assert load(table([row]).replace(" ", "\xa0")) == [question]
+    assert load(table([row | {"contexts": repr(row["contexts"]).replace(" ", "\xa0")}])) == [question]
     assert load(lines({"messages": [USER | {"role": " User "}, SAID | {"role": "Assistant"}]})) == [CHAT]
 
 
