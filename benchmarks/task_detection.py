@@ -1,6 +1,6 @@
 """How often the task is named rightly, when the rows of question files are put into many layouts of a prompt.
 
-    python -m benchmarks.task_detection TASK=FILE [TASK=FILE ...] [--rows N] [--misses N]
+    python -m benchmarks.task_detection TASK=FILE [TASK=FILE ...] [--unseen] [--rows N] [--misses N]
 
 TASK is the task of every row in the JSONL file: recall, grounded, choice or reasoning. A row has `question` or `text`.
 A grounded one has `context`, and a choice has `choices` or a `label`. No model runs.
@@ -83,6 +83,39 @@ WITH_LABELS = {
     "system": system("You route support tickets. Reply with one of these categories: {commas}."),
     "system with bullets": system("Classify the user's message.\n\nCategories:\n{bullets}\n\nOutput only the name."),
 }
+# The rules were never tuned on these layouts, so they show how the rules carry over.
+UNSEEN_QUESTION = {
+    "quiz host": system("Act as a quiz host. Stay upbeat, and skip the preamble. One line is plenty."),
+    "long persona": system(
+        "# Identity\nYour name is Juno. You work for a public library.\n\n# Style\nShort words beat long ones. "
+        "Emojis are not allowed. When in doubt, admit it."
+    ),
+    "tagged": user("<instructions>Keep it short.</instructions>\n<question>{q}</question>"),
+    "for a friend": user("Quick one for my daughter's homework: {q}"),
+    "step by step": user("{q} Think it through before you reply."),
+}
+UNSEEN_PASSAGE = {
+    "dashes": user(
+        "Context information is below.\n---------------------\n{c}\n---------------------\n"
+        "Given the context and no prior knowledge, answer the query.\nQuery: {q}\nAnswer: "
+    ),
+    "file": user("File: help/page-12.md\n```\n{c}\n```\n\n{q}"),
+    "json": user('{{"retrieved": ["{c}"]}}\n\nThe customer wants to know: {q}'),
+    "pasted": user("I found this online:\n{c}\nSo, {q}"),
+    "french": system("Tu es un assistant. Voici ce que nous savons :\n{c}"),
+    "developer": [("system", BRIEF), ("developer", "Search hit 1 (score 0.82)\n{c}"), *user("{q}")],
+    "two turns": [*user("{c}"), *user("{q}")],
+}
+UNSEEN_OPTIONS = {
+    "exam": user("The following is an exam question.\n\n{q}\n{letters}\nAnswer:"),
+    "options first": user("Possible answers:\n{bullets}\n\n{q}"),
+    "plain numbers": user("{q}\n{numbers}\nReply with the number."),
+}
+UNSEEN_LABELS = {
+    "department": user("Which department should handle this? The departments are {commas}.\n\n{q}"),
+    "intent": system("Decide the intent of each message. Valid intents: {array}"),
+    "lettered": user('A customer wrote "{q}". Where does it belong?\n{letters}'),
+}
 
 
 def fillings(row, labels, rng):
@@ -103,18 +136,20 @@ def fillings(row, labels, rng):
 
 
 def layouts(task, row):
+    """The layouts that the rules were tuned on, and the unseen ones."""
     if task == "choice":
-        return WITH_OPTIONS if "choices" in row else WITH_LABELS
-    return WITH_PASSAGE if task == "grounded" and "context" in row else ANY_QUESTION
+        return (WITH_OPTIONS, UNSEEN_OPTIONS) if "choices" in row else (WITH_LABELS, UNSEEN_LABELS)
+    has_passage = task == "grounded" and "context" in row
+    return (WITH_PASSAGE, UNSEEN_PASSAGE) if has_passage else (ANY_QUESTION, UNSEEN_QUESTION)
 
 
 def measure(task, path, args):
-    rows = [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]
+    rows = [json.loads(line) for line in path.read_bytes().splitlines()]
     labels, rng = sorted({row["label"] for row in rows if "label" in row}), random.Random(0)
     wrong, misses, total, seconds = Counter(), [], 0, 0.0
     for row in rng.sample(rows, min(args.rows, len(rows))):
         values = fillings(row, labels, rng)
-        for name, layout in layouts(task, row).items():
+        for name, layout in layouts(task, row)[args.unseen].items():
             messages = [{"role": role, "content": text.format(**values)} for role, text in layout]
             start = time.process_time()
             named = detect(Prompt(messages)).name
@@ -133,6 +168,7 @@ def measure(task, path, args):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("files", nargs="+", metavar="TASK=FILE")
+    parser.add_argument("--unseen", action="store_true", help="use the layouts that the rules were not tuned on")
     parser.add_argument("--rows", type=int, default=300, help="how many rows of each file are drawn")
     parser.add_argument("--misses", type=int, default=0, help="how many wrongly named prompts of each file are shown")
     args = parser.parse_args()

@@ -53,7 +53,8 @@ def claims(prompt: Prompt, answer: str, *, cut_off: bool) -> bool | None:
         return True
     if _adds_name_or_number(prompt, rest):
         return True
-    is_clarifying = all(_asks_back(prompt, part) for part in rest)
+    known = _CLARIFYING | content_keys(prompt.question)
+    is_clarifying = all(_asks_back(part, known) for part in rest)
     if is_asked and (_echoes(prompt.question, rest) or _says_yes_or_no(prompt.question, parts, has_rest=bool(rest))):
         return True
     if not is_clarifying:
@@ -111,11 +112,11 @@ def _says_yes_or_no(question: str, parts: list[str], *, has_rest: bool) -> bool:
     return not has_rest and any(map(_AGREES.match, said)) and any(map(_ASKS_WHETHER.match, _clauses(question)))
 
 
-def _asks_back(prompt: Prompt, sentence: str) -> bool:
-    """Whether it is a question to the user that can carry no claim: one clause, in words that were already there."""
+def _asks_back(sentence: str, known: set[str]) -> bool:
+    """Whether it is a question to the user that can carry no claim: one clause, in words that are already `known`."""
     clauses = [clause for clause in _clauses(sentence) if not is_courtesy(clause)]
     if not sentence.endswith("?") or len(clauses) != 1 or not _ASKS_BACK.match(clauses[0]):
         return False
-    new = content_keys(clauses[0]) - _CLARIFYING - content_keys(prompt.question)
+    new = content_keys(clauses[0]) - known
     asked_about = re.search(r"\bwhich (\w+)", clauses[0])
     return not _SMUGGLES.search(clauses[0]) and new <= content_keys(asked_about[1] if asked_about else "")

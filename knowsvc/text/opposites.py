@@ -1,6 +1,7 @@
 """Notice an English word whose opposite stands in its place."""
 
 from collections import defaultdict
+from functools import lru_cache
 
 from knowsvc.text.terms import key_of
 
@@ -32,8 +33,10 @@ for _pair in _PAIRS.split():
         _OPPOSITES[_key] |= _other if _key in _one else _one
 
 
-def opposites(word: str) -> set[str]:
+@lru_cache(maxsize=16384)
+def opposites(word: str) -> frozenset[str]:
     """The keys of the words that mean the opposite, from a list or by a prefix such as "un"."""
     word = word.lower()
     formed = [word[len(prefix) :] if word.startswith(prefix) else prefix + word for prefix in _PREFIXES]
-    return {key_of(each) for each in formed if min(len(each), len(word)) > 3} | _OPPOSITES.get(key_of(word), set())
+    listed = _OPPOSITES.get(key_of(word), set())
+    return frozenset(key_of(each) for each in formed if min(len(each), len(word)) > 3) | listed

@@ -62,7 +62,7 @@ class Term(NamedTuple):
 
 def terms(text: str) -> list[Term]:
     """The terms in order. A capital makes a name, except where it starts a sentence or a line."""
-    found, last_end = [], 0
+    found, last_end = list[Term](), 0
     for match in _TERM.finditer(text):
         (key, kind), (start, end) = _read(match[0]), match.span()
         if (

@@ -1,3 +1,5 @@
+import time
+
 import pytest
 
 from knowsvc.tasks import Prompt
@@ -74,3 +76,9 @@ def test_a_name_or_number_that_the_user_gave_is_not_new():
     prompt = asking("I'm Ida, and I am 7.")
     assert not adds_name_or_number(prompt, "Hello, Ida! Seven is a fine age. I'm an AI.")
     assert adds_name_or_number(prompt, "Hello, Ida! Soon you are eight.")
+
+
+def test_many_questions_back_after_a_long_question_take_linear_time():
+    start = time.process_time()
+    assert claims(asking("Where is the shop? " * 1000), "Which one? " * 1000, cut_off=False) is False
+    assert time.process_time() - start < 2
