@@ -30,7 +30,7 @@ def grade_names(names: Sequence[str], reply: str, question: Question) -> bool | 
         reply = reply[slice(*marked)]
     said, asked = Text.of(reply, question.language), Text.of(question.question, question.language)
     undecided = False
-    for name in _variants(names):
+    for name in _variants(names, question.question):
         gold = Text.of(name, question.language)
         if not gold.content or (not name.isascii() and not gold.content & said.content):
             # Symbols, articles alone, and Korean nouns with their particles have no terms to compare.
@@ -51,14 +51,14 @@ def grade_names(names: Sequence[str], reply: str, question: Question) -> bool | 
     return None if undecided and all(is_long(Text.of(name, question.language), asked) for name in names) else False
 
 
-def _variants(names: Sequence[str]) -> Iterator[str]:
+def _variants(names: Sequence[str], question: str) -> Iterator[str]:
     """A name counts without the note in brackets after it, and a town without its country."""
     for name in names:
         yield name
-        if bare := _BRACKETED.search(name):
-            yield name[: bare.start()]
-        elif place := _PLACE_IN_PLACE.fullmatch(name):
-            yield place[1]
+        place = _PLACE_IN_PLACE.fullmatch(name)
+        bare = place[1] if place else _BRACKETED.sub("", name)
+        if bare != name and bare.casefold() not in question.casefold():
+            yield bare
 
 
 def _respaced(said: Text, terms: Sequence[str]) -> list[range]:
@@ -85,7 +85,8 @@ def _beyond_echo(runs: list[range], said: Text, asked: Text, terms: Sequence[str
     offered = any("or" in asked.terms[max(0, run.start - 2) : run.stop + 4] for run in in_question)
     opening = [run for run in runs[:1] if set(said.terms[: run.start]) <= FUNCTION_TERMS]
     opening = [run for run in opening if said.terms[run.stop : run.stop + 1] not in (("or",), ("and",))]
-    return stated + (opening if offered else []) + ([] if offered else runs[len(in_question) :][:1])
+    again = [run for run in runs[len(in_question) :] if _ENDS_CLAUSE.match(said.text, said.span(run)[1])]
+    return stated + (opening if offered else again)
 
 
 def _is_given(run: range, said: Text, asked: Text, gold: Text) -> bool:

@@ -14,6 +14,7 @@ from knowsvc.text.stance import alternatives, denied
 
 _YEAR = re.compile("1[0-9]{3}|20[0-9]{2}")
 _ASKS_YEAR = re.compile(r"(?i)\bwhen\b|\b(?:what|which) year\b|\bcu[aá]ndo\b")
+_ASKS_DAY = re.compile(r"(?i)\bwhen\b|\b(?:date|day|fecha|d[ií]a)\b")
 _TEX_TEXT = re.compile(r"\\(?:text|mathrm|textbf|mathbf|mbox)\{([^{}]*)\}(?:\^[23])?|\^\{?\\circ\}?|\\[!$ ]")
 _OPERATION = re.compile(r"[\\^+*!]")
 _RANGE = re.compile(r" ?[-–] ?| to ")
@@ -47,7 +48,7 @@ def _is_year(gold: Quantity, question: Question) -> bool:
 
 def _direct_answers(gold: Quantity, reply: str, question: Question) -> list[re.Match[str]]:
     """The numbers of the first sentence that has one of its own. A year competes only with years."""
-    numbers = numbers_in(reply if _ASKS_YEAR.search(question.question) else without_days(reply))
+    numbers = numbers_in(reply if _ASKS_DAY.search(question.question) else without_days(reply))
     numbers = [each for each in numbers if not (denied(reply, *each.span()) or _NO_NUMBER.match(reply, each.start()))]
     given = {each[0].lower() for each in numbers_in(question.question)}
     new = [each for each in numbers if each[0].lower() not in given]

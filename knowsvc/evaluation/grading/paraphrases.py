@@ -36,7 +36,10 @@ def paraphrase(gold: Text, said: Text, asked: Text) -> list[range] | None:
         surname = len(gold.terms) <= 3 and held == {gold.terms[-1]} and _ASKS_WHO.search(asked.text)
         named = all(said.is_capitalised(at) for at in run if said.terms[at] in held - numbers)
         goes_on = said.adjoin(run[-1], run.stop) and said.is_capitalised(run.stop)
-        enough = named and (share >= _ENOUGH or (surname and not goes_on))
+        # The last three words of a long name are how it is called for short.
+        tail = gold.terms[-3:]
+        for_short = not keys.isdisjoint(tail) and FUNCTION_TERMS.isdisjoint(tail) and bool(said.find(tail))
+        enough = named and (share >= _ENOUGH or for_short or (surname and not goes_on))
         rivals = {said.terms[at] for at in range(len(said.terms)) if said.is_capitalised(at)}
     elif len(keys) >= _LONG:
         return [run] if share >= _ENOUGH else None if share >= _TOO_FEW else []

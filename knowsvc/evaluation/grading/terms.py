@@ -26,8 +26,12 @@ _FUNCTION_WORDS = (
 @lru_cache(maxsize=65536)
 def stem(word: str) -> str:
     word = normalise(word)
+    if not (3 < len(word) < 40 and word.isascii()):
+        return word
+    # Snowball keeps a creed apart from its adjective, and a place from its people.
+    word = re.sub(r"(?<=cra)tic\Z", "cy", re.sub(r"(?<=\w{4})ists?\Z", "ism", word))
     # A stemmer keeps state, so threads cannot share one.
-    return str(Stemmer("english", 0).stemWord(word)) if 3 < len(word) < 40 and word.isascii() else word
+    return re.sub(r"(?<=\w{3}[ci]a)n\Z", "", Stemmer("english", 0).stemWord(word))
 
 
 FUNCTION_TERMS = frozenset(map(stem, _FUNCTION_WORDS.split()))

@@ -90,6 +90,7 @@ def test_another_number_does_not(gold, reply):
 
 def test_the_question_and_its_language_settle_a_reading():
     assert graded("4", "4 million", "How many million live there?")
+    assert graded("21", "On June 21.", "On which day of June is it?")
     assert graded("1200", "Son 1.200.", language="es")
     assert graded("8", "Hay ocho.", language="es")
     assert graded("1984", "In nineteen eighty-four, aged 30.", "When did she leave?")
