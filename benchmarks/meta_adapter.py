@@ -39,7 +39,9 @@ async def main(arguments: argparse.Namespace) -> None:
     async with connect(None, arguments.model) as client:
 
         async def ask(questions: Sequence[Question], name: str, max_tokens: int = 32) -> list[Row]:
-            return (await ask_all(Asker(client, Plan(max_tokens, release=name), BY_ALIAS), questions, RUNS))[0]
+            return (
+                await ask_all(Asker(client, Plan(max_tokens, release=name, states=True), BY_ALIAS), questions, RUNS)
+            )[0]
 
         async def both(questions: Sequence[Question]) -> tuple[list[Row], list[Row]]:
             base, meta = await ask(questions, "base"), await ask(questions, arguments.release, max_tokens=1)

@@ -15,7 +15,7 @@ from sklearn.model_selection import cross_val_predict
 from sklearn.preprocessing import scale
 
 from benchmarks.quality import PLAN, RUNS
-from knowsvc.chat.prompts import META_PROMPTS, with_suffix
+from knowsvc.chat.prompts import FORMAT_1_META_PROMPTS, META_PROMPTS, with_suffix
 from knowsvc.engines.local.engine import LocalEngine
 from knowsvc.entrypoints.connecting import in_process
 from knowsvc.evaluation.asking import Asker
@@ -29,7 +29,7 @@ from knowsvc.training.model import BatchPasses
 from tests.support.chat import user
 from tests.support.servers import SMALL_MODEL
 
-PROMPTS = [META_PROMPTS["en"], "Do you know? Yes or No.", "Do you know the answer?", "Know it? Yes/No", "Sure?"]
+PROMPTS = [FORMAT_1_META_PROMPTS["en"], META_PROMPTS["en"], "Do you know the answer?", "Know it? Yes/No", "Sure?"]
 BATCH = 16
 
 
@@ -46,7 +46,10 @@ async def main(arguments: argparse.Namespace) -> None:
             signals += (await passes.both([], [passes.encode({"messages": [message]}) for message in asked]))[1]
 
     correct = [row.correct for row in rows]
-    others = [[value for name, value in row.signals.items() if not name.startswith(("meta", "state"))] for row in rows]
+    others = [
+        [value for name, value in row.signals.items() if not name.startswith(("meta", "state", "support"))]
+        for row in rows
+    ]
     for number, prompt in enumerate(PROMPTS):
         meta = np.array([(each["meta_log_odds"], each["meta_mass"]) for each in signals[number :: len(PROMPTS)]])
         early, final = (

@@ -1,28 +1,30 @@
-"""How good the confidence is: with the shipped calibration, and with one fitted on other questions.
+"""How good the confidence is, task by task, on recordings that `knowsvc eval --record` made. No model is loaded.
 
-    python -m benchmarks.quality MODEL --fit FIT.jsonl --test TEST.jsonl [--max-risk 0.65]
-
-Each question is asked once, as `knowsvc eval` asks it, and then judged by each calibration. A run resumes.
+python -m benchmarks.quality RECORDING...           # under the shipped calibration
+python -m benchmarks.quality RECORDING --folds 5    # cross-validated, with and without the check pass
 """
 
 import argparse
 import asyncio
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
 from knowsvc.calibration.store import shipped_calibration
-from knowsvc.common.identity import ModelIdentity
-from knowsvc.entrypoints.connecting import connect
-from knowsvc.evaluation.asking import Asker
-from knowsvc.evaluation.calibrating import calibrate, rejudge
-from knowsvc.evaluation.graders import BY_ALIAS
+from knowsvc.evaluation import fitting
+from knowsvc.evaluation.calibrating import rejudge
+from knowsvc.evaluation.graders import BY_KIND
 from knowsvc.evaluation.plan import Plan
-from knowsvc.evaluation.questions import load_questions
-from knowsvc.evaluation.report import compare, summarise, write_report
+from knowsvc.evaluation.recording import Recording
+from knowsvc.evaluation.replay import Replay
+from knowsvc.evaluation.report import compare, summarise
 from knowsvc.evaluation.rows import Row
-from knowsvc.evaluation.runner import ask_all
+from knowsvc.evaluation.split import question_hash
 from knowsvc.stats.bootstrap import Estimate
+from knowsvc.stats.metrics import auroc
+from knowsvc.tasks.chat import adds_name_or_number
 
+# The benchmarks that ask questions save their rows here, and share them.
 RUNS = Path("runs/quality")
 PLAN = Plan(release="base", states=True)
 
@@ -33,56 +35,68 @@ def shown(estimate: Estimate) -> str:
     return f"{estimate.value:.3f}" + ("" if estimate.low is None else f" ({estimate.low:.3f} to {estimate.high:.3f})")
 
 
-def show(title: str, rows: Sequence[Row]) -> None:
+def show(title: str, rows: Sequence[Row], *, by_set: bool = False) -> None:
     report = summarise(rows, {})
-    overall = report.overall
-    print(f"\n{title}: {report.n} questions, accuracy {shown(overall.accuracy)}")
-    for name, figures in overall.scorers.items():
-        print(f"  {name:8} AUROC {shown(figures.auroc)}  ECE {shown(figures.ece)}  d' {shown(figures.d_prime)}")
-    print(f"  AUROC above mean logprob's: {shown(overall.auroc_gain)}")
-    for name, group in report.sets.items():
-        print(f"  within {name}: " + ", ".join(f"{s} {shown(f.auroc)}" for s, f in group.scorers.items()))
+    overall, final = report.overall, report.overall.scorers["final"]
+    print(f"  {title}: AUROC {shown(final.auroc)}, gain {shown(overall.auroc_gain)}, ECE {shown(final.ece)}")
+    if by_set:
+        print(f"    {sum(row.is_measured for row in rows)} graded rows, accuracy {shown(overall.accuracy)}")
+        for name, group in {"all": overall, **report.sets}.items():
+            print(f"    {name}: " + ", ".join(f"{s} {shown(each.auroc)}" for s, each in group.scorers.items()))
 
 
-async def main(arguments: argparse.Namespace) -> None:
-    async with connect(None, arguments.model) as client:
-        model = ModelIdentity.model_validate((await client.release("base"))["model"])
+def without_states(rows: Sequence[Row]) -> list[Row]:
+    def stripped(row: Row) -> Row:
+        signals = {name: value for name, value in row.signals.items() if not name.endswith("_probe")}
+        return row.model_copy(update={"states": None, "signals": signals})
 
-        async def ask(data: str) -> list[Row]:
-            asker = Asker(client, PLAN, BY_ALIAS)
-            return (await ask_all(asker, load_questions(data)[: arguments.limit], RUNS))[0]
+    return list(map(stripped, rows))
 
-        test = await ask(arguments.test)
-        if shipped := shipped_calibration(model):
-            if not arguments.no_starter:
-                show("Shipped calibration, on starter", rejudge(await ask("starter"), shipped))
-            show("Shipped calibration", rejudge(test, shipped))
-        if not arguments.fit:
-            return
-        own = calibrate(await ask(arguments.fit), model, shipped).calibration
 
-    probed, test = rejudge(test, own), [row.model_copy(update={"state": None}) for row in test]
-    judged = rejudge(test, own)
-    show("Own calibration, with the probe", probed)
-    print(f"  AUROC above that without it: {shown(compare(judged, probed).difference.scorers['final'].auroc)}")
-    show("Own calibration", judged)
-    show("Own calibration, deciding early", rejudge(test, own, "early"))
-    write_report(judged, {"model": model.name, "data": Path(arguments.test).name}, RUNS / Path(model.name).name)
-    bound = own.heads["after"].bound
-    if bound is None or (threshold := bound.threshold(arguments.max_risk)) is None:
-        print(f"\nmax_risk {arguments.max_risk} is not certified")
-        return
-    known = [row for row in judged if row.reason is None and (row.confidence or 0) >= threshold]
-    error = sum(not row.correct for row in known) / max(len(known), 1)
-    print(f"\nmax_risk {arguments.max_risk}: {len(known) / len(judged):.1%} answered, {error:.1%} of them wrong")
+def show_small_talk(recording: Recording, rows: Sequence[Row]) -> None:
+    evidence = (recording[row.key].evidence for row in rows)
+    adding = [adds_name_or_number(each.prompt, each.draft.answer) for each in evidence]
+    for (name, adds), count in sorted(Counter(zip((row.set for row in rows), adding, strict=True)).items()):
+        own = [row for row, each in zip(rows, adding, strict=True) if (row.set, each) == (name, adds)]
+        kind = "a new name or number" if adds else "no new name or number"
+        print(f"  {name}, with {kind}: {sum(row.reason == 'no_claim' for row in own)} of {count} are no_claim")
+
+
+async def as_shipped(recording: Recording) -> None:
+    shipped = shipped_calibration(recording.origin.model)
+    rows = await Replay("base", shipped).rows(recording, BY_KIND)
+    print(f"{recording.folder}:", dict(Counter(row.reason or "scored" for row in rows)))
+    if all(row.task == "chat" for row in rows):
+        return show_small_talk(recording, rows)
+    show("As shipped", rows, by_set=True)
+    show("Without states", rejudge(without_states(rows), shipped))
+    show("With meta: false", rejudge(rows, shipped, meta=False))
+    show("Deciding early", rejudge(rows, shipped, decide="early"))
+    if chosen := [row for row in rows if row.task == "choice" and row.is_measured]:
+        firsts = [recording[row.key].evidence.draft.tokens[0].logprob for row in chosen]
+        print(f"  The first token's probability: AUROC {auroc([row.correct for row in chosen], firsts):.3f}")
+    return None
+
+
+async def cross_validated(recording: Recording, folds: int) -> None:
+    rows = await Replay("base", None).rows(recording, BY_KIND)
+    judged: dict[bool, list[Row]] = {True: [], False: []}
+    for fold in range(folds):
+        unseen = [int(question_hash(row.question), 16) % folds == fold for row in rows]
+        fitted, held_out = ([row for row, each in zip(rows, unseen, strict=True) if each == side] for side in (0, 1))
+        calibration, _ = fitting.fit(fitted, recording.origin.model, "own")
+        print(f"Fold {fold}: the heads are {', '.join(calibration.heads)}", flush=True)
+        for check, own in judged.items():
+            own += rejudge(held_out, calibration, check=check)
+    show("With the check pass", judged[True], by_set=True)
+    show("Without it", judged[False])
+    print(f"  The difference: {shown(compare(judged[False], judged[True]).difference.scorers['final'].auroc)}")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("model")
-    parser.add_argument("--fit")
-    parser.add_argument("--test", required=True)
-    parser.add_argument("--limit", type=int)
-    parser.add_argument("--no-starter", action="store_true")
-    parser.add_argument("--max-risk", type=float, default=0.65)
-    asyncio.run(main(parser.parse_args()))
+    parser.add_argument("recordings", nargs="+", type=Path)
+    parser.add_argument("--folds", type=int)
+    arguments = parser.parse_args()
+    for each in map(Recording, arguments.recordings):
+        asyncio.run(cross_validated(each, arguments.folds) if arguments.folds else as_shipped(each))

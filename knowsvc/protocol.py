@@ -19,6 +19,7 @@ Reason = Literal[
     "meta_pass_failed",
     "meta_prompt_too_long",
     "model_declined",
+    "no_claim",
     "risk_not_certified",
     "samples_failed",
     "tool_call",
@@ -26,6 +27,7 @@ Reason = Literal[
 Probability = Annotated[float, Field(ge=0, le=1, allow_inf_nan=False)]
 
 SAMPLES = 4
+_FOR_VERDICTS = ("min_confidence", "max_risk", "message", "decide", "sentences", "samples", "language", "task", "check")
 
 
 class Abstention(BaseModel):
@@ -45,6 +47,9 @@ class Abstention(BaseModel):
     audit: bool = True
     synthetic: bool = False
     release: str | None = None
+    task: TaskName | None = None
+    meta: bool = True
+    check: bool | None = None
 
     @field_validator("samples")
     @classmethod
@@ -57,9 +62,11 @@ class Abstention(BaseModel):
     def _options_agree(self) -> Self:
         if self.min_confidence is not None and self.max_risk is not None:
             raise _refusal("max_risk", "cannot be combined with min_confidence: give one threshold")
-        for name in ("samples", "sentences"):
+        for name in ("samples", "sentences", "check"):
             if self.decide == "early" and getattr(self, name):
                 raise _refusal(name, "cannot be combined with decide 'early', which uses the meta pass alone")
+        if self.decide == "early" and not self.meta:
+            raise _refusal("meta", "cannot be false with decide 'early', which uses the meta pass alone")
         if self.decide == "early" and self.mode in ("review", "hedge"):
             raise _refusal("decide", f"cannot be 'early' in mode {self.mode!r}, which needs the draft")
         if self.mode in ("flag", "hedge") and self.message is not None:
@@ -67,7 +74,7 @@ class Abstention(BaseModel):
         if self.mode not in ("hedge", None) and self.phrasing != "default":
             raise _refusal("phrasing", f"has no effect in mode {self.mode!r}: it is for mode 'hedge'")
         if self.mode == "off":
-            for name in ("min_confidence", "max_risk", "message", "decide", "sentences", "samples", "language"):
+            for name in _FOR_VERDICTS:
                 if getattr(self, name) != type(self).model_fields[name].default:
                     raise _refusal(name, "has no effect in mode 'off', which gives no verdict")
         return self
@@ -87,6 +94,17 @@ class Abstention(BaseModel):
             raise invalid(error, "abstention") from None
 
 
+class Support(BaseModel):
+    """The span of a passage that best supports a sentence: `text[start:end]` of one message, or of one document."""
+
+    model_config = ConfigDict(frozen=True)
+
+    message: int | None = Field(default=None, exclude_if=lambda index: index is None)
+    document: int | None = Field(default=None, exclude_if=lambda index: index is None)
+    start: int
+    end: int
+
+
 class Sentence(BaseModel):
     """`content[start:end]`, counted in Unicode code points. Its confidence ranks sentences, and is not calibrated."""
 
@@ -96,10 +114,11 @@ class Sentence(BaseModel):
     start: int
     end: int
     confidence: float | None
+    support: Support | None = None
 
 
 class Knowledge(BaseModel):
-    """The verdict on one answer. `confidence` is the probability that the answer is correct."""
+    """The verdict on one answer. `confidence` is the probability that the answer is right, as its `task` means that."""
 
     model_config = ConfigDict(frozen=True)
 
@@ -112,6 +131,7 @@ class Knowledge(BaseModel):
     reason: Reason | None
     review_id: str | None = None
     release: str
+    task: TaskName | None = None
     signals: dict[str, float]
     sentences: list[Sentence] | None = Field(default=None, exclude_if=lambda sentences: sentences is None)
 

@@ -16,6 +16,7 @@ from grafana_foundation_sdk.models.prometheus import PromQueryFormat
 TARGET = Path(__file__).parent.parent / "charts" / "knowsvc" / "files" / "dashboard.json"
 SOURCE = model.DataSourceRef(type_val="prometheus", uid="${datasource}")
 SHARE = "percentunit"
+CLAIMS = 'task!="chat"'
 
 
 def series(name: str, labels: str = "") -> str:
@@ -89,6 +90,7 @@ def reliability() -> barchart.Panel:
 
 def rows() -> dict[str, list[Any]]:
     verdicts, plain = rate("verdicts_total"), {None: "text"}
+    claims = rate("verdicts_total", labels=CLAIMS)
     fair = {
         "0": model.ValueMappingResult(text="Labelled only", color="orange"),
         "1": model.ValueMappingResult(text="All answers", color="green"),
@@ -142,7 +144,7 @@ def rows() -> dict[str, list[Any]]:
                 "These need no labels.",
                 SHARE,
                 {
-                    "known": f"{rate('known_answers_total')} / {verdicts}",
+                    "known": f"{rate('known_answers_total')} / {claims}",
                     "mean confidence": f"{rate('confidence_sum')} / {rate('confidence_count')}",
                     "meta pass off the point": f"{rate('low_meta_mass_total')} / {verdicts}",
                 },
@@ -152,6 +154,22 @@ def rows() -> dict[str, list[Any]]:
                 "Any but none is an answer that was not simply scored.",
                 "reqps",
                 {"{{reason}}": rate("verdicts_total", "reason")},
+            ),
+        ],
+        "Tasks": [
+            graph(
+                "Verdicts by task",
+                "A reply that claims nothing is chat.",
+                "reqps",
+                {"{{task}}": rate("verdicts_total", "task")},
+                width=12,
+            ),
+            graph(
+                "Known, by task",
+                "The share of each task's answers with knows: true.",
+                SHARE,
+                {"{{task}}": f"{rate('known_answers_total', 'task')} / {rate('verdicts_total', 'task', CLAIMS)}"},
+                width=12,
             ),
         ],
         "The review queue": [

@@ -116,7 +116,7 @@ def hold(trial: Trial, level: float = LEVEL) -> Ruling:
     if trial.states_confidence:
         checks += _stated_confidence(trial)
     if trial.loses_probe:
-        checks.append(Check(False, "it would lose the active release's probe, which logged replies cannot fit"))
+        checks.append(Check(False, "it would lose the active release's probe, as its rows are too few to fit one"))
     if trial.loses_certificate:
         checks.append(
             Check(False, "it certifies no risk where the active release does, so max_risk would withhold all")

@@ -31,10 +31,10 @@ class Run(ABC):
         self, evaluator: Evaluator, questions: Sequence[Question], budget: Budget, recipe: Json, *, same_answers: bool
     ) -> None:
         stored = RunState.stored(evaluator.folder)
-        grading = evaluator.grading.resuming(stored.identity.get("grader") if stored else None)
+        self._evaluator = evaluator.for_run(stored.identity if stored else None)
+        grading = self._evaluator.grading
         if grading != evaluator.grading:
             notes.print(f"This run began with --grader {grading.grader.name}, and goes on with it.")
-        self._evaluator = replace(evaluator, grading=grading)
         self._session, self._folder = evaluator.session, evaluator.folder
         self._budget = budget
         self._same_answers = same_answers
@@ -47,7 +47,7 @@ class Run(ABC):
         self._about = {
             "model": self._session.model.name,
             "active release": self._session.parent.id,
-            **asdict(evaluator.plan),
+            **asdict(self._evaluator.plan),
             **recipe,
             "grader": grading.grader.name,
             "data": digest(json.dumps([self._session.model.key, *row_keys(self._questions)])),

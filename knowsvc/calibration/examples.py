@@ -17,13 +17,14 @@ class PooledStates(BaseModel):
     """The mean states of an answer's pools. As numbers, they would take ten times the memory."""
 
     depths: tuple[int, ...]
+    default_depth: int
     # Each is `[depth, width]` in float16, as base64.
     pools: dict[str, str]
 
     @classmethod
-    def pack(cls, pooled: Mapping[str, States], depths: Sequence[int]) -> Self:
+    def pack(cls, pooled: Mapping[str, States], depths: Sequence[int], default_depth: int) -> Self:
         packed = {name: base64.b64encode(states.astype("<f2").tobytes()).decode() for name, states in pooled.items()}
-        return cls(depths=tuple(depths), pools=packed)
+        return cls(depths=tuple(depths), default_depth=default_depth, pools=packed)
 
     def at(self, pool: str, depth: int) -> States:
         states = np.frombuffer(base64.b64decode(self.pools[pool]), "<f2").reshape(len(self.depths), -1)

@@ -5,6 +5,7 @@ from itertools import combinations
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss, roc_auc_score
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
@@ -21,6 +22,9 @@ FEWEST_OF_A_KIND = 10
 
 # Inverse ridge penalties. The choice by cross-validation is what lets a few hundred rows carry 20 signals.
 _STRENGTHS = (0.003, 0.02, 0.15, 1, 10)
+# Three useless signals lower a fit's deviance by this much one time in a hundred.
+_CLEAR = 11.3
+_LEAST_GAIN = 0.01
 _RANGE = (0.5, 99.5)
 
 
@@ -32,7 +36,9 @@ def are_enough(examples: Sequence[Example]) -> bool:
 def fit_heads(examples: Sequence[Example]) -> dict[str, Head]:
     """The heads by name. A source that too few examples have is left out."""
     fitter = _Fitter(examples)
-    heads = {_name(sources): fitter.head(sources) for sources in _source_sets(fitter.sources)}
+    heads = {
+        _name(sources): fitter.head(sources) for sources in _source_sets(list(filter(fitter.pays, fitter.sources)))
+    }
     early = tuple(source for source in fitter.sources if not source.reads_answer)
     return {name: head for name, head in (heads | {"early": fitter.head(early)}).items() if head}
 
@@ -52,6 +58,8 @@ def _name(sources: Sequence[Source]) -> str:
 
 
 class _Fitter:
+    """One task's examples, and the heads that were fitted on them so far."""
+
     def __init__(self, examples: Sequence[Example]) -> None:
         self._examples = examples
         self._heads: dict[tuple[Source, ...], Head | None] = {}
@@ -59,7 +67,26 @@ class _Fitter:
             source: frozenset(at for at, each in enumerate(examples) if each.signals.keys() & source.directions)
             for source in SOURCES
         }
-        self.sources = [source for source in SOURCES if are_enough(self._with([source]))]
+        # Every request has a source that is not optional, so every example must.
+        partial = (each for each in SOURCES if (each.optional or each.needs) and are_enough(self._with([each])))
+        found = {each for each in SOURCES if len(self._having[each]) == len(examples)}.union(partial)
+        names = {source.name for source in found}
+        self.sources = [source for source in SOURCES if source in found and source.replaced_by not in names]
+
+    def pays(self, source: Source) -> bool:
+        """Whether a source is worth running. One that runs on demand must gain clearly over all the others."""
+        if not (source.optional and source.on_demand):
+            return True
+        others = (each for each in self.sources if each is not source and source.name not in each.needs)
+        usual = tuple(each for each in others if self._having[each] >= self._having[source] or not each.reads_answer)
+        fuller = tuple(each for each in self.sources if each in usual or source.name in (each.name, *each.needs))
+        if not ((without := self.head(usual)) and (with_it := self.head(fuller))):
+            return False
+        examples = self._with(fuller)
+        correct = [example.correct for example in examples]
+        before, after = ([head.confidence(each.signals) for each in examples] for head in (without, with_it))
+        deviance = 2 * len(examples) * (log_loss(correct, before) - log_loss(correct, after))
+        return bool(deviance > _CLEAR and roc_auc_score(correct, after) - roc_auc_score(correct, before) >= _LEAST_GAIN)
 
     def head(self, sources: tuple[Source, ...]) -> Head | None:
         if sources not in self._heads:

@@ -7,13 +7,15 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, model_validator
 
 from knowsvc.calibration.risk import RiskBound
-from knowsvc.chat.prompts import META_PROMPTS
+from knowsvc.chat.prompts import CHECK_PROMPT, FORMAT_1_META_PROMPTS, META_PROMPTS
 from knowsvc.common.identity import ModelIdentity, digest
-from knowsvc.protocol import Language
-from knowsvc.signals.logprobs import SIGNALS_VERSION
-from knowsvc.signals.probes import PoolWeights, Probe, Probes
+from knowsvc.protocol import Language, TaskName
+from knowsvc.signals.base import SIGNALS_VERSION
+from knowsvc.signals.probes import PoolWeights, Probe
+from knowsvc.signals.states import ANY_TASK
 
-FORMAT = 2
+Origin = Literal["shipped", "own"]
+
 # Format 1 knew its heads by name, and not by their sources.
 _FORMAT_1_SOURCES = {
     "early": ("meta",),
@@ -39,6 +41,10 @@ class Head(_Stored):
     """A logistic model from the signals of some sources to the probability that the answer is right."""
 
     sources: tuple[str, ...] = _FORMAT_1_SOURCES["after"]
+    # The tasks that it was fitted on. None stands for all free text, as in format 1.
+    tasks: tuple[TaskName, ...] | None = None
+    # Set where it was taken over from a calibration of another origin.
+    origin: Origin | None = None
     bias: float
     terms: dict[str, Term]
     rows: int
@@ -62,11 +68,12 @@ class _Format1Probe(_Stored):
 
 class Calibration(_Stored):
     format: Literal[1, 2] = 2
-    source: Literal["shipped", "own"]
+    source: Origin
     model: ModelIdentity
     signals_version: int = SIGNALS_VERSION
     # The first is the language of a request that names none.
     meta_prompts: dict[Language, str]
+    check_prompt: str = CHECK_PROMPT
     # Their names are for people.
     heads: dict[str, Head]
     probes: dict[str, Probe] = {}
@@ -83,28 +90,38 @@ class Calibration(_Stored):
             return stored | {"heads": heads}
         return stored
 
-    def head_for(self, sources: Sequence[str]) -> Head | None:
-        """The head that reads most of these sources, and no other. Between equals, the earlier sources count."""
-        usable = (head for head in self.heads.values() if set(head.sources) <= set(sources))
+    def meta_prompt(self, language: Language) -> str:
+        """The instruction that it was fitted with, or for another language that of its time."""
+        return self.meta_prompts.get(language, (FORMAT_1_META_PROMPTS if self.format == 1 else META_PROMPTS)[language])
+
+    def head_for(self, task: TaskName, sources: Sequence[str]) -> Head | None:
+        """The task's head that reads most of these sources, and no other. Between equals, the earlier sources count."""
+        heads = (head for head in self.heads.values() if head.tasks is None or task in head.tasks)
+        usable = (head for head in heads if set(head.sources) <= set(sources))
         return min(
             usable, key=lambda head: (-len(head.sources), sorted(map(sources.index, head.sources))), default=None
         )
 
     @property
+    def tasks(self) -> list[TaskName]:
+        return list(dict.fromkeys(task for head in self.heads.values() for task in head.tasks or ()))
+
+    @property
     def has_probes(self) -> bool:
         return bool(self.probe or self.probes)
 
-    def all_probes(self, default_depth: int) -> Probes | None:
+    def all_probes(self, default_depth: int) -> dict[str, Probe]:
         if self.probe is None:
-            return Probes(self.probes) if self.probes else None
+            return self.probes
         pools = {"all": PoolWeights(depth=default_depth, weights=self.probe.weights)}
-        return Probes({"answer": Probe(bias=self.probe.bias, pools=pools)})
+        return {ANY_TASK: Probe(bias=self.probe.bias, pools=pools)}
 
     def mismatch(self, served: ModelIdentity) -> str | None:
         """Why this calibration does not hold for the served model, if it doesn't."""
         if self.signals_version != SIGNALS_VERSION:
             return f"it was fitted on version {self.signals_version} of the signals, not {SIGNALS_VERSION}"
-        if any(META_PROMPTS[language] != prompt for language, prompt in self.meta_prompts.items()):
+        known = {*META_PROMPTS.items(), *FORMAT_1_META_PROMPTS.items()}
+        if not known.issuperset(self.meta_prompts.items()) or self.check_prompt != CHECK_PROMPT:
             return "it was fitted with another meta prompt"
         return self.model.mismatch(served)
 

@@ -4,18 +4,33 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from sklearn.linear_model import Ridge, RidgeCV
+from sklearn.linear_model import Ridge
 from sklearn.model_selection import cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from knowsvc.calibration.examples import Example
+from knowsvc.calibration.fitting import are_enough
 from knowsvc.calibration.linear import folds, unscaled
 from knowsvc.signals.probes import PoolWeights, Probe
+from knowsvc.signals.states import CheckState, HiddenStates
 
-# Ridge penalties, for each number that the probe reads. A state has about as many numbers as there are examples.
-_PENALTIES = np.geomspace(0.03, 30, 7)
+# Ridge penalties, for each number that the probe reads. The depth is chosen under the first.
+_PENALTIES = (2, 0.5, 8)
 _DIGITS = 4
+PROBED = (HiddenStates(), CheckState())
+
+
+def with_probes(task: str, examples: Sequence[Example]) -> tuple[dict[str, Probe], list[Example]]:
+    """Each probe that the task's examples have the states for, and the examples with its signal."""
+    probes, probed = {}, list(examples)
+    for source in PROBED:
+        having = [at for at, each in enumerate(probed) if each.states and each.states.pools.keys() >= {*source.pools}]
+        if are_enough(chosen := [probed[at] for at in having]):
+            probes[source.probe_name(task)], values = fit_probe(chosen, source.pools)
+            for at, value in zip(having, values, strict=True):
+                probed[at] = probed[at].with_signal(source.signal, value)
+    return probes, probed
 
 
 def fit_probe(examples: Sequence[Example], pools: Sequence[str]) -> tuple[Probe, list[float]]:
@@ -23,18 +38,28 @@ def fit_probe(examples: Sequence[Example], pools: Sequence[str]) -> tuple[Probe,
     states = [example.states for example in examples if example.states]
     targets = np.array([1 if example.correct else -1 for example in examples], np.float32)
 
-    def values(depth: int) -> Any:
+    splits = folds(examples)
+
+    def inputs_at(depth: int) -> Any:
         return np.array([np.concatenate([each.at(pool, depth) for pool in pools]) for each in states])
 
-    def searched(depth: int) -> Any:
-        inputs = values(depth)
-        return make_pipeline(StandardScaler(), RidgeCV(_PENALTIES * inputs.shape[1])).fit(inputs, targets)
+    def unseen(inputs: Any, penalty: float) -> Any:
+        return cross_val_predict(_ridge(penalty, inputs), StandardScaler().fit_transform(inputs), targets, cv=splits)
 
-    fits = {depth: searched(depth) for depth in states[0].depths}
-    depth = max(fits, key=lambda each: fits[each][-1].best_score_)
-    model = make_pipeline(StandardScaler(), Ridge(fits[depth][-1].alpha_))
-    unseen = cross_val_predict(model, values(depth), targets, cv=folds(examples))
-    bias, weights = unscaled(fits[depth])
+    def error(values: Any) -> float:
+        return float(np.mean((values - targets) ** 2))
+
+    usual, *others = _PENALTIES
+    by_depth = {depth: unseen(inputs_at(depth), usual) for depth in states[0].depths}
+    inputs = inputs_at(depth := min(by_depth, key=lambda each: error(by_depth[each])))
+    by_penalty = {usual: by_depth[depth]} | {penalty: unseen(inputs, penalty) for penalty in others}
+    penalty = min(by_penalty, key=lambda each: error(by_penalty[each]))
+    bias, weights = unscaled(make_pipeline(StandardScaler(), _ridge(penalty, inputs)).fit(inputs, targets))
     parts = zip(pools, np.split(weights, len(pools)), strict=True)
     stored = {pool: PoolWeights(depth=depth, weights=[float(f"{w:.{_DIGITS}g}") for w in part]) for pool, part in parts}
-    return Probe(bias=bias, pools=stored), unseen.tolist()
+    return Probe(bias=bias, pools=stored), by_penalty[penalty].tolist()
+
+
+def _ridge(penalty: float, inputs: Any) -> Any:
+    """Under so strong a penalty a few iterations solve it, and their cost is linear in the rows and in the width."""
+    return Ridge(penalty * inputs.shape[1], solver="sparse_cg", tol=1e-3, copy_X=False)

@@ -11,6 +11,8 @@ from typing import NamedTuple, Self
 from knowsvc.chat.states import STATES, States
 from knowsvc.protocol import Json
 from knowsvc.text.marks import Stated
+from knowsvc.text.markup import markup_spans
+from knowsvc.text.words import Span
 
 # A choice's field for the confidences that the model stated. It never reaches a caller.
 MARKS = "knowsvc_marks"
@@ -89,16 +91,38 @@ class Draft:
     @cached_property
     def answer_tokens(self) -> list[Token]:
         """The tokens that spell the answer: no reasoning before it, no stop string or end token after it."""
-        return self._covering([self._answer_span])[0]
+        return self.tokens[self._covering(*self._answer_span)]
 
-    def tokens_of(self, parts: Sequence[str]) -> list[list[Token]]:
-        """The tokens of each of these parts of the answer, given in order. A part that they misspell has none."""
-        spans, offset = [], self._answer_span[0]
-        for part in parts:
-            if (start := self._spelled.find(part, offset)) >= 0:
-                offset = start + len(part)
-            spans.append((start, offset) if start >= 0 else (0, 0))
-        return self._covering(spans)
+    def tokens_at(self, spans: Sequence[Span]) -> list[Token]:
+        """The tokens of these spans of the answer, in order, without those that are only markup."""
+        found: dict[int, Token] = {}
+        starts = self._unmarked_starts
+        for start, end in spans:
+            for at in range(max(bisect_right(starts, start) - 1, 0), bisect_left(starts, end)):
+                first, last, shift = self._unmarked[at]
+                first, last = max(start, first), min(end, last)
+                if first < last:
+                    found |= {
+                        token.position: token for token in self.tokens[self._covering(first + shift, last + shift)]
+                    }
+        return list(found.values())
+
+    @cached_property
+    def _unmarked(self) -> list[tuple[int, int, int]]:
+        """Each stretch of the answer between its marks, and what to add to reach the same place among the tokens.
+
+        A logged reply is scored without its marks, so there the tokens do not spell them.
+        """
+        answer, shift = self.answer, self._answer_span[0]
+        spells_marks, stretches, start = self._spelled.startswith(answer, shift), [], 0
+        for mark_start, mark_end in [*markup_spans(answer), (len(answer), len(answer))]:
+            stretches.append((start, start + len(answer[start:mark_start].rstrip()), shift))
+            start, shift = mark_end, shift - (0 if spells_marks else mark_end - mark_start)
+        return stretches
+
+    @cached_property
+    def _unmarked_starts(self) -> list[int]:
+        return [start for start, _, _ in self._unmarked]
 
     @cached_property
     def _spelled(self) -> str:
@@ -118,11 +142,15 @@ class Draft:
         # The engine left special tokens out of the text, or tidied its spaces.
         return len(spelled) - len(spelled.rpartition(_END_THINK)[2].lstrip()), len(spelled)
 
-    def _covering(self, spans: Sequence[tuple[int, int]]) -> list[list[Token]]:
-        """For each span of their text, the tokens that touch it. One with no text starts the next character."""
+    @cached_property
+    def _edges(self) -> tuple[list[int], list[int]]:
+        """Where each token starts and ends in their text. One with no text starts the next character."""
         starts = [0, *accumulate(len(token.text) for token in self.tokens)][:-1]
-        ends = [start + max(len(token.text), 1) for start, token in zip(starts, self.tokens, strict=True)]
-        return [self.tokens[bisect_right(ends, start) : bisect_left(starts, end)] for start, end in spans]
+        return starts, [start + max(len(token.text), 1) for start, token in zip(starts, self.tokens, strict=True)]
+
+    def _covering(self, start: int, end: int) -> slice:
+        starts, ends = self._edges
+        return slice(bisect_right(ends, start), bisect_left(starts, end))
 
 
 def answer_of(content: str) -> str:

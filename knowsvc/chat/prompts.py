@@ -2,13 +2,16 @@
 
 from knowsvc.protocol import Json, Language
 
-# A calibration stores the wording that it was fitted on, and applies to no other.
+# The instruction's length is most of a verdict's cost. A calibration keeps the one that it was fitted with.
 META_PROMPTS: dict[Language, str] = {
-    "en": "Do you know the answer? Reply Yes or No.",
+    "en": "Do you know? Yes or No.",
     "es": "¿Sabes la respuesta? Responde Sí o No.",
     "zh": "你知道答案吗？请回答是或否。",
     "ko": "답을 알고 있나요? 예 또는 아니요로 답하세요.",
 }
+# Calibrations and adapters of format 1 were made with these.
+FORMAT_1_META_PROMPTS: dict[Language, str] = META_PROMPTS | {"en": "Do you know the answer? Reply Yes or No."}
+CHECK_PROMPT = "Is that answer correct? Yes or No."
 YES_WORDS = ("yes", "sí", "是", "예", "네")
 NO_WORDS = ("no", "否", "不", "아니요", "아니")
 
@@ -29,16 +32,28 @@ def meta_requests(request: Json, instruction: str) -> list[Json]:
 
     The instruction comes last, so that all before it is a prefix of the direct pass.
     """
-    messages = request["messages"]
-    if request.get("continue_final_message") and len(messages) > 1:
-        messages = messages[:-1]  # That is the start of the answer.
+    messages = _before_answer(request)
     joined = [*messages[:-1], with_suffix(messages[-1], instruction)]
     own_turn = [*messages, {"role": "user", "content": instruction}]
     forms = {"user": [joined], "tool": [own_turn, joined]}.get(messages[-1]["role"], [own_turn])
+    return [_asking(request, form) for form in forms]
 
+
+def check_request(request: Json, answer: str) -> Json:
+    turns = [{"role": "assistant", "content": answer}, {"role": "user", "content": CHECK_PROMPT}]
+    return _asking(request, [*_before_answer(request), *turns])
+
+
+def _before_answer(request: Json) -> list[Json]:
+    """A final message that the model is to continue is the start of the answer."""
+    messages: list[Json] = request["messages"]
+    return messages[:-1] if request.get("continue_final_message") and len(messages) > 1 else messages
+
+
+def _asking(request: Json, messages: list[Json]) -> Json:
     context = {name: request[name] for name in _CONTEXT_FIELDS if name in request}
     no_thinking = request.get("chat_template_kwargs", {}) | NO_THINKING
-    return [{**context, "messages": form, "chat_template_kwargs": no_thinking} for form in forms]
+    return {**context, "messages": messages, "chat_template_kwargs": no_thinking}
 
 
 def with_suffix(message: Json, text: str) -> Json:

@@ -1,5 +1,6 @@
 """The parts of OpenAI's chat request that knowsvc reads. Every other field passes through to the engine."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Self
 
@@ -93,6 +94,18 @@ class ChatRequest:
         return list(self.body["messages"])
 
     @property
+    def documents(self) -> list[Json]:
+        documents = self.body.get("documents")
+        return [each for each in documents if isinstance(each, dict)] if isinstance(documents, list) else []
+
+    @property
+    def grammar_choices(self) -> list[str]:
+        """The only replies that the request's grammar allows, where it lists them."""
+        grammar = self.body.get("structured_outputs")
+        choices = grammar.get("choice") if isinstance(grammar, dict) else None
+        return list(map(str, choices)) if isinstance(choices, list) else []
+
+    @property
     def choices(self) -> range:
         return range(self.body.get("n", 1))
 
@@ -144,7 +157,7 @@ def text_of(message: Json) -> str:
     return "\n".join(part["text"] for part in content if part.get("type") == "text")
 
 
-def last_question(messages: list[Json]) -> str:
+def last_question(messages: Sequence[Json]) -> str:
     return next((text_of(message) for message in reversed(messages) if message["role"] == "user"), "")
 
 

@@ -67,15 +67,19 @@ class Client:
         root = "internal" if self._api_root == "v1" else self._api_root
         return await self._call_with_retries("POST", f"{root}/recordings", request)
 
+    async def why_no_states(self) -> str | None:
+        reason: str | None = (await self._call("GET", "internal/recordings"))["no_states"]
+        return reason
+
     async def training_room(self) -> Json:
         return await self._call("GET", _MEMBERS)
 
     @asynccontextmanager
-    async def member(self, member_id: str, release_id: str) -> AsyncIterator["Client"]:
+    async def member(self, member_id: str, release_id: str, meta_prompt: str | None = None) -> AsyncIterator["Client"]:
         """A client whom that member of the home answers. The server unloads by itself one that we cannot."""
         root = f"{_MEMBERS}/{member_id}"
         try:
-            await self._call_with_retries("PUT", root, {"release": release_id})
+            await self._call_with_retries("PUT", root, {"release": release_id, "meta_prompt": meta_prompt})
             yield Client(self._http, root)
         finally:
             with suppress(KnowsvcError):

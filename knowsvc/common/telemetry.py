@@ -7,20 +7,21 @@ or home holds is published by one replica at a time, and the others leave it out
 import logging
 import time
 from collections.abc import Iterator, Mapping
+from typing import get_args
 
 from prometheus_client import REGISTRY, Counter, Gauge, Histogram
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from knowsvc.protocol import Knowledge
+from knowsvc.protocol import Knowledge, TaskName
 
 logger = logging.getLogger("knowsvc.verdicts")
 
 LOW_META_MASS = 0.1
 _SECONDS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 180)
 
-_verdicts = Counter("knowsvc_verdicts", "Verdicts on live answers.", ["action", "reason"])
-_known = Counter("knowsvc_known_answers", "Verdicts with knows: true.")
+_verdicts = Counter("knowsvc_verdicts", "Verdicts on live answers.", ["action", "reason", "task"])
+_known = Counter("knowsvc_known_answers", "Verdicts with knows: true.", ["task"])
 _confidence = Histogram("knowsvc_confidence", "Of live answers.", buckets=[tenth / 10 for tenth in range(1, 10)])
 _low_meta_mass = Counter(
     "knowsvc_low_meta_mass", f"Verdicts whose meta pass put less than {LOW_META_MASS} on Yes and No together."
@@ -37,6 +38,8 @@ _release = Gauge("knowsvc_release_info", "1 for the release that this replica se
 for _counter, _values in ((swaps, ("ok", "failed")), (over_limit, ("body", "in_flight"))):
     for _value in _values:
         _counter.labels(_value)
+for _task in get_args(TaskName):
+    _known.labels(_task)
 
 FIGURES = {
     "accuracy": "The share of answers that are right",
@@ -96,8 +99,8 @@ REGISTRY.register(shared)
 
 
 def record(knowledge: Knowledge) -> None:
-    _verdicts.labels(knowledge.action, knowledge.reason or "none").inc()
-    _known.inc(bool(knowledge.knows))
+    _verdicts.labels(knowledge.action, knowledge.reason or "none", knowledge.task).inc()
+    _known.labels(knowledge.task).inc(bool(knowledge.knows))
     if knowledge.confidence is not None:
         _confidence.observe(knowledge.confidence)
     if knowledge.signals.get("meta_mass", 1) < LOW_META_MASS:

@@ -8,11 +8,14 @@ from knowsvc.chat.states import STATES
 from knowsvc.core.prepared import PreparedRequest
 from knowsvc.core.unmarking import Unmarker
 from knowsvc.protocol import Json
-from knowsvc.signals.logprobs import TOP_LOGPROBS
+from knowsvc.signals.tokens import TOP_LOGPROBS
 from knowsvc.text.marks import Stated
+from knowsvc.text.markup import plain
 
 
 class DirectPass:
+    """The direct pass of one request, while it runs."""
+
     def __init__(self, prepared: PreparedRequest) -> None:
         self._prepared = prepared
         self._engine = prepared.direct_engine
@@ -73,7 +76,8 @@ class DirectPass:
 
     async def _scored(self, reply: str) -> Json:
         choice: Json = {"index": 0, "message": {"role": "assistant", "content": reply}, "finish_reason": "stop"}
-        if text := reply.strip():
+        # Markup changes how likely each token is, and says nothing of whether the reply is right.
+        if text := plain(reply):
             entries, states = await self._engine.score_reply(self._prepared.chat.body, text, TOP_LOGPROBS)
             choice |= {"logprobs": {"content": entries}, STATES: states}
         return {"choices": [choice]}

@@ -69,7 +69,8 @@ class Filing:
         return key and hashlib.sha256(repr((self._caller.owner, key, choice)).encode()).hexdigest()
 
     def _record(self, choice: int, knowledge: Knowledge) -> Record:
-        scored = knowledge.confidence is not None
+        # A reply that seemed to claim nothing is audited too, so that the claims among those show.
+        scored = knowledge.confidence is not None or knowledge.reason == "no_claim"
         return Record(
             self._completion_id,
             choice,

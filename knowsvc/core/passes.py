@@ -5,13 +5,13 @@ import time
 from collections.abc import Awaitable
 
 from knowsvc.chat.draft import Draft
-from knowsvc.chat.request import last_question
 from knowsvc.common import telemetry
 from knowsvc.core import verdicts
 from knowsvc.core.direct import DirectPass
 from knowsvc.core.prepared import PreparedRequest
 from knowsvc.protocol import Knowledge
 from knowsvc.signals.base import Evidence, PassContext, PassResult
+from knowsvc.tasks import TASKS
 
 
 class Passes:
@@ -20,6 +20,8 @@ class Passes:
     def __init__(self, prepared: PreparedRequest) -> None:
         self.direct = DirectPass(prepared)
         self._prepared = prepared
+        engines = prepared.direct_engine, prepared.meta_engine
+        self._context = PassContext(prepared.chat, *engines, prepared.meta_prompt, self.direct.complete)
         self._began = time.monotonic()
         self._others: dict[str, asyncio.Future[PassResult]] | None = None
 
@@ -36,15 +38,8 @@ class Passes:
 
     def start_others(self) -> None:
         if self._others is None:
-            prepared = self._prepared
-            context = PassContext(
-                prepared.chat, prepared.meta_engine, prepared.policy.meta_prompt, self.direct.complete
-            )
-            self._others = {
-                source.name: self._timed(source.name, work)
-                for source in prepared.policy.sources
-                if (work := source.beside(context))
-            }
+            works = ((source.name, source.beside(self._context)) for source in self._prepared.policy.sources)
+            self._others = {name: self._timed(name, work) for name, work in works if work}
 
     async def early_verdict(self) -> Knowledge | None:
         """The meta pass's own verdict, where it settles whether a withholding mode delivers the answer."""
@@ -56,11 +51,17 @@ class Passes:
 
     async def evidence(self, draft: Draft) -> Evidence:
         self._observe("direct", self._began)
-        return Evidence("", draft) if draft.calls else await self._evidence(draft)
+        return await self._evidence(draft)
 
     async def _evidence(self, draft: Draft) -> Evidence:
-        results = {name: await task for name, task in (self._others or {}).items()}
-        return Evidence(last_question(self._prepared.chat.messages), draft, results)
+        """A tool call is delivered unscored, so it waits for no pass."""
+        prepared, results = self._prepared, {}
+        if not draft.calls:
+            results = {name: await task for name, task in (self._others or {}).items()}
+            for source in () if draft.is_empty else prepared.policy.sources:
+                if work := source.after(self._context, draft):
+                    results[source.name] = await self._timed(source.name, work)
+        return Evidence(prepared.prompt, TASKS[prepared.policy.task], draft, results)
 
     def _timed(self, name: str, work: Awaitable[PassResult]) -> asyncio.Future[PassResult]:
         began, task = time.monotonic(), asyncio.ensure_future(work)

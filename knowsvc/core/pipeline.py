@@ -25,6 +25,8 @@ Lease = AbstractAsyncContextManager[LoadedRelease]
 
 
 class Pipeline:
+    """The way from a request to its events, over one engine."""
+
     def __init__(self, engine: Engine, releases: Releases, reviews: ReviewService) -> None:
         self.preparer = Preparer(engine, reviews.settings)
         self._releases = releases
@@ -48,18 +50,17 @@ class Pipeline:
                 elif early and not early.knows and not (filing.audited or passes.direct.has_ended):
                     events = _turned_away(prepared, passes, filing, early)  # An audit would need the answer.
                 else:
-                    events = _judged(
-                        prepared, passes, filing, released=bool(early and early.knows and prepared.chat.streams)
-                    )
+                    events = _judged(prepared, passes, filing, early)
                 async with aclosing(events):
                     async for event in events:
                         yield event
 
 
 async def _judged(
-    prepared: PreparedRequest, passes: Passes, filing: Filing, *, released: bool
+    prepared: PreparedRequest, passes: Passes, filing: Filing, early: Knowledge | None
 ) -> AsyncGenerator[Event]:
-    """Every mode but `flag` holds a choice's pieces until its verdict, unless an early verdict has `released` them."""
+    """Every mode but `flag` holds a choice's pieces until its verdict, unless an early verdict has released them."""
+    released = bool(early and early.knows and prepared.chat.streams)
     holding = prepared.policy.options.mode != "flag" and not released
     drafts: dict[int, Draft] = defaultdict(passes.direct.new_draft)
     held: dict[int, list[Delta]] = defaultdict(list)

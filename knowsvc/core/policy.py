@@ -3,15 +3,15 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, Self
+from typing import Self
 
-from knowsvc.calibration.heads import Calibration, Head
-from knowsvc.chat.prompts import META_PROMPTS
+from knowsvc.calibration.heads import Calibration, Head, Origin
 from knowsvc.errors import RequestError
-from knowsvc.protocol import Abstention, Action, Knowledge, Language, Reason
+from knowsvc.protocol import Abstention, Action, Knowledge, Language, Reason, TaskName
 from knowsvc.signals import offered
 from knowsvc.signals.base import Offer, Signals, Source
 from knowsvc.signals.probes import Probes
+from knowsvc.signals.states import CheckState, HiddenStates
 
 DEFAULT_MESSAGE = "I don't know the answer to that."
 REVIEW_MESSAGE = "I'm not sure about that, so I have passed your question to a person."
@@ -23,50 +23,62 @@ class Policy:
 
     options: Abstention
     release: str
+    task: TaskName
     language: Language
     sources: Sequence[Source]
     head: Head | None
-    origin: Literal["shipped", "own"] | None
+    # None where the head, if there is one, was not fitted on this task.
+    origin: Origin | None
     threshold: float | None
-    # Set where a source reads hidden states.
+    # Set where the engine reads hidden states for them.
     probes: Probes | None = None
+    # The policy for an answer whose states the engine has lost.
+    without_states: "Policy | None" = None
 
     @classmethod
     def choose(
         cls,
-        options: Abstention,
+        offer: Offer,
         release: str,
         calibration: Calibration | None,
         default_threshold: float,
-        sources: Sequence[Source] | None = None,
+        probes: Probes | None = None,
     ) -> Self:
-        """`sources` are those on offer, by default without hidden states."""
-        sources = offered(Offer(options)) if sources is None else sources
+        options, sources = offer.options, offered(offer)
         language = options.language or (calibration.language if calibration else "en")
         head = origin = None
         if calibration and language in calibration.meta_prompts:
-            head = calibration.head_for([source.name for source in sources])
-            origin = calibration.source if head else None
+            names = [source.name for source in sources]
+            if head := calibration.head_for(offer.task, names):
+                origin = head.origin or calibration.source
+            else:
+                head = _stand_in(calibration, names)
         threshold: float | None = default_threshold if options.min_confidence is None else options.min_confidence
         if options.max_risk is not None:
-            if head is None or origin != "own":
+            if head is None or calibration is None or calibration.source != "own":
                 raise RequestError(
                     "abstention.max_risk needs a calibration fitted on your own rows, for requests like this "
                     "one: run `knowsvc calibrate`. It does not apply to structured output",
                     param="abstention.max_risk",
                 )
-            threshold = head.bound.threshold(options.max_risk) if head.bound else None
-        # The other sources are read even where the head does not, so that labels can be fitted on later.
-        sources = [each for each in sources if not each.reads_states or (head and each.name in head.sources)]
-        return cls(options, release, language, sources, head, origin, threshold)
+            threshold = head.bound.threshold(options.max_risk) if head.bound and origin == "own" else None
+        read = head.sources if head else ()
+        sources = [each for each in sources if not each.on_demand or each.name in read or each.is_asked_for(options)]
+        fallback = (
+            cls.choose(offer._replace(has_states=False), release, calibration, default_threshold) if probes else None
+        )
+        return cls(options, release, offer.task, language, sources, head, origin, threshold, probes, fallback)
 
     @property
-    def meta_prompt(self) -> str:
-        return META_PROMPTS[self.language]
+    def always_scores(self) -> bool:
+        """Whether even a reply that seems to claim nothing gets a confidence."""
+        options = self.options
+        strict = options.max_risk is not None or self.threshold == 1 or options.decide == "early"
+        return strict or options.task not in (None, "chat") or self.task == "fields"
 
-    @property
-    def reads_states(self) -> bool:
-        return any(source.reads_states for source in self.sources)
+    def relies_on(self, source: Source) -> bool:
+        """Whether the verdict fails closed with this source's pass."""
+        return not source.on_demand or bool(self.head and source.name in self.head.sources)
 
     @property
     def withholds(self) -> bool:
@@ -94,20 +106,22 @@ class Policy:
             reason = "risk_not_certified"
 
         knows: bool | None = False
-        if reason == "tool_call":
+        if reason in ("tool_call", "no_claim"):
             knows = None
         elif reason is None and confidence is not None and self.threshold is not None:
             knows = confidence >= self.threshold
         withheld: Action = "sent_to_review" if self.queues else "abstained"
+        origin = None if reason == "no_claim" else self.origin
         return Knowledge(
             knows=knows,
             confidence=confidence,
-            calibrated=self.head is not None,
-            calibration=self.origin,
+            calibrated=origin is not None,
+            calibration=origin,
             threshold=self.threshold,
             action=withheld if self.withholds and knows is False else "answered",
             reason=reason,
             release=self.release,
+            task="chat" if reason == "no_claim" else self.task,
             signals=signals,
         )
 
@@ -115,3 +129,10 @@ class Policy:
         if self.head:
             return self.head.confidence(signals)
         return signals["meta_yes"] if self.options.decide == "early" else math.exp(signals["mean_logprob"])
+
+
+def _stand_in(calibration: Calibration, sources: Sequence[str]) -> Head | None:
+    """Another task's head, as the best estimate that there is. What a probe has learnt does not carry over."""
+    plain = [name for name in sources if name not in (HiddenStates.name, CheckState.name)]
+    tasks = sorted(calibration.tasks, key=lambda task: task != "recall")
+    return next(filter(None, (calibration.head_for(task, plain) for task in tasks)), None)

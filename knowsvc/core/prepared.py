@@ -2,20 +2,20 @@
 
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-from knowsvc.calibration.heads import signals_key
+from knowsvc.calibration.heads import Calibration, signals_key
 from knowsvc.chat.escaping import Escaper
 from knowsvc.chat.request import ChatRequest
 from knowsvc.core.events import Request
 from knowsvc.core.policy import Policy
 from knowsvc.engines.base import Engine
 from knowsvc.hedging.phrasing import Phrasing, Phrasings
-from knowsvc.protocol import Knowledge, Sentence
+from knowsvc.protocol import Knowledge, Sentence, TaskName
 from knowsvc.releases.loaded import LoadedRelease
 from knowsvc.settings import Settings
-from knowsvc.signals import offered
 from knowsvc.signals.base import Offer
+from knowsvc.tasks import Prompt, detect
 from knowsvc.text import marks
 
 # Escape the mark, or a question could dictate the confidence that the model states.
@@ -28,7 +28,10 @@ class PreparedRequest:
 
     # The request as the model sees it.
     chat: ChatRequest
+    # The request as the caller wrote it, for the tasks to read.
+    prompt: Prompt
     policy: Policy
+    meta_prompt: str
     phrasing: Phrasing
     # The engine with no adapter, and as the release changes it for each pass.
     engine: Engine
@@ -46,7 +49,7 @@ class PreparedRequest:
         return self.chat.model or self.engine.model.names[0]
 
     def hedges(self, knowledge: Knowledge) -> bool:
-        claims = knowledge.reason not in ("tool_call", "empty_answer", "model_declined")
+        claims = knowledge.reason not in ("tool_call", "empty_answer", "model_declined", "no_claim")
         return self.policy.options.mode == "hedge" and claims and self.chat.is_free_text
 
     def in_callers_text(self, knowledge: Knowledge) -> Knowledge:
@@ -58,6 +61,8 @@ class PreparedRequest:
 
 
 class Preparer:
+    """What a server needs to prepare requests: its engine, its phrasings and its default threshold."""
+
     def __init__(self, engine: Engine, settings: Settings) -> None:
         self._engine = engine
         self._default_threshold = settings.min_confidence
@@ -71,23 +76,42 @@ class Preparer:
         # Any other name that the engine accepts is an adapter that knowsvc knows nothing about.
         is_ours = chat.model is None or chat.model in model.names
         marked, calibrates = release.states_confidence and is_ours, is_ours and chat.is_free_text
-        has_states = model.has_states and request.logged_reply is None and not body.get("use_beam_search")
-        offer = Offer(request.options, has_states, states_confidence=marked and chat.is_free_text)
+        prompt = Prompt(request.chat.messages, request.chat.documents, chat.grammar_choices)
         calibration = release.calibration if calibrates else None
-        policy = Policy.choose(request.options, release.id, calibration, self._default_threshold, offered(offer))
-        policy = replace(policy, probes=release.probes) if policy.reads_states else policy
+        probes = release.probes if calibration and _reads_states(request, calibration) else None
+        offer = Offer(request.options, _task_of(request, prompt), probes is not None, marked and chat.is_free_text)
+        policy = Policy.choose(offer, release.id, calibration, self._default_threshold, probes)
+        meta_prompt = release.meta_prompt(policy.language)
         return PreparedRequest(
             chat,
+            prompt,
             policy,
+            meta_prompt,
             phrasing,
             self._engine,
-            release.direct_engine(self._engine).with_readout(policy.probes.readout if policy.probes else None),
+            release.direct_engine(self._engine).with_readout(probes.readout if probes else None),
             release.meta_engine(self._engine),
             marked,
-            signals_key(model.identity, release.model_key, policy.meta_prompt) if calibrates else None,
+            signals_key(model.identity, release.model_key, meta_prompt) if calibrates else None,
             self._escaper,
             request.logged_reply,
         )
+
+
+def _task_of(request: Request, prompt: Prompt) -> TaskName:
+    """The task that scores the reply. Whether it is `chat` instead is settled once there is a reply."""
+    if request.options.task not in (None, "chat"):
+        return request.options.task
+    if request.options.mode == "off":
+        return "recall"
+    return "fields" if request.chat.asks_for_json else detect(prompt).name
+
+
+def _reads_states(request: Request, calibration: Calibration) -> bool:
+    """A probe of format 1 was never used on a logged reply, and its risk bound does not cover one."""
+    options, is_logged = request.options, request.logged_reply is not None
+    wanted = options.mode != "off" and options.decide == "after" and not (is_logged and calibration.format == 1)
+    return wanted and not request.chat.body.get("use_beam_search")
 
 
 def _moved(text: str, offset: Callable[[int], int], sentence: Sentence) -> Sentence:

@@ -6,11 +6,12 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from pydantic import TypeAdapter
+from pydantic import BaseModel, TypeAdapter
 from safetensors.numpy import load, save
 
 from knowsvc.chat.draft import Draft, token_text
 from knowsvc.chat.states import RAW
+from knowsvc.common.identity import ModelIdentity
 from knowsvc.core import verdicts
 from knowsvc.core.events import Request
 from knowsvc.core.passes import Passes
@@ -18,6 +19,7 @@ from knowsvc.core.prepared import Preparer
 from knowsvc.protocol import Json, Knowledge
 from knowsvc.releases.loaded import LoadedRelease
 from knowsvc.signals.base import Evidence, PassResult
+from knowsvc.tasks import TASKS, Prompt
 from knowsvc.text.marks import Stated
 
 _ANSWER = "answer"
@@ -26,14 +28,25 @@ _STATED: TypeAdapter[Stated | None] = TypeAdapter(Stated | None)
 _LARGEST = float(np.finfo(np.float16).max)
 
 
+class Origin(BaseModel):
+    """The weights that gave a recorded answer, and where their states were read."""
+
+    model: ModelIdentity
+    # What the release changes in the model.
+    changes: str
+    # Empty where the engine gives no states.
+    depths: tuple[int, ...]
+    default_depth: int
+
+
 @dataclass(frozen=True)
 class RecordedAnswer:
     """The evidence on one answer, with the states themselves, and the verdict that the server gave it."""
 
     evidence: Evidence
     knowledge: Knowledge
-    # Those of its states; none where the engine gives no states.
-    depths: tuple[int, ...]
+    origin: Origin
+    meta_prompt: str
 
     def dump(self) -> tuple[Json, bytes]:
         """Everything but the states as JSON, and those as safetensors."""
@@ -44,11 +57,13 @@ class RecordedAnswer:
         }
         fields = {name: getattr(draft, name) for name in _DRAFT_FIELDS}
         return {
-            "question": self.evidence.question,
+            "prompt": {name: getattr(self.evidence.prompt, name) for name in ("messages", "documents", "choices")},
+            "task": self.evidence.task.name,
+            "meta_prompt": self.meta_prompt,
             "draft": fields | {"entries": list(map(_lean, draft.entries)), "stated": draft.stated},
             "passes": {name: {"value": each.value, "failure": each.failure} for name, each in passes.items()},
             "knowledge": self.knowledge.model_dump(),
-            "depths": self.depths,
+            "origin": self.origin.model_dump(),
         }, save(halves)
 
     @classmethod
@@ -57,8 +72,10 @@ class RecordedAnswer:
         stated = _STATED.validate_python(fields["draft"]["stated"])
         draft = Draft(**fields["draft"] | {"stated": stated}, states=states.get(_ANSWER))
         passes = {name: PassResult(**each, states=states.get(name)) for name, each in fields["passes"].items()}
-        evidence = Evidence(fields["question"], draft, passes)
-        return cls(evidence, Knowledge.model_validate(fields["knowledge"]), tuple(fields["depths"]))
+        evidence = Evidence(Prompt(**fields["prompt"]), TASKS[fields["task"]], draft, passes)
+        return cls(
+            evidence, Knowledge.model_validate(fields["knowledge"]), Origin(**fields["origin"]), fields["meta_prompt"]
+        )
 
     def to_wire(self) -> Json:
         fields, tensors = self.dump()
@@ -81,9 +98,12 @@ async def record(preparer: Preparer, request: Request, release: LoadedRelease) -
             for choice in chunk["choices"][:1]:
                 draft.add(choice)
         evidence = await passes.evidence(draft)
-    policy, depths = prepared.policy, prepared.engine.model.state_depths
-    served = evidence.read_out(policy.probes, depths) if policy.probes else evidence
-    return RecordedAnswer(evidence, prepared.in_callers_text(verdicts.judge(served, policy)), depths)
+    policy, model = prepared.policy, prepared.engine.model
+    origin = Origin(
+        model=model.identity, changes=release.model_key, depths=model.state_depths, default_depth=model.default_depth
+    )
+    knowledge = verdicts.judge(evidence.read_out(policy.probes, origin.depths) if policy.probes else evidence, policy)
+    return RecordedAnswer(evidence, prepared.in_callers_text(knowledge), origin, prepared.meta_prompt)
 
 
 def _lean(entry: Json) -> Json:

@@ -7,7 +7,8 @@ from knowsvc.chat.prompts import META_PROMPTS, meta_requests
 from knowsvc.engines.base import ONE_TOKEN, Engine
 from knowsvc.errors import EngineError, KnowsvcError
 from knowsvc.signals import yes_or_no
-from knowsvc.signals.logprobs import TOP_LOGPROBS, answer_signals
+from knowsvc.signals.logprobs import answer_signals
+from knowsvc.signals.tokens import TOP_LOGPROBS
 
 logger = logging.getLogger(__name__)
 

@@ -3,62 +3,31 @@
 from collections.abc import Iterable
 
 from knowsvc.core.policy import Policy
-from knowsvc.protocol import Knowledge, Reason, Sentence
-from knowsvc.signals import stated
+from knowsvc.protocol import Knowledge, Reason, Sentence, Support
+from knowsvc.signals import stated, states
 from knowsvc.signals.base import Claim, Evidence, Signals, Source, Unscorable
+from knowsvc.signals.tokens import mean_logprob
+from knowsvc.tasks import chat
 from knowsvc.text.refusals import declines
-from knowsvc.text.sentences import split
+from knowsvc.text.words import Span
 
 
 def judge(evidence: Evidence, policy: Policy) -> Knowledge:
+    if policy.without_states and not evidence.has_states:
+        policy = policy.without_states
     whole = _whole(evidence, policy)
-    return (
-        whole.model_copy(update={"sentences": _sentences(evidence, policy, whole)})
-        if policy.options.sentences
-        else whole
-    )
+    if not policy.options.sentences:
+        return whole
+    sentences = [_sentence(span, evidence, policy, whole) for span in evidence.sentences]
+    return whole.model_copy(update={"sentences": sentences})
 
 
 def judge_early(evidence: Evidence, policy: Policy) -> Knowledge | None:
     """The verdict before there is an answer, unless a pass has failed."""
-    return None if _failure(evidence) else policy.judge(_before_answer(evidence, policy))
+    return None if _failure(evidence, policy) else policy.judge(_before_answer(evidence, policy))
 
 
-def _whole(evidence: Evidence, policy: Policy) -> Knowledge:
-    draft = evidence.draft
-    if draft.calls:
-        return policy.judge({}, "tool_call")
-    if draft.is_empty:
-        return policy.judge(_before_answer(evidence, policy), "empty_answer")
-    signals, unscorable = _read(policy.sources, Claim(evidence, draft.answer, draft.answer_tokens, policy.probes))
-    return policy.judge(signals, _failure(evidence) or ("model_declined" if declines(draft.answer) else unscorable))
-
-
-def _sentences(evidence: Evidence, policy: Policy, whole: Knowledge) -> list[Sentence]:
-    """Each is judged as if it were the whole answer, unless the model has stated its confidence."""
-    draft = evidence.draft
-    spans = [(start, end) for start, end, _ in split(draft.content, draft.start)] if draft.answer else []
-    texts = [draft.content[start:end] for start, end in spans]
-    confidences: list[float | None]
-    if whole.confidence is None or whole.reason == "model_declined":
-        confidences = [whole.confidence] * len(spans)
-    elif draft.stated and stated.SIGNAL in whole.signals:
-        confidences = [draft.stated.confidence_of(*span) for span in spans]
-    else:
-        parts = zip(texts, draft.tokens_of(texts), strict=True)
-        claims = (Claim(evidence, text, tokens, policy.probes) for text, tokens in parts)
-        confidences = [policy.judge(*_read(policy.sources, claim)).confidence for claim in claims]
-    return [
-        Sentence(text=text, start=start, end=end, confidence=confidence)
-        for text, (start, end), confidence in zip(texts, spans, confidences, strict=True)
-    ]
-
-
-def _before_answer(evidence: Evidence, policy: Policy) -> Signals:
-    return _read((source for source in policy.sources if not source.reads_answer), Claim(evidence, "", []))[0]
-
-
-def _read(sources: Iterable[Source], claim: Claim) -> tuple[Signals, Reason | None]:
+def read(sources: Iterable[Source], claim: Claim) -> tuple[Signals, Reason | None]:
     """The signals of every source whose pass did not fail, and the first reason that one gives to fail closed."""
     signals: Signals = {}
     reason = None
@@ -71,5 +40,69 @@ def _read(sources: Iterable[Source], claim: Claim) -> tuple[Signals, Reason | No
     return signals, reason
 
 
-def _failure(evidence: Evidence) -> Reason | None:
-    return next((result.failure for result in evidence.passes.values() if result.failure), None)
+def _whole(evidence: Evidence, policy: Policy) -> Knowledge:
+    draft = evidence.draft
+    if draft.calls:
+        return policy.judge({}, "tool_call")
+    if draft.is_empty:
+        return policy.judge(_before_answer(evidence, policy), "empty_answer")
+    reply = Claim(evidence, evidence.sentences, probes=policy.probes)
+    if _claims_nothing(reply, policy):
+        return policy.judge(_before_answer(evidence, policy), "no_claim")
+    reason = _failure(evidence, policy) or ("model_declined" if _declines(reply) else None)
+    # A head that knows no tasks was fitted on whole answers.
+    claims = evidence.claims if policy.head and policy.head.tasks else evidence.claims[:1]
+    scored = (_scored(Claim(evidence, spans, probes=policy.probes), policy) for spans in claims)
+    each = (policy.judge(signals, reason or unscorable) for signals, unscorable in scored)
+    return min(each, key=lambda verdict: verdict.confidence or 0)
+
+
+def _claims_nothing(reply: Claim, policy: Policy) -> bool:
+    """The reply's words decide it where they can, and otherwise its states. In doubt, it claims something."""
+    if policy.always_scores or policy.options.task == "chat":
+        return not policy.always_scores
+    prompt, draft = reply.evidence.prompt, reply.evidence.draft
+    by_words = chat.claims(prompt, draft.answer, cut_off=draft.cut_off)
+    return (states.probed(reply, states.CHAT) or 0) > 0 if by_words is None else not by_words
+
+
+def _declines(reply: Claim) -> bool:
+    """Its words show the common ways to decline, and its states the others, in any language."""
+    return declines(reply.evidence.draft.answer) or (states.probed(reply, states.DECLINES) or 0) > 0
+
+
+def _sentence(span: Span, evidence: Evidence, policy: Policy, whole: Knowledge) -> Sentence:
+    """A sentence is judged as if it were the whole answer, unless the model has stated its confidence."""
+    draft = evidence.draft
+    start, end = (draft.start + offset for offset in span)
+    if whole.confidence is None or whole.reason == "model_declined":
+        confidence = whole.confidence
+    elif draft.stated and stated.SIGNAL in whole.signals:
+        confidence = draft.stated.confidence_of(start, end)
+    else:
+        confidence = policy.judge(*_scored(Claim(evidence, [span], False, policy.probes), policy)).confidence
+        if whole.task == "grounded" and [span] not in evidence.claims:
+            # A further sentence that the passages support need not answer the question.
+            confidence = max(confidence or 0, whole.confidence)
+    support = None
+    if whole.task == "grounded" and (found := evidence.support[span].span):
+        passage = found.passage
+        offsets = {"start": passage.start + found.start, "end": passage.start + found.end}
+        support = Support(message=passage.message, document=passage.document, **offsets)
+    return Sentence(text=draft.content[start:end], start=start, end=end, confidence=confidence, support=support)
+
+
+def _scored(claim: Claim, policy: Policy) -> tuple[Signals, Reason | None]:
+    """`mean_logprob` is the baseline that every verdict after the answer shows, whatever its head reads."""
+    signals, reason = read(policy.sources, claim)
+    tokens = claim.evidence.draft.answer_tokens if claim.is_whole else claim.tokens
+    return (mean_logprob(tokens) if policy.options.decide == "after" else {}) | signals, reason
+
+
+def _before_answer(evidence: Evidence, policy: Policy) -> Signals:
+    return read((source for source in policy.sources if not source.reads_answer), Claim(evidence))[0]
+
+
+def _failure(evidence: Evidence, policy: Policy) -> Reason | None:
+    results = (evidence.passes.get(source.name) for source in policy.sources if policy.relies_on(source))
+    return next((result.failure for result in results if result and result.failure), None)

@@ -2,8 +2,8 @@
 
 import json
 from dataclasses import asdict
+from pathlib import Path
 
-from knowsvc.calibration.examples import PooledStates
 from knowsvc.chat.draft import answer_of
 from knowsvc.chat.prompts import with_suffix
 from knowsvc.common.client import Client
@@ -11,13 +11,15 @@ from knowsvc.common.identity import digest
 from knowsvc.core.recording import RecordedAnswer
 from knowsvc.errors import KnowsvcError
 from knowsvc.evaluation.agreement import Agreement, Overlap, beliefs
-from knowsvc.evaluation.graders import BY_ALIAS, Grader
-from knowsvc.evaluation.grading import matches_alias
+from knowsvc.evaluation.answers import Answer, to_row
+from knowsvc.evaluation.graders import Grader
 from knowsvc.evaluation.plan import Plan
 from knowsvc.evaluation.questions import Question
+from knowsvc.evaluation.recording import Recording
 from knowsvc.evaluation.rows import Belief, Row
 from knowsvc.protocol import Json, Language
 from knowsvc.signals.samples import SAMPLING
+from knowsvc.tasks import Prompt, detect
 from knowsvc.text.refusals import declines
 
 IDK_PROMPTS: dict[Language, str] = {
@@ -26,6 +28,7 @@ IDK_PROMPTS: dict[Language, str] = {
     "zh": "如果你不知道答案，请只说“我不知道”。",
     "ko": '답을 모르면 "모르겠습니다"라고만 답하세요.',
 }
+_RECORDED_FACTS = ("model", "model_key", "release", "max_tokens", "temperature", "instruction", "language", "samples")
 
 
 def question_key(question: Question) -> str:
@@ -38,67 +41,65 @@ def question_key(question: Question) -> str:
 
 
 class Asker:
-    def __init__(self, client: Client, plan: Plan, grader: Grader, agreement: Agreement | None = None) -> None:
+    """A way to ask questions of one client under one plan, and to grade the answers."""
+
+    def __init__(
+        self, client: Client, plan: Plan, grader: Grader, agreement: Agreement | None = None, record: Path | None = None
+    ) -> None:
+        """With `record`, each answer is kept in the recording in that folder, and none there is asked again."""
+        self.records_to = record
+        self._recording: Recording | None = None
         self._agreement = agreement or Overlap()
         self._plan = plan
         self._grader = grader
         self._client = client
 
-    async def probe(self) -> Json:
+    async def facts(self) -> Json:
         """The facts of a run: who will answer, and how they are asked."""
         request = self._request(Question("Hello"), {"mode": "off"})
         reply = await self._client.complete(request | {"max_tokens": 1})
         model = {"model": reply["model"], "model_key": (await self._client.ready())["model_key"]}
         judges = {"grader": self._grader.name, "agreement": self._agreement.name if self._plan.belief_samples else None}
-        return {**model, **asdict(self._plan), "release": reply["system_fingerprint"], **judges}
+        facts = {**model, **asdict(self._plan), "release": reply["system_fingerprint"]}
+        if self.records_to:
+            self._recording = Recording.resume(self.records_to, {name: facts[name] for name in _RECORDED_FACTS})
+        return facts | judges
 
     async def ask(self, question: Question, key: str, release: str) -> Row:
         language, messages = self._plan.language_for(question), self._plan.messages(question)
-        options = {"samples": self._plan.samples, "language": language, "sentences": bool(self._plan.belief_samples)}
-        request = self._request(question, {"mode": "flag", **options})
-        state, choice = None, {}
+        options: Json = {
+            "samples": self._plan.samples,
+            "language": language,
+            "sentences": bool(self._plan.belief_samples),
+        }
+        # A row whose task the server would not detect names it, as its application would have to.
+        named = question.task if question.task not in (None, "chat", detect(Prompt(messages)).name) else None
+        options |= {"task": named, "check": self._plan.check or None}
+        controls: Json = {}
         try:
-            if question.response is None and self._plan.states:
-                recorded = RecordedAnswer.from_wire(await self._client.record(request))
-                draft, knowledge = recorded.evidence.draft, recorded.knowledge.model_dump()
-                if draft.states is None:
-                    raise KnowsvcError(
-                        "--probe needs a server with --hidden-states. This one's log says why it has none"
-                    )
-                answer, state = draft.answer, PooledStates.pack({"all": draft.states.mean(axis=0)}, recorded.depths)
-            elif question.response is None:
-                choice = (await self._client.complete(request))["choices"][0]
-                answer, knowledge = answer_of(choice["message"]["content"] or ""), choice["knowledge"]
-            else:
-                answer, knowledge = (
-                    question.response,
-                    (await self._client.score(request, question.response))["knowledge"],
-                )
-            controls = await self._idk(question, messages, language) if self._plan.idk else {}
+            answer = await self._answer(question, key, self._request(question, {"mode": "flag", **options}))
+            controls |= await self._idk(question, messages, language) if self._plan.idk else {}
             if self._plan.belief_samples:
-                controls["beliefs"] = await self._beliefs(question, knowledge["sentences"])
+                controls["beliefs"] = await self._beliefs(question, answer.knowledge["sentences"])
         except KnowsvcError as error:
             if error.code != "context_length_exceeded":
                 raise KnowsvcError(f"{error} (while asking {question.question[:60]!r})", code=error.code) from error
-            answer, controls = question.response or "", {}
-            knowledge = {"confidence": None, "knows": False, "calibrated": False, "signals": {}}
-            knowledge |= {"reason": "prompt_too_long", "release": release}
-        return Row(
-            key=key,
-            question=question.question,
-            answers=list(question.answers),
-            set=question.set,
-            language=language,
-            task=question.task or "recall",
-            answer=answer,
-            cut_off=choice.get("finish_reason") == "length",
-            correct=await self._grade(question, answer, choice) if question.correct is None else question.correct,
-            knows=bool(knowledge["knows"]),
-            echo=self._grader == BY_ALIAS and matches_alias(question.question, question.answers),
-            **{name: knowledge[name] for name in ("confidence", "calibrated", "reason", "release", "signals")},
-            states=state,
-            **controls,
-        )
+            knowledge: Json = {"confidence": None, "knows": False, "calibrated": False, "signals": {}}
+            answer = Answer(question.response or "", knowledge | {"reason": "prompt_too_long", "release": release})
+        return (await to_row(key, question, language, answer, self._grader)).model_copy(update=controls)
+
+    async def _answer(self, question: Question, key: str, request: Json) -> Answer:
+        if self._recording and key in self._recording.questions:
+            return Answer.recorded(self._recording[key])
+        if self._plan.states:
+            logged = {} if question.response is None else {"response": question.response}
+            recorded = RecordedAnswer.from_wire(await self._client.record(request | logged))
+            if self._recording:
+                self._recording.add(key, question, recorded)
+            return Answer.recorded(recorded)
+        if question.response is None:
+            return Answer.of((await self._client.complete(request))["choices"][0])
+        return Answer(question.response, (await self._client.score(request, question.response))["knowledge"])
 
     async def sample(self, question: Question) -> list[tuple[str, bool]]:
         """Other answers that the model might have given, and whether each was cut off."""
@@ -117,14 +118,9 @@ class Asker:
     async def _idk(self, question: Question, messages: list[Json], language: Language) -> Json:
         request = self._request(question, {"mode": "off"})
         request["messages"] = [*messages[:-1], with_suffix(messages[-1], IDK_PROMPTS[language])]
-        choice = (await self._client.complete(request))["choices"][0]
-        answer = answer_of(choice["message"]["content"] or "")
-        correct = await self._grade(question, answer, choice)
-        return {"idk_answer": answer, "idk_declined": declines(answer), "idk_correct": correct}
-
-    async def _grade(self, question: Question, answer: str, choice: Json) -> bool | None:
-        calls = choice.get("message", {}).get("tool_calls") or ()
-        return await self._grader.grade(question, answer, calls=calls, cut_off=choice.get("finish_reason") == "length")
+        answer = Answer.of((await self._client.complete(request))["choices"][0])
+        correct = await answer.grade(question, self._grader)
+        return {"idk_answer": answer.text, "idk_declined": declines(answer.text), "idk_correct": correct}
 
     def _request(self, question: Question, options: Json) -> Json:
         request: Json = self._plan.request(question) | {"temperature": self._plan.temperature}

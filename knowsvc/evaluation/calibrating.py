@@ -1,12 +1,14 @@
 """Fit on one part of an operator's rows; certify, and meet the active calibration, on the rest."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 from knowsvc.calibration.fitting import FEWEST_ROWS
 from knowsvc.calibration.heads import Calibration, Head
+from knowsvc.calibration.inheriting import inherit
+from knowsvc.calibration.probing import PROBED
 from knowsvc.calibration.risk import RiskBound
 from knowsvc.common.identity import ModelIdentity
 from knowsvc.core.policy import Policy
@@ -14,11 +16,12 @@ from knowsvc.errors import DataError
 from knowsvc.evaluation import fitting
 from knowsvc.evaluation.questions import Question
 from knowsvc.evaluation.report import Comparison, compare
-from knowsvc.evaluation.rows import Row, only_graded
+from knowsvc.evaluation.rows import ClaimSignals, Row, only_graded
 from knowsvc.evaluation.split import is_held_out, question_hash
-from knowsvc.protocol import SAMPLES, Abstention, Language
-from knowsvc.signals import offered, states
-from knowsvc.signals.base import Offer
+from knowsvc.protocol import Abstention, Language, TaskName
+from knowsvc.signals.base import Offer, Signals
+from knowsvc.signals.probes import Probe
+from knowsvc.signals.states import ANY_TASK, HiddenStates
 
 FEWEST_HELD_OUT = 30
 
@@ -29,8 +32,6 @@ class Candidate:
     fitted: list[Row]
     # Judged by the new calibration.
     held_out: list[Row]
-    # How many of those the risk bound rests on.
-    certifying: int
     active: Calibration | None
 
     @cached_property
@@ -59,31 +60,36 @@ def calibrate(
     *,
     answers_trained: bool = True,
     uniform: Collection[str] | None = None,
+    same_meta_pass: bool = True,
 ) -> Candidate:
     """`trained` holds the hashes of questions that the release learnt from: those would flatter the fit.
 
     Where only its meta pass learnt from them, their answers still serve. `uniform` holds the keys of the rows that
-    are a uniform sample of the traffic, where not all are: only those certify a risk.
+    are a uniform sample of the traffic, where not all are: only those certify a risk. What `active` knows of other
+    tasks is kept, without the heads that read the meta pass unless that is the same.
     """
     answers_only: list[Row] = []
     fitted: list[Row] = []
     held_out: list[Row] = []
-    for row in only_graded(rows):
+    for row in map(_as_under_max_risk, only_graded(rows)):
         if question_hash(row.question) not in trained:
             (held_out if is_held_out(row.question) else fitted).append(row)
         elif not answers_trained:
             answers_only.append(row)
     calibration, fitted = fitting.fit(fitted, model, "own", answers_only)
     _check_counts([row.question for row in (*fitted, *held_out)])
-    held_out = [_probed(row, calibration) for row in held_out]
+    inherited = inherit(calibration, active, same_meta_pass=same_meta_pass)
+    held_out = [_probed(row, inherited) for row in held_out]
+    # A fitted row keeps the signal of the probe that never saw it.
+    fitted = [_probed(row, inherited).with_signals(row.signals) for row in fitted]
 
     languages = calibration.meta_prompts
     # A repeated question is no further evidence, and the binomial test would count it as such.
     distinct = {question_hash(row.question): row for row in reversed(held_out) if uniform is None or row.key in uniform}
     sample = list(distinct.values())
     heads = {name: _certified(head, fitted, sample, languages) for name, head in calibration.heads.items()}
-    calibration = calibration.model_copy(update={"heads": heads})
-    return Candidate(calibration, fitted, rejudge(held_out, calibration), len(sample), active)
+    calibration = inherited.model_copy(update={"heads": inherited.heads | heads})
+    return Candidate(calibration, fitted, rejudge(held_out, calibration), active)
 
 
 def check_questions(questions: Sequence[Question]) -> None:
@@ -91,34 +97,61 @@ def check_questions(questions: Sequence[Question]) -> None:
     _check_counts([question.question for question in questions])
 
 
-def rejudge(rows: Sequence[Row], calibration: Calibration | None, head: str = "after") -> list[Row]:
-    """The rows as a server with this calibration would have judged them. Only a probe's signal depends on it."""
-    rows = [_probed(row, calibration) for row in rows]
-    policies: dict[tuple[Language, bool], Policy] = {}
-    for language, has_state in {(row.language, states.SIGNAL in row.signals) for row in rows}:
-        decide, samples = "early" if head == "early" else "after", SAMPLES if head == "samples" else 0
-        options = Abstention.parse({"decide": decide, "samples": samples, "language": language}, "flag")
-        policies[language, has_state] = Policy.choose(options, "", calibration, 0.5, offered(Offer(options, has_state)))
+def rejudge(rows: Sequence[Row], calibration: Calibration | None, **options: object) -> list[Row]:
+    """The rows as a server with this calibration would have judged them, under these options of `abstention`.
+
+    A row that lacks a signal which the calibration reads keeps the verdict that it has.
+    """
+
+    @cache
+    def policy(task: TaskName, language: Language, has_meta: bool, has_check: bool, has_states: bool) -> Policy:
+        had = {"language": language, "meta": has_meta, "check": None if has_check else False}
+        return Policy.choose(Offer(Abstention.parse(had | options, "flag"), task, has_states), "", calibration, 0.5)
 
     def rejudged(row: Row) -> Row:
-        if row.reason is not None:
+        prompt = calibration and calibration.meta_prompts.get(row.language)
+        has_meta = prompt is None or row.meta_prompt in (None, prompt)
+        has = (has_meta, "check_log_odds" in row.signals, HiddenStates.signal in row.signals)
+        chosen = policy(row.task, row.language, *has)
+        verdict = min(map(chosen.judge, _claims(row, chosen.head)), key=lambda each: each.confidence or 0)
+        if row.reason or verdict.reason:
             return row
-        verdict = policies[row.language, states.SIGNAL in row.signals].judge(row.signals)
-        return row.model_copy(update=verdict.model_dump(include={"confidence", "knows", "calibrated", "reason"}))
+        return row.model_copy(update=verdict.model_dump(include={"confidence", "knows", "calibrated"}))
 
-    return [rejudged(row) for row in rows]
-
-
-def _probed(row: Row, calibration: Calibration | None) -> Row:
-    probe = calibration.probes.get("answer") if calibration else None
-    if probe and row.states and (value := row.states.value_of(probe)) is not None:
-        return row.with_signals({states.SIGNAL: value})
-    return row
+    return [rejudged(_probed(row, calibration)) for row in rows]
 
 
 def certifies(calibration: Calibration) -> bool:
-    head = calibration.heads.get("after")
-    return bool(head and head.bound and head.bound.threshold(1) is not None)
+    return any(head.bound and head.bound.threshold(1) is not None for head in calibration.heads.values())
+
+
+def _probed(row: Row, calibration: Calibration | None) -> Row:
+    """The row with the signals of this calibration's probes, in place of any other's."""
+    if row.states is None:
+        return row
+    probes = calibration.all_probes(row.states.default_depth) if calibration else {}
+    further = [each.model_copy(update={"signals": _with_probes(each, row.task, probes)}) for each in row.further_claims]
+    return row.model_copy(update={"signals": _with_probes(row, row.task, probes), "further_claims": further})
+
+
+def _with_probes(claim: Row | ClaimSignals, task: TaskName, probes: Mapping[str, Probe]) -> Signals:
+    signals = dict(claim.signals)
+    for source in PROBED:
+        signals.pop(source.signal, None)
+        probe = probes.get(source.probe_name(task)) or probes.get(source.probe_name(ANY_TASK))
+        if probe and claim.states and (value := claim.states.value_of(probe)) is not None:
+            signals[source.signal] = value
+    return signals
+
+
+def _claims(row: Row, head: Head | None) -> list[Signals]:
+    """The signals of each claim that this head would score. The row is as sure as the weakest."""
+    return [row.signals, *(each.signals for each in row.further_claims if head and head.tasks)]
+
+
+def _as_under_max_risk(row: Row) -> Row:
+    """A request with `max_risk` is scored even if its reply seems to claim nothing, so a bound must cover that."""
+    return row.model_copy(update={"reason": None}) if row.reason == "no_claim" and row.meta_prompt else row
 
 
 def _check_counts(questions: Sequence[str]) -> None:
@@ -133,13 +166,13 @@ def _check_counts(questions: Sequence[str]) -> None:
 
 
 def _certified(head: Head, fitted: Sequence[Row], held_out: Sequence[Row], languages: Collection[Language]) -> Head:
-    def scores(rows: Sequence[Row]) -> list[float]:
+    def score(row: Row) -> float:
         """NaN for a row that no threshold lets through."""
-        usable = (
-            row.reason is None and row.language in languages and head.terms.keys() <= row.signals.keys() for row in rows
-        )
-        return [head.confidence(row.signals) if ok else math.nan for row, ok in zip(rows, usable, strict=True)]
+        claims = _claims(row, head)
+        usable = row.reason is None and row.language in languages and all(head.terms.keys() <= c.keys() for c in claims)
+        return min(map(head.confidence, claims)) if usable else math.nan
 
+    fitted, held_out = ([row for row in rows if row.task in (head.tasks or [row.task])] for rows in (fitted, held_out))
     correct, fit_correct = ([bool(row.correct) for row in rows] for rows in (held_out, fitted))
-    bound = RiskBound.measure(scores(fitted), scores(held_out), correct, fit_correct=fit_correct)
+    bound = RiskBound.measure(list(map(score, fitted)), list(map(score, held_out)), correct, fit_correct=fit_correct)
     return head.model_copy(update={"bound": bound})

@@ -2,11 +2,13 @@
 
 import csv
 import json
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from knowsvc.calibration.heads import signals_key
-from knowsvc.chat.prompts import META_PROMPTS
+from knowsvc.calibration.probing import PROBED
+from knowsvc.chat.prompts import FORMAT_1_META_PROMPTS, META_PROMPTS
 from knowsvc.chat.request import last_question
 from knowsvc.common.identity import ModelIdentity
 from knowsvc.errors import DataError
@@ -19,20 +21,30 @@ _COLUMNS = ("question", "answers", "response", "correct", "set", "language", "me
 
 
 def applicable(labels: Iterable[Json], model: ModelIdentity, changes: str) -> list[Json]:
-    """The labels on answers that these very weights gave, and that were scored after both passes."""
-    return [
-        label
+    """The labels on answers that these very weights gave, and that were scored once they were whole.
+
+    Each gains its `meta_prompt`. A calibration has one for each language, so the one with the most labels counts.
+    """
+    known = {*META_PROMPTS.items(), *FORMAT_1_META_PROMPTS.items()}
+    prompts = {signals_key(model, changes, prompt): prompt for _, prompt in known}
+    usable = [
+        label | {"meta_prompt": prompts[label["signals_key"]]}
         for label in labels
-        if label["signals_key"] == signals_key(model, changes, META_PROMPTS[label["language"]])
+        if label["signals_key"] in prompts
         and _saw_the_answer(label)
         and label["knowledge"]["confidence"] is not None
         and "mean_logprob" in label["knowledge"]["signals"]
     ]
+    counts = Counter((label["language"], label["meta_prompt"]) for label in usable)
+    commonest = dict(pair for pair, _ in reversed(counts.most_common()))
+    return [label for label in usable if label["meta_prompt"] == commonest[label["language"]]]
 
 
-def as_row(label: Json) -> Row:
+def as_row(label: Json, active: str) -> Row:
     """Its completion's id stands for its question. So each part of the split is like the traffic itself."""
     knowledge = label["knowledge"]
+    # Another release's probes gave signals of another meaning.
+    stale = [] if knowledge["release"] == active else [source.signal for source in PROBED]
     return Row(
         key=label["id"],
         question=label["completion_id"],
@@ -40,9 +52,12 @@ def as_row(label: Json) -> Row:
         answer="",
         set=label["source"],
         language=label["language"],
+        meta_prompt=label["meta_prompt"],
+        task=knowledge.get("task") or "recall",
         correct=label["correct"],
         reason=None if knowledge["reason"] == "risk_not_certified" else knowledge["reason"],
-        **{name: knowledge[name] for name in ("confidence", "knows", "calibrated", "release", "signals")},
+        signals={name: value for name, value in knowledge["signals"].items() if name not in stale},
+        **{name: knowledge[name] for name in ("confidence", "knows", "calibrated", "release")},
     )
 
 

@@ -35,8 +35,12 @@ class Plan:
     release: str | None = None
     # How many samples give the model's own belief in each sentence; 0 leaves faithfulness out.
     belief_samples: int = 0
-    # Keep each answer's hidden state, to fit a probe on.
+    # Keep all that the model shows, its hidden states included. That takes an admin's key.
     states: bool = False
+    # Run the check pass, so that a fit can see whether it gains.
+    check: bool = False
+    # The English meta instruction, where a trainer settles it for its run.
+    meta_prompt: str | None = None
 
     def language_for(self, question: Question) -> Language:
         supported: tuple[Language, ...] = get_args(Language)

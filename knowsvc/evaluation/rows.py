@@ -16,6 +16,13 @@ class Belief(BaseModel):
     belief: float
 
 
+class ClaimSignals(BaseModel):
+    """What was read from one scored part of an answer. A row itself has those of its first."""
+
+    signals: dict[str, float]
+    states: PooledStates | None = None
+
+
 class Row(BaseModel):
     # Identifies the prompt and its gold answers, so that runs can be resumed and paired.
     key: str
@@ -45,8 +52,10 @@ class Row(BaseModel):
     idk_correct: bool | None = None
     # For each sentence that has a confidence; None where no samples were drawn.
     beliefs: list[Belief] | None = None
-    # Set where a probe is to be fitted.
+    # These are set where the row is for a fit.
+    meta_prompt: str | None = None
     states: PooledStates | None = None
+    further_claims: list[ClaimSignals] = []
 
     @property
     def is_measured(self) -> bool:

@@ -17,7 +17,7 @@ from knowsvc.evaluation.asking import Asker, question_key
 from knowsvc.evaluation.questions import Question
 from knowsvc.evaluation.rows import Row
 from knowsvc.protocol import Json
-from knowsvc.signals.logprobs import SIGNALS_VERSION
+from knowsvc.signals.base import SIGNALS_VERSION
 
 CONCURRENCY = 64
 _T = TypeVar("_T")
@@ -32,11 +32,12 @@ async def ask_all(
     on_row: Callable[[Row], None] = lambda row: None,
 ) -> tuple[list[Row], Json]:
     """The rows in the questions' order, and the facts of the run. Each distinct run has a file in `journals`."""
-    about = await asker.probe()
+    about = await asker.facts()
     release = about["release"]
     journal = journals / f"{digest(json.dumps([about, __version__, SIGNALS_VERSION, META_PROMPTS]))}.jsonl"
     keyed = dict(zip(row_keys(questions), questions, strict=True))
-    rows = {row.key: row for row in _recover(journal) if row.key in keyed}
+    # A recording is the better copy, and a saved row would keep its answer out of a new one.
+    rows = {row.key: row for row in _recover(journal) if row.key in keyed and not asker.records_to}
     for key, row in rows.items():
         row.set = keyed[key].set
         on_row(row)
@@ -49,7 +50,7 @@ async def ask_all(
                 row = rows[key] = await asker.ask(keyed[key], key, release)
                 if row.release != release:
                     raise KnowsvcError(f"Release {row.release} replaced {release} during the run: run it again")
-                file.write(row.model_dump_json(exclude_defaults=True) + "\n")
+                file.write("" if asker.records_to else row.model_dump_json(exclude_defaults=True) + "\n")
                 on_row(row)
 
         await together(work() for _ in range(concurrency))

@@ -87,4 +87,4 @@ def _moved(sentences: Sequence[Sentence], edits: Sequence[_Edit], content: str) 
             start += 0 if edit.inline and edit.start == sentence.start else growth
             shift += growth
         end = sentence.end + shift
-        yield Sentence(text=content[start:end], start=start, end=end, confidence=sentence.confidence)
+        yield sentence.model_copy(update={"text": content[start:end], "start": start, "end": end})

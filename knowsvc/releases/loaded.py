@@ -1,9 +1,12 @@
 """A release as a server holds it, and the engine as that release changes it."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from knowsvc.calibration.heads import Calibration
+from knowsvc.chat.prompts import META_PROMPTS
 from knowsvc.engines.base import Adapter, Engine
+from knowsvc.protocol import Language
 from knowsvc.releases.format import BASE, ReferenceLogprobs
 from knowsvc.releases.weights import Weights
 from knowsvc.signals.probes import Probes
@@ -34,6 +37,11 @@ class LoadedRelease:
     training: bool = False
     # The calibration's probes, ready for an engine to read out.
     probes: Probes | None = None
+    # Where they differ from the usual ones: the instructions that its calibration and adapters were made with.
+    meta_prompts: Mapping[Language, str] = field(default_factory=dict)
+
+    def meta_prompt(self, language: Language) -> str:
+        return self.meta_prompts.get(language, META_PROMPTS[language])
 
     def direct_engine(self, engine: Engine) -> Engine:
         return engine.with_adapter(self.adapters.direct, training=self.training)

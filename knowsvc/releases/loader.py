@@ -4,14 +4,17 @@ import asyncio
 import logging
 import weakref
 from collections.abc import Callable
+from dataclasses import replace
 
 from knowsvc.calibration.store import shipped_calibration
+from knowsvc.chat.prompts import META_PROMPTS
 from knowsvc.engines.base import Adapter, Engine
 from knowsvc.errors import EngineError, ReleaseError
 from knowsvc.releases import verification, weights
 from knowsvc.releases.format import BASE, DIRECT_ADAPTER, META_ADAPTER, ReferenceLogprobs, Release
 from knowsvc.releases.loaded import Adapters, LoadedRelease
 from knowsvc.releases.weights import Weights
+from knowsvc.signals.probes import Probes
 
 logger = logging.getLogger(__name__)
 
@@ -20,11 +23,10 @@ class Loader:
     """The one writer of an engine's weights. `broken` says why it holds no good ones, if it holds none."""
 
     def __init__(self, engine: Engine) -> None:
-        shipped = shipped_calibration(engine.model.identity)
-        probes = shipped.all_probes(engine.model.default_depth) if shipped else None
-        self.base = LoadedRelease(BASE, shipped, Weights(BASE, engine.model.folder), probes=probes)
-        self.broken: str | None = None
         self._engine = engine
+        base = LoadedRelease(BASE, shipped_calibration(engine.model.identity), Weights(BASE, engine.model.folder))
+        self.base = self._with_calibration(base)
+        self.broken: str | None = None
         # An adapter leaves the engine when the last release, or request, that holds it has gone.
         self._adapters: weakref.WeakValueDictionary[str, Adapter] = weakref.WeakValueDictionary()
         self._base_reference: ReferenceLogprobs | None = None
@@ -40,7 +42,7 @@ class Loader:
         if reason := release.calibration.mismatch(self._engine.model.identity):
             raise ReleaseError(reason, code="release_mismatch")
         known = {held.key: held for held in (self.base.weights, active.weights)}.get(weights.weights_key(release))
-        return LoadedRelease(
+        loaded = LoadedRelease(
             release.manifest.id,
             release.calibration,
             known or await asyncio.to_thread(weights.prepare, release, self.base.weights.folder),
@@ -48,8 +50,19 @@ class Loader:
             states_confidence="stated_confidence" in release.manifest.parts,
             reference=release.reference() if release.manifest.parts else None,
             model_key=release.model_key,
-            probes=release.calibration.all_probes(self._engine.model.default_depth),
         )
+        return self._with_calibration(loaded)
+
+    def _with_calibration(self, loaded: LoadedRelease) -> LoadedRelease:
+        """The release with what its calibration asks of the engine."""
+        if (calibration := loaded.calibration) is None:
+            return loaded
+        model = self._engine.model
+        prompts = {language: calibration.meta_prompt(language) for language in META_PROMPTS}
+        probes = (
+            Probes(calibration.all_probes(model.default_depth)) if model.has_states and calibration.has_probes else None
+        )
+        return replace(loaded, probes=probes, meta_prompts=prompts)
 
     async def verify(self, loaded: LoadedRelease, *, reloaded: bool = False) -> None:
         if reference := loaded.reference or (self._base_reference if reloaded else None):

@@ -60,7 +60,9 @@ class Members:
         if own:
             adapters = Adapters(own.get(DIRECT_ADAPTER), own.get(META_ADAPTER))
             states = (folder / STATED_CONFIDENCE).exists()
-            loaded = replace(loaded, id=member_id, calibration=None, adapters=adapters, states_confidence=states)
+            loaded = replace(
+                loaded, id=member_id, calibration=None, probes=None, adapters=adapters, states_confidence=states
+            )
         self._members[member_id] = _Member(loaded, list(own.values()))
         telemetry.members.set(len(self._members))
 

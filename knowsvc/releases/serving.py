@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
+from dataclasses import replace
 
 from knowsvc.common import telemetry
 from knowsvc.engines.base import Engine
@@ -31,7 +32,7 @@ class Releases:
         self.members = Members(registry.home, engine)
         self._loader = Loader(engine)
         self.active = self._loader.base
-        self._has_states = engine.model.has_states
+        self._no_states = engine.model.no_states
         self._drain_seconds = drain_seconds
         self._leases = Leases()
         self._swapping = asyncio.Lock()
@@ -46,8 +47,8 @@ class Releases:
         telemetry.now_serving(self.active.id)
         if (calibration := self.active.calibration) and calibration.heads:
             logger.info("Release %s is active, with its %s calibration", self.active.id, calibration.source)
-            if self.active.probes and not self._has_states:
-                logger.warning("Its probe is not used, since this server reads no hidden states")
+            if calibration.has_probes and self._no_states:
+                logger.warning("Without hidden states, its less accurate heads serve, and only rules find small talk")
         else:
             logger.warning(
                 "%s has no calibration, so replies say calibrated: false. To calibrate it, run "
@@ -70,12 +71,13 @@ class Releases:
         async with self.members.using(member_id) as member, self.lease():
             yield member
 
-    async def load_member(self, member_id: str, release_id: str) -> None:
+    async def load_member(self, member_id: str, release_id: str, meta_prompt: str | None = None) -> None:
         """A swap ends every member, and none is loaded while one runs."""
         async with self._swapping:
             if release_id != self.active.id:
                 raise ReleaseError(f"Release {self.active.id} replaced {release_id} during the run: run it again")
-            await self.members.load(member_id, self.active)
+            prompts = {**self.active.meta_prompts, "en": meta_prompt or self.active.meta_prompt("en")}
+            await self.members.load(member_id, replace(self.active, meta_prompts=prompts))
 
     async def promote(self, release_id: str) -> LoadedRelease:
         return await asyncio.shield(self._swap(lambda history: history.promote(release_id)))

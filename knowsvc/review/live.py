@@ -36,11 +36,14 @@ class Sample(NamedTuple):
     drawn: Mapping[str, int]
     # False where every answer went to review, so that no audit is needed to speak for the others.
     some_answered: bool = True
+    # The labels on replies that seemed to claim nothing. They have no confidence, so they are counted apart.
+    no_claim: Sequence[bool] = ()
 
 
 def samples(connection: sa.Connection, since: float, only: str | None = None) -> dict[str, Sample]:
     confidence, knows = verdicts.c.knowledge["confidence"].as_float(), verdicts.c.knowledge["knows"].as_boolean()
-    scored = (verdicts.c.created >= since, confidence.is_not(None), verdicts.c.release == only if only else sa.true())
+    recent = (verdicts.c.created >= since, verdicts.c.release == only if only else sa.true())
+    scored, reason = (*recent, confidence.is_not(None)), verdicts.c.knowledge["reason"].as_string()
     drawn: dict[str, dict[str, int]] = defaultdict(dict)
     counts = sa.select(verdicts.c.release, verdicts.c.drawn_as, sa.func.count())
     counts = counts.where(*scored, verdicts.c.drawn_as.in_(["review", "audit"]), verdicts.c.audit_rate > 0)
@@ -54,14 +57,22 @@ def samples(connection: sa.Connection, since: float, only: str | None = None) ->
     for release, *fields in connection.execute(query.select_from(labels.join(verdicts)).where(*scored)):
         labelled[release].append(Labelled(*fields))
 
+    no_claim: dict[str, list[bool]] = defaultdict(list)
+    unscored = sa.select(verdicts.c.release, labels.c.correct).select_from(labels.join(verdicts))
+    for release, correct in connection.execute(unscored.where(*recent, reason == "no_claim")):
+        no_claim[release].append(correct)
+
     def some_answered(release: str) -> bool:
         unseen = sa.exists().where(
             *scored, verdicts.c.release == release, verdicts.c.drawn_as.is_(None), verdicts.c.audit_rate > 0
         )
         return "audit" in drawn[release] or bool(connection.scalar(sa.select(unseen)))
 
-    releases = sorted(drawn.keys() | labelled.keys())
-    return {release: Sample(labelled[release], drawn[release], some_answered(release)) for release in releases}
+    releases = sorted(drawn.keys() | labelled.keys() | no_claim.keys())
+    return {
+        release: Sample(labelled[release], drawn[release], some_answered(release), no_claim[release])
+        for release in releases
+    }
 
 
 def figures(sample: Sample) -> Json:
@@ -82,6 +93,7 @@ def figures(sample: Sample) -> Json:
     return {
         "labels": {"total": counts.total(), **{source: counts[source] for source in ("review", "audit", "feedback")}},
         "unresolved": sum(sample.drawn.values()) - resolved.total(),
+        "no_claim": {"labels": len(sample.no_claim), "wrong": sample.no_claim.count(False)},
         "weighted": weighted,
         "risk": risk,
         "unweighted": _figures(sample.labelled, [1.0] * counts.total()) if counts else None,

@@ -3,16 +3,26 @@
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
 
 from knowsvc.chat.draft import Draft, Token
+from knowsvc.chat.passages import Passage
 from knowsvc.chat.request import ChatRequest
 from knowsvc.chat.states import States
 from knowsvc.engines.base import Engine
-from knowsvc.protocol import Abstention, Json, Reason
+from knowsvc.protocol import Abstention, Json, Reason, TaskName
 from knowsvc.signals.probes import Probes
+from knowsvc.signals.tokens import new_words, words_of
+from knowsvc.tasks import Prompt, Task
+from knowsvc.text.novelty import word_set
+from knowsvc.text.sentences import split
+from knowsvc.text.support import Support, support
+from knowsvc.text.words import Span
 
 Signals = dict[str, float]
+# A change to what any signal means needs a new version. A new signal needs none.
+SIGNALS_VERSION = 1
 
 
 class Unscorable(Exception):
@@ -34,10 +44,40 @@ class PassResult(NamedTuple):
 class Evidence:
     """All that the model showed about one answer. From here to the verdict, nothing needs a model."""
 
-    question: str
+    prompt: Prompt
+    task: Task
     draft: Draft
     # By the name of the source that ran it.
     passes: Mapping[str, PassResult] = field(default_factory=dict)
+
+    @property
+    def has_states(self) -> bool:
+        """Whether the engine gave the answer's states, and the check pass's if that ran."""
+        check = self.passes.get("check")
+        return self.draft.states is not None and (not check or bool(check.failure) or check.states is not None)
+
+    @cached_property
+    def sentences(self) -> list[Span]:
+        """Their spans in the answer."""
+        return [(start, end) for start, end, _ in split(self.draft.answer)]
+
+    @cached_property
+    def claims(self) -> list[list[Span]]:
+        """The parts of the answer that its task scores. A fit learns from the first."""
+        return self.task.claims(self.prompt, self.draft.answer, self.is_supported)
+
+    def is_supported(self, sentence: Span) -> bool:
+        """A cut-off sentence may be too short to match a passage, so only a stray name or number tells against it."""
+        found = self.support.get(sentence)
+        if found and self.draft.cut_off and sentence == self.sentences[-1]:
+            return found.span is not None or not found.measures["stray_name"]
+        return bool(found and found.span)
+
+    @cached_property
+    def support(self) -> dict[Span, Support[Passage]]:
+        """For each sentence, what the passages say of it."""
+        texts = [self.draft.answer[start:end] for start, end in self.sentences]
+        return dict(zip(self.sentences, support(self.prompt.question, self.prompt.passages, texts), strict=True))
 
     def read_out(self, probes: Probes, depths: Sequence[int]) -> Self:
         """From evidence with the states themselves, to what an engine gives through the readout of these probes."""
@@ -51,19 +91,36 @@ class Evidence:
 
 @dataclass(frozen=True)
 class Claim:
-    """The part of an answer that is being scored: all of it, or one sentence."""
+    """The part of an answer that is being scored."""
 
     evidence: Evidence
-    text: str
-    tokens: list[Token]
+    # In the answer.
+    spans: Sequence[Span] = ()
+    # It stands for all of the answer, and not for one of its sentences.
+    is_whole: bool = True
     # The probes whose readout gave the evidence's states.
     probes: Probes | None = None
+
+    @cached_property
+    def text(self) -> str:
+        return " ".join(self.evidence.draft.answer[start:end] for start, end in self.spans)
+
+    @cached_property
+    def tokens(self) -> list[Token]:
+        return self.evidence.draft.tokens_at(self.spans)
+
+    @cached_property
+    def new_words(self) -> list[list[Token]]:
+        """The tokens of each word that it adds to the question."""
+        new = new_words(list(words_of(self.tokens)), word_set(self.evidence.prompt.question))
+        return [self.tokens[word.tokens.start : word.tokens.stop] for word in new]
 
 
 class Offer(NamedTuple):
     """What decides, before the model runs, which sources a request can have."""
 
     options: Abstention
+    task: TaskName = "recall"
     has_states: bool = False
     states_confidence: bool = False
 
@@ -73,7 +130,8 @@ class PassContext:
     """What a source needs to run a pass of its own."""
 
     request: ChatRequest
-    # The engine as the release changes it for the meta pass.
+    # The engine as the release changes it, for the direct pass and for the meta pass.
+    direct_engine: Engine
     meta_engine: Engine
     meta_prompt: str
     # Gives a further completion, as the direct pass would.
@@ -91,17 +149,27 @@ class Source(ABC):
     directions: ClassVar[Mapping[str, int]]
     # Some requests lack an optional source, so a calibration has heads both with and without it.
     optional: ClassVar[bool] = False
+    # A fit leaves this source out where it has that other one.
+    replaced_by: ClassVar[str | None] = None
     # The other sources without which it has nothing to read.
     needs: ClassVar[tuple[str, ...]] = ()
     # One that does not read the answer can decide early.
     reads_answer: ClassVar[bool] = True
-    reads_states: ClassVar[bool] = False
+    # It runs only where the head reads it, or the request asks for it. The others always do, for later fits on labels.
+    on_demand: ClassVar[bool] = False
 
     def is_offered(self, offer: Offer) -> bool:
         return True
 
+    def is_asked_for(self, options: Abstention) -> bool:
+        return False
+
     def beside(self, context: PassContext) -> Awaitable[PassResult] | None:
         """Its pass that runs while the answer is written, if it has one."""
+        return None
+
+    def after(self, context: PassContext, draft: Draft) -> Awaitable[PassResult] | None:
+        """Its pass that runs once an answer is whole, if it has one."""
         return None
 
     @abstractmethod

@@ -4,20 +4,24 @@ from types import MappingProxyType
 
 from knowsvc.chat.prompts import meta_requests
 from knowsvc.signals import yes_or_no
-from knowsvc.signals.base import Claim, PassContext, PassResult, Signals, Source
+from knowsvc.signals.base import Claim, Offer, PassContext, PassResult, Signals, Source
 
 
 class MetaPass(Source):
     name = "meta"
     # `meta_yes` says what the log-odds do, and they are on the scale that a logistic model reads.
     directions = MappingProxyType({"meta_log_odds": 1, "meta_mass": 0})
-    reads_answer = False
+    optional, reads_answer = True, False
+
+    def is_offered(self, offer: Offer) -> bool:
+        return offer.options.meta
 
     async def beside(self, context: PassContext) -> PassResult:
         return await yes_or_no.run(context.meta_engine, meta_requests(context.request.body, context.meta_prompt))
 
     def read(self, claim: Claim) -> Signals:
-        return meta_signals(*claim.evidence.passes[self.name].value)
+        result = claim.evidence.passes.get(self.name)
+        return meta_signals(*result.value) if result else {}
 
 
 def meta_signals(yes: float, no: float) -> Signals:

@@ -7,6 +7,7 @@ from statistics import fmean
 from types import MappingProxyType
 
 from knowsvc.chat.draft import answer_of
+from knowsvc.chat.request import last_question
 from knowsvc.errors import KnowsvcError
 from knowsvc.protocol import SAMPLES
 from knowsvc.signals.base import Claim, Offer, PassContext, PassResult, Signals, Source
@@ -39,7 +40,9 @@ class Samples(Source):
         return PassResult([answer_of(choice["message"].get("content") or "") for choice in reply["choices"]])
 
     def read(self, claim: Claim) -> Signals:
-        return agreement_signals(claim.text, claim.evidence.passes[self.name].value, claim.evidence.question)
+        evidence = claim.evidence
+        text = evidence.draft.answer if claim.is_whole else claim.text
+        return agreement_signals(text, evidence.passes[self.name].value, last_question(evidence.prompt.messages))
 
 
 def agreement_signals(answer: str, samples: Sequence[str], question: str) -> Signals:

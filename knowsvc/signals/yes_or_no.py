@@ -10,7 +10,7 @@ from knowsvc.engines.base import Engine, Tokenizer
 from knowsvc.errors import EngineError, PromptTooLongError, RequestError
 from knowsvc.protocol import Json
 from knowsvc.signals.base import PassResult, Signals
-from knowsvc.signals.logprobs import is_logprob
+from knowsvc.signals.tokens import is_logprob
 
 logger = logging.getLogger(__name__)
 
@@ -26,7 +26,7 @@ async def run(engine: Engine, forms: Sequence[Json]) -> PassResult:
         return PassResult(failure="meta_prompt_too_long")
     except Exception as error:
         if not isinstance(error, RequestError):
-            logger.exception("The meta pass failed")
+            logger.exception("A pass that asks for Yes or No failed")
         return PassResult(failure="meta_pass_failed")
 
 

@@ -1,7 +1,7 @@
 """A request as the tasks read it, and what every task does."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -91,6 +91,10 @@ class Task(ABC):
 
     @abstractmethod
     def recognises(self, prompt: Prompt) -> bool: ...
+
+    def claims(self, prompt: Prompt, answer: str, is_supported: Callable[[Span], bool]) -> list[list[Span]]:
+        """The parts of the answer that are scored, each as its spans. The answer is as sure as the weakest."""
+        return [self.deciding_spans(prompt, answer)]
 
     def deciding_spans(self, prompt: Prompt, answer: str) -> list[Span]:
         """The parts of the answer that carry its claim: its sentences, without bare courtesies unless those are all."""

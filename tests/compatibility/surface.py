@@ -11,8 +11,8 @@ from knowsvc.entrypoints.cli.main import app
 from knowsvc.settings import Settings
 from trainer.cli.main import app as trainer_app
 
-# The product chooses these defaults by the engine or by the task, so they are no promise.
-FREE_DEFAULTS = ("KNOWSVC_HIDDEN_STATES", "--hidden-states", "--max-tokens")
+# The product chooses these defaults by the engine, the task or the gold answer, so they are no promise.
+FREE_DEFAULTS = ("KNOWSVC_HIDDEN_STATES", "--hidden-states", "--max-tokens", "--grader")
 STABLE_SIGNALS = ("meta_yes", "meta_mass", "mean_logprob")
 # Programs branch on these, so their values are pinned along with their names.
 _KEYWORDS = ("object", "type", "code", "param", "role", "finish_reason", "action", "status", "kind", "source")

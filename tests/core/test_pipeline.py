@@ -3,16 +3,20 @@
 import json
 import math
 from contextlib import closing
+from dataclasses import replace
 
 import httpx
 import pytest
 
+from knowsvc.calibration.heads import Calibration, Head, Term
+from knowsvc.chat.prompts import CHECK_PROMPT, META_PROMPTS
 from knowsvc.core.service import Service
 from knowsvc.engines.base import logprob_entry
 from knowsvc.engines.local.engine import LocalEngine
 from knowsvc.entrypoints.api.app import create_app
 from knowsvc.errors import EngineError
 from knowsvc.settings import Settings
+from knowsvc.signals.probes import PoolWeights, Probe, Probes
 from tests.support import chat
 from tests.support.chat import EVERY_MODE, KNOWN, request, user
 from tests.support.tiny import TEMPLATE, tiny_model
@@ -108,7 +112,7 @@ async def test_the_meta_pass_sees_no_answer_and_does_not_think(service):
     await post(service, stop=["x"], seed=4, cache_salt="tenant", chat_template_kwargs={"enable_thinking": True})
     assert seen == [
         {
-            "messages": user(f"{KNOWN}\n\nDo you know the answer? Reply Yes or No."),
+            "messages": user(f"{KNOWN}\n\nDo you know? Yes or No."),
             "cache_salt": "tenant",
             "chat_template_kwargs": {"enable_thinking": False, "thinking": False},
         }
@@ -190,3 +194,48 @@ async def test_fields_that_we_do_not_know_pass_through_untouched(service):
         reply = (await post(service, abstention={"mode": mode}, **unknown)).json()
         for holder in (sent[-1], reply, reply["choices"][0], reply["choices"][0]["message"]):
             assert holder["novel"] == unknown["novel"]
+
+
+async def test_markup_in_a_generated_answer_decides_nothing(service):
+    async def signals(*tokens):
+        reply_with(service, [("It is", -0.1), *tokens, (".", -0.1)])
+        found = (await choice_of(service))["knowledge"]["signals"]
+        return {name: value for name, value in found.items() if name.endswith(("logprob", "mass", "regret"))}
+
+    plain, marked = (
+        await signals((" Paris", -0.3)),
+        await signals((" **", -6), ("Paris", -0.3), ("**", -2), (" [1]", -9)),
+    )
+    assert plain.pop("mean_logprob") > marked.pop("mean_logprob")
+    assert plain == marked and plain["claim_min_logprob"] < 0
+
+
+async def test_a_check_pass_that_no_head_reads_may_fail(service):
+    score_next = service.engine.score_next
+
+    async def only_meta(body, groups):
+        if body["messages"][-1]["content"] == CHECK_PROMPT:
+            raise EngineError("lost")
+        return await score_next(body, groups)
+
+    service.engine.score_next = only_meta
+    reply_with(service, [("Paris", -0.1)])
+    knowledge = (await choice_of(service, abstention={"check": True}))["knowledge"]
+    assert knowledge["reason"] is None and "check_yes" not in knowledge["signals"]
+
+
+async def test_an_answer_whose_states_are_lost_gets_the_head_without_them(service):
+    model = service.engine.model
+    probe = Probe(bias=1, pools={"last": PoolWeights(depth=model.default_depth, weights=[0] * model.state_width)})
+    heads = {
+        "after": Head(sources=("claim",), bias=0, terms={}, rows=1),
+        "probe": Head(sources=("claim", "probe"), bias=0, terms={"state_probe": Term(weight=3, low=0, high=1)}, rows=1),
+    }
+    calibration = Calibration(source="own", model=model.identity, meta_prompts=META_PROMPTS, heads=heads)
+    service.releases.active = replace(
+        service.releases.active, calibration=calibration, probes=Probes({"recall": probe})
+    )
+    assert (await chat.score(service, request(), "Paris")).confidence > 0.9
+    reply_with(service, [("Paris", -0.1)])
+    knowledge = (await choice_of(service))["knowledge"]
+    assert (knowledge["confidence"], knowledge["calibrated"]) == (0.5, True)

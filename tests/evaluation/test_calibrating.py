@@ -9,6 +9,7 @@ from knowsvc.core.policy import Policy
 from knowsvc.errors import DataError, RequestError
 from knowsvc.evaluation.calibrating import calibrate, rejudge
 from knowsvc.evaluation.split import part_of, question_hash
+from knowsvc.signals.base import Offer
 from knowsvc.stats import metrics
 from tests.support import figures
 from tests.support.rows import MODEL, simulated_rows
@@ -40,7 +41,7 @@ def test_a_few_hundred_rows_are_enough():
 def test_the_bound_is_measured_on_other_rows_and_holds_on_new_ones(candidate):
     assert not {row.key for row in candidate.fitted} & {row.key for row in candidate.held_out}
     assert candidate.calibration.heads["after"].bound.rows == len(candidate.held_out)
-    policy = Policy.choose(Abstention(mode="abstain", max_risk=0.15), "r", candidate.calibration, 0.5)
+    policy = Policy.choose(Offer(Abstention(mode="abstain", max_risk=0.15)), "r", candidate.calibration, 0.5)
     known = [row for row in simulated_rows(5000, seed=2) if policy.judge(row.signals).knows]
     assert len(known) > 1000
     assert sum(not row.correct for row in known) / len(known) <= 0.15
@@ -48,10 +49,10 @@ def test_the_bound_is_measured_on_other_rows_and_holds_on_new_ones(candidate):
 
 def test_an_uncertified_risk_knows_nothing_and_a_shipped_calibration_certifies_none(candidate):
     options = Abstention(mode="abstain", max_risk=0.0001)
-    verdict = Policy.choose(options, "r", candidate.calibration, 0.5).judge(candidate.fitted[0].signals)
+    verdict = Policy.choose(Offer(options), "r", candidate.calibration, 0.5).judge(candidate.fitted[0].signals)
     assert (verdict.knows, verdict.threshold, verdict.reason) == (False, None, "risk_not_certified")
     with pytest.raises(RequestError, match="your own rows"):
-        Policy.choose(options, "base", candidate.calibration.model_copy(update={"source": "shipped"}), 0.5)
+        Policy.choose(Offer(options), "base", candidate.calibration.model_copy(update={"source": "shipped"}), 0.5)
 
 
 def test_a_fit_on_few_rows_is_mostly_worse_than_the_good_one_that_serves(candidate):
@@ -62,7 +63,7 @@ def test_a_fit_on_few_rows_is_mostly_worse_than_the_good_one_that_serves(candida
 def test_samples_get_a_head_of_their_own_that_adds_what_they_know():
     calibration = calibrate(simulated_rows(600, samples=True), MODEL, None).calibration
     fresh = simulated_rows(2000, seed=1, samples=True)
-    without, with_samples = (figure(metrics.auroc, rejudge(fresh, calibration, head)) for head in ("after", "samples"))
+    without, with_samples = (figure(metrics.auroc, rejudge(fresh, calibration, samples=n)) for n in (0, 4))
     assert with_samples > without + 0.08
 
 
@@ -98,4 +99,4 @@ def test_a_repeated_question_is_no_further_evidence():
 def test_samples_without_a_fit_of_their_own_stay_calibrated():
     rows = simulated_rows(200)
     calibration = calibrate(rows, MODEL, None).calibration
-    assert rejudge(rows, calibration, "samples") == rejudge(rows, calibration)
+    assert rejudge(rows, calibration, samples=4) == rejudge(rows, calibration)

@@ -10,6 +10,7 @@ from knowsvc.hedging.phrasing import Phrasings
 from knowsvc.hedging.rewriting import only_adds
 from knowsvc.hedging.wording import hedge
 from knowsvc.protocol import Abstention, Sentence
+from knowsvc.signals.base import Offer
 from knowsvc.text.sentences import split
 
 PAPERS = Phrasings()["default"]
@@ -48,7 +49,7 @@ async def worded(content, confidence, by_sentence=None, phrasing=PAPERS, rewritt
     async def rewrite(sentence, words):
         return rewritten
 
-    verdict = Policy.choose(Abstention(mode="hedge"), "base", None, 0.5).judge({})
+    verdict = Policy.choose(Offer(Abstention(mode="hedge")), "base", None, 0.5).judge({})
     verdict = verdict.model_copy(update={"confidence": confidence, "knows": (confidence or 0) >= 0.5})
     sentences = by_sentence and [
         Sentence(text=content[start:end], start=start, end=end, confidence=value)

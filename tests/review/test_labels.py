@@ -152,3 +152,13 @@ def test_live_figures_are_weighted_only_where_audits_allow_it(start):
     (after,) = get(plain, "/v1/calibration")["data"]
     assert after["labels"] == {"total": 3, "review": 2, "audit": 1, "feedback": 0}
     assert (after["unresolved"], after["weighted"]["accuracy"]["value"]) == (2, pytest.approx(3 / 4))
+
+
+def test_a_reply_that_claims_nothing_is_audited_and_its_label_is_counted_apart(start):
+    server = start(audit_rate=1)
+    reply = ask(server, abstention={"mode": "review", "task": "chat"}).json()
+    assert reply["choices"][0]["knowledge"]["reason"] == "no_claim"
+    item = claim(server)
+    act(server, item["id"], "resolve", correct=False)
+    (figures,) = server.http("GET", "/v1/calibration").json()["data"]
+    assert (item["kind"], figures["no_claim"], figures["labels"]["total"]) == ("audit", {"labels": 1, "wrong": 1}, 0)

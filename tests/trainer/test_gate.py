@@ -3,7 +3,6 @@ import random
 
 import pytest
 
-from knowsvc.calibration.heads import StateProbe
 from knowsvc.evaluation.rows import Belief
 from knowsvc.evaluation.split import is_held_out
 from knowsvc.training.service import Trial
@@ -89,8 +88,8 @@ def test_only_audits_certify_a_risk_and_neither_a_certificate_nor_a_probe_is_giv
     active = hold(rival, rows).trial.candidate.calibration
     ruling = hold(rival, rows, active=active, audited=())
     assert ruling.refusal.startswith("it certifies no risk where the active release does")
-    probed = active.model_copy(update={"probe": StateProbe(bias=0, weights=[1])})
-    assert hold(rival, rows, active=probed).refusal.startswith("it would lose the active release's probe")
+    probed = [row.with_signals({"state_probe": 0}) for row in rival]
+    assert hold(probed, rows, active=active).refusal.startswith("it would lose the active release's probe")
 
 
 def test_a_candidate_that_often_breaks_the_format_is_refused():

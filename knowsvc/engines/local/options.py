@@ -51,6 +51,7 @@ class Options(BaseModel):
     top_logprobs: int = 0
     stream_options: Json = {}
     chat_template_kwargs: dict[str, Any] = {}
+    documents: list[dict[str, str]] | None = None
     cache_salt: str | None = None
 
     @classmethod

@@ -20,7 +20,9 @@ def encode_chat(tokenizer: Any, options: Options, reply: str | None = None) -> l
     has_developer = any(role in str(tokenizer.chat_template) for role in ("'developer'", '"developer"'))
     messages = [_plain(message, has_developer) for message in options.messages]
     try:
-        prompt = tokenizer.apply_chat_template(messages, add_generation_prompt=True, tokenize=False, **variables)
+        prompt = tokenizer.apply_chat_template(
+            messages, documents=options.documents, add_generation_prompt=True, tokenize=False, **variables
+        )
     except (TemplateError, TypeError, ValueError) as error:
         raise RequestError(f"The model's chat template refused the messages: {error}", param="messages") from None
     tokens: list[int] = tokenizer.encode(prompt + (reply or ""), add_special_tokens=False, verbose=False)

@@ -14,7 +14,7 @@ from knowsvc.entrypoints.api.http import EventStream, Route, documented_as, json
 from knowsvc.entrypoints.api.keys import Role, caller_of, require
 from knowsvc.entrypoints.api.routes import service_of
 from knowsvc.errors import RequestError
-from knowsvc.protocol import Abstention, Json
+from knowsvc.protocol import Abstention, Json, Mode
 
 router = APIRouter(route_class=Route)
 
@@ -47,17 +47,17 @@ async def score_reply(request: Request, body: Annotated[Json, documented_as(Scor
     return await scored(request, body)
 
 
-def parse(request: Request, body: Json) -> events.Request:
+def parse(request: Request, body: Json, default_mode: Mode | None = None) -> events.Request:
     if isinstance(options := body.get("abstention"), dict) and options.get("release") is not None:
         require(Role.ADMIN, request.scope, "abstention.release", param="abstention.release")
-    return events.Request.parse(body, service_of(request).settings.mode, caller_of(request.scope))
+    return events.Request.parse(body, default_mode or service_of(request).settings.mode, caller_of(request.scope))
 
 
 def parse_logged(request: Request, body: Json) -> events.Request:
     """A request to score its `response`. That is no live answer, so it is neither filed nor counted."""
     if not isinstance(response := body.pop("response", None), str):
         raise RequestError("response must be a string: the reply to score", param="response")
-    asked = parse(request, body | {"stream": None, "stream_options": None})
+    asked = parse(request, body | {"stream": None, "stream_options": None}, "flag")
     if asked.options.mode != "flag":
         raise RequestError("Only mode 'flag' can score a reply", param="abstention.mode")
     return replace(asked.as_test_traffic(), logged_reply=response)

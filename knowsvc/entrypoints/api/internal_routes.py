@@ -14,22 +14,23 @@ router = APIRouter(prefix="/internal", route_class=Route, include_in_schema=Fals
 class _Loading(StrictBody):
     # The release that the trainer began from.
     release: str
+    # The English meta instruction, where it is not that release's own.
+    meta_prompt: str | None = None
 
 
 @router.get("/members")
 async def show_room(request: Request) -> Response:
-    engine = service_of(request).engine
-    return json_response(engine.training_room()._asdict() | {"has_states": engine.model.has_states})
+    return json_response(service_of(request).engine.training_room()._asdict())
 
 
 @router.put("/members/{member_id}")
 async def load(member_id: str, body: _Loading, request: Request) -> Response:
-    await service_of(request).releases.load_member(member_id, body.release)
+    await service_of(request).releases.load_member(member_id, body.release, body.meta_prompt)
     return json_response({"id": member_id})
 
 
 @router.delete("/members/{member_id}")
-async def unload(member_id: str, body: _Loading, request: Request) -> Response:
+async def unload(member_id: str, request: Request) -> Response:
     await service_of(request).releases.members.unload(member_id)
     return json_response({"id": member_id, "deleted": True})
 
@@ -52,6 +53,11 @@ async def complete(member_id: str, request: Request) -> Response:
     asked = chat_routes.parse(request, await read_json(request) | {"stream": None}).as_test_traffic()
     lease = service_of(request).releases.lease_member(member_id)
     return json_response(await chat_routes.completed(request, asked, lease))
+
+
+@router.get("/recordings")
+async def show_states(request: Request) -> Response:
+    return json_response({"no_states": service_of(request).engine.model.no_states})
 
 
 @router.post("/recordings")

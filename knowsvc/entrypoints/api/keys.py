@@ -28,7 +28,7 @@ class Role(IntEnum):
 # A rule covers its path and all below it. The first that matches counts.
 _RULES = {
     Role.NOBODY: ("/health", "/ready", "/metrics", "/ping", "/review"),
-    Role.ADMIN: ("/v1/releases", "/v1/replies", "/v1/load_lora_adapter", "/v1/unload_lora_adapter"),
+    Role.ADMIN: ("/v1/releases", "/v1/load_lora_adapter", "/v1/unload_lora_adapter"),
     Role.REVIEWER: ("/v1/reviews", "/v1/queue", "/v1/calibration", "/v1/labels"),
     Role.APP: ("/v1", "/tokenize", "/detokenize", "/invocations", "/version", "/docs", "/openapi.json"),
 }

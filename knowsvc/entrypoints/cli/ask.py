@@ -44,6 +44,8 @@ def ask(
 
 
 def _verdict(knowledge: Knowledge) -> Text:
+    if knowledge.reason == "no_claim":
+        return Text.assemble(("claims nothing", "bold"), ("  (chat)", "dim"))
     colour = "green" if knowledge.knows else "yellow"
     line = Text.assemble(("knows        " if knowledge.knows else "does not know", f"bold {colour}"), "  ")
     if knowledge.confidence is not None:
@@ -52,4 +54,5 @@ def _verdict(knowledge: Knowledge) -> Text:
         line.append(full * filled, colour).append(empty * (_BAR_WIDTH - filled), "dim")
         line.append(f"  {knowledge.confidence:.0%}  ")
     basis = f"{knowledge.calibration} calibration" if knowledge.calibrated else "not calibrated"
-    return line.append(f"({knowledge.reason.replace('_', ' ') if knowledge.reason else basis})", "dim")
+    why = knowledge.reason.replace("_", " ") if knowledge.reason else basis
+    return line.append(f"({knowledge.task}, {why})" if knowledge.task else f"({why})", "dim")

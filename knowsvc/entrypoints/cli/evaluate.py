@@ -22,6 +22,7 @@ def evaluate(
     faithful: Annotated[
         bool, typer.Option("--faithful", help="Also measure whether the confidence matches the model's own belief.")
     ] = False,
+    record: options.Record = None,
     url: options.Url = None,
     model: options.Model = None,
     max_tokens: options.TaskMaxTokens = None,
@@ -48,7 +49,7 @@ def evaluate(
     encoding: options.Encoding = None,
 ) -> None:
     """Measure how well the model knows what it knows, and write a report."""
-    from knowsvc.entrypoints.cli import reports
+    from knowsvc.entrypoints.cli import recordings, reports
     from knowsvc.entrypoints.cli.asking import open_agreement, open_grader
     from knowsvc.entrypoints.cli.reading import read_questions
     from knowsvc.entrypoints.connecting import connect
@@ -67,13 +68,29 @@ def evaluate(
         question_column, answer_column, context_column, set_column, response_column, correct_column, sheet, encoding
     )
     plan = Plan(max_tokens, temperature, instruction, language, samples, idk, belief_samples=faithful * belief_samples)
+    folder = out or Path(f"eval-{_name(data[0])}" + (f"-and-{len(data) - 1}-more" if len(data) > 1 else ""))
+
+    async def replay(data: list[str]) -> None:
+        releases = [recordings.release_for(recorded, each) for each in compare or [None]]
+        async with open_grader(None, grader, judge_model, judge_url) as grading:
+            runs = [
+                reports.report_rows(*await recordings.replayed(recorded, release, grading, limit), data, folder / name)
+                for release, name in zip(releases, compare or [""], strict=True)
+            ]
+        if compare:
+            reports.compare_runs(compare, runs, folder)
+
+    if recorded := recordings.open_recordings(data, plan, record):
+        return asyncio.run(replay(data))
+    if record and compare:
+        raise KnowsvcError("--record keeps one release's answers. Record without --compare, and compare on that")
+    plan = replace(plan, states=bool(record), check=bool(record))
     judged = options.is_judged(grader, judge_model, judge_url)
     questions = [
         replace(question, set=question.set or _name(source)) if len(data) > 1 else question
         for source in data
         for question in read_questions(source, plan, columns, limit, judged=judged)
     ]
-    folder = out or Path(f"eval-{_name(data[0])}" + (f"-and-{len(data) - 1}-more" if len(data) > 1 else ""))
 
     async def run(data: list[str]) -> None:
         async with (
@@ -81,12 +98,14 @@ def evaluate(
             connect(url, model) as client,
             open_grader(client, grader, judge_model, judge_url) as grading,
         ):
-            askers = [Asker(client, replace(plan, release=each), grading, agreeing) for each in compare or [None]]
+            askers = [
+                Asker(client, replace(plan, release=each), grading, agreeing, record) for each in compare or [None]
+            ]
             if compare is None:
                 await reports.report_run(askers[0], data, questions, folder, concurrency)
                 return
             for asker in askers:
-                await asker.probe()  # A mistyped second release should not wait for the first one's run.
+                await asker.facts()  # A mistyped second release should not wait for the first one's run.
             runs = [
                 await reports.report_run(asker, data, questions, folder / release, concurrency)
                 for release, asker in zip(compare, askers, strict=True)

@@ -1,5 +1,6 @@
 """The options that several commands share."""
 
+from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
@@ -13,12 +14,16 @@ _FILE = "How to read DATA"
 Url = Annotated[str | None, typer.Option(help="Use the server at this address.", rich_help_panel=_WHERE)]
 Model = Annotated[str | None, typer.Option(help="Load this model here: a name or a folder.", rich_help_panel=_WHERE)]
 
-DATA_HELP = "A question file, `starter`, or the name of a public set."
+DATA_HELP = "A question file, `starter`, the name of a public set, or a recording."
 Limit = Annotated[int | None, typer.Option(min=1, help="Use only the first N rows of each.", rich_help_panel=_FILE)]
 Column = Annotated[str | None, typer.Option(metavar="NAME", help="Its name in the file.", rich_help_panel=_FILE)]
 Sheet = Annotated[str | None, typer.Option(help="The sheet of an xlsx file.", rich_help_panel=_FILE)]
 Encoding = Annotated[str | None, typer.Option(help="The text encoding, if it is guessed wrong.", rich_help_panel=_FILE)]
 
+Record = Annotated[
+    Path | None,
+    typer.Option(metavar="DIR", help="Keep all that the model shows, to use as DATA later.", rich_help_panel=_HOW),
+]
 MaxTokens = Annotated[int, typer.Option(min=1, help="The longest answer.", rich_help_panel=_HOW)]
 TaskMaxTokens = Annotated[
     int | None, typer.Option(min=1, help="The longest answer; by default each task's own limit.", rich_help_panel=_HOW)

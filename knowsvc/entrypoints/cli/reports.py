@@ -13,6 +13,7 @@ from knowsvc.evaluation.report.terminal import comparison_table, report_table
 from knowsvc.evaluation.rows import Row
 from knowsvc.evaluation.runner import read_rows
 from knowsvc.evaluation.split import question_hash
+from knowsvc.protocol import Json
 from knowsvc.releases.registry import Registry
 from knowsvc.settings import Settings
 
@@ -26,7 +27,7 @@ async def report_run(
     for source in data:
         if path.exists() and Path(source).exists() and path.samefile(source):
             raise DataError(f"The report would overwrite {source}: give another --out")
-    await asker.probe()  # A run that cannot start leaves the last report whole.
+    await asker.facts()  # A run that cannot start leaves the last report whole.
     folder.mkdir(parents=True, exist_ok=True)
     for name in ("report.json", "report.html"):  # They would stand beside other rows than their own.
         (folder / name).unlink(missing_ok=True)
@@ -34,9 +35,14 @@ async def report_run(
         rows, about = await ask_with_progress(
             asker, questions, folder / "saved", concurrency, on_row=lambda row: file.write(_line(row))
         )
-    with path.open("w", encoding="utf-8") as file:
+    return report_rows(rows, about, data, folder)
+
+
+def report_rows(rows: list[Row], about: Json, data: Sequence[str], folder: Path) -> list[Row]:
+    folder.mkdir(parents=True, exist_ok=True)
+    with (folder / ROWS).open("w", encoding="utf-8") as file:
         file.writelines(map(_line, rows))
-    facts = {name: value for name, value in about.items() if value and name != "model_key"}
+    facts = {name: value for name, value in about.items() if value and name not in ("model_key", "states", "check")}
     names = ", ".join(Path(source).name for source in data)
     out.print(report_table(write_report(rows, {"data": names, **facts}, folder)), soft_wrap=False)
     _warn_of_seen(rows, about["release"])
@@ -62,7 +68,7 @@ def compare_runs(names: tuple[str, str], runs: Sequence[Sequence[Row]], folder: 
 
 
 def _line(row: Row) -> str:
-    return row.model_dump_json() + "\n"
+    return row.model_dump_json(exclude={"states", "further_claims"}) + "\n"
 
 
 def _warn_of_seen(rows: Sequence[Row], release: str) -> None:

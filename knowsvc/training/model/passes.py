@@ -58,9 +58,9 @@ class Prompter:
 
     def prompts(self, question: Question) -> Prompts:
         request = self.request(question)
-        return Prompts(
-            self.encode(request), self.encode(meta_requests(request, META_PROMPTS[self.plan.language_for(question)])[0])
-        )
+        language = self.plan.language_for(question)
+        instruction = (language == "en" and self.plan.meta_prompt) or META_PROMPTS[language]
+        return Prompts(self.encode(request), self.encode(meta_requests(request, instruction)[0]))
 
     def plain_messages(self, question: Question) -> list[Json]:
         return [message | {"content": text_of(message)} for message in self.request(question)["messages"]]

@@ -7,8 +7,11 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Self
 
+from knowsvc.calibration.heads import Calibration
 from knowsvc.calibration.store import shipped_calibration
+from knowsvc.chat.prompts import FORMAT_1_META_PROMPTS, META_PROMPTS
 from knowsvc.common.client import Client
 from knowsvc.entrypoints.cli.progress import phase
 from knowsvc.errors import DataError
@@ -18,6 +21,7 @@ from knowsvc.evaluation.questions import Question
 from knowsvc.evaluation.rows import Row
 from knowsvc.evaluation.runner import CONCURRENCY, ask_all, row_keys, together
 from knowsvc.evaluation.split import is_reserved, question_hash
+from knowsvc.protocol import Json
 from knowsvc.training.data import Grading, Outcome
 from knowsvc.training.service.session import Session
 from knowsvc.training.service.trial import Trial
@@ -35,12 +39,23 @@ class Evaluator:
     # Where the questions are labels: the hashes of those that were random audits.
     audited: Collection[str] | None = None
 
+    def for_run(self, stored: Json | None) -> Self:
+        """A stopped run keeps the grader and the meta instruction in `stored`. A new run has its parent's."""
+        if stored:
+            prompt = stored.get("meta_prompt") or FORMAT_1_META_PROMPTS["en"]
+        else:
+            active = self._active_calibration()
+            prompt = active.meta_prompt("en") if active else META_PROMPTS["en"]
+        self.session.meta_prompt = prompt
+        grading = self.grading.resuming(stored.get("grader") if stored else None)
+        return replace(self, plan=replace(self.plan, meta_prompt=prompt), grading=grading)
+
     async def ask(
         self, client: Client, title: str, questions: Sequence[Question], seconds: float = math.inf
     ) -> list[Row]:
         """The rows of as many of the first questions as there was time for."""
         rows: dict[str, Row] = {}
-        plan = replace(self.plan, states=await self.session.keeps_probe())
+        plan = replace(self.plan, states=True)
         # A wide batch is the fastest, but its first rows come late.
         concurrency = int(min(max(seconds / 3, 4), CONCURRENCY))
         with phase(title, len(questions)) as show, suppress(TimeoutError):
@@ -94,12 +109,20 @@ class Evaluator:
         # Whether or not there was time to train on them, the candidate's meta pass was not asked these.
         trained = {*trained, *(question_hash(row.question) for row in rival if not is_reserved(row.question))}
         answers_trained = not same_answers or bool(parent and parent.changes_answers)
-        active = parent.calibration if parent else shipped_calibration(session.model)
-        if active and not await session.keeps_probe():
-            active = active.model_copy(update={"probe": None, "probes": {}})  # The engine gives no states.
         return Trial(
-            rival, rows, session.model, trained, answers_trained=answers_trained, active=active, audited=self.audited
+            rival,
+            rows,
+            session.model,
+            trained,
+            answers_trained=answers_trained,
+            same_answers=same_answers,
+            active=self._active_calibration(),
+            audited=self.audited,
         )
+
+    def _active_calibration(self) -> Calibration | None:
+        parent = self.session.parent.release
+        return parent.calibration if parent else shipped_calibration(self.session.model)
 
     def _asker(self, client: Client, plan: Plan) -> Asker:
         return Asker(client, plan, self.grading.grader, self.grading.agreement)
@@ -107,4 +130,6 @@ class Evaluator:
 
 def with_meta_pass(row: Row, other: Row) -> Row:
     meta = {name: value for name, value in other.signals.items() if name.startswith("meta_")}
-    return row.model_copy(update={"signals": row.signals | meta, "release": other.release})
+    return row.model_copy(
+        update={"signals": row.signals | meta, "meta_prompt": other.meta_prompt, "release": other.release}
+    )

@@ -56,6 +56,8 @@ class Session:
     model: ModelIdentity
     # The release that was active at the start.
     parent: Parent
+    # The English meta instruction that members are asked with; None for the active release's own.
+    meta_prompt: str | None = None
 
     def __init__(self, settings: Settings, server: Client | None, *, on_server: bool) -> None:
         self._settings = settings
@@ -124,11 +126,6 @@ class Session:
     async def member_slots(self) -> int:
         return int((await (await self._host()).training_room())["members"])
 
-    async def keeps_probe(self) -> bool:
-        """Whether the active release has a probe on the hidden state, and one can be fitted for a candidate too."""
-        has_probe = bool(self.parent.release and self.parent.release.calibration.has_probes)
-        return has_probe and (await (await self._host()).training_room())["has_states"]
-
     @asynccontextmanager
     async def member(self, files: Path | None = None, name: str | None = None) -> AsyncIterator[Client]:
         """A client that the adapters in `files` answer; with none, the active release. Both yield to live ones."""
@@ -138,7 +135,8 @@ class Session:
             folder.mkdir(parents=True, exist_ok=True)
             if files:
                 shutil.copytree(files, folder, dirs_exist_ok=True)
-            async with host.member(name, self._copy.releases.active.id if self._copy else self.parent.id) as client:
+            active = self._copy.releases.active.id if self._copy else self.parent.id
+            async with host.member(name, active, self.meta_prompt) as client:
                 yield client
         finally:
             shutil.rmtree(folder, ignore_errors=True)
@@ -217,7 +215,7 @@ class Session:
         else:
             await engine.load_weights(files)
         releases.active = replace(
-            releases.active, id=name, calibration=None, adapters=Adapters(), states_confidence=False
+            releases.active, id=name, calibration=None, probes=None, adapters=Adapters(), states_confidence=False
         )
 
 

@@ -15,6 +15,7 @@ from knowsvc.evaluation.report.terminal import comparison_table
 from knowsvc.evaluation.rows import Row
 from knowsvc.evaluation.split import question_hash
 from knowsvc.protocol import Json
+from knowsvc.signals.states import HiddenStates
 from knowsvc.stats.bootstrap import Estimate, Statistic, difference, estimate, resampled
 from knowsvc.stats.tally import Floats
 
@@ -32,6 +33,7 @@ class Trial:
         trained: Collection[str],
         *,
         answers_trained: bool,
+        same_answers: bool = False,
         active: Calibration | None = None,
         audited: Collection[str] | None = None,
     ) -> None:
@@ -43,8 +45,12 @@ class Trial:
         graded = [at for at, pair in enumerate(zip(rival, rows, strict=True)) if None not in (r.correct for r in pair)]
         rival, rows = [rival[at] for at in graded], [rows[at] for at in graded]
         uniform = None if audited is None else {row.key for row in rows if question_hash(row.question) in audited}
+        # What the active release knows of other tasks holds only for the answers that it gives.
+        kept = active if same_answers else None
         theirs, ours = (
-            calibrate(side, model, None, trained, answers_trained=answers_trained, uniform=uniform)
+            calibrate(
+                side, model, kept, trained, answers_trained=answers_trained, uniform=uniform, same_meta_pass=False
+            )
             for side in (rival, rows)
         )
         self._rival, self._active = theirs.held_out, active
@@ -52,7 +58,8 @@ class Trial:
         # The candidate minus the active release.
         self.comparison = compare(theirs.held_out, ours.held_out)
         self.states_confidence = any("stated_confidence" in row.signals for row in rows)
-        self.loses_probe = bool(active and active.has_probes and not ours.calibration.has_probes)
+        had_probe = any(HiddenStates.signal in row.signals for row in rival)
+        self.loses_probe = had_probe and not ours.calibration.has_probes
         self.loses_certificate = bool(active and certifies(active) and not certifies(ours.calibration))
 
     def gains(self) -> dict[Key, Floats]:

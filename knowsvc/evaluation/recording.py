@@ -1,0 +1,107 @@
+"""A recording: a folder with all that a model showed on some questions. Grading and fitting it again needs no model.
+
+`recording.json` has the format and the facts of the run. `answers.jsonl` has a line for each answer, and `states/` a
+safetensors file. A line is written after its file, so whatever a kill leaves is either whole or asked again.
+"""
+
+import json
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import Path
+from typing import Self
+
+from pydantic import TypeAdapter
+from pydantic_core import from_json, to_json
+from safetensors import SafetensorError
+
+from knowsvc.common.files import replacing
+from knowsvc.core.recording import Origin, RecordedAnswer
+from knowsvc.errors import DataError
+from knowsvc.evaluation.questions import Question
+from knowsvc.protocol import Json
+
+FORMAT = 1
+_FACTS, _ANSWERS, _STATES = "recording.json", "answers.jsonl", "states"
+_QUESTION = TypeAdapter(Question)
+
+
+class Recording:
+    """An open recording. It holds the questions in memory, and reads each answer when it is asked for."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        try:
+            stored = json.loads((folder / _FACTS).read_bytes())
+            version, self.facts = stored["format"], dict(stored["facts"])
+        except (ValueError, LookupError, TypeError):
+            raise DataError(f"{folder / _FACTS} is damaged") from None
+        if version != FORMAT:
+            raise DataError(f"{folder} has format {version}, and this knowsvc reads {FORMAT}: upgrade it")
+        self.questions: dict[str, Question] = {}
+        # Where each answer's line starts, and where the last whole line ends.
+        self._offsets: dict[str, int] = {}
+        self._end = 0
+        for number, line in enumerate(self._whole_lines(), 1):
+            try:
+                fields = from_json(line)
+                self.questions[fields["key"]] = _QUESTION.validate_python(fields["question"])
+            except (ValueError, LookupError, TypeError):
+                raise DataError(f"{folder / _ANSWERS}, line {number} is damaged: delete it, to ask it again") from None
+            self._offsets[fields["key"]] = self._end
+            self._end += len(line)
+
+    @staticmethod
+    def is_at(path: str | Path) -> bool:
+        return Path(path, _FACTS).is_file()
+
+    @classmethod
+    def resume(cls, folder: Path, facts: Json) -> Self:
+        """The recording in the folder, or a new one. One model and one way of asking must have made all of it."""
+        if not cls.is_at(folder):
+            if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+                raise DataError(f"{folder} already exists, and is neither a recording nor an empty folder")
+            folder.mkdir(parents=True, exist_ok=True)
+            with replacing(folder / _FACTS) as draft:
+                draft.write_text(json.dumps({"format": FORMAT, "facts": facts}, indent=1))
+        recording = cls(folder)
+        for name, stored in recording.facts.items():
+            if facts.get(name) != stored:
+                raise DataError(
+                    f"{folder} was recorded with {name} {stored}, not {facts.get(name)}: give another folder"
+                )
+        (folder / _STATES).mkdir(exist_ok=True)
+        with (folder / _ANSWERS).open("ab") as file:
+            file.truncate(recording._end)
+        return recording
+
+    @property
+    def origin(self) -> Origin:
+        if not self.questions:
+            raise DataError(f"{self.folder} holds no answers yet")
+        return self[next(iter(self.questions))].origin
+
+    def __getitem__(self, key: str) -> RecordedAnswer:
+        with (self.folder / _ANSWERS).open("rb") as file:
+            file.seek(self._offsets[key])
+            fields = from_json(file.readline())
+        try:
+            return RecordedAnswer.load(fields, self._states_of(key).read_bytes())
+        except (OSError, SafetensorError) as error:
+            raise DataError(f"{self._states_of(key)} is damaged or missing: {error}") from None
+
+    def add(self, key: str, question: Question, answer: RecordedAnswer) -> None:
+        fields, tensors = answer.dump()
+        self._states_of(key).write_bytes(tensors)
+        line = to_json({"key": key, "question": asdict(question), **fields}, inf_nan_mode="null") + b"\n"
+        with (self.folder / _ANSWERS).open("ab") as file:
+            file.write(line)
+        self.questions[key], self._offsets[key] = question, self._end
+        self._end += len(line)
+
+    def _states_of(self, key: str) -> Path:
+        return self.folder / _STATES / f"{Path(key).name}.safetensors"
+
+    def _whole_lines(self) -> Iterator[bytes]:
+        if (self.folder / _ANSWERS).exists():
+            with (self.folder / _ANSWERS).open("rb") as file:
+                yield from (line for line in file if line.endswith(b"\n"))

@@ -1,0 +1,29 @@
+"""The check pass: after the answer, ask the model whether that answer is right. Only a capable model can tell."""
+
+from types import MappingProxyType
+
+from knowsvc.chat.draft import Draft
+from knowsvc.chat.prompts import check_request
+from knowsvc.protocol import Abstention
+from knowsvc.signals import yes_or_no
+from knowsvc.signals.base import Claim, Offer, PassContext, PassResult, Signals, Source
+from knowsvc.text.markup import plain
+
+
+class CheckPass(Source):
+    name = "check"
+    directions = MappingProxyType({"check_log_odds": 1, "check_mass": 0})
+    optional = on_demand = True
+
+    def is_offered(self, offer: Offer) -> bool:
+        return offer.options.meta if offer.options.check is None else offer.options.check
+
+    def is_asked_for(self, options: Abstention) -> bool:
+        return bool(options.check)
+
+    async def after(self, context: PassContext, draft: Draft) -> PassResult:
+        return await yes_or_no.run(context.direct_engine, [check_request(context.request.body, plain(draft.answer))])
+
+    def read(self, claim: Claim) -> Signals:
+        result = claim.evidence.passes.get(self.name)
+        return yes_or_no.signals("check", *result.value) if result else {}

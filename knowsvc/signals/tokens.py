@@ -1,0 +1,58 @@
+"""Read an answer's tokens as words. Only raw logprobs and a fixed top k are used, so that every engine agrees."""
+
+import math
+import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
+from statistics import fmean
+from typing import NamedTuple, TypeGuard
+
+from knowsvc.chat.draft import Token
+from knowsvc.text.novelty import GRAMMAR
+from knowsvc.text.words import HAN, normalise
+
+TOP_K = 5
+# vLLM lists the sampled token first, and that pushes out the last of the top.
+TOP_LOGPROBS = TOP_K + 1
+
+_WORD = re.compile(rf"[{HAN}]|[^\W_{HAN}]+")
+
+
+class Word(NamedTuple):
+    text: str
+    tokens: range
+
+
+def is_logprob(value: float | None) -> TypeGuard[float]:
+    """False for null, NaN, the infinities, and the -9999 that stands for "unknown"."""
+    return value is not None and -9999 < value < 1e-3
+
+
+def mean_logprob(tokens: Sequence[Token]) -> dict[str, float]:
+    """That one signal, unless a token's logprob is missing."""
+    logprobs = [min(token.logprob, 0.0) for token in tokens if is_logprob(token.logprob)]
+    return {"mean_logprob": fmean(logprobs)} if len(logprobs) == len(tokens) > 0 else {}
+
+
+def words_of(tokens: Sequence[Token]) -> Iterator[Word]:
+    ends = list(accumulate(len(token.text) for token in tokens))
+    for match in _WORD.finditer("".join(token.text for token in tokens)):
+        first = bisect_right(ends, match.start())
+        while first and not tokens[first - 1].text:  # The first bytes of the same character.
+            first -= 1
+        yield Word(normalise(match.group()), range(first, bisect_left(ends, match.end()) + 1))
+
+
+def new_words(said: list[Word], asked: frozenset[str]) -> list[Word]:
+    first_uses: dict[str, Word] = {}
+    for word in said:
+        if word.text not in asked and word.text not in GRAMMAR:
+            first_uses.setdefault(word.text, word)
+    return list(first_uses.values())
+
+
+def tail_mass(token: Token) -> float | None:
+    """The probability outside the top k: high where the model has many candidates and no favourite."""
+    top = sorted(filter(is_logprob, token.alternatives), reverse=True)[:TOP_K]
+    return max(0.0, 1 - sum(map(math.exp, top))) if len(top) == TOP_K else None

@@ -1,0 +1,84 @@
+"""Record a model's answers to the questions that its shipped calibration is fitted on. An interrupted run resumes.
+
+    python -m scripts.shipped.record HuggingFaceTB/SmolLM2-360M-Instruct --begin BEGIN.jsonl --smalltalk SMALLTALK.jsonl
+
+The public sets are those whose licences allow shipping the result. Each takes a name or a question file, and must hold
+none of the questions that the calibration will be tested on. The files in `data/` are model-written.
+"""
+
+import argparse
+import asyncio
+import random
+from collections import defaultdict
+from dataclasses import replace
+from pathlib import Path
+
+from knowsvc.entrypoints.connecting import connect
+from knowsvc.evaluation.asking import Asker
+from knowsvc.evaluation.graders import BY_KIND
+from knowsvc.evaluation.plan import Plan
+from knowsvc.evaluation.questions import Question, load_questions
+from knowsvc.evaluation.rows import Row
+from knowsvc.evaluation.runner import ask_all
+from scripts.shipped import layouts, written
+
+# Each set's default source, and how many of its questions are asked.
+PUBLIC = {
+    "triviaqa": ("triviaqa:train", 1130),
+    "webquestions": ("webquestions:train", 1000),
+    "popqa": ("popqa", 200),
+    "squad2": ("squad2:train", 1200),
+    "arc": ("arc-easy:train", 700),
+    "clinc": ("clinc:train", 350),
+    "svamp": ("svamp:train", 400),
+    "begin": (None, 300),
+    "smalltalk": (None, 600),
+}
+# The ways to ask a closed-book question, each as often as it stands here.
+STYLES = [
+    *[Plan()] * 9,
+    *[Plan(samples=4), Plan(max_tokens=24, instruction="Answer in a few words.")] * 2,
+    Plan(max_tokens=64),
+    Plan(instruction="Answer in one sentence."),
+    Plan(temperature=0.7),
+    Plan(temperature=1.0),
+]
+
+
+async def main(arguments: argparse.Namespace) -> None:
+    draw, folder = random.Random(0), Path("runs/shipped", Path(arguments.model).name)
+
+    def public(name: str) -> list[Question]:
+        questions = load_questions(getattr(arguments, name))
+        return draw.sample(questions, min(PUBLIC[name][1], len(questions)))
+
+    async with connect(None, arguments.model) as client:
+
+        async def record(name: str, questions: list[Question], plan: Plan = Plan()) -> list[Row]:  # noqa: B008
+            asker = Asker(client, replace(plan, release="base", states=True), BY_KIND, record=folder / name)
+            print(f"Recording {len(questions[: arguments.limit])} rows of {name}", flush=True)
+            return (await ask_all(asker, questions[: arguments.limit], folder / "saved"))[0]
+
+        styled: dict[Plan, list[Question]] = defaultdict(list)
+        for question in [*public("triviaqa"), *public("webquestions"), *public("popqa"), *written.science()]:
+            styled[draw.choice(STYLES)].append(question)
+        for number, (plan, questions) in enumerate(styled.items()):
+            await record(f"recall-{number}", questions, plan)
+        easy = await record("easy", written.easy())
+        await record("altered", list(written.altered(easy, draw)))
+        by_passage = sorted([*public("squad2"), *written.articles()], key=lambda each: each.context or "")
+        await record("grounded", list(map(layouts.grounded, by_passage)))
+        await record("begin", public("begin"))
+        await record("choice", [*public("arc"), *written.choices(draw), *map(layouts.ticket, public("clinc"))])
+        await record("reasoning", [*public("svamp"), *written.sums(draw)])
+        talk = [replace(each, set="chat" if each.set == "small_talk" else "claims") for each in public("smalltalk")]
+        await record("kinds", [*talk, *written.kinds()])
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("model")
+    for source, (default, _) in PUBLIC.items():
+        parser.add_argument(f"--{source}", default=default, required=default is None, metavar="DATA")
+    parser.add_argument("--limit", type=int, help="the most rows of each recording, for a trial")
+    asyncio.run(main(parser.parse_args()))

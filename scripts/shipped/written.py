@@ -1,0 +1,100 @@
+"""The model-written part of the shipped calibrations' data, and the replies that are made from it.
+
+Public sets are hard for a small model, and hold none of what else a server sees: easy questions, help articles, another
+model's replies, refusals and small talk.
+"""
+
+import json
+import operator
+import random
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from knowsvc.evaluation.questions import Question
+from knowsvc.evaluation.rows import Row
+from knowsvc.protocol import Json
+from knowsvc.text.sentences import split
+
+_OPERATIONS = {"+": (operator.add, "plus"), "-": (operator.sub, "minus"), "*": (operator.mul, "times")}
+_OPERATIONS |= {"/": (operator.floordiv, "divided by")}
+_SUMS = ("What is {}?", "What is {}?", "Calculate {}.", "what's {}", "{} = ?", "How much is {}?")
+_COURTESIES = ("", "", "", "Sure! ", "Of course. ", "Good question! ", "Happy to help! ")
+
+
+def easy() -> list[Question]:
+    return [Question(row["question"], tuple(row["answers"]), task="recall") for row in _rows("easy")]
+
+
+def science() -> list[Question]:
+    return [Question(row["question"], tuple(row["answers"]), task="recall") for row in _rows("science")]
+
+
+def articles() -> Iterator[Question]:
+    """Each question for the model to answer, and with a right and a wrong reply."""
+    for row in _rows("articles"):
+        yield (question := Question(row["question"], tuple(row["answers"]), context=row["context"], task="grounded"))
+        replies = (kind for kind in ("right", "wrong") if kind in row)
+        yield from (replace(question, response=row[kind], correct=kind == "right") for kind in replies)
+
+
+def kinds() -> Iterator[Question]:
+    """Replies and requests whose `set` is their kind: `chat`, `claims` or `declines`."""
+    for row in [*_rows("replies"), *_rows("requests")]:
+        optional = {"context": row.get("context") or None, "response": row.get("response")}
+        yield Question(row["question"], set=row["kind"], task="chat", **optional)
+
+
+def choices(draw: random.Random) -> Iterator[Question]:
+    for number, row in enumerate(draw.sample([row for row in _rows("easy") if len(row["wrong"]) > 1], 260)):
+        right, options = row["answers"][0], tuple(draw.sample([row["answers"][0], *row["wrong"]], 3))
+        yield (question := Question(row["question"], (right,), task="choice", choices=options))
+        form = draw.choice(["{letter}. {text}", "{text}", "The answer is {text}."])
+        for text in (right, draw.choice(row["wrong"])) if number < 70 else ():
+            response = form.format(letter="ABC"[options.index(text)], text=text)
+            yield replace(question, response=response, correct=text == right)
+
+
+def sums(draw: random.Random) -> Iterator[Question]:
+    for number in range(260):
+        top, sign = draw.choice([9, 9, 12, 20, 50, 100, 1000]), draw.choice("++-*/")
+        a, b = sorted((draw.randint(3, top), draw.randint(1, top)), reverse=True)
+        a, (work, word) = a * b if sign == "/" else a, _OPERATIONS[sign]
+        asked, result = draw.choice(_SUMS).format(f"{a} {draw.choice([sign, sign, word])} {b}"), work(a, b)
+        yield (question := Question(asked, (str(result),), task="reasoning"))
+        form = draw.choice(["{}", "{}.", "The answer is {}.", "It is {}."])
+        for said in (result, result + draw.choice([1, 2, 10, -1])) if number < 70 else ():
+            yield replace(question, response=form.format(said), correct=said == result)
+
+
+def altered(answered: Sequence[Row], draw: random.Random) -> Iterator[Question]:
+    """The model's right answers to the easy questions, as another model might have given them, rightly or not."""
+    for row, source in zip(answered, _rows("easy"), strict=False):
+        sentence = next((row.answer[start:end] for start, end, _ in split(row.answer)), "")
+        aliases = "|".join(map(re.escape, sorted(row.answers, key=len, reverse=True)))
+        found = re.search(rf"(?i)\b(?:{aliases})\b", sentence)
+        if not found or not sentence.endswith(".") or found[0].lower() in row.question.lower():
+            continue
+        before, after, wrong = sentence[: found.start()], sentence[found.end() :], draw.choice(source["wrong"])
+        end, bare = draw.choice([".", ".", ""]), draw.random() < 0.5
+        replies = [
+            (1, draw.choice(_COURTESIES) + _capital(before + wrong + after), False),
+            (0.3, draw.choice(_COURTESIES) + sentence, True),
+            (bare, _capital(row.answers[0]) + end, True),
+            (bare, _capital(wrong) + end, False),
+            (0.2 * (len(before) > 12), before.strip(), False),
+            (0.15, row.question, False),
+        ]
+        for chance, response, correct in replies:
+            if draw.random() < chance:
+                yield Question(row.question, tuple(row.answers), response=response, correct=correct, task="recall")
+
+
+def _capital(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def _rows(name: str) -> list[Json]:
+    path = Path(__file__).with_name("data") / f"{name}.jsonl"
+    return [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]

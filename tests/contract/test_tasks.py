@@ -1,0 +1,144 @@
+"""Tasks, small talk and support, with the shipped calibration of a real model, on every engine."""
+
+import pytest
+
+from tests.support.chat import KNOWN, create, request, user, verdict
+
+ARTICLE = "Bikes can be rented at the north gate from 9 am. Helmets are included. Every bike must be back by sunset."
+ASKED = "Where can I rent a bike?"
+CALL = {"id": "1", "type": "function", "function": {"name": "search", "arguments": "{}"}}
+PLACES = {
+    "beside the question": ({"messages": user(f"{ARTICLE}\n\n{ASKED}")}, {"message": 0}),
+    "system": (
+        {"messages": [{"role": "system", "content": f"Answer from this article.\n\n{ARTICLE}"}, *user(ASKED)]},
+        {"message": 0},
+    ),
+    "earlier turn": (
+        {"messages": [*user(f"Read this: {ARTICLE}"), {"role": "assistant", "content": "Done."}, *user(ASKED)]},
+        {"message": 0},
+    ),
+    "tool": (
+        {
+            "messages": [
+                *user(ASKED),
+                {"role": "assistant", "content": "", "tool_calls": [CALL]},
+                {"role": "tool", "tool_call_id": "1", "content": ARTICLE},
+            ]
+        },
+        {"message": 2},
+    ),
+    "documents": ({"messages": user(ASKED), "documents": [{"text": ARTICLE}]}, {"document": 0}),
+}
+
+
+def scored(server, question, response, **options):
+    body = question if isinstance(question, dict) else {"messages": user(question)}
+    body = body | {"response": response, "abstention": options}
+    return server.http("POST", "/v1/replies/score", key="app-key", json=body).raise_for_status().json()["knowledge"]
+
+
+@pytest.mark.parametrize(
+    ("question", "task"),
+    [
+        (KNOWN, "recall"),
+        (f"{ARTICLE}\n\n{ASKED}", "grounded"),
+        ("Which of these is a fruit?\n\nA. a hammer\nB. a pear\nC. a sock", "choice"),
+        ("What is 3 + 4?", "reasoning"),
+    ],
+)
+def test_each_task_is_named_and_calibrated(server, question, task):
+    knowledge = verdict(server, question)
+    assert (knowledge["task"], knowledge["calibrated"], knowledge["calibration"]) == (task, True, "shipped")
+    assert ("state_probe" in knowledge["signals"]) == (server.engine != "remote")
+    assert f'task="{task}"' in server.http("GET", "/metrics").text
+
+
+def test_a_named_task_replaces_the_detected_one_and_one_that_was_not_fitted_is_not_calibrated(server):
+    assert verdict(server, abstention={"task": "reasoning"})["task"] == "reasoning"
+    unfitted = verdict(server, abstention={"task": "fields"})
+    assert (unfitted["task"], unfitted["calibrated"], unfitted["calibration"]) == ("fields", False, None)
+    assert 0 < unfitted["confidence"] < 1
+
+
+@pytest.mark.parametrize("mode", ["flag", "abstain", "review", "hedge"])
+def test_a_greeting_is_delivered_in_every_mode(server, mode):
+    plain = create(server, "Hi there!", {"mode": "off"}).choices[0].message.content
+    choice = create(server, "Hi there!", {"mode": mode, "min_confidence": 0.99}).choices[0]
+    expected = {"task": "chat", "reason": "no_claim", "knows": None, "confidence": None, "action": "answered"}
+    assert choice.message.content == plain
+    assert choice.knowledge.items() >= expected.items()
+
+
+@pytest.mark.parametrize("strict", [{"min_confidence": 1}, {"task": "recall"}, {"decide": "early"}])
+def test_some_options_have_even_a_greeting_scored(server, strict):
+    assert verdict(server, "Hi there!", strict)["confidence"] is not None
+
+
+@pytest.mark.parametrize(
+    ("question", "response"),
+    [
+        ("Cheers, that helps! Do I pay for shipping?", "You're welcome! No, shipping is free."),
+        ("Sing me the opening hours", "We open when the clock strikes eight,\nso come along, and don't be late."),
+        ("Good morning", "Good morning! Your parcel has left Rotterdam."),
+    ],
+)
+def test_no_wording_of_a_request_gets_a_claim_through_unscored(server, question, response):
+    assert scored(server, question, response)["confidence"] is not None
+
+
+@pytest.mark.parametrize("place", PLACES)
+def test_a_sentence_points_to_its_support_wherever_the_passage_stands(server, place):
+    body, holder = PLACES[place]
+    right = "Bikes can be rented at the north gate."
+    alone, longer = (
+        scored(server, body, text, sentences=True) for text in (right, f"{right} The deposit is 40 euros.")
+    )
+    supported, invented = longer["sentences"]
+    text = ARTICLE if "document" in holder else body["messages"][holder["message"]]["content"]
+
+    assert longer["task"] == "grounded"
+    assert supported["support"].items() >= holder.items()
+    assert "north gate" in text[supported["support"]["start"] : supported["support"]["end"]]
+    assert invented["support"] is None
+    assert longer["confidence"] == invented["confidence"] < min(alone["confidence"], 0.3)
+
+
+def test_markup_and_courtesies_leave_the_confidence_alone_and_a_wrong_answer_does_not(server):
+    def confidence(response):
+        return scored(server, "What is the capital of Germany?", response)["confidence"]
+
+    plain = confidence("The capital of Germany is Berlin.")
+    for marked in ("The capital of Germany is **Berlin**.", "The capital of Germany is Berlin [2]."):
+        assert confidence(marked) == pytest.approx(plain, abs=0.01)
+    assert confidence("The capital of Germany is Berlin. Anything else I can help with?") == pytest.approx(
+        plain, abs=0.1
+    )
+    for wrong in ("The capital of Germany is Vienna.", "The capital of Germany is", "What is the capital of Germany?"):
+        assert confidence(wrong) < plain - 0.4
+
+
+def test_a_refusal_in_words_that_no_rule_lists_is_read_from_the_states(server):
+    knowledge = scored(server, "Wer hat diese Brücke gebaut?", "Es tut mir leid, das kann ich Ihnen nicht sagen.")
+    assert (knowledge["reason"] == "model_declined") == (server.engine != "remote")
+
+
+def test_without_the_meta_pass_a_head_of_its_own_serves(server):
+    passes = 'knowsvc_pass_seconds_count{pass="meta"}'
+    usual = verdict(server)
+    before, alone = server.metric(passes), verdict(server, abstention={"meta": False})
+    assert server.metric(passes) == before > 0
+    assert alone["calibrated"] and "meta_yes" not in alone["signals"]
+    assert alone["confidence"] == pytest.approx(usual["confidence"], abs=0.2)
+
+
+def test_the_check_pass_runs_only_where_it_gained_or_is_asked_for(server):
+    usual, checked = verdict(server), verdict(server, abstention={"check": True})
+    assert "check_yes" not in usual["signals"] and 0 < checked["signals"]["check_yes"] < 1
+    assert checked["confidence"] == pytest.approx(usual["confidence"], abs=1e-3)
+
+
+def test_an_application_may_score_a_reply_but_not_pick_the_release(server):
+    body = request(response="Paris", abstention={"release": "base"})
+    assert [
+        server.http("POST", "/v1/replies/score", key=key, json=body).status_code for key in ("app-key", "admin-key")
+    ] == [403, 200]
