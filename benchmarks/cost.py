@@ -2,9 +2,8 @@
 
     python -m benchmarks.cost [--model MODEL] [--engines local vllm] [--prompts short long] [--in-flight 1 16]
 
-`trained` is a release with a meta adapter, which the first run trains on the starter set. A long prompt is a
-document of 1,500 tokens that the requests in flight share, and then each one's own question. Every side starts each
-round with an empty prefix cache. Run it on an idle machine.
+A long prompt is a document of 1,500 tokens that the requests in flight share, and then each one's own question. Every
+side starts each round with an empty prefix cache. Run it on an idle machine.
 """
 
 import argparse
@@ -69,14 +68,12 @@ def document(model: str) -> str:
     return tokenizer.decode(tokenizer.encode(text, add_special_tokens=False, verbose=False)[:DOCUMENT_TOKENS]) + "\n\n"
 
 
-def release(home: Path, model: str, made_by: str, *command: str) -> str:
-    """The one that this command made, now or in an earlier run."""
-    if not any(each.made_by == made_by for each in Registry(home).manifests()):
-        options = ["starter", "--model", model, "--max-tokens", "12"]
-        subprocess.run(
-            [sys.executable, "-m", *command, *options], env=environment(home), check=True, cwd=ROOT, stdout=sys.stderr
-        )
-    return next(each.id for each in Registry(home).manifests() if each.made_by == made_by)
+def trained_release(home: Path, model: str) -> str:
+    """A meta adapter, which the first run trains on the starter set."""
+    if not Registry(home).manifests():
+        command = ["-m", "trainer", "esma", "starter", "--model", model, "--max-tokens", "12", "--out", home / "run"]
+        subprocess.run([sys.executable, *command], env=environment(home), check=True, cwd=ROOT, stdout=sys.stderr)
+    return Registry(home).manifests()[0].id
 
 
 def report(title: str, timings: dict[str, list[Timing]], tokens: int) -> None:
@@ -99,14 +96,14 @@ def main(arguments: argparse.Namespace) -> None:
     model, sides = arguments.model, {}
     print(f"{model}, {ANSWER_TOKENS}-token answers, {arguments.rounds} rounds, on {hardware()}")
     home = ROOT / "runs/cost" / Path(model).name
-    trained = release(home, model, "esma meta", "trainer", "esma", "--out", str(home / "training"))
-    kinds = {"off": {"mode": "off"}, "flag": {"samples": arguments.samples}, "trained": {"release": trained}}
-    if arguments.probe:
-        kinds["probe"] = {"release": release(home, model, "calibrate", "knowsvc", "calibrate", "--probe")}
+    kinds = {"off": {"mode": "off"}, "flag": {"samples": arguments.samples}}
+    if arguments.check:
+        kinds["checked"] = {"check": True}
+    if arguments.trained:
+        kinds["trained"] = {"release": trained_release(home, model)}
     with ExitStack() as stack:
         for engine in arguments.engines:
-            env = {"KNOWSVC_HIDDEN_STATES": str(arguments.probe)}
-            server = stack.enter_context(serving(engine, model, home, context=2048, env=env))
+            server = stack.enter_context(serving(engine, model, home, context=2048, env={}))
             sides |= {f"{engine} {kind}": (server, {"abstention": options}) for kind, options in kinds.items()}
         if "vllm" in arguments.engines:
             sides["vllm stock"] = stack.enter_context(serving("stock", model, home, context=2048, env={})), {}
@@ -133,6 +130,7 @@ if __name__ == "__main__":
     parser.add_argument("--prompts", nargs="+", choices=["short", "long"], default=["short", "long"])
     parser.add_argument("--in-flight", nargs="+", type=int, default=[1, 16])
     parser.add_argument("--rounds", type=int, default=8)
-    parser.add_argument("--probe", action="store_true", help="serve hidden states, and time a release with a probe too")
+    parser.add_argument("--check", action="store_true", help="time a verdict with the check pass too")
+    parser.add_argument("--trained", action="store_true", help="time a release with a meta adapter too")
     parser.add_argument("--samples", type=int, default=0, help="extra samples on the `flag` side")
     main(parser.parse_args())

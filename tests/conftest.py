@@ -166,7 +166,7 @@ def taught(tmp_path_factory):
 @pytest.fixture(scope="session")
 def open_server(engine_name, taught, tmp_path_factory):
     """The taught model with no keys, on an engine that takes any adapter, trains, and gives hidden states."""
-    env = {"KNOWSVC_ADAPTERS": "all", "KNOWSVC_TRAINING_MEMBERS": "3", "KNOWSVC_HIDDEN_STATES": "true"}
+    env = {"KNOWSVC_ADAPTERS": "all", "KNOWSVC_TRAINING_MEMBERS": "3"}
     with servers.serving(engine_name, taught[0], tmp_path_factory.mktemp(f"open-{engine_name}"), env=env) as server:
         yield server
 
