@@ -78,7 +78,7 @@ async def main(folder: Path) -> None:
     calibration, _ = fitting.fit(rows, model, "shipped")
     examples = list(reply_examples(recordings))
     probes = {name: reply_probe(name, [each for kind, each in examples if kind == name]) for name in FALSE_ALARMS}
-    stored = calibration.model_copy(update={"probes": calibration.probes | probes}).model_dump(exclude_none=True)
+    stored = calibration.model_copy(update={"probes": calibration.probes | probes}).model_dump()
     # Each list of numbers goes on one line.
     text = re.sub(r"\[[-\de.,\s]+\]", lambda found: "".join(found[0].split()), json.dumps(stored, indent=1))
     path = SHIPPED / f"{Path(model.name).name}.json"
