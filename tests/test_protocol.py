@@ -2,7 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from knowsvc import Abstention, chat
+from knowsvc import Abstention
+from knowsvc.chat.request import ChatBody, ChatRequest
 from knowsvc.errors import KnowsvcError, RequestError
 from knowsvc.settings import Settings
 
@@ -56,12 +57,12 @@ def test_defaults_may_be_spelled_out():
 @settings(derandomize=True, max_examples=200, deadline=None)
 @given(
     st.dictionaries(st.sampled_from(list(Abstention.model_fields)), JSON, max_size=2),
-    st.dictionaries(st.sampled_from(list(chat.ChatRequest.model_fields)), JSON, max_size=2),
+    st.dictionaries(st.sampled_from(list(ChatBody.model_fields)), JSON, max_size=2),
 )
 def test_any_json_is_accepted_or_refused_with_a_400(options, fields):
     try:
         assert Abstention.parse(options, "flag").mode is not None
-        assert chat.checked({"messages": [{"role": "user", "content": "Hi"}], **fields})["messages"]
+        assert ChatRequest.parse({"messages": [{"role": "user", "content": "Hi"}], **fields}).messages
     except RequestError as error:
         assert error.status == 400
 

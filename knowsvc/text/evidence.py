@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import pairwise
 
-from knowsvc.text.terms import Term, terms
+from knowsvc.text.terms import Term, terms, unit_of
 
 # A passage is no Markdown reply, and may be long, so a plain pattern finds the ends of its sentences.
 _SENTENCE_END = re.compile(r"(?<!\b[A-Z])(?<!\b[A-Z][a-z])(?<!\bMrs)(?<!\.[a-z])[.!?][\"”)]?(?=\s+[^\sa-z])|[\n。！？]")
@@ -32,6 +32,7 @@ class Index:
     """The excerpts of some passages, and which of them hold each term."""
 
     def __init__(self, texts: Sequence[str]) -> None:
+        self._texts = texts
         self.excerpts = [each for at, text in enumerate(texts) for each in _excerpts(at, text)]
         self._places: dict[str, list[int]] = defaultdict(list)
         for at, excerpt in enumerate(self.excerpts):
@@ -45,6 +46,10 @@ class Index:
     def pairs(self) -> set[tuple[str, str]]:
         """The keys that follow each other somewhere."""
         return {(one.key, other.key) for each in self.excerpts for one, other in pairwise(each.terms)}
+
+    def units(self, excerpt: Excerpt, key: str) -> set[str | None]:
+        """What this number measures, at each of its places in the excerpt."""
+        return {unit_of(self._texts[excerpt.passage], term) for term in excerpt.terms if term.key == key}
 
     def weight(self, key: str) -> float:
         """1 for a term that is in one excerpt or none, and less the more of them hold it."""

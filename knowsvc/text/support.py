@@ -8,7 +8,7 @@ from typing import Generic, NamedTuple, Protocol, TypeVar
 from knowsvc.text.evidence import Excerpt, Index
 from knowsvc.text.markup import plain
 from knowsvc.text.opposites import opposites
-from knowsvc.text.terms import Term, content_keys, terms
+from knowsvc.text.terms import Term, content_keys, terms, unit_of
 
 # +1 where more of a measure speaks for the answer, and -1 where it speaks against it.
 # A sentence's new words are those that the question lacks. Its span is the passages' sentence that best matches it.
@@ -108,7 +108,7 @@ class _Match:
     def is_supported(self) -> bool:
         if any(term.key not in self._index for term in self._new if term.kind in ("name", "number")):
             return False
-        if self._contradicts():
+        if self._contradicts() or self._changes_a_unit():
             return False
         if not self._new_keys:
             return _share(self._said.keys or self._question.keys, self.span.keys, 0) > 0.5
@@ -122,11 +122,12 @@ class _Match:
         before = self._index.excerpts[max(0, self._at - 1) : self._at]
         missing = question.keys.difference(in_span, *(each.keys for each in before))
         names = _keys(term for term in question.content if term.kind in ("name", "number"))
+        stray = any(term.key not in in_span for term in self._new if term.kind in ("name", "number"))
         return {
             "words_in_span": weigh(said & in_span) / weigh(said) if said else 0.5,
             "new_words_in_span": _share(new, in_span),
             "new_words_found": _share(new, self._index),
-            "stray_name": float(any(term.key not in in_span for term in self._new if term.kind in ("name", "number"))),
+            "stray_name": float(stray or self._changes_a_unit()),
             "copied": _share(pairs, self._index.pairs, _share(new, in_span, 0)),
             "contradicts": float(self._contradicts()),
             "near_question": math.log1p(self._nearness()),
@@ -134,6 +135,12 @@ class _Match:
             "question_name_missing": min(2.0, weigh(missing & names)),
             "question_differs": float(self._question_differs()),
         }
+
+    def _changes_a_unit(self) -> bool:
+        """A passage's "ten days" is no support for "$10" or "10%"."""
+        said = ((term.key, unit_of(self._said.text, term)) for term in self._new if term.kind == "number")
+        amounts = ((unit, self._index.units(self.span, key)) for key, unit in said if unit in ("money", "share"))
+        return any(units and not units & {unit, None} for unit, units in amounts)
 
     def _contradicts(self) -> bool:
         """A negation and an opposite cancel out, as in "not open" for "closed"."""

@@ -45,6 +45,9 @@ _SUFFIX = re.compile(r"(?<=\w{3})(?:i?(?:es|ed|ly)|ings?|(?<!s)s|e|y)$")
 _STEM_LETTERS = 6
 # A new sentence, line or quotation starts after one of these marks, or after an emoji.
 _OPENING = re.compile(r'[.!?:;…\n"“«¿¡•—\u2600-\U0001faff]')
+_MONEY = r"[$€£¥₹₩]|\b(?:dollar|euro|pound|cent|yen|rupee|franc|peso|usd|eur|gbp|chf)s?\b"
+_MONEY_BEFORE = re.compile(rf"(?:{_MONEY}) ?$", re.IGNORECASE)
+_UNIT = re.compile(rf" ?(?:(?P<money>{_MONEY})|(?P<share>%|per ?cent))| (?P<word>{_LETTER}+)", re.IGNORECASE)
 
 
 class Term(NamedTuple):
@@ -74,6 +77,16 @@ def terms(text: str) -> list[Term]:
         found.append(Term(key, kind, start, end))
         last_end = end
     return found
+
+
+def unit_of(text: str, number: Term) -> Literal["money", "share", "other"] | None:
+    """What a number of this text measures, where the text shows it."""
+    after = _UNIT.match(text, number.end)
+    if _MONEY_BEFORE.search(text, max(0, number.start - 4), number.start) or (after and after["money"]):
+        return "money"
+    if after and after["share"]:
+        return "share"
+    return "other" if after and _read(after["word"])[1] == "word" else None
 
 
 def key_of(word: str) -> str:

@@ -52,6 +52,23 @@ def test_what_is_invented_or_contradicted_has_no_span(question, sentence):
     assert of(question, sentence).span is None
 
 
+@pytest.mark.parametrize(
+    ("told", "said", "supported"),
+    [
+        ("takes 8 days", "$8", False),
+        ("takes eight days", "8 euros", False),
+        ("costs £8", "8%", False),
+        ("costs 8 dollars", "$8", True),
+        ("costs EUR 8 each", "8 €", True),
+        ("costs 8", "$8", True),
+        ("costs 8 percent", "8%", True),
+    ],
+)
+def test_an_amount_needs_a_number_that_measures_the_same(told, said, supported):
+    found = of("What does a repair cost?", f"A repair is {said}.", [passage(f"A repair {told}.")])
+    assert (found.span is not None, found.measures["stray_name"]) == (supported, not supported)
+
+
 def test_no_measure_favours_a_wrong_answer():
     question = "When was the shop founded?"
     right, wrong = (of(question, f"The shop was founded in {when}.").measures for when in ("1987", "Leeds"))
