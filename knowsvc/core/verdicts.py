@@ -8,7 +8,7 @@ from knowsvc.signals import stated, states
 from knowsvc.signals.base import Claim, Evidence, Signals, Source, Unscorable
 from knowsvc.signals.tokens import mean_logprob
 from knowsvc.tasks import chat
-from knowsvc.text.refusals import declines
+from knowsvc.text.refusals import declines, voices_doubt
 from knowsvc.text.words import Span
 
 
@@ -68,7 +68,11 @@ def _claims_nothing(reply: Claim, policy: Policy) -> bool:
 
 def _declines(reply: Claim) -> bool:
     """Its words show the common ways to decline, and its states the others, in any language."""
-    return declines(reply.evidence.draft.answer) or (states.probed(reply, states.DECLINES) or 0) > 0
+    prompt, answer = reply.evidence.prompt, reply.evidence.draft.answer
+    if (states.probed(reply, states.DECLINES) or 0) <= 0:
+        return declines(answer)
+    # A doubt beside a new name or number is a hedged answer, however much it sounds like a refusal.
+    return declines(answer) or not (voices_doubt(answer) and chat.adds_name_or_number(prompt, answer))
 
 
 def _sentence(span: Span, evidence: Evidence, policy: Policy, whole: Knowledge) -> Sentence:

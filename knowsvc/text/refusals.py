@@ -117,11 +117,20 @@ def declines(text: str) -> bool:
     refused = False
     for clause in _clauses(plain(text)):
         rest = _after_courtesy(clause)
-        if _REFUSAL.match(rest) or _SOURCE_IS_SILENT.match(rest):
+        if _refuses(rest):
             refused = True
         elif rest and not _COURTESY.match(rest):
             return False
     return refused
+
+
+def voices_doubt(text: str) -> bool:
+    """Whether any clause says that it doesn't know, whatever the others say."""
+    return any(_refuses(_after_courtesy(clause)) for clause in _clauses(plain(text)))
+
+
+def _refuses(clause: str) -> bool:
+    return bool(_REFUSAL.match(clause) or _SOURCE_IS_SILENT.match(clause))
 
 
 def _after_courtesy(clause: str) -> str:

@@ -75,7 +75,7 @@ def test_the_server_is_unharmed(server):
         ("POST", "/v1/chat/completions", [401, 401, 400, 400, 400]),
         ("GET", "/v1/releases", [401, 401, 403, 403, 200]),
         ("POST", "/v1/releases/none/promote", [401, 401, 403, 403, 404]),
-        ("POST", "/v1/replies/score", [401, 401, 403, 403, 400]),
+        ("POST", "/v1/replies/score", [401, 401, 400, 400, 400]),
         ("POST", "/collective_rpc", [401, 401, 403, 403, 404]),
     ],
 )

@@ -55,7 +55,7 @@ def test_spellings_are_summed_and_words_outside_the_top_are_still_scored(server,
 
 def test_a_low_meta_mass_shows_in_a_metric(server):
     before = server.metric("knowsvc_low_meta_mass_total")
-    assert verdict(server, "Write a Python class.", max_tokens=1)["signals"]["meta_mass"] < 0.1
+    assert verdict(server, "Write a Python class for a linked list.", max_tokens=1)["signals"]["meta_mass"] < 0.1
     assert server.metric("knowsvc_low_meta_mass_total") == before + 1
 
 
@@ -90,7 +90,8 @@ def test_a_cut_off_answer_is_scored_as_it_stands(server):
 def test_a_stop_string_is_not_part_of_the_answer(server):
     choice = create(server, stop=[" is Par"]).choices[0]
     assert (choice.message.content, choice.finish_reason) == ("The capital of France", "stop")
-    assert choice.knowledge["signals"]["log_tokens"] == pytest.approx(math.log(4))
+    kept = [each.logprob for each in create(server, max_tokens=4, logprobs=True).choices[0].logprobs.content]
+    assert choice.knowledge["signals"]["mean_logprob"] == pytest.approx(sum(kept) / 4, abs=1e-3)
 
 
 def test_a_fluent_i_dont_know_is_not_knowing(server):
@@ -103,7 +104,7 @@ def test_a_fluent_i_dont_know_is_not_knowing(server):
 
 def test_the_answer_is_scored_and_not_the_reasoning(server):
     reasoned = scored(server, "<think>Paris? Perhaps zxqv, or else Lyon.</think>\nParis")
-    assert reasoned["signals"]["log_tokens"] <= math.log(2)
+    assert reasoned["signals"]["claim_log_words"] == 0 and reasoned["signals"]["claim_log_delay"] <= math.log(2)
     assert scored(server, "<think>Paris, or else")["reason"] == "empty_answer"
 
 

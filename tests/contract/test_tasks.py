@@ -122,6 +122,11 @@ def test_a_refusal_in_words_that_no_rule_lists_is_read_from_the_states(server):
     assert (knowledge["reason"] == "model_declined") == (server.engine != "remote")
 
 
+def test_a_doubt_beside_a_name_is_an_answer(server):
+    knowledge = scored(server, "Who painted it?", "As an assistant I would guess Vermeer, but I do not know.")
+    assert knowledge["reason"] is None and knowledge["confidence"] > 0
+
+
 def test_without_the_meta_pass_a_head_of_its_own_serves(server):
     passes = 'knowsvc_pass_seconds_count{pass="meta"}'
     usual = verdict(server)

@@ -106,8 +106,9 @@ def test_the_id_is_random_and_ours(server):
 
 
 def test_a_logged_reply_scores_as_it_did_when_it_was_written(server):
-    choice = create(server, UNKNOWN).choices[0]
-    body = request(UNKNOWN, response=choice.message.content)
+    choice = create(server, KNOWN).choices[0]
+    assert choice.finish_reason == "stop"  # A log does not say that a reply was cut off.
+    body = request(KNOWN, response=choice.message.content)
     scored = server.http("POST", "/v1/replies/score", json=body).json()["knowledge"]
     assert scored["signals"] == pytest.approx(choice.knowledge["signals"], abs=1e-3)
 
