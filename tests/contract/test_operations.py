@@ -14,7 +14,7 @@ OPEN = {"/health", "/ready", "/metrics", "/ping"}
 def least_role(method, path):
     if path in OPEN or path.split("/")[1] == "review":
         return 0
-    if re.match(r"/v1/(releases|replies/record|(un)?load_lora)", path):
+    if re.match(r"/v1/(releases|(un)?load_lora)", path):
         return 3
     if re.match(r"/v1/(reviews|queue|labels|calibration)", path):
         return 1 if (method, path) == ("GET", "/v1/reviews/{review_id}") else 2

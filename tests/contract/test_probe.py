@@ -76,7 +76,7 @@ def test_a_probe_is_fitted_and_served_and_the_state_stays_inside(shared, taught,
     assert knowledge["confidence"] == heads["probe"].confidence(knowledge["signals"])
     assert knowledge["sentences"][0]["confidence"] == pytest.approx(knowledge["confidence"])
     assert last.choices[0].knowledge["confidence"] == pytest.approx(knowledge["confidence"], abs=1e-4)
-    assert logged["confidence"] == heads["after"].confidence(logged["signals"])
+    assert logged["confidence"] == heads["probe"].confidence(logged["signals"])
     assert STATES not in reply.model_dump_json() + last.model_dump_json()
 
 
