@@ -36,8 +36,11 @@ def mean_logprob(tokens: Sequence[Token]) -> dict[str, float]:
 
 
 def words_of(tokens: Sequence[Token]) -> Iterator[Word]:
-    ends = list(accumulate(len(token.text) for token in tokens))
-    for match in _WORD.finditer("".join(token.text for token in tokens)):
+    """A token that was left out, as markup is, may have held the space between two words."""
+    gaps = [at > 0 and token.position > tokens[at - 1].position + 1 for at, token in enumerate(tokens)]
+    texts = [" " * gap + token.text for gap, token in zip(gaps, tokens, strict=True)]
+    ends = list(accumulate(map(len, texts)))
+    for match in _WORD.finditer("".join(texts)):
         first = bisect_right(ends, match.start())
         while first and not tokens[first - 1].text:  # The first bytes of the same character.
             first -= 1

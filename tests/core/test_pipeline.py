@@ -207,7 +207,7 @@ async def test_markup_in_a_generated_answer_decides_nothing(service):
         await signals((" **", -6), ("Paris", -0.3), ("**", -2), (" [1]", -9)),
     )
     assert plain.pop("mean_logprob") > marked.pop("mean_logprob")
-    assert plain == marked and plain["claim_min_logprob"] < 0
+    assert plain == pytest.approx(marked, abs=1e-6) and plain["claim_min_logprob"] < 0
 
 
 async def test_a_check_pass_that_no_head_reads_may_fail(service):

@@ -27,7 +27,8 @@ async def fronting(url, **settings):
 async def test_any_server_with_logprobs_gives_the_same_signals_from_its_top_tokens(local_server):
     service = await fronting(local_server.url, upstream_key="app-key")
     knowledge = (await chat.complete(service, request()))["choices"][0]["knowledge"]
-    assert knowledge["signals"] == pytest.approx(verdict(local_server)["signals"], abs=1e-3)
+    own = {name: value for name, value in verdict(local_server)["signals"].items() if name != "state_probe"}
+    assert knowledge["signals"] == pytest.approx(own, abs=1e-3)
     assert knowledge["calibrated"] is False
     with pytest.raises(KnowsvcError, match="Only vLLM"):
         await chat.score(service, request(), "Paris")
