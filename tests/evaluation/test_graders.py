@@ -54,6 +54,8 @@ async def test_a_row_too_long_for_the_judge_is_ungraded_but_a_judge_that_is_down
 def test_ungraded_rows_change_no_figure_fit_or_bound():
     rows = simulated_rows(300)
     graded, mixed = rows[:250], rows[:250] + [row.model_copy(update={"correct": None}) for row in rows[250:]]
-    assert summarise(mixed, {}) == summarise(graded, {}).model_copy(update={"ungraded": 50})
+    expected = summarise(graded, {})
+    counted = {"recall": expected.tasks["recall"].model_copy(update={"rows": 300, "ungraded": 50})}
+    assert summarise(mixed, {}) == expected.model_copy(update={"ungraded": 50, "tasks": counted})
     assert calibrate(mixed, MODEL, None).calibration == calibrate(graded, MODEL, None).calibration
     assert compare(mixed, rows).difference.n == 250
