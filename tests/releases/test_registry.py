@@ -36,7 +36,7 @@ def make(registry, calibration):
 
 async def started(registry, **changes):
     """A release that only calibrates asks nothing of the engine but its name."""
-    model = SimpleNamespace(identity=MODEL.model_copy(update=changes), folder=None, has_states=False)
+    model = SimpleNamespace(identity=MODEL.model_copy(update=changes), folder=None, has_states=False, no_states=None)
     releases = Releases(registry, SimpleNamespace(model=model), drain_seconds=1)
     await releases.recover()
     return releases

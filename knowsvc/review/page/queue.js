@@ -10,6 +10,7 @@ export function queueView(onError) {
   const claims = new Claims(render, onError);
   let shown = null;
   let decided = 0;
+  let lastReceipt = "";
 
   function render(resolved) {
     const item = claims.items[0] ?? null;
@@ -18,9 +19,8 @@ export function queueView(onError) {
     $("item").hidden = !item;
     $("empty").hidden = Boolean(item);
     $("undo").hidden = !claims.undoable;
-    if (resolved) decided += 1;
-    if (claims.undoable) $("last-text").textContent = `${past(claims.undoable.decision)}.`;
-    else $("last-text").textContent = resolved ? receipt(resolved, decided) : decided ? `${decided} decided in this tab.` : "";
+    if (resolved) lastReceipt = receipt(resolved, ++decided);
+    $("last-text").textContent = claims.undoable ? `${past(claims.undoable.decision)}.` : lastReceipt;
   }
 
   const decide = (decision) => shown && claims.decide(decision);

@@ -57,7 +57,8 @@ def test_without_a_server_the_home_keeps_what_was_promoted(knowsvc, jsonl, tiny,
     calibrate = ("calibrate", jsonl(logged_replies(140)), "--model", tiny, "--promote")
     first = written(knowsvc(*calibrate, "--samples", 4, "--max-tokens", 3))
     assert "own calibration" in knowsvc("ask", "Why?", "--model", tiny, "--max-tokens", 2)
-    assert set(json.loads(knowsvc("releases", "show", first))["calibration"]["heads"]) == {"after", "early", "samples"}
+    heads = json.loads(knowsvc("releases", "show", first))["calibration"]["heads"]
+    assert {"after", "early", "samples", "probe", "no_meta"} <= heads.keys()
 
     monkeypatch.setattr(Candidate, "worse", "it is worse")
     assert "Not promoted: it is worse" in knowsvc(*calibrate, fails=True)

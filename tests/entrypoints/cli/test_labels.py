@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from knowsvc.calibration.heads import signals_key
+from knowsvc.chat.prompts import FORMAT_1_META_PROMPTS
 from knowsvc.engines.local.engine import LocalEngine
 from knowsvc.evaluation.questions import load_questions
 from knowsvc.releases.registry import Registry
@@ -33,7 +34,7 @@ def decide(connection, made, correct, answer=None):
 def label(tiny, monkeypatch):
     """Stores labels on simulated answers of the tiny model, which must not run again."""
     with closing(LocalEngine(Settings(model=tiny))) as engine:
-        own = signals_key(engine.model.identity, "base", "en")
+        own = signals_key(engine.model.identity, "base", FORMAT_1_META_PROMPTS["en"])
     monkeypatch.setattr(LocalEngine, "complete", pytest.fail)
 
     def stored(count, kind, seed, key=own):
