@@ -100,16 +100,10 @@ def test_a_candidate_that_often_breaks_the_format_is_refused():
 
 
 def test_a_gain_does_not_excuse_a_calibration_that_is_worse_than_the_one_that_serves():
-    def with_noise(rows):
-        draw = random.Random(0)
-        return [
-            row.model_copy(update={"signals": row.signals | {f"n{n}": draw.random() for n in range(150)}})
-            for row in rows
-        ]
-
     active = hold(ROWS, ROWS).trial.candidate.calibration
     held_out = [row for row in simulated_rows(1500, seed=1, slope=1) if is_held_out(row.question)]
-    few = with_noise([*held_out, *[row for row in ROWS if not is_held_out(row.question)][:60]])
+    # The rows for the fit do not show what the answer's logprob tells.
+    few = held_out + [row.with_signals({"mean_logprob": -2.0}) for row in ROWS[:600] if not is_held_out(row.question)]
     rival, rows = with_meta(few, 0), with_meta(few, 0.4, seed=1)
     assert hold(rival, rows).refusal is None
     assert "the calibration that now serves, the AUROC is worse" in hold(rival, rows, active=active).refusal
