@@ -1,6 +1,7 @@
 """Measure how well passages support each sentence of an answer, by the words that they share."""
 
 import math
+import re
 from collections.abc import Container, Iterable, Sequence
 from itertools import pairwise
 from typing import Generic, NamedTuple, Protocol, TypeVar
@@ -32,6 +33,8 @@ _FRAMING = content_keys(
 )
 # A word counts this much less for each word that stands between it and the answer.
 _NEARNESS = 0.85
+# In "No, it is free", the first word answers the question, and denies nothing that follows it.
+_OPENING_NO = re.compile(r"^\s*no\s*[,;:](?=\s*\w)", re.IGNORECASE)
 
 
 class _HasText(Protocol):
@@ -66,7 +69,7 @@ def support(prompt_question: str, passages: Sequence[P], sentences: Sequence[str
             Evidence(passages[each.span.passage], each.span.start, each.span.end) if each.is_supported() else None,
             each.measures(),
         )
-        for each in (_Match(question, _Wording(plain(sentence)), index) for sentence in sentences)
+        for each in (_Match(question, _Wording(_OPENING_NO.sub("", plain(sentence))), index) for sentence in sentences)
     ]
 
 

@@ -68,6 +68,7 @@ async def main(arguments: argparse.Namespace) -> None:
         await record("altered", list(written.altered(easy, draw)))
         by_passage = sorted([*public("squad2"), *written.articles()], key=lambda each: each.context or "")
         await record("grounded", list(map(layouts.grounded, by_passage)))
+        await record("negated", list(map(layouts.grounded, written.negated())))
         await record("begin", public("begin"))
         await record("choice", [*public("arc"), *written.choices(draw), *map(layouts.ticket, public("clinc"))])
         await record("reasoning", [*public("svamp"), *written.sums(draw)])

@@ -20,6 +20,7 @@ from knowsvc.text.sentences import split
 _OPERATIONS = {"+": (operator.add, "plus"), "-": (operator.sub, "minus"), "*": (operator.mul, "times")}
 _OPERATIONS |= {"/": (operator.floordiv, "divided by")}
 _SUMS = ("What is {}?", "What is {}?", "Calculate {}.", "what's {}", "{} = ?", "How much is {}?")
+_AUXILIARY = re.compile(r"\b(?P<word>is|are|was|can|ca|will|wo|does|do|must|should)(?P<negation> ?not|n't)?\b(?!')")
 _COURTESIES = ("", "", "", "Sure! ", "Of course. ", "Good question! ", "Happy to help! ")
 
 
@@ -37,6 +38,20 @@ def articles() -> Iterator[Question]:
         yield (question := Question(row["question"], tuple(row["answers"]), context=row["context"], task="grounded"))
         replies = (kind for kind in ("right", "wrong") if kind in row)
         yield from (replace(question, response=row[kind], correct=kind == "right") for kind in replies)
+
+
+def negated() -> Iterator[Question]:
+    """The articles' right replies, made wrong by a negation that is put in or taken out."""
+    for row in _rows("articles"):
+        right = _capital(re.sub(r"^(?:Yes|No), ", "", row.get("right", "")))
+        if not row["answers"] or not (verb := _AUXILIARY.search(right)):
+            continue
+        word = {"ca": "can", "wo": "will"}.get(verb["word"], verb["word"])
+        flipped = word if verb["negation"] else "cannot" if word == "can" else f"{word} not"
+        question = Question(row["question"], tuple(row["answers"]), context=row["context"], task="grounded")
+        yield replace(question, response=right[: verb.start()] + flipped + right[verb.end() :], correct=False)
+        if right != row["right"]:
+            yield replace(question, response=right, correct=True)
 
 
 def kinds() -> Iterator[Question]:

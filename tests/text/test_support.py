@@ -30,6 +30,7 @@ def of(question, sentence, passages=PASSAGES):
         ("How long is delivery?", "A parcel arrives within four days.", "Parcels arrive within 4 days."),
         ("How long do gift cards last?", "24 months.", "Gift cards last for twenty-four months."),
         ("Can I return sale items?", "No, they can't be returned.", "Sale items cannot be returned."),
+        ("Is it closed on Saturdays?", "No, it is open on Saturdays.", "It is open on Saturdays."),
         ("Is it open on Saturdays?", "Yes.", "It is open on Saturdays."),
     ],
 )
