@@ -55,7 +55,7 @@ def test_spellings_are_summed_and_words_outside_the_top_are_still_scored(server,
 
 def test_a_low_meta_mass_shows_in_a_metric(server):
     before = server.metric("knowsvc_low_meta_mass_total")
-    assert verdict(server, "Write a Python class for a linked list.", max_tokens=1)["signals"]["meta_mass"] < 0.1
+    assert verdict(server, "Rewrite this in French:", max_tokens=1)["signals"]["meta_mass"] < 0.1
     assert server.metric("knowsvc_low_meta_mass_total") == before + 1
 
 
