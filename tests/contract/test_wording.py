@@ -39,7 +39,7 @@ def test_an_unsure_answer_is_delivered_whole_after_a_hedge_and_a_sure_one_alone(
 
     options = ALWAYS | {"phrasing": "cautious", "sentences": True}
     hedged = create(server, KNOWN, options, logprobs=True).choices[0]
-    lead = "worth checking" if hedged.knowledge["confidence"] >= 0.9 else "so please verify it"
+    lead = "worth checking" if hedged.knowledge["confidence"] >= 0.9 else "not certain of this, so please verify it"
     assert hedged.message.content.endswith(f"{lead}: {sure.message.content}")
     assert (hedged.knowledge["action"], hedged.knowledge["knows"], hedged.logprobs) == ("hedged", False, None)
     assert [sentence["text"] for sentence in hedged.knowledge["sentences"]] == [hedged.message.content]

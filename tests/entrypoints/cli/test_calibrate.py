@@ -58,7 +58,8 @@ def test_without_a_server_the_home_keeps_what_was_promoted(knowsvc, jsonl, tiny,
     first = written(knowsvc(*calibrate, "--samples", 4, "--max-tokens", 3))
     assert "own calibration" in knowsvc("ask", "Why?", "--model", tiny, "--max-tokens", 2)
     heads = json.loads(knowsvc("releases", "show", first))["calibration"]["heads"]
-    assert {"after", "early", "samples", "probe", "no_meta"} <= heads.keys()
+    richer = {"samples", "probe", "samples+probe"}
+    assert set(heads) == {"after", "early", "no_meta", *richer, *(f"no_meta+{name}" for name in richer)}
 
     monkeypatch.setattr(Candidate, "worse", "it is worse")
     assert "Not promoted: it is worse" in knowsvc(*calibrate, fails=True)
