@@ -11,9 +11,10 @@ Json = dict[str, Any]
 Mode = Literal["flag", "abstain", "review", "hedge", "off"]
 Language = Literal["en", "es", "zh", "ko"]
 TaskName = Literal["recall", "grounded", "choice", "reasoning", "fields", "chat"]
-Action = Literal["answered", "abstained", "sent_to_review", "hedged"]
+Action = Literal["answered", "abstained", "sent_to_review", "hedged", "reused"]
 Reason = Literal[
     "empty_answer",
+    "incomplete",
     "logprobs_unavailable",
     "malformed_confidence",
     "meta_pass_failed",
@@ -22,12 +23,25 @@ Reason = Literal[
     "no_claim",
     "risk_not_certified",
     "samples_failed",
+    "too_many_fields",
     "tool_call",
 ]
 Probability = Annotated[float, Field(ge=0, le=1, allow_inf_nan=False)]
 
 SAMPLES = 4
-_FOR_VERDICTS = ("min_confidence", "max_risk", "message", "decide", "sentences", "samples", "language", "task", "check")
+DEFAULT_PROFILE = "default"
+_FOR_VERDICTS = (
+    "min_confidence",
+    "max_risk",
+    "message",
+    "decide",
+    "sentences",
+    "samples",
+    "language",
+    "task",
+    "check",
+    "calls",
+)
 
 
 class Abstention(BaseModel):
@@ -50,6 +64,8 @@ class Abstention(BaseModel):
     task: TaskName | None = None
     meta: bool = True
     check: bool | None = None
+    calls: Literal["deliver", "judge"] = "deliver"
+    profile: str | None = None
 
     @field_validator("samples")
     @classmethod
@@ -65,6 +81,8 @@ class Abstention(BaseModel):
         for name in ("samples", "sentences", "check"):
             if self.decide == "early" and getattr(self, name):
                 raise _refusal(name, "cannot be combined with decide 'early', which uses the meta pass alone")
+        if self.decide == "early" and self.calls == "judge":
+            raise _refusal("calls", "cannot be 'judge' with decide 'early', which uses the meta pass alone")
         if self.decide == "early" and not self.meta:
             raise _refusal("meta", "cannot be false with decide 'early', which uses the meta pass alone")
         if self.decide == "early" and self.mode in ("review", "hedge"):
@@ -117,6 +135,24 @@ class Sentence(BaseModel):
     support: Support | None = None
 
 
+class JsonField(BaseModel):
+    """One leaf of a JSON answer or of a judged call, by its JSON Pointer, with the probability that it is right."""
+
+    model_config = ConfigDict(frozen=True)
+
+    path: str
+    confidence: float | None
+
+
+class Option(BaseModel):
+    """One option of a classification, with the probability that it is the right one."""
+
+    model_config = ConfigDict(frozen=True)
+
+    label: str
+    probability: float
+
+
 class Knowledge(BaseModel):
     """The verdict on one answer. `confidence` is the probability that the answer is right, as its `task` means that."""
 
@@ -132,8 +168,11 @@ class Knowledge(BaseModel):
     review_id: str | None = None
     release: str
     task: TaskName | None = None
+    profile: str = DEFAULT_PROFILE
     signals: dict[str, float]
     sentences: list[Sentence] | None = Field(default=None, exclude_if=lambda sentences: sentences is None)
+    fields: list[JsonField] | None = Field(default=None, exclude_if=lambda fields: fields is None)
+    options: list[Option] | None = Field(default=None, exclude_if=lambda options: options is None)
 
 
 def invalid(error: ValidationError, *parents: str) -> RequestError:

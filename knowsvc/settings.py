@@ -45,6 +45,10 @@ class Settings(BaseSettings):
     mode: Mode = "flag"
     min_confidence: Probability = 0.5
     phrasings: Path | None = None
+    config: Path | None = None
+    # Left out, it is on for every engine but the remote one.
+    auto_calibrate: bool | None = None
+    cors_origins: Annotated[tuple[str, ...], NoDecode, BeforeValidator(_split_keys)] = ()
     keep_alive_seconds: Annotated[float, Field(gt=0)] = 10
     drain_seconds: Annotated[float, Field(gt=0)] = 120
 

@@ -38,6 +38,7 @@ def home(tmp_path, monkeypatch):
     for name in [name for name in os.environ if name.startswith("KNOWSVC_")]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("KNOWSVC_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("KNOWSVC_AUTO_CALIBRATE", "false")
     monkeypatch.setenv("KNOWSVC_PORT", str(servers.free_port()))
     return tmp_path / "home"
 

@@ -6,8 +6,7 @@ from pathlib import Path
 from knowsvc.calibration.heads import Calibration
 from knowsvc.common.files import replacing
 from knowsvc.common.identity import ModelIdentity
-
-DEFAULT_PROFILE = "default"
+from knowsvc.protocol import DEFAULT_PROFILE
 
 
 class CalibrationStore:

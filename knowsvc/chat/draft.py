@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect_left, bisect_right
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -57,7 +58,7 @@ class Draft:
         self.content += message.get("content") or ""
         # A named tool_choice ends with "stop", so the finish reason does not tell.
         self.calls += message.get("tool_calls") or ()
-        self.calls += [{"function": call}] if (call := message.get("function_call")) else ()
+        self.calls += [{"index": 0, "function": call}] if (call := message.get("function_call")) else ()
         self.has_reasoning |= bool(message.get("reasoning") or message.get("reasoning_content"))
         self.entries += (choice.get("logprobs") or {}).get("content") or []
         self.cut_off = choice.get("finish_reason") == "length"
@@ -75,6 +76,14 @@ class Draft:
     @property
     def answer(self) -> str:
         return answer_of(self.content)
+
+    @cached_property
+    def tool_calls(self) -> list[Json]:
+        """Its whole calls, as a message has them. A stream's pieces of one call have one index."""
+        pieces: dict[object, list[Json]] = defaultdict(list)
+        for at, piece in enumerate(self.calls):
+            pieces[piece.get("index", f"whole {at}")].append(piece)
+        return list(map(_joined_call, pieces.values()))
 
     @property
     def is_empty(self) -> bool:
@@ -168,6 +177,14 @@ def token_text(entry: Json) -> str:
 def message_field(choice: Json) -> str:
     """A whole choice has its text under `message`, and a piece of one under `delta`."""
     return "message" if "message" in choice else "delta"
+
+
+def _joined_call(pieces: Sequence[Json]) -> Json:
+    functions = [piece.get("function") or {} for piece in pieces]
+    name = next(filter(None, (each.get("name") for each in functions)), "")
+    arguments = "".join(each.get("arguments") or "" for each in functions)
+    call_id = next(filter(None, (piece.get("id") for piece in pieces)), None)
+    return {"id": call_id, "type": "function", "function": {"name": name, "arguments": arguments}}
 
 
 def _alternatives(entry: Json) -> list[float | None]:

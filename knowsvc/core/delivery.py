@@ -36,8 +36,9 @@ def without_our_fields(choice: Json) -> Json:
 
 
 def without_text(knowledge: Knowledge) -> Knowledge:
-    """The verdict on a withheld answer. Its sentences would give the answer away."""
-    return knowledge if knowledge.sentences is None else knowledge.model_copy(update={"sentences": []})
+    """The verdict on a withheld answer. Its sentences, fields and options would give the answer away."""
+    telling = (name for name in ("sentences", "fields", "options") if getattr(knowledge, name) is not None)
+    return knowledge.model_copy(update={name: [] for name in telling})
 
 
 async def hedged(

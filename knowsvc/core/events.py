@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from knowsvc.chat.request import ChatRequest
-from knowsvc.protocol import Abstention, Json, Knowledge, Mode
+from knowsvc.protocol import DEFAULT_PROFILE, Abstention, Json, Knowledge, Mode
 from knowsvc.review.records import Caller
 
 _ANYONE = Caller()
@@ -23,6 +23,10 @@ class Request:
         """From the body of a chat completion."""
         options = Abstention.parse(body.get("abstention"), default_mode)
         return cls(ChatRequest.parse(body), options, caller)
+
+    @property
+    def profile(self) -> str:
+        return self.options.profile or DEFAULT_PROFILE
 
     def as_test_traffic(self) -> Self:
         return replace(self, options=self.options.model_copy(update={"synthetic": True}))

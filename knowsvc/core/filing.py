@@ -75,7 +75,7 @@ class Filing:
             self._completion_id,
             choice,
             self._caller.owner,
-            knowledge.model_copy(update={"sentences": None}),  # They hold the answer's text.
+            knowledge.model_copy(update=dict.fromkeys(("sentences", "fields", "options"))),  # They tell the answer.
             self._signals_key,
             self._policy.language,
             audit_rate=self._audit_rate if scored else 0.0,

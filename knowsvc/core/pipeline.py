@@ -85,7 +85,7 @@ async def _settled(
 ) -> list[Event]:
     """Judge a whole choice, word it, record it, and deliver or withhold it."""
     index, evidence = pieces[-1].choice["index"], await passes.evidence(draft)
-    knowledge = verdicts.judge(evidence, prepared.policy)
+    knowledge = await verdicts.off_the_loop(verdicts.judge, evidence, prepared.policy)
     if released:
         knowledge = knowledge.model_copy(update={"action": "answered"})
     elif prepared.hedges(knowledge):

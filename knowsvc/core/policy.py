@@ -7,7 +7,7 @@ from typing import Self
 
 from knowsvc.calibration.heads import Calibration, Head, Origin
 from knowsvc.errors import RequestError
-from knowsvc.protocol import Abstention, Action, Knowledge, Language, Reason, TaskName
+from knowsvc.protocol import DEFAULT_PROFILE, Abstention, Action, Knowledge, Language, Reason, TaskName
 from knowsvc.signals import offered
 from knowsvc.signals.base import Offer, Signals, Source
 from knowsvc.signals.probes import Probes
@@ -58,7 +58,7 @@ class Policy:
             if head is None or calibration is None or calibration.source != "own":
                 raise RequestError(
                     "abstention.max_risk needs a calibration fitted on your own rows, for requests like this "
-                    "one: run `knowsvc calibrate`. It does not apply to structured output",
+                    "one: run `knowsvc calibrate`",
                     param="abstention.max_risk",
                 )
             threshold = head.bound.threshold(options.max_risk) if head.bound and origin == "own" else None
@@ -122,6 +122,7 @@ class Policy:
             reason=reason,
             release=self.release,
             task="chat" if reason == "no_claim" else self.task,
+            profile=self.options.profile or DEFAULT_PROFILE,
             signals=signals,
         )
 

@@ -1,6 +1,7 @@
 """From evidence to a verdict. Nothing here runs a model, so a recording can be judged again."""
 
-from collections.abc import Iterable
+import asyncio
+from collections.abc import Callable, Iterable
 
 from knowsvc.core.policy import Policy
 from knowsvc.protocol import Knowledge, Reason, Sentence, Support
@@ -11,15 +12,28 @@ from knowsvc.tasks import chat
 from knowsvc.text.refusals import declines, voices_doubt
 from knowsvc.text.words import Span
 
+_FEW_TOKENS = 256
+_FEW_CHARACTERS = 4000
+
 
 def judge(evidence: Evidence, policy: Policy) -> Knowledge:
-    if policy.without_states and not evidence.has_states:
-        policy = policy.without_states
-    whole = _whole(evidence, policy)
-    if not policy.options.sentences:
+    whole = _whole(evidence, _for_states_of(evidence, policy))
+    return explained(evidence, policy, whole) if policy.options.sentences else whole
+
+
+async def off_the_loop(work: Callable[..., Knowledge], evidence: Evidence, *arguments: object) -> Knowledge:
+    """`judge` or `explained`, in a thread where the texts are long enough to keep other requests waiting."""
+    if len(evidence.draft.entries) <= _FEW_TOKENS and sum(map(len, evidence.prompt.texts)) <= _FEW_CHARACTERS:
+        return work(evidence, *arguments)
+    return await asyncio.to_thread(work, evidence, *arguments)
+
+
+def explained(evidence: Evidence, policy: Policy, whole: Knowledge) -> Knowledge:
+    """The verdict with each of its sentences. A verdict on fields has those instead."""
+    if whole.sentences is not None or whole.fields is not None:
         return whole
-    sentences = [_sentence(span, evidence, policy, whole) for span in evidence.sentences]
-    return whole.model_copy(update={"sentences": sentences})
+    policy = _for_states_of(evidence, policy)
+    return whole.model_copy(update={"sentences": [_sentence(at, evidence, policy, whole) for at in evidence.sentences]})
 
 
 def judge_early(evidence: Evidence, policy: Policy) -> Knowledge | None:
@@ -38,6 +52,10 @@ def read(sources: Iterable[Source], claim: Claim) -> tuple[Signals, Reason | Non
             except Unscorable as error:
                 reason = reason or error.reason
     return signals, reason
+
+
+def _for_states_of(evidence: Evidence, policy: Policy) -> Policy:
+    return policy.without_states if policy.without_states and not evidence.has_states else policy
 
 
 def _whole(evidence: Evidence, policy: Policy) -> Knowledge:

@@ -116,6 +116,7 @@ def environment(home, context=512):
         "OMP_NUM_THREADS": "1",
         "KNOWSVC_DRAIN_SECONDS": "20",
         "KNOWSVC_AUDIT_RATE": "0",
+        "KNOWSVC_AUTO_CALIBRATE": "false",
     }
     return inherited | VLLM_ENV | ours
 
