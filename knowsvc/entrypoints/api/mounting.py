@@ -6,12 +6,21 @@ from typing import Any
 
 from fastapi import FastAPI
 
-from knowsvc.entrypoints.api import chat_routes, internal_routes, label_routes, page_routes, review_routes, routes
+from knowsvc.entrypoints.api import (
+    chat_routes,
+    internal_routes,
+    label_routes,
+    page_routes,
+    release_routes,
+    review_routes,
+    routes,
+)
 from knowsvc.entrypoints.api.http import ERROR_RESPONSES, Route
 
 _ROUTERS = (
     chat_routes.router,
     routes.router,
+    release_routes.router,
     review_routes.router,
     label_routes.router,
     page_routes.router,
