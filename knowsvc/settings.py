@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import BeforeValidator, Field, SecretStr, ValidationError, ValidationInfo, field_validator
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, ValidationError, ValidationInfo, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from knowsvc.errors import KnowsvcError
@@ -30,7 +30,16 @@ def _webhook_key(secret: SecretStr | None) -> bytes:
         return b""
 
 
+def _web_addresses(urls: tuple[SecretStr, ...]) -> tuple[SecretStr, ...]:
+    for parts in (urlsplit(url.get_secret_value()) for url in urls):
+        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+            raise ValueError("each must be an http:// or https:// address")
+    return urls
+
+
 Keys = Annotated[tuple[SecretStr, ...], NoDecode, BeforeValidator(_split_keys)]
+WebAddresses = Annotated[Keys, AfterValidator(_web_addresses)]
+WebhookEvent = Literal["review.created", "review.resolved", "review.amended"]
 
 
 class Settings(BaseSettings):
@@ -62,7 +71,8 @@ class Settings(BaseSettings):
     lease_seconds: Annotated[float, Field(gt=0, le=86_400)] = 300
     max_open_reviews: Annotated[int, Field(ge=1)] = 100_000
     retention_days: Annotated[float, Field(ge=0, le=36_500)] = 90
-    webhook_urls: Keys = ()
+    webhook_urls: WebAddresses = ()
+    webhook_events: Annotated[tuple[WebhookEvent, ...], NoDecode, BeforeValidator(_split_keys)] = ()
     webhook_secret: Annotated[SecretStr | None, Field(validate_default=True)] = None
 
     # Adapters, and training beside live requests.
@@ -76,6 +86,7 @@ class Settings(BaseSettings):
     # Limits, logs and metrics.
     max_body_mib: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 16
     max_in_flight: Annotated[int, Field(ge=1)] = 512
+    client_timeout_seconds: Annotated[float, Field(gt=0)] = 60
     shutdown_seconds: Annotated[int, Field(ge=1)] = 25
     log_format: Literal["text", "json"] = "text"
     live_days: Annotated[float, Field(gt=0, le=36_500)] = 7
@@ -97,18 +108,12 @@ class Settings(BaseSettings):
     api_key: SecretStr | None = None
     judge_api_key: SecretStr | None = None
 
+    _keyless: bool = False
+
     @field_validator("home")
     @classmethod
     def _expand(cls, home: Path) -> Path:
         return home.expanduser()
-
-    @field_validator("webhook_urls")
-    @classmethod
-    def _web_addresses(cls, urls: tuple[SecretStr, ...]) -> tuple[SecretStr, ...]:
-        for parts in (urlsplit(url.get_secret_value()) for url in urls):
-            if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
-                raise ValueError("each must be an http:// or https:// address")
-        return urls
 
     @field_validator("webhook_secret")
     @classmethod
@@ -116,6 +121,16 @@ class Settings(BaseSettings):
         if info.data.get("webhook_urls") and not _webhook_key(secret):
             raise ValueError("webhooks need a secret to sign with: any text, or whsec_ and then base64")
         return secret
+
+    def without_keys(self) -> Self:
+        """For work that serves nobody else: it has the profiles, but no key, and needs no key's secret."""
+        settings = self.model_copy(update={"api_keys": (), "reviewer_keys": (), "admin_keys": ()})
+        settings._keyless = True
+        return settings
+
+    @property
+    def is_keyless(self) -> bool:
+        return self._keyless
 
     def webhook_key(self) -> bytes:
         return _webhook_key(self.webhook_secret)

@@ -17,6 +17,8 @@ class Request:
     caller: Caller = _ANYONE
     # A reply that already exists. It is scored as if the model had just written it.
     logged_reply: str | None = None
+    # How the wire format's ids begin.
+    id_prefix: str = "chatcmpl-"
 
     @classmethod
     def parse(cls, body: Json, default_mode: Mode, caller: Caller = _ANYONE) -> Self:

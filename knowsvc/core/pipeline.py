@@ -36,7 +36,8 @@ class Pipeline:
         """Closing the generator cancels every pass. Without a `lease`, the request's own release answers."""
         async with lease or self._releases.lease(request.options.release) as release:
             prepared = self.preparer.prepare(request, release)
-            started = Started(f"chatcmpl-{secrets.token_hex(16)}", int(time.time()), prepared.model_name, release.id)
+            completion_id = f"{request.id_prefix}{secrets.token_hex(16)}"
+            started = Started(completion_id, int(time.time()), prepared.model_name, release.id)
             logs.completion_id.set(started.id)
             filing = Filing(self._reviews, request, started.id, prepared)
             await filing.check_queue()

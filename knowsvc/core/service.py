@@ -3,13 +3,20 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
+from knowsvc.chat.request import ChatRequest
 from knowsvc.common.background import repeating
+from knowsvc.common.config import Config, bad_entry
+from knowsvc.core.events import Request
 from knowsvc.core.monitor import Monitor
 from knowsvc.core.pipeline import Pipeline
 from knowsvc.core.startup import check_engine
 from knowsvc.engines.base import Engine
+from knowsvc.errors import RequestError
+from knowsvc.hedging.phrasing import Phrasings
+from knowsvc.protocol import Json, Mode
 from knowsvc.releases.registry import Registry
 from knowsvc.releases.serving import Releases
+from knowsvc.review.records import Caller
 from knowsvc.review.service import ReviewService
 from knowsvc.settings import Settings
 
@@ -20,9 +27,16 @@ class Service:
     def __init__(self, engine: Engine, settings: Settings) -> None:
         self.engine = engine
         self.settings = settings
+        self.config = Config.load(settings)
+        _check_phrasings(self.config, settings)
         self.releases = Releases(Registry(settings.home), engine, settings.drain_seconds)
-        self.reviews = ReviewService(settings)
+        self.reviews = ReviewService(settings, self.config)
         self.pipeline = Pipeline(engine, self.releases, self.reviews)
+
+    def parse(self, body: Json, caller: Caller, mode: Mode | None = None) -> Request:
+        """A chat completion's body, under its profile. `mode` replaces the profile's default mode."""
+        options = self.config.options(body.get("abstention"), caller.profiles, mode)
+        return Request(ChatRequest.parse(body), options, caller)
 
     async def start(self) -> None:
         """Check that the engine can give a verdict's signals, load the active release, and say what it is."""
@@ -41,3 +55,12 @@ class Service:
         }
         async with self.reviews.running(), repeating(jobs):
             yield
+
+
+def _check_phrasings(config: Config, settings: Settings) -> None:
+    for name, profile in config.profiles.items():
+        if phrasing := profile.defaults.get("phrasing"):
+            try:
+                Phrasings(settings.phrasings)[phrasing]
+            except RequestError as error:
+                raise bad_entry(settings, ("profiles", name, "phrasing"), str(error).partition(": ")[2]) from None

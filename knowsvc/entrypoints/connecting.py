@@ -33,9 +33,7 @@ async def in_process(engine: "Engine", settings: Settings) -> AsyncIterator[tupl
     from knowsvc.entrypoints.api.app import create_app
 
     # Nothing listens, so there is nobody to keep out.
-    private = settings.model_copy(
-        update={"api_keys": (), "reviewer_keys": (), "admin_keys": (), "host": "localhost", "max_in_flight": 2**31}
-    )
+    private = settings.without_keys().model_copy(update={"host": "localhost", "max_in_flight": 2**31})
     service = Service(engine, private)
     await service.releases.recover()
     transport = httpx.ASGITransport(create_app(service))

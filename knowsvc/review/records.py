@@ -17,13 +17,20 @@ Kind = Literal["review", "audit"]
 class Caller:
     """Who sent a request, which decides the stored verdicts that it may see."""
 
-    # The owner is a digest of the key, and is empty where no keys are set.
+    # The owner is a digest of the key, or of a named key's name. It is empty where no keys are set.
     owner: str = ""
     sees_all: bool = False
     idempotency_key: str | None = None
+    is_admin: bool = False
+    # The NAME of its `[keys.NAME]`.
+    name: str | None = None
+    # The profiles that it may use, its default first. With None it may use any.
+    profiles: tuple[str, ...] | None = None
+    # What a named key's secrets owned before they were given the name.
+    former_owners: tuple[str, ...] = ()
 
     def may_see(self) -> sa.ColumnElement[bool]:
-        return sa.true() if self.sees_all else verdicts.c.owner == self.owner
+        return sa.true() if self.sees_all else verdicts.c.owner.in_([self.owner, *self.former_owners])
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,6 +10,7 @@ from typing import TypeVar
 from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_fixed
 
 from knowsvc.common.background import PeriodicJob, repeating
+from knowsvc.common.config import Config
 from knowsvc.errors import KnowsvcError, NotFoundError, UnavailableError
 from knowsvc.protocol import Json
 from knowsvc.review import erasing, queue, recorder
@@ -33,8 +34,10 @@ class ReviewService:
     It records nothing until it is `running`, so a command that loads the model itself leaves no trace.
     """
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, config: Config | None = None) -> None:
         self.settings = settings
+        self.config = config or Config.load(settings)
+        self._stopping = False
         self.database = Database(settings)
         self.recorder = recorder.Recorder(self.database, settings.max_open_reviews)
         self.is_running = False
@@ -94,7 +97,7 @@ class ReviewService:
         try:
             while True:
                 item = await self.database.read(queue.get, review_id, caller)
-                if item["status"] == "resolved" or (left := deadline - time.monotonic()) <= 0:
+                if item["status"] == "resolved" or self._stopping or (left := deadline - time.monotonic()) <= 0:
                     return item
                 with suppress(TimeoutError):
                     await asyncio.wait_for(resolved.wait(), min(left, _POLL_SECONDS))
@@ -102,6 +105,13 @@ class ReviewService:
             waiters.remove(resolved)
             if not waiters:
                 del self._waiting[review_id]
+
+    def stop_waiting(self) -> None:
+        """Let every long poll answer now, since the server is about to stop."""
+        self._stopping = True
+        for waiters in self._waiting.values():
+            for event in waiters:
+                event.set()
 
     def live_since(self, days: float) -> float:
         """When the live figures' window starts. It never exceeds the retention, as the weights need every verdict."""

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Body, Query, Request, Response
 from pydantic import AfterValidator, Field
 
 from knowsvc.entrypoints.api.http import Route, StrictBody, json_response, while_connected
-from knowsvc.entrypoints.api.keys import caller_of
+from knowsvc.entrypoints.api.keys import caller_of, profile_of, profiles_of
 from knowsvc.errors import NotFoundError
 from knowsvc.review import erasing, queue
 from knowsvc.review.service import ReviewService
@@ -51,6 +51,13 @@ class Decision(StrictBody):
 def reviews_of(request: Request) -> ReviewService:
     reviews: ReviewService = request.app.state.knowsvc.reviews
     return reviews
+
+
+@router.get("/v1/profiles")
+async def list_profiles(request: Request) -> Response:
+    """The profiles that this key may use, its default first."""
+    profiles = [profile_of(request.scope, name) for name in profiles_of(request.scope)]
+    return json_response({"object": "list", "data": [{"id": each.name, "mode": each.mode} for each in profiles]})
 
 
 @router.get("/v1/queue")
