@@ -1,19 +1,21 @@
 """Put a request's verdicts on record: in the review queue, among the audits, and in the metrics."""
 
-import hashlib
 import random
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
 from knowsvc.common import logs, telemetry
+from knowsvc.core import verdicts
 from knowsvc.core.events import Request
+from knowsvc.core.policy import Policy
 from knowsvc.core.prepared import PreparedRequest
 from knowsvc.errors import UnavailableError
-from knowsvc.protocol import Knowledge
-from knowsvc.review import queue
-from knowsvc.review.records import Record, Text
+from knowsvc.protocol import Json, Knowledge
+from knowsvc.review import queue, reuse
+from knowsvc.review.records import REQUEST_PARTS, VERDICT_PARTS, Record, Text
 from knowsvc.review.service import ReviewService
+from knowsvc.signals.base import Evidence
 
 # Nothing that seeds Python's own generator can steer the draw.
 _draw = random.SystemRandom()
@@ -26,47 +28,59 @@ class Filing:
         self._reviews = reviews
         self._caller = request.caller
         self._completion_id = completion_id
-        self._chat = request.chat
+        self._chat = chat = request.chat
         self._policy = policy = prepared.policy
         self._signals_key = prepared.signals_key
         self._max_open = reviews.settings.max_open_reviews
+        self.profile = profile = reviews.config.profiles[request.profile]
+        # OpenAI's newer name for the field must not make two people one user.
+        self.user = chat.body.get("user") or chat.body.get("safety_identifier")
         options = policy.options
         self._recorded = reviews.is_running and not options.synthetic
-        self._audit_rate = reviews.settings.audit_rate if self._recorded and options.audit else 0.0
+        self._audit_rate = profile.audit_rate if self._recorded and options.audit else 0.0
         # Drawn before the model runs, so that nothing about the answer can bear on it.
         self.audited = _draw.random() < self._audit_rate
+        is_ours = options.release is None and prepared.model_name in prepared.engine.model.names
+        reuses = profile.reuse and self._recorded and is_ours and options.mode != "off"
+        self.match_key = reuse.match_key(self._caller.owner, profile.name, chat) if reuses else None
 
     async def check_queue(self) -> None:
         """Refuse before the model spends any time. A stream must learn of a full queue now, while it can be a 503."""
         if self._policy.queues:
+            database, retry_key = self._reviews.database, self._caller.retry_key(0)
             with _nothing_queued():
                 if self._chat.streams:
-                    await self._reviews.database.read(queue.check_room, self._max_open, self._retry_key(0))
+                    await database.read(queue.check_room, self.profile.name, "review", self._max_open, retry_key)
                 else:
-                    await self._reviews.database.check()
+                    await database.check()
 
-    async def file(self, choice: int, knowledge: Knowledge, draft: str = "") -> Knowledge:
+    async def file(self, choice: int, knowledge: Knowledge, evidence: Evidence | None = None) -> Knowledge:
         """The verdict to send. Where it has a `review_id`, that item is durable."""
         if knowledge.action == "sent_to_review":
-            record = replace(self._record(choice, knowledge), drawn_as="review", text=Text(self._chat.messages, draft))
+            text = replace(await self._text(knowledge, evidence), match_key=self.match_key)
+            record = replace(self._record(choice, knowledge), drawn_as="review", text=text)
             with _nothing_queued():
                 review_id = await self._reviews.database.write(
-                    queue.add, record, self._retry_key(choice), self._max_open
+                    queue.add, record, self._caller.retry_key(choice), self._max_open, self._reviews.subscribers
                 )
             knowledge = knowledge.model_copy(update={"review_id": review_id})
         elif self._recorded:
             record = self._record(choice, knowledge)
             if record.audited:
-                record = replace(record, drawn_as="audit", text=Text(self._chat.messages, draft))
+                record = replace(record, drawn_as="audit", text=await self._text(knowledge, evidence))
             self._reviews.recorder.add(record)
         if not self._policy.options.synthetic:
             logs.completion_id.set(self._completion_id)  # A stream goes on in another task than it began in.
             telemetry.record(knowledge)
         return knowledge
 
-    def _retry_key(self, choice: int) -> str | None:
-        key = self._caller.idempotency_key
-        return key and hashlib.sha256(repr((self._caller.owner, key, choice)).encode()).hexdigest()
+    async def _text(self, knowledge: Knowledge, evidence: Evidence | None) -> Text:
+        body = self._chat.body
+        details = {name: body[name] for name in REQUEST_PARTS if name in body}
+        if evidence:
+            details |= await _shown_of(evidence, self._policy, knowledge)
+        draft = evidence.draft.answer if evidence else ""
+        return Text(self._chat.messages, draft, details, self.user, body.get("metadata"))
 
     def _record(self, choice: int, knowledge: Knowledge) -> Record:
         # A reply that seemed to claim nothing is audited too, so that the claims among those show.
@@ -75,13 +89,26 @@ class Filing:
             self._completion_id,
             choice,
             self._caller.owner,
-            knowledge.model_copy(update=dict.fromkeys(("sentences", "fields", "options"))),  # They tell the answer.
+            knowledge.model_copy(update=dict.fromkeys(VERDICT_PARTS)),
             self._signals_key,
             self._policy.language,
             audit_rate=self._audit_rate if scored else 0.0,
             audited=self.audited and scored,
             max_risk=self._policy.options.max_risk,
         )
+
+
+async def _shown_of(evidence: Evidence, policy: Policy, knowledge: Knowledge) -> Json:
+    """What shows a reviewer why, whether or not the application asked for it. Offsets count from the answer's start."""
+    draft = evidence.draft
+    if knowledge.action == "hedged":  # Its sentences are those of the new wording.
+        knowledge = knowledge.model_copy(update={"sentences": None})
+    explained = await verdicts.off_the_loop(verdicts.explained, evidence, policy, knowledge)
+    shown: Json = explained.model_dump(include=set(VERDICT_PARTS)) | {"cut_off": draft.cut_off}
+    start = draft.start
+    for sentence in shown.get("sentences", ()):
+        sentence |= {"start": sentence["start"] - start, "end": sentence["end"] - start}
+    return shown | ({"draft_tool_calls": draft.tool_calls} if draft.tool_calls else {})
 
 
 @contextmanager

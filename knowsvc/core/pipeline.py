@@ -9,7 +9,7 @@ from contextlib import AbstractAsyncContextManager, aclosing
 from knowsvc.chat.draft import Draft
 from knowsvc.chat.request import usage
 from knowsvc.common import logs
-from knowsvc.core import delivery, verdicts
+from knowsvc.core import delivery, reusing, verdicts
 from knowsvc.core.events import Delta, Event, Request, Started, Usage, Verdict, Withheld
 from knowsvc.core.filing import Filing
 from knowsvc.core.passes import Passes
@@ -40,6 +40,11 @@ class Pipeline:
             started = Started(completion_id, int(time.time()), prepared.model_name, release.id)
             logs.completion_id.set(started.id)
             filing = Filing(self._reviews, request, started.id, prepared)
+            if decision := await reusing.earlier_decision(self._reviews.database, prepared, filing):
+                yield started
+                for event in await reusing.served_again(prepared, filing, decision):
+                    yield event
+                return
             await filing.check_queue()
             async with aclosing(Passes(prepared)) as passes:
                 await passes.start_direct()
@@ -91,7 +96,7 @@ async def _settled(
         knowledge = knowledge.model_copy(update={"action": "answered"})
     elif prepared.hedges(knowledge):
         knowledge, pieces = await delivery.hedged(prepared, draft, knowledge, pieces)
-    knowledge = await filing.file(index, knowledge, draft.answer)
+    knowledge = await filing.file(index, knowledge, evidence)
     if knowledge.action in ("abstained", "sent_to_review"):
         return [Withheld(index, prepared.policy.message, delivery.without_text(knowledge))]
     return [*pieces[:-1], Verdict(pieces[-1], prepared.in_callers_text(knowledge))]

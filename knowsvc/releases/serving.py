@@ -56,6 +56,9 @@ class Releases:
                 self.model.name,
             )
 
+    def of(self, profile: str) -> LoadedRelease:
+        return self.active
+
     def check_health(self) -> None:
         self._loader.check_health()
 

@@ -5,22 +5,32 @@ import time
 import sqlalchemy as sa
 
 from knowsvc.errors import NotFoundError, RequestError
-from knowsvc.protocol import Json
+from knowsvc.protocol import DEFAULT_PROFILE, Json
 from knowsvc.review.database import insert
-from knowsvc.review.records import Caller
+from knowsvc.review.records import REQUEST_PARTS, Caller
 from knowsvc.review.tables import labels, reviews, verdicts
 
+_item = reviews.alias("item")
+_OF_THE_VERDICT = (_item.c.completion_id == verdicts.c.completion_id) & (_item.c.choice == verdicts.c.choice)
 # An undecided audit's confidence is hidden from reviewers, on every route.
-_UNDECIDED_AUDIT = verdicts.c.audited & sa.exists().where(
-    reviews.c.completion_id == verdicts.c.completion_id,
-    reviews.c.choice == verdicts.c.choice,
-    reviews.c.status != "resolved",
+UNDECIDED_AUDIT = verdicts.c.audited & sa.exists().where(
+    _OF_THE_VERDICT, _item.c.kind != "escalation", _item.c.status != "resolved"
 ).correlate(verdicts)
+# Feedback on a withheld answer is about the message that replaced the draft, and on a reused one about a person's.
+_DELIVERED = verdicts.c.knowledge["action"].as_string().in_(["answered", "hedged"])
+ABOUT_THE_DRAFT = (labels.c.source != "feedback") | _DELIVERED
+# A label replaces one from its own source, or from a source before it here. A random draw is worth the most.
+_REPLACES = {"feedback": ["feedback"], "escalation": ["feedback", "escalation"]}
+
+
+def stored_knowledge(knowledge: Json) -> Json:
+    """A verdict from before there were profiles names none."""
+    return {"profile": DEFAULT_PROFILE} | knowledge
 
 
 def visible_verdicts(connection: sa.Connection, completion_id: str, caller: Caller) -> list[Json]:
-    hidden = sa.select(verdicts.c.choice).where(verdicts.c.completion_id == completion_id, _UNDECIDED_AUDIT)
-    if caller.sees_all and connection.scalar(hidden.where(verdicts.c.owner != caller.owner).limit(1)) is not None:
+    hidden = sa.select(verdicts.c.choice).where(verdicts.c.completion_id == completion_id, UNDECIDED_AUDIT)
+    if caller.sees_all and connection.scalar(hidden.where(caller.may_see(), ~caller.owns()).limit(1)) is not None:
         raise RequestError("This verdict is hidden until its audit is decided", code="audit_undecided", status=403)
     return list(verdicts_of(connection, completion_id, caller).values())
 
@@ -31,7 +41,7 @@ def verdicts_of(connection: sa.Connection, completion_id: str, caller: Caller) -
     if not rows:
         message = f"There is no verdict on {completion_id!r}. Synthetic requests and mode 'off' leave none"
         raise NotFoundError(message, param="completion_id", code="verdict_not_found")
-    return {row.choice: row.knowledge for row in rows}
+    return {row.choice: stored_knowledge(row.knowledge) for row in rows}
 
 
 def feedback(
@@ -51,31 +61,51 @@ def feedback(
 
 
 def put(connection: sa.Connection, completion_id: str, choice: int, correct: bool, source: str) -> None:
+    if source == "escalation":
+        own = (verdicts.c.completion_id == completion_id, verdicts.c.choice == choice)
+        if not connection.scalar(sa.select(_DELIVERED).where(*own)):
+            return  # The application never had the draft, so it escalated some other text.
     label = {"correct": correct, "source": source, "created": time.time()}
     statement = insert(connection, labels).values(completion_id=completion_id, choice=choice, **label)
-    replaceable = labels.c.source == "feedback"
+    replaceable = labels.c.source.in_(_REPLACES[source]) if source in _REPLACES else sa.true()
     connection.execute(
         statement.on_conflict_do_update(index_elements=labels.primary_key, set_=label, where=replaceable)
     )
 
 
-def page(connection: sa.Connection, limit: int, after: str) -> Json:
+def page(connection: sa.Connection, caller: Caller, profile: str | None, limit: int, after: str) -> Json:
     """Every label with its verdict, and with its text where that is stored."""
     completion_id, _, choice = after.partition(":")
     columns = (
         *labels.c["completion_id", "choice", "correct", "source"],
-        *verdicts.c["knowledge", "signals_key", "language", "audited", "created"],
-        *reviews.c["messages", "draft", "answer"],
+        *verdicts.c["knowledge", "signals_key", "language", "audited", "created", "profile"],
+        *reviews.c["messages", "draft", "answer", "details", "decisions"],
     )
+    # An answer that was escalated may have several items. The label has the text of the one that gave it.
+    gave_it = (_item.c.kind == labels.c.source) | (labels.c.source == "feedback")
+    giver = sa.select(_item.c.id).where(_OF_THE_VERDICT, gave_it).order_by(_item.c.resolved.desc().nulls_last())
+    its_item = reviews.c.id == giver.limit(1).correlate(labels, verdicts).scalar_subquery()
     query = (
         sa.select(*columns)
-        .select_from(labels.join(verdicts).outerjoin(reviews))
-        .where(~_UNDECIDED_AUDIT)
+        .select_from(labels.join(verdicts).outerjoin(reviews, its_item))
+        .where(
+            ~UNDECIDED_AUDIT, ABOUT_THE_DRAFT, caller.may_see(), verdicts.c.profile == profile if profile else sa.true()
+        )
         .where(sa.tuple_(*labels.primary_key) > sa.tuple_(sa.literal(completion_id), sa.literal(int(choice or 0))))
     )
     rows = connection.execute(query.order_by(*labels.primary_key).limit(limit + 1)).mappings().all()
-    data = [{"id": f"{row['completion_id']}:{row['choice']}", **row} for row in rows[:limit]]
-    for label in data:
-        if label["correct"] and label["answer"] is None:
-            label["answer"] = label["draft"] or None
-    return {"object": "list", "data": data, "has_more": len(rows) > limit}
+    return {"object": "list", "data": [_label(dict(row)) for row in rows[:limit]], "has_more": len(rows) > limit}
+
+
+def _label(row: Json) -> Json:
+    details, decisions = row.pop("details") or {}, row.pop("decisions") or [{}]
+    row["knowledge"] = stored_knowledge(row["knowledge"])
+    if row["correct"] and row["answer"] is None:
+        row["answer"] = row["draft"] or None
+    parts = {name: details.get(name) for name in (*REQUEST_PARTS, "draft_tool_calls")}
+    return {
+        "id": f"{row['completion_id']}:{row['choice']}",
+        **row,
+        **parts,
+        "tool_calls": decisions[-1].get("tool_calls"),
+    }

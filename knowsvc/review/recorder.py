@@ -62,5 +62,7 @@ def write(connection: sa.Connection, records: Sequence[Record], max_open: int) -
     statement = insert(connection, verdicts).on_conflict_do_nothing()
     new = set(map(tuple, connection.execute(statement.returning(*verdicts.primary_key), rows)))
     audits = [record for record in records if record.text and (record.completion_id, record.choice) in new]
-    if audits and (room := max_open - queue.unresolved(connection, "audit")) > 0:
-        connection.execute(sa.insert(reviews), [record.review_row(new_review_id()) for record in audits[:room]])
+    for profile in {record.knowledge.profile for record in audits}:
+        if (room := max_open - queue.unresolved(connection, profile, "audit")) > 0:
+            own = [record for record in audits if record.knowledge.profile == profile]
+            connection.execute(sa.insert(reviews), [record.review_row(new_review_id()) for record in own[:room]])

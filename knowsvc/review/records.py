@@ -1,16 +1,25 @@
 """What is kept of one verdict, and who may see it."""
 
+import hashlib
+import json
 import secrets
 import time
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 import sqlalchemy as sa
 
+from knowsvc.chat.request import text_of
 from knowsvc.protocol import Json, Knowledge, Language
 from knowsvc.review.tables import verdicts
 
-Kind = Literal["review", "audit"]
+Kind = Literal["review", "audit", "escalation"]
+# What a reviewer needs of the request, beside its messages.
+REQUEST_PARTS = ("documents", "tools", "response_format")
+# These parts of a verdict give the answer away, so only an item holds them.
+VERDICT_PARTS = ("sentences", "fields", "options")
+
+_SEARCHED_CHARACTERS = 20_000
 
 
 @dataclass(frozen=True)
@@ -29,8 +38,23 @@ class Caller:
     # What a named key's secrets owned before they were given the name.
     former_owners: tuple[str, ...] = ()
 
+    @property
+    def owners(self) -> tuple[str, ...]:
+        return self.owner, *self.former_owners
+
+    def owns(self) -> sa.ColumnElement[bool]:
+        return verdicts.c.owner.in_(self.owners)
+
+    def may_use(self, profile: sa.Column[str]) -> sa.ColumnElement[bool]:
+        return sa.true() if self.profiles is None else profile.in_(self.profiles)
+
     def may_see(self) -> sa.ColumnElement[bool]:
-        return sa.true() if self.sees_all else verdicts.c.owner.in_([self.owner, *self.former_owners])
+        return self.may_use(verdicts.c.profile) & (sa.true() if self.sees_all else self.owns())
+
+    def retry_key(self, part: int | str) -> str | None:
+        """What a retry of this request has too. `part` tells the items of one request apart."""
+        key = self.idempotency_key
+        return key and hashlib.sha256(repr((self.owner, key, part)).encode()).hexdigest()
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +63,18 @@ class Text:
 
     messages: list[Json]
     draft: str
+    # Those that it has of the request's and the verdict's parts, `draft_tool_calls` and `cut_off`.
+    details: Json = field(default_factory=dict)
+    user: Any = None
+    metadata: Any = None
+    # Equal for requests that one decision may answer. It is None where the profile reuses nothing.
+    match_key: str | None = None
+
+    def row(self) -> Json:
+        calls = [call["function"] for call in self.details.get("draft_tool_calls", ())]
+        words = searchable(self.user, self.metadata, self.draft, calls, *map(text_of, reversed(self.messages)))
+        columns = {name: getattr(self, name) for name in self.__slots__}
+        return columns | {"user_key": fingerprint(self.user), "words": words[:_SEARCHED_CHARACTERS]}
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,25 +96,40 @@ class Record:
     created: float = field(default_factory=time.time)
 
     def verdict_row(self) -> Json:
-        row = {name: getattr(self, name) for name in verdicts.c.keys() if name != "release"}  # noqa: SIM118
-        return row | {"release": self.knowledge.release, "knowledge": self.knowledge.model_dump()}
+        knowledge = self.knowledge.model_dump(exclude=set(VERDICT_PARTS))
+        row = {"release": self.knowledge.release, "profile": self.knowledge.profile, "knowledge": knowledge}
+        return row | {name: getattr(self, name) for name in verdicts.c.keys() if name not in row}  # noqa: SIM118
 
     def review_row(self, review_id: str, retry_key: str | None = None) -> Json:
         assert self.text is not None
-        return {
+        return self.text.row() | {
             "id": review_id,
             "completion_id": self.completion_id,
             "choice": self.choice,
+            "profile": self.knowledge.profile,
             "kind": self.drawn_as,
             "status": "open",
             "created": self.created,
-            "lane": 0 if self.drawn_as == "review" else 1,
+            "lane": lane_of(self.drawn_as),
             "turn": self.created,
             "retry_key": retry_key,
-            "messages": self.text.messages,
-            "draft": self.text.draft,
         }
+
+
+def lane_of(kind: Kind | None) -> int:
+    return 1 if kind == "audit" else 0
 
 
 def new_review_id() -> str:
     return f"rev_{time.time_ns() // 1000:014x}{secrets.token_hex(12)}"
+
+
+def fingerprint(*values: object) -> str:
+    """Equal for equal JSON. It is long enough that nobody can make two conversations share one."""
+    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()
+
+
+def searchable(*values: object) -> str:
+    """The values as a search compares them: in one case, and without the NUL that PostgreSQL's text refuses."""
+    texts = (each if isinstance(each, str) else json.dumps(each, ensure_ascii=False) for each in values if each)
+    return "\n".join(texts).casefold().replace("\0", " ")

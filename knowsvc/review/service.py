@@ -5,6 +5,7 @@ import logging
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 from typing import TypeVar
 
 from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_fixed
@@ -13,8 +14,9 @@ from knowsvc.common.background import PeriodicJob, repeating
 from knowsvc.common.config import Config
 from knowsvc.errors import KnowsvcError, NotFoundError, UnavailableError
 from knowsvc.protocol import Json
-from knowsvc.review import erasing, queue, recorder
+from knowsvc.review import decisions, erasing, items, recorder
 from knowsvc.review.database import Database
+from knowsvc.review.decisions import Decision
 from knowsvc.review.records import Caller
 from knowsvc.review.webhooks import Webhooks
 from knowsvc.settings import Settings
@@ -41,7 +43,8 @@ class ReviewService:
         self.database = Database(settings)
         self.recorder = recorder.Recorder(self.database, settings.max_open_reviews)
         self.is_running = False
-        self._webhooks = Webhooks(self.database, settings)
+        self._webhooks = Webhooks(self.database, settings, self.config.profiles.values())
+        self.subscribers = self._webhooks.subscribers
         self._waiting: dict[str, set[asyncio.Event]] = {}
 
     async def check(self) -> None:
@@ -54,8 +57,8 @@ class ReviewService:
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         jobs: dict[str, PeriodicJob] = {"Recording verdicts": (self.recorder.flush, recorder.INTERVAL_SECONDS)}
-        if self._webhooks.addresses:
-            jobs["Sending webhooks"] = self._webhooks.deliver, _POLL_SECONDS
+        for number, address in enumerate(self._webhooks.addresses, 1):
+            jobs[f"Sending webhooks to address {number}"] = partial(self._webhooks.deliver, address), _POLL_SECONDS
         if self.settings.retention_days:
             jobs["Deleting old text"] = self.apply_retention, _RETENTION_SECONDS
         self.is_running = True
@@ -83,10 +86,12 @@ class ReviewService:
 
         return await attempt()
 
-    async def resolve(self, review_id: str, correct: bool, answer: str | None) -> Json:
-        item = await self.database.write(queue.resolve, review_id, correct, answer, list(self._webhooks.addresses))
-        for event in self._waiting.get(review_id, ()):
-            event.set()
+    async def decide(self, review_id: str, caller: Caller, decision: Decision, *, amends: bool = False) -> Json:
+        work = decisions.amend if amends else decisions.resolve
+        item = await self.database.write(work, review_id, caller, decision, self.subscribers)
+        for decided in (review_id, *item["answered_together"]):
+            for event in self._waiting.get(decided, ()):
+                event.set()
         return item
 
     async def wait_for(self, review_id: str, caller: Caller, seconds: float) -> Json:
@@ -96,11 +101,12 @@ class ReviewService:
         waiters.add(resolved)
         try:
             while True:
-                item = await self.database.read(queue.get, review_id, caller)
+                item = await self.database.read(items.get, review_id, caller)
                 if item["status"] == "resolved" or self._stopping or (left := deadline - time.monotonic()) <= 0:
                     return item
                 with suppress(TimeoutError):
                     await asyncio.wait_for(resolved.wait(), min(left, _POLL_SECONDS))
+                resolved.clear()
         finally:
             waiters.remove(resolved)
             if not waiters:

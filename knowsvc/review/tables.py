@@ -12,6 +12,7 @@ verdicts = Table(
     Column("choice", Integer, primary_key=True),
     Column("created", Double, nullable=False),
     Column("owner", String, nullable=False),
+    Column("profile", String, nullable=False, server_default="default"),
     Column("release", String, nullable=False),
     Column("knowledge", JSON, nullable=False),
     # The key names what gave the signals, so that a calibration is fitted only on labels that it applies to.
@@ -41,6 +42,7 @@ reviews = Table(
     Column("id", String, primary_key=True),
     Column("completion_id", String, nullable=False),
     Column("choice", Integer, nullable=False),
+    Column("profile", String, nullable=False, server_default="default"),
     Column("kind", String, nullable=False),
     Column("status", String, nullable=False),
     Column("created", Double, nullable=False),
@@ -48,16 +50,41 @@ reviews = Table(
     Column("lane", Integer, nullable=False),
     Column("turn", Double, nullable=False),
     Column("lease_expires", Double),
-    Column("resolved", Double),
+    # A digest of the key that claimed it, and of the name that its claim gave.
+    Column("holder", String),
     Column("retry_key", String, unique=True),
     Column("messages", JSON, nullable=False),
     Column("draft", JSON, nullable=False),
+    Column("details", JSON),
+    Column("user", JSON(none_as_null=True)),
+    Column("metadata", JSON(none_as_null=True)),
+    # The text that a search reads.
+    Column("words", String),
+    # Every decision, oldest first. The four columns after it repeat the last one, for queries.
+    Column("decisions", JSON),
+    Column("resolved", Double),
+    Column("reviewer", String),
+    Column("correct", Boolean),
+    # Until there is a decision, this is the answer of the application's feedback.
     Column("answer", JSON(none_as_null=True)),
+    # Digests for reuse: of the user, of the conversation, and of those to whom the decision is served again.
+    Column("user_key", String),
+    Column("match_key", String),
+    Column("reuse_key", String),
+    # The item whose decision answered this one unseen.
+    Column("answered_with", String),
     _of_a_verdict(),
     Index("reviews_by_verdict", "completion_id", "choice"),
     Index("reviews_by_status", "status", "id"),
+    Index("reviews_by_kind", "kind", "status", "id"),
+    Index("reviews_by_profile", "profile", "status", "id"),
+    Index("reviews_by_queue", "profile", "kind", "status"),
     Index("reviews_in_turn", "status", "lane", "turn"),
-    Index("reviews_by_kind", "kind", "status"),
+    Index("reviews_in_profiles_turn", "profile", "status", "lane", "turn"),
+    Index("reviews_by_decision", "resolved", "id"),
+    Index("reviews_by_match", "match_key", "status"),
+    Index("reviews_by_original", "answered_with"),
+    Index("reviews_to_reuse", "reuse_key", "resolved"),
 )
 
 labels = Table(
@@ -66,7 +93,7 @@ labels = Table(
     Column("completion_id", String, primary_key=True),
     Column("choice", Integer, primary_key=True),
     Column("correct", Boolean, nullable=False),
-    # "review" or "audit" from a person, or "feedback" from the application.
+    # The kind of item that a person decided, or "feedback" from the application.
     Column("source", String, nullable=False),
     Column("created", Double, nullable=False),
     _of_a_verdict(),
@@ -88,6 +115,9 @@ outbox = Table(
     Column("review_id", String, primary_key=True),
     # The address's digest, since an address may hold a secret.
     Column("address", String, primary_key=True),
+    # What tells this webhook from the item's others. It is empty for the first resolution.
+    Column("occasion", String, primary_key=True, server_default=""),
+    Column("event", String, nullable=False, server_default="review.resolved"),
     Column("attempts", Integer, nullable=False),
     Column("due", Double, nullable=False),
     ForeignKeyConstraint(["review_id"], [reviews.c.id], ondelete="CASCADE"),

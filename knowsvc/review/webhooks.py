@@ -1,19 +1,23 @@
-"""Tell the application of each resolution, at least once, signed as standardwebhooks.com specifies."""
+"""Tell the application what becomes of its items, at least once, signed as standardwebhooks.com specifies."""
 
 import asyncio
 import json
 import logging
 import time
+from collections.abc import Iterable
 from datetime import UTC, datetime
+from typing import Any
 
 import httpx
 import sqlalchemy as sa
 from standardwebhooks import Webhook
 
 from knowsvc.common.identity import digest
+from knowsvc.common.profiles import Profile
 from knowsvc.protocol import Json
-from knowsvc.review import queue
+from knowsvc.review import items
 from knowsvc.review.database import Database
+from knowsvc.review.outbox import Subscribers
 from knowsvc.review.tables import outbox
 from knowsvc.settings import Settings
 
@@ -30,27 +34,30 @@ _MAX_WAIT_SECONDS = 3600
 class Webhooks:
     """The sender of the webhooks in the outbox."""
 
-    def __init__(self, database: Database, settings: Settings) -> None:
+    def __init__(self, database: Database, settings: Settings, profiles: Iterable[Profile]) -> None:
         self._database = database
-        self.addresses = {digest(url.get_secret_value()): url.get_secret_value() for url in settings.webhook_urls}
         self._key = settings.webhook_key()
+        urls = {profile.name: [url.get_secret_value() for url in profile.webhook_urls] for profile in profiles}
+        self.addresses = {digest(url): url for own in urls.values() for url in own}
+        by_profile = {name: set(map(digest, own)) for name, own in urls.items()}
+        self.subscribers = Subscribers(by_profile, {"review.resolved", *settings.webhook_events})
 
-    async def deliver(self) -> None:
-        """Send every webhook that is due."""
-        while due := await self._database.write(_take_due, list(self.addresses)):
+    async def deliver(self, address: str) -> None:
+        """Send every webhook that is due at one address, so that one that hangs holds up no other."""
+        while due := await self._database.write(_take_due, address):
             async with httpx.AsyncClient(timeout=_TIMEOUT_SECONDS) as http:
-                failures = await asyncio.gather(*(self._send(http, address, item) for address, _, item in due))
-            for (address, attempts, item), failure in zip(due, failures, strict=True):
+                failures = await asyncio.gather(*(self._send(http, row, item) for row, item in due))
+            for (row, _), failure in zip(due, failures, strict=True):
                 if failure:
-                    outcome = "gave up" if attempts >= _MAX_ATTEMPTS else "it will be sent again"
+                    outcome = "gave up" if row.attempts + 1 >= _MAX_ATTEMPTS else "it will be sent again"
                     host = httpx.URL(self.addresses[address]).host
-                    logger.warning("The webhook for %s to %s failed (%s): %s", item["id"], host, failure, outcome)
-                await self._database.write(_record_attempt, item["id"], address, attempts, failed=bool(failure))
+                    logger.warning("The webhook for %s to %s failed (%s): %s", row.review_id, host, failure, outcome)
+                await self._database.write(_record_attempt, row, failed=bool(failure))
 
-    async def _send(self, http: httpx.AsyncClient, address: str, item: Json) -> str | None:
+    async def _send(self, http: httpx.AsyncClient, row: Any, item: Json) -> str | None:
         """Send one webhook. Returns why it failed, if it did."""
-        body = json.dumps({"type": "review.resolved", "data": item})
-        event_id, now = f"msg_{item['id']}", datetime.now(UTC)
+        body = json.dumps({"type": row.event, "data": item})
+        event_id, now = f"msg_{row.review_id}{row.occasion}", datetime.now(UTC)
         headers = {
             "content-type": "application/json",
             "webhook-id": event_id,
@@ -60,32 +67,32 @@ class Webhooks:
         try:
             async with (
                 asyncio.timeout(_TIMEOUT_SECONDS),
-                http.stream("POST", self.addresses[address], content=body, headers=headers) as response,
+                http.stream("POST", self.addresses[row.address], content=body, headers=headers) as response,
             ):
                 return None if response.is_success else f"status {response.status_code}"
         except (httpx.HTTPError, TimeoutError) as error:
             return type(error).__name__
 
 
-def _take_due(connection: sa.Connection, addresses: list[str]) -> list[tuple[str, int, Json]]:
-    """Lease the due webhooks by postponing them, so that no other replica sends them and a crash loses none."""
-    due = sa.select(outbox).where(outbox.c.due <= time.time(), outbox.c.address.in_(addresses))
+def _take_due(connection: sa.Connection, address: str) -> list[tuple[Any, Json]]:
+    """Lease the due webhooks by postponing them, so that no other replica sends them and a crash loses none.
+
+    Each carries its item as it is now, so one that comes late never brings back an answer that was amended.
+    """
+    due = sa.select(outbox).where(outbox.c.due <= time.time(), outbox.c.address == address)
     rows = connection.execute(due.order_by(outbox.c.due).limit(_BATCH_SIZE).with_for_update(skip_locked=True)).all()
-    later = time.time() + 3 * _TIMEOUT_SECONDS
     for row in rows:
-        connection.execute(sa.update(outbox).where(*_delivery_key(row.review_id, row.address)).values(due=later))
-    return [(row.address, row.attempts + 1, queue.outcome(connection, row.review_id)) for row in rows]
+        connection.execute(sa.update(outbox).where(*_delivery_key(row)).values(due=time.time() + 3 * _TIMEOUT_SECONDS))
+    return [(row, items.for_application(items.found(connection, items.ITEMS, row.review_id))) for row in rows]
 
 
-def _record_attempt(connection: sa.Connection, review_id: str, address: str, attempts: int, *, failed: bool) -> None:
-    if failed and attempts < _MAX_ATTEMPTS:
-        due = time.time() + min(2 ** (attempts - 1), _MAX_WAIT_SECONDS)
-        connection.execute(
-            sa.update(outbox).where(*_delivery_key(review_id, address)).values(attempts=attempts, due=due)
-        )
+def _record_attempt(connection: sa.Connection, row: Any, *, failed: bool) -> None:
+    if failed and row.attempts + 1 < _MAX_ATTEMPTS:
+        due = time.time() + min(2**row.attempts, _MAX_WAIT_SECONDS)
+        connection.execute(sa.update(outbox).where(*_delivery_key(row)).values(attempts=row.attempts + 1, due=due))
     else:
-        connection.execute(sa.delete(outbox).where(*_delivery_key(review_id, address)))
+        connection.execute(sa.delete(outbox).where(*_delivery_key(row)))
 
 
-def _delivery_key(review_id: str, address: str) -> tuple[sa.ColumnElement[bool], ...]:
-    return outbox.c.review_id == review_id, outbox.c.address == address
+def _delivery_key(row: Any) -> list[sa.ColumnElement[bool]]:
+    return [column == getattr(row, column.name) for column in outbox.primary_key]

@@ -17,7 +17,9 @@ def test_an_unsure_answer_goes_to_a_person_and_theirs_comes_back(server, stream)
     assert (knowledge["action"], "a person" in said, "Paris" in said) == ("sent_to_review", True, False)
     assert "Paris" not in str(get(server, path, "app-key"))
     item = get(server, path)
+    sentences = item["knowledge"].pop("sentences")
     assert (item["messages"], item["kind"], item["knowledge"]) == (user(KNOWN), "review", knowledge)
+    assert sentences and all(item["draft"][each["start"] : each["end"]] == each["text"] for each in sentences)
     act(server, item["id"], "resolve", correct=True).raise_for_status()
     assert "Paris" in get(server, path, "app-key", wait=30)["answer"]
 

@@ -6,7 +6,8 @@ import time
 import pytest
 import sqlalchemy as sa
 
-from knowsvc.review import queue, recorder
+from knowsvc.review import decisions, queue, recorder
+from knowsvc.review.records import Caller
 from knowsvc.review.service import DAY, ReviewService
 from knowsvc.review.tables import metadata
 from knowsvc.settings import Settings
@@ -102,7 +103,7 @@ def test_deleting_a_completion_leaves_nothing_of_it(application, start, database
 async def test_retention_erases_old_text_and_keeps_what_people_decided(database):
     old = {"created": time.time() - 31 * DAY}
     decided = await database.write(queue.add, record(0.1, "review", question="Old", **old), None, 9)
-    await database.write(queue.resolve, decided, False, "Old answer", [])
+    await database.write(decisions.resolve, decided, Caller(), decisions.Decision(False, "Old answer"))
     records = [record(0.2, "audit", question="Old", **old), record(0.3, **old), record(0.4, "audit", question="New")]
     await database.write(recorder.write, records, 9)
     await ReviewService(Settings(retention_days=30)).apply_retention()

@@ -125,7 +125,7 @@ class KeyGuard:
 
 def _identities(settings: Settings, config: Config) -> dict[bytes, tuple[Role, Caller]]:
     """Each secret's role and caller. A secret that is listed twice has its highest role, or else its named key's."""
-    found = {}
+    found: dict[bytes, tuple[Role, Caller]] = {}
     roles = {Role.APP: settings.api_keys, Role.REVIEWER: settings.reviewer_keys, Role.ADMIN: settings.admin_keys}
     for role, secrets in roles.items():
         found |= {_bytes(secret): _identity(role, Caller(_owner(secret))) for secret in secrets}

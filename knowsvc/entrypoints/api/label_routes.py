@@ -9,7 +9,7 @@ from pydantic import Field
 
 from knowsvc.entrypoints.api.http import Route, StrictBody, json_response
 from knowsvc.entrypoints.api.keys import caller_of
-from knowsvc.entrypoints.api.review_routes import ID_PATTERN, Answer, Id, PageSize, reviews_of
+from knowsvc.entrypoints.api.review_routes import ID_PATTERN, Answer, Id, PageSize, checked_profile, reviews_of
 from knowsvc.review import erasing, labels, live
 from knowsvc.review.service import DAY
 
@@ -55,8 +55,10 @@ async def list_labels(
     request: Request,
     limit: PageSize = 100,
     after: Annotated[str, Query(pattern=f"^({ID_PATTERN}:[0-9]{{1,3}})?$")] = "",
+    profile: str | None = None,
 ) -> Response:
-    return json_response(await reviews_of(request).database.read(labels.page, limit, after))
+    caller, profile = caller_of(request.scope), checked_profile(request, profile)
+    return json_response(await reviews_of(request).database.read(labels.page, caller, profile, limit, after))
 
 
 @router.get("/v1/calibration")

@@ -8,6 +8,7 @@ from fastapi import FastAPI
 
 from knowsvc.entrypoints.api import (
     chat_routes,
+    decision_routes,
     internal_routes,
     label_routes,
     page_routes,
@@ -22,6 +23,7 @@ _ROUTERS = (
     routes.router,
     release_routes.router,
     review_routes.router,
+    decision_routes.router,
     label_routes.router,
     page_routes.router,
     internal_routes.router,

@@ -9,7 +9,8 @@ from pydantic import AfterValidator, Field
 from knowsvc.entrypoints.api.http import Route, StrictBody, json_response, while_connected
 from knowsvc.entrypoints.api.keys import caller_of, profile_of, profiles_of
 from knowsvc.errors import NotFoundError
-from knowsvc.review import erasing, queue
+from knowsvc.review import erasing, listing, queue
+from knowsvc.review.records import Kind
 from knowsvc.review.service import ReviewService
 
 router = APIRouter(route_class=Route)
@@ -27,6 +28,9 @@ def _checked_id(text: str) -> str:
 Id = Annotated[str, AfterValidator(_checked_id)]
 Answer = Annotated[str, Field(pattern=r"\S")]
 PageSize = Annotated[int, Query(ge=1, le=1000)]
+Name = Annotated[str, Field(pattern=f"^{ID_PATTERN}$")]
+Seconds = Annotated[float, Field(gt=0)]
+Words = Annotated[str | None, Query(max_length=500, pattern=r"^[^\x00]*$")]
 
 
 class Lease(StrictBody):
@@ -41,16 +45,39 @@ class ReturnedLease(Lease):
     skip: bool = False
 
 
-class Decision(StrictBody):
-    """A reviewer's ruling on a draft, with the right answer if they know it."""
+class RenewedLease(Lease):
+    """A lease that goes on: for `lease_seconds`, if that is less than the server's setting."""
 
-    correct: bool
-    answer: Answer | None = None
+    lease_seconds: Seconds | None = None
+
+
+class Holder(StrictBody):
+    """Any name that tells the users of one key apart, such as a browser tab's."""
+
+    holder: Name | None = None
+
+
+class Claim(Holder):
+    """Which items the caller takes, and for how long if that is less than the server's setting."""
+
+    profile: str | None = None
+    kind: Kind | None = None
+    lease_seconds: Seconds | None = None
 
 
 def reviews_of(request: Request) -> ReviewService:
     reviews: ReviewService = request.app.state.knowsvc.reviews
     return reviews
+
+
+def checked_profile(request: Request, name: str | None) -> str | None:
+    """A filter by profile. One that is unknown, or another key's, is refused."""
+    return None if name is None else profile_of(request.scope, name).name
+
+
+def _lease_seconds(request: Request, asked: float | None) -> float:
+    longest = reviews_of(request).settings.lease_seconds
+    return min(asked or longest, longest)
 
 
 @router.get("/v1/profiles")
@@ -61,30 +88,53 @@ async def list_profiles(request: Request) -> Response:
 
 
 @router.get("/v1/queue")
-async def show_queue(request: Request) -> Response:
-    """How many items wait, and since when."""
-    return json_response(await reviews_of(request).database.read(queue.summary))
+async def show_queue(
+    request: Request, profile: str | None = None, kind: Kind | None = None, holder: Name | None = None
+) -> Response:
+    """How many items wait, since when, and how many of them are claimed."""
+    caller, profile = caller_of(request.scope), checked_profile(request, profile)
+    counts = await reviews_of(request).database.read(queue.summary, caller, profile, kind, holder)
+    return json_response(counts | {"profiles": profiles_of(request.scope), "reviewer": caller.name})
 
 
 @router.get("/v1/reviews")
 async def list_reviews(
     request: Request,
-    status: queue.Status | None = None,
+    status: listing.Status | None = None,
+    kind: Kind | None = None,
+    profile: str | None = None,
+    reviewer: Words = None,
+    correct: bool | None = None,
+    user: str | None = None,
+    q: Words = None,
+    order: listing.Order = "oldest",
     limit: PageSize = 50,
-    after: Annotated[str, Query(pattern=f"^({ID_PATTERN})?$")] = "",
+    after: Annotated[str, Query(pattern=rf"^({ID_PATTERN}(:[0-9]{{1,12}}\.[0-9]{{1,20}})?)?$")] = "",
 ) -> Response:
-    reviews = reviews_of(request)
+    """With `order=decided`, the resolved items, from the latest decision back. `q` searches their text."""
+    reviews, caller = reviews_of(request), caller_of(request.scope)
+    filters = listing.Filters(status, kind, checked_profile(request, profile), reviewer, correct, user, q)
     await reviews.recorder.flush()
-    return json_response(await reviews.database.write(queue.page, status, limit, after))
+    if status in ("open", "claimed"):
+        await reviews.database.write(queue.reopen_expired)
+    return json_response(await reviews.database.read(listing.page, caller, filters, order, limit, after))
 
 
 @router.post("/v1/reviews/claim")
-async def claim_review(request: Request) -> Response:
+async def claim_review(claim: Annotated[Claim, Body(default_factory=Claim)], request: Request) -> Response:
     """Lease the next item. 204 if there is none."""
-    reviews = reviews_of(request)
+    reviews, seconds = reviews_of(request), _lease_seconds(request, claim.lease_seconds)
+    wanted = (checked_profile(request, claim.profile), claim.kind, claim.holder)
     await reviews.recorder.flush()
-    item = await reviews.database.write(queue.claim, reviews.settings.lease_seconds)
+    item = await reviews.database.write(queue.claim, caller_of(request.scope), seconds, *wanted)
     return json_response(item) if item else Response(status_code=204)
+
+
+@router.post("/v1/reviews/release")
+async def release_reviews(body: Annotated[Holder, Body(default_factory=Holder)], request: Request) -> Response:
+    """Give back every item that this key claimed as this `holder`."""
+    count = await reviews_of(request).database.write(queue.release_all, caller_of(request.scope), body.holder)
+    return json_response({"released": count})
 
 
 @router.get("/v1/reviews/{review_id}")
@@ -94,33 +144,29 @@ async def show_review(review_id: Id, request: Request, wait: Annotated[float, Qu
     return json_response(await while_connected(request.receive, waiting))
 
 
-@router.post("/v1/reviews/{review_id}/resolve")
-async def resolve_review(review_id: Id, decision: Decision, request: Request) -> Response:
-    return json_response(await reviews_of(request).resolve(review_id, decision.correct, decision.answer))
-
-
 @router.post("/v1/reviews/{review_id}/release")
 async def release_review(
     review_id: Id, lease: Annotated[ReturnedLease, Body(default_factory=ReturnedLease)], request: Request
 ) -> Response:
     """Give a claimed item back."""
-    database = reviews_of(request).database
-    return json_response(await database.write(queue.release, review_id, lease.lease_expires, skip=lease.skip))
+    database, caller = reviews_of(request).database, caller_of(request.scope)
+    return json_response(await database.write(queue.release, review_id, caller, lease.lease_expires, skip=lease.skip))
 
 
 @router.post("/v1/reviews/{review_id}/renew")
 async def renew_lease(
-    review_id: Id, lease: Annotated[Lease, Body(default_factory=Lease)], request: Request
+    review_id: Id, lease: Annotated[RenewedLease, Body(default_factory=RenewedLease)], request: Request
 ) -> Response:
-    reviews = reviews_of(request)
-    seconds = reviews.settings.lease_seconds
-    return json_response(await reviews.database.write(queue.renew, review_id, lease.lease_expires, seconds))
+    database, seconds = reviews_of(request).database, _lease_seconds(request, lease.lease_seconds)
+    return json_response(
+        await database.write(queue.renew, review_id, caller_of(request.scope), lease.lease_expires, seconds)
+    )
 
 
 @router.delete("/v1/reviews/{review_id}")
 async def delete_review(review_id: Id, request: Request) -> Response:
     """Erase the item, with its text, its verdict and its label."""
     database = reviews_of(request).database
-    await database.write(erasing.review, review_id)
+    await database.write(erasing.review, review_id, caller_of(request.scope))
     await database.truncate_log()
     return json_response({"id": review_id, "deleted": True})

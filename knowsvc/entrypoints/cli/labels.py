@@ -38,6 +38,7 @@ async def _stored(url: str | None) -> list[Json]:
     from knowsvc.entrypoints.connecting import find_server
     from knowsvc.review import labels
     from knowsvc.review.database import Database
+    from knowsvc.review.records import Caller
     from knowsvc.settings import Settings
 
     settings = Settings.load()
@@ -45,4 +46,6 @@ async def _stored(url: str | None) -> list[Json]:
         async with remote(server, settings.api_key) as client:
             return await client.labels()
     with closing(Database(settings)) as database:
-        return await all_pages(lambda limit, after: database.read(labels.page, limit, after))
+        return await all_pages(
+            lambda limit, after: database.read(labels.page, Caller(sees_all=True), None, limit, after)
+        )

@@ -13,7 +13,7 @@ from knowsvc.chat.prompts import FORMAT_1_META_PROMPTS
 from knowsvc.engines.local.engine import LocalEngine
 from knowsvc.evaluation.questions import load_questions
 from knowsvc.releases.registry import Registry
-from knowsvc.review import labels, queue, recorder
+from knowsvc.review import decisions, labels, queue, recorder
 from knowsvc.review.database import Database
 from knowsvc.review.records import Caller
 from knowsvc.settings import Settings
@@ -27,7 +27,9 @@ def store(work):
 
 
 def decide(connection, made, correct, answer=None):
-    queue.resolve(connection, queue.add(connection, made, None, 10_000), correct, answer, [])
+    decisions.resolve(
+        connection, queue.add(connection, made, None, 10_000), Caller(), decisions.Decision(correct, answer)
+    )
 
 
 @pytest.fixture

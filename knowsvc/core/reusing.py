@@ -1,0 +1,62 @@
+"""Serve a person's earlier answer in place of the model's."""
+
+import asyncio
+import secrets
+from contextlib import suppress
+
+from knowsvc.chat.request import usage
+from knowsvc.core.events import Delta, Event, Usage, Verdict
+from knowsvc.core.filing import Filing
+from knowsvc.core.prepared import PreparedRequest
+from knowsvc.errors import UnavailableError
+from knowsvc.protocol import Json, Knowledge
+from knowsvc.review import reuse
+from knowsvc.review.database import Database
+
+# A mode that queues nothing does without the database, so it waits only this long for one that hangs.
+_LOOKUP_SECONDS = 1
+
+
+async def earlier_decision(database: Database, prepared: PreparedRequest, filing: Filing) -> Json | None:
+    if filing.match_key is not None:
+        with suppress(UnavailableError, TimeoutError):
+            async with asyncio.timeout(None if prepared.policy.queues else _LOOKUP_SECONDS):
+                return await database.read(reuse.find, filing.match_key, filing.user)
+    return None
+
+
+async def served_again(prepared: PreparedRequest, filing: Filing, decision: Json) -> list[Event]:
+    """No model runs, so there is no confidence, and no token is counted."""
+    chat, policy = prepared.chat, prepared.policy
+    knowledge = Knowledge(
+        knows=True,
+        confidence=None,
+        calibrated=False,
+        calibration=None,
+        threshold=None,
+        action="reused",
+        reason=None,
+        review_id=decision["review_id"],
+        release=policy.release,
+        task=decision["task"] or policy.task,
+        profile=filing.profile.name,
+        signals={},
+        sentences=[] if policy.options.sentences else None,
+    )
+    chunk = {"object": "chat.completion.chunk" if chat.streams else "chat.completion"}
+    events: list[Event] = [
+        Verdict(Delta(_choice(index, decision, streams=chat.streams), chunk), await filing.file(index, knowledge))
+        for index in chat.choices
+    ]
+    return [*events, Usage({"choices": [], "usage": usage(0, 0)})] if chat.wants_usage else events
+
+
+def _choice(index: int, decision: Json, *, streams: bool) -> Json:
+    message = {"role": "assistant", "content": decision["answer"], "refusal": None}
+    if calls := decision["tool_calls"]:
+        message["tool_calls"] = [
+            call | {"id": f"call_{secrets.token_hex(12)}"} | ({"index": at} if streams else {})
+            for at, call in enumerate(calls)
+        ]
+    ending = {"logprobs": None, "finish_reason": "tool_calls" if calls else "stop"}
+    return {"index": index, "delta" if streams else "message": message, **ending}

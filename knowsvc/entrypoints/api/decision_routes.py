@@ -1,0 +1,97 @@
+"""The routes by which an application asks for a person's decision, and a reviewer makes or amends one."""
+
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Request, Response
+from pydantic import Field
+
+from knowsvc.chat.request import ChatRequest
+from knowsvc.entrypoints.api.http import Route, StrictBody, json_response
+from knowsvc.entrypoints.api.keys import caller_of, profile_of
+from knowsvc.entrypoints.api.review_routes import Answer, Id, Name, checked_profile, reviews_of
+from knowsvc.entrypoints.api.routes import service_of
+from knowsvc.protocol import Json
+from knowsvc.review import decisions, escalation
+from knowsvc.review.records import REQUEST_PARTS, Text
+
+router = APIRouter(route_class=Route)
+
+
+class Function(StrictBody):
+    name: str
+    arguments: str
+
+
+class ToolCall(StrictBody):
+    """A call in the shape of a chat completion's."""
+
+    id: str | None = None
+    type: Literal["function"] = "function"
+    function: Function
+
+
+ToolCalls = Annotated[list[ToolCall], Field(min_length=1)]
+
+
+class Decision(StrictBody):
+    """A reviewer's ruling on a draft, with the right answer or the right calls if they know them."""
+
+    correct: bool
+    answer: Answer | None = None
+    tool_calls: ToolCalls | None = None
+    for_anyone: bool = False
+    decision_id: Name | None = None
+
+    def made(self) -> decisions.Decision:
+        calls = self.model_dump()["tool_calls"]
+        return decisions.Decision(self.correct, self.answer, calls, self.for_anyone, self.decision_id)
+
+
+class Escalation(StrictBody):
+    """An answer for a person to look at, with the request that it answers."""
+
+    messages: list[Json]
+    draft: str
+    draft_tool_calls: ToolCalls | None = None
+    completion_id: Id | None = None
+    choice: Annotated[int, Field(ge=0)] = 0
+    profile: str | None = None
+    user: str | None = None
+    metadata: Json | None = None
+    documents: list[Json] | None = None
+    tools: list[Json] | None = None
+    response_format: Json | None = None
+
+    def text(self) -> Text:
+        chat = ChatRequest.parse(self.model_dump(include={"messages", *REQUEST_PARTS}))
+        details = self.model_dump(include={"draft_tool_calls", *REQUEST_PARTS})
+        given = {name: part for name, part in details.items() if part}
+        return Text(chat.messages, self.draft, given, self.user, self.metadata)
+
+
+@router.post("/v1/reviews")
+async def escalate(body: Escalation, request: Request) -> Response:
+    """Queue any answer for a person."""
+    reviews, caller, text = reviews_of(request), caller_of(request.scope), body.text()
+    if body.completion_id:
+        asked = (caller, text, body.completion_id, body.choice, checked_profile(request, body.profile))
+        record = await reviews.once_recorded(lambda: reviews.database.read(escalation.of_completion, *asked))
+    else:
+        profile = profile_of(request.scope, body.profile).name
+        record = escalation.unscored(caller, text, profile, service_of(request).releases.of(profile).id)
+    limits = (reviews.settings.max_open_reviews, reviews.subscribers)
+    item = await reviews.database.write(escalation.add, caller, record, *limits, is_new=not body.completion_id)
+    return json_response(item)
+
+
+@router.post("/v1/reviews/{review_id}/resolve")
+async def resolve_review(review_id: Id, decision: Decision, request: Request) -> Response:
+    """It needs no lease, and can be sent again safely."""
+    return json_response(await reviews_of(request).decide(review_id, caller_of(request.scope), decision.made()))
+
+
+@router.post("/v1/reviews/{review_id}/amend")
+async def amend_review(review_id: Id, decision: Decision, request: Request) -> Response:
+    """Replace the decision on a resolved item. Both are kept, and the new one counts."""
+    caller = caller_of(request.scope)
+    return json_response(await reviews_of(request).decide(review_id, caller, decision.made(), amends=True))

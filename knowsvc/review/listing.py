@@ -1,0 +1,63 @@
+"""Pages of items: the queue oldest first, and the history of decisions, with their filters and a search."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+import sqlalchemy as sa
+
+from knowsvc.errors import RequestError
+from knowsvc.protocol import Json
+from knowsvc.review import items
+from knowsvc.review.records import Caller, Kind, fingerprint, searchable
+from knowsvc.review.tables import reviews
+
+Status = Literal["open", "claimed", "resolved"]
+Order = Literal["oldest", "decided"]
+
+
+@dataclass(frozen=True)
+class Filters:
+    """What an item must have to be listed. None takes any value."""
+
+    status: Status | None = None
+    kind: Kind | None = None
+    profile: str | None = None
+    reviewer: str | None = None
+    correct: bool | None = None
+    user: str | None = None
+    text: str | None = None
+
+    def conditions(self) -> Iterator[sa.ColumnElement[bool]]:
+        for name in ("status", "kind", "profile", "reviewer", "correct"):
+            if (value := getattr(self, name)) is not None:
+                yield reviews.c[name] == value
+        if self.user is not None:
+            yield reviews.c.user_key == fingerprint(self.user)
+        for word in searchable(self.text).split():
+            yield reviews.c.words.contains(word, autoescape=True)
+
+
+def page(connection: sa.Connection, caller: Caller, filters: Filters, order: Order, limit: int, after: str) -> Json:
+    """`after` is the last page's `next`. It names a place and not a row, so it outlives an item that is erased."""
+    query = items.ITEMS.where(caller.may_use(reviews.c.profile), *filters.conditions())
+    if order == "oldest":
+        query = query.where(reviews.c.id > after).order_by(reviews.c.id)
+    else:
+        query = query.where(_decided_before(after)).order_by(reviews.c.resolved.desc(), reviews.c.id.desc())
+    rows = connection.execute(query.limit(limit + 1)).all()
+    following = None
+    if len(rows) > limit:
+        last = rows[limit - 1]
+        following = last.id if order == "oldest" else f"{last.id}:{last.resolved!r}"
+    data = [items.for_reviewer(row, caller) for row in rows[:limit]]
+    return {"object": "list", "data": data, "has_more": following is not None, "next": following}
+
+
+def _decided_before(after: str) -> sa.ColumnElement[bool]:
+    if not after:
+        return reviews.c.resolved.is_not(None)
+    review_id, _, resolved = after.partition(":")
+    if not resolved:
+        raise RequestError("after: with order=decided, pass the `next` of the page before", param="after")
+    return sa.tuple_(reviews.c.resolved, reviews.c.id) < sa.tuple_(sa.literal(float(resolved)), sa.literal(review_id))
