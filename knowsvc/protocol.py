@@ -145,7 +145,7 @@ class JsonField(BaseModel):
 
 
 class Option(BaseModel):
-    """One option of a classification, with the probability that it is the right one."""
+    """One option of a classification, with the probability that the model gave it. That is not calibrated."""
 
     model_config = ConfigDict(frozen=True)
 

@@ -53,7 +53,12 @@ def _before_answer(request: Json) -> list[Json]:
 def _asking(request: Json, messages: list[Json]) -> Json:
     context = {name: request[name] for name in _CONTEXT_FIELDS if name in request}
     no_thinking = request.get("chat_template_kwargs", {}) | NO_THINKING
-    return {**context, "messages": messages, "chat_template_kwargs": no_thinking}
+    return {**context, **shown_tools(request), "messages": messages, "chat_template_kwargs": no_thinking}
+
+
+def shown_tools(request: Json) -> Json:
+    """The fields that put the request's tools into another prompt, and allow no call to them."""
+    return {"tools": request["tools"], "tool_choice": "none"} if request.get("tools") else {}
 
 
 def with_suffix(message: Json, text: str) -> Json:

@@ -1,10 +1,12 @@
 """The parts of OpenAI's chat request that knowsvc reads. Every other field passes through to the engine."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic_core import from_json
 
 from knowsvc.errors import RequestError
 from knowsvc.protocol import Json, invalid
@@ -101,8 +103,7 @@ class ChatRequest:
     @property
     def grammar_choices(self) -> list[str]:
         """The only replies that the request's grammar allows, where it lists them."""
-        grammar = self.body.get("structured_outputs")
-        choices = grammar.get("choice") if isinstance(grammar, dict) else None
+        choices = self._grammar.get("choice")
         return list(map(str, choices)) if isinstance(choices, list) else []
 
     @property
@@ -129,15 +130,38 @@ class ChatRequest:
     @property
     def may_think(self) -> bool:
         options = self.body.get("chat_template_kwargs", {})
-        return False not in (options.get("enable_thinking"), options.get("thinking")) and self.is_free_text
+        allowed = False not in (options.get("enable_thinking"), options.get("thinking"))
+        return allowed and self.is_free_text and self.body.get("reasoning_effort") != "none"
 
     @property
     def offers_tools(self) -> bool:
         return "tools" in self.body
 
     @property
+    def functions(self) -> list[Json]:
+        """Each tool's name, description and parameters."""
+        functions = (tool.get("function") for tool in self.body.get("tools", ()))
+        return [function for function in functions if isinstance(function, dict)]
+
+    @property
+    def forces_tool(self) -> bool:
+        """The caller has settled that a tool is called, and which."""
+        choice = self.body.get("tool_choice")
+        return isinstance(choice, dict) and choice.get("type") == "function"
+
+    @property
     def asks_for_json(self) -> bool:
-        return self._format in ("json_object", "json_schema")
+        return self.json_schema is not None
+
+    @property
+    def json_schema(self) -> Json | None:
+        """The schema of the JSON that it asks for, which is empty where any will do. None where it asks for none."""
+        if self._format == "json_schema":
+            named = self.body["response_format"].get("json_schema")
+            return _as_schema(named.get("schema") if isinstance(named, dict) else None)
+        if self._grammar.get("json") is not None:
+            return _as_schema(self._grammar["json"])
+        return {} if self._format == "json_object" or self._grammar.get("json_object") else None
 
     @property
     def is_free_text(self) -> bool:
@@ -145,8 +169,20 @@ class ChatRequest:
         return self._format == "text" and not self.body.get("structured_outputs")
 
     @property
+    def _grammar(self) -> Json:
+        grammar = self.body.get("structured_outputs")
+        return grammar if isinstance(grammar, dict) else {}
+
+    @property
     def _format(self) -> str:
         return str(self.body.get("response_format", {}).get("type", "text"))
+
+
+def _as_schema(sent: object) -> Json:
+    """vLLM also takes a schema as text. One that is malformed is the engine's to refuse."""
+    with suppress(ValueError):
+        sent = from_json(sent) if isinstance(sent, str) else sent
+    return sent if isinstance(sent, dict) else {}
 
 
 def text_of(message: Json) -> str:

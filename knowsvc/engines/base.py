@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 
+from knowsvc.chat.prompts import shown_tools
 from knowsvc.chat.states import Readout, States
 from knowsvc.common.identity import ModelIdentity
 from knowsvc.engines import layers
@@ -122,6 +123,7 @@ class Engine(ABC):
     async def count_prompt(self, request: Json) -> int:
         """The number of tokens in the request's prompt."""
         context = {name: request[name] for name in ("model", "messages", "chat_template_kwargs") if name in request}
+        context |= shown_tools(request)
         return int(((await self.complete(context | ONE_TOKEN)).get("usage") or {}).get("prompt_tokens", 0))
 
     async def check_health(self) -> None:

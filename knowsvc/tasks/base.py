@@ -4,9 +4,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 from knowsvc.chat.passages import Passage, Reading, document_text
-from knowsvc.chat.request import text_of
+from knowsvc.chat.request import ChatRequest, text_of
 from knowsvc.protocol import Json, TaskName
 from knowsvc.text import sentences
 from knowsvc.text.courtesies import is_courtesy
@@ -24,6 +25,16 @@ class Prompt:
     documents: Sequence[Json] = ()
     # Those of a grammar that constrains the reply.
     choices: Sequence[str] = ()
+    # Set where the reply is to be JSON.
+    schema: Json | None = None
+    # The tools on offer, and whether the caller has named the one to call.
+    functions: Sequence[Json] = ()
+    forces_tool: bool = False
+
+    @classmethod
+    def of(cls, chat: ChatRequest) -> Self:
+        structure = chat.grammar_choices, chat.json_schema, chat.functions, chat.forces_tool
+        return cls(chat.messages, chat.documents, *structure)
 
     @cached_property
     def question(self) -> str:

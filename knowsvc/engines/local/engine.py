@@ -26,6 +26,7 @@ from knowsvc.engines.base import (
 )
 from knowsvc.engines.describe import describe
 from knowsvc.engines.local import adapters, loading
+from knowsvc.engines.local.grammars import Grammars
 from knowsvc.engines.local.job import Projection, Sampling, Token
 from knowsvc.engines.local.job_group import JobGroup
 from knowsvc.engines.local.options import Options, unsupported
@@ -33,6 +34,7 @@ from knowsvc.engines.local.runners import best_runner
 from knowsvc.engines.local.scheduler import Scheduler
 from knowsvc.engines.local.states import describe_states
 from knowsvc.engines.local.text import Detokenizer, StopFilter, encode_chat
+from knowsvc.engines.local.tools import calls_in
 from knowsvc.engines.local.worker import Worker
 from knowsvc.engines.lora import Lora
 from knowsvc.engines.time_sharing import TimeSharing
@@ -73,6 +75,7 @@ class LocalEngine(Engine):
         scheduler = Scheduler(capacity, budget, share_prefixes=runner.shares_prefixes)
         ends = loading.end_tokens(model, self.tokenizer)
         self.worker = Worker(runner, scheduler, TimeSharing(settings.training_share), ends)
+        self._grammars = Grammars(self.tokenizer, model.config.get_text_config().vocab_size, ends)
         self.adapter: Lora | None = None
         self._training = False
         self._projection: Projection | None = None
@@ -171,11 +174,12 @@ class LocalEngine(Engine):
         counts = [0] * options.n
         states: list[list[States | None]] = [[] for _ in range(options.n)]
         wanted = {"top_logprobs": options.top_logprobs, "projection": self._projection}
-        running = set(range(options.n))
+        running, unsent = set(range(options.n)), [""] * options.n
+        grammar = await asyncio.to_thread(self._grammars.compile, options) if options.has_grammar else None
         with self._job_group(options.cache_salt) as jobs:
             for index in range(options.n):
                 sampling = self._sampling(options, index)
-                jobs.start(prompt, max_tokens=limit, sampling=sampling, **wanted)
+                jobs.start(prompt, max_tokens=limit, sampling=sampling, grammar=grammar and grammar.copy(), **wanted)
             while running:
                 index, token = await jobs.next_token()
                 if index not in running:
@@ -186,13 +190,22 @@ class LocalEngine(Engine):
                 detokenizer, stops = texts[index]
                 piece = "" if token.finish_reason == "stop" else detokenizer.step(token.id)
                 content = stops.feed(piece, last=token.finish_reason is not None)
-                finish_reason = "stop" if stops.stopped else token.finish_reason
+                finish_reason = "stop" if stops.stopped_at else token.finish_reason
                 if finish_reason:
                     running.remove(index)
                     jobs.cancel(index)
-                entries = [] if token.finish_reason == "stop" else [self._entry(piece, token)]
-                logprobs = {"content": entries} if options.logprobs else None
-                chunk = self._chunk(index, {"content": content}, logprobs, finish_reason)
+                # Among choices the end token can decide, between a label and a longer one.
+                is_shown = token.finish_reason != "stop" or options.structured_outputs.choice
+                logprobs = {"content": [self._entry(piece, token)] if is_shown else []} if options.logprobs else None
+                delta: Json = {"content": content}
+                if options.must_call:
+                    unsent[index] += content
+                    delta = {"tool_calls": calls_in(unsent[index], options)} if finish_reason else {}
+                    if finish_reason == "stop" and options.tool_choice == "required":
+                        finish_reason = "tool_calls"
+                chunk = self._chunk(index, delta, logprobs, finish_reason)
+                if stops.stopped_at:
+                    chunk["choices"][0]["stop_reason"] = stops.stopped_at
                 states[index].append(token.state)
                 if finish_reason and self._projection:
                     chunk["choices"][0][STATES] = _stacked(states[index])
@@ -235,8 +248,12 @@ def _stacked(rows: list[States | None]) -> States | None:
 def _joined(pieces: list[Json]) -> Json:
     last = pieces[-1]
     entries = [entry for piece in pieces if piece["logprobs"] for entry in piece["logprobs"]["content"]]
-    content = "".join(piece["delta"]["content"] for piece in pieces)
+    content = "".join(piece["delta"].get("content", "") for piece in pieces)
+    message = {"role": "assistant", "content": content, "refusal": None}
+    if calls := last["delta"].get("tool_calls"):
+        whole = [{name: value for name, value in call.items() if name != "index"} for call in calls]
+        message |= {"content": None, "tool_calls": whole}
     return {name: value for name, value in last.items() if name != "delta"} | {
-        "message": {"role": "assistant", "content": content, "refusal": None},
+        "message": message,
         "logprobs": {"content": entries} if last["logprobs"] else None,
     }

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import torch
 
 from knowsvc.chat.states import States
+from knowsvc.engines.local.grammars import Grammar
 from knowsvc.engines.local.slots import Node
 from knowsvc.engines.lora import Lora
 
@@ -46,6 +47,7 @@ class Job:
     max_tokens: int = 1
     score_from: int | None = None
     sampling: Sampling = Sampling()
+    grammar: Grammar | None = None
     top_logprobs: int = 0
     groups: Sequence[Collection[int]] = ()
     adapter: Lora | None = None

@@ -1,21 +1,22 @@
 """The request options that the local engine has. It refuses every other by name."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
+from knowsvc.chat.prompts import NO_THINKING
 from knowsvc.errors import RequestError
 from knowsvc.protocol import Json, invalid
 
-# These do not change the answer.
+# These do not change the answer, or are only a wish.
 _IGNORED = {
     "metadata",
-    "parallel_tool_calls",
     "prompt_cache_key",
     "safety_identifier",
     "service_tier",
     "store",
     "stream",
+    "thinking_token_budget",
     "user",
 }
 # Clients send these values to say "none".
@@ -24,10 +25,40 @@ _NEUTRAL: Json = {
     "presence_penalty": 0,
     "repetition_penalty": 1,
     "logit_bias": {},
-    "response_format": {"type": "text"},
     "modalities": ["text"],
 }
 Stop = Annotated[str, Field(min_length=1, max_length=1000)]
+
+
+class Function(BaseModel):
+    name: Annotated[str, Field(min_length=1)]
+    parameters: Annotated[Json, BeforeValidator(lambda parameters: parameters or {})] = {}
+
+
+class Tool(BaseModel):
+    type: Literal["function"]
+    function: Function
+
+
+class NamedSchema(BaseModel):
+    body: Json = Field(alias="schema")
+
+
+class ResponseFormat(BaseModel):
+    type: Literal["text", "json_object", "json_schema"] = "text"
+    json_schema: NamedSchema | None = None
+
+    @model_validator(mode="after")
+    def _has_schema(self) -> Self:
+        if self.type == "json_schema" and self.json_schema is None:
+            raise ValueError("the type 'json_schema' needs a json_schema")
+        return self
+
+
+class StructuredOutputs(BaseModel):
+    """The part of vLLM's option of this name that the local engine has."""
+
+    choice: Annotated[list[Annotated[str, Field(min_length=1)]], Field(min_length=1)] | None = None
 
 
 class Options(BaseModel):
@@ -53,16 +84,69 @@ class Options(BaseModel):
     chat_template_kwargs: dict[str, Any] = {}
     documents: list[dict[str, str]] | None = None
     cache_salt: str | None = None
+    reasoning_effort: str | None = None
+    response_format: ResponseFormat = ResponseFormat()
+    structured_outputs: StructuredOutputs = StructuredOutputs()
+    tools: list[Tool] = []
+    tool_choice: Literal["none", "auto", "required"] | Tool = "auto"
+    parallel_tool_calls: bool = True
+    # The tools with every field that was sent, in its order, for the chat template.
+    sent_tools: list[Json] | None = Field(None, validation_alias="tools")
 
     @classmethod
     def parse(cls, request: Json) -> Self:
         for name, value in request.items():
-            if name not in cls.model_fields and name not in _IGNORED and value != _NEUTRAL.get(name):
+            if name not in _OPTIONS and name not in _IGNORED and value != _NEUTRAL.get(name):
                 raise unsupported(name, param=name)
         try:
-            return cls.model_validate(request)
+            options = cls.model_validate(request)
         except ValidationError as error:
             raise invalid(error) from None
+        for name, value in request.get("structured_outputs", {}).items():
+            if name != "choice" and value is not None:
+                raise unsupported(f"structured_outputs.{name[:100]}", param="structured_outputs")
+        options._check_tool_choice()
+        if options.structured_outputs.choice and options.json_schema is not None:
+            raise RequestError("Give response_format or structured_outputs, not both", param="structured_outputs")
+        return options
+
+    @property
+    def must_call(self) -> bool:
+        return self.tool_choice not in ("none", "auto")
+
+    @property
+    def json_schema(self) -> Json | None:
+        if self.response_format.type == "json_schema" and self.response_format.json_schema:
+            return self.response_format.json_schema.body
+        return {"type": "object"} if self.response_format.type == "json_object" else None
+
+    @property
+    def has_grammar(self) -> bool:
+        return self.must_call or self.json_schema is not None or bool(self.structured_outputs.choice)
+
+    @property
+    def template_variables(self) -> dict[str, Any]:
+        """A grammar leaves no room for a thought, and an effort of "none" asks for none."""
+        effort = {"reasoning_effort": self.reasoning_effort} if self.reasoning_effort else {}
+        unthinking = NO_THINKING if self.has_grammar or self.reasoning_effort == "none" else {}
+        return effort | unthinking | self.chat_template_kwargs
+
+    def _check_tool_choice(self) -> None:
+        names = [tool.function.name for tool in self.tools]
+        if names and self.tool_choice == "auto":
+            raise RequestError(
+                "The local engine cannot leave it to the model whether to call a tool. "
+                "Set tool_choice to 'required' or to one tool, or serve with --engine vllm",
+                param="tool_choice",
+                code="unsupported_parameter",
+            )
+        if self.must_call and not names:
+            raise RequestError("tool_choice needs tools", param="tool_choice")
+        if isinstance(self.tool_choice, Tool) and self.tool_choice.function.name not in names:
+            raise RequestError("tool_choice names a tool that is not among the tools", param="tool_choice")
+
+
+_OPTIONS = Options.model_fields.keys() - {"sent_tools"}
 
 
 def unsupported(what: str, *, param: str) -> RequestError:

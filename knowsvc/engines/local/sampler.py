@@ -1,5 +1,6 @@
-"""From one step's logits to each job's next token. Reported logprobs are raw: no sampling option bends them."""
+"""From one step's logits to each job's next token. Only a grammar bends the logprobs that are reported."""
 
+import math
 from collections.abc import Collection
 
 import torch
@@ -8,6 +9,7 @@ from knowsvc.engines.local.job import Job, Sampling, Span, Token
 from knowsvc.errors import EngineError
 
 _COLDEST = 1e-5
+_NOT_FINITE = "The model's logits are not finite; if it runs in float16, try bfloat16"
 
 
 def advance(spans: list[Span], logits: torch.Tensor, end_tokens: Collection[int]) -> None:
@@ -16,20 +18,26 @@ def advance(spans: list[Span], logits: torch.Tensor, end_tokens: Collection[int]
     if not wanted:
         return
     logprobs = logits.float().log_softmax(-1).cpu()
+    for at, (job, _, _) in enumerate(wanted):
+        if job.grammar:
+            logprobs[at] = job.grammar.masked(logprobs[at])
     top = logprobs.topk(max(1, *(job.top_logprobs for job, _, _ in wanted)))
     rows = zip(wanted, logprobs, top.indices.tolist(), top.values.tolist(), strict=True)
     for (job, position, nth), row, top_ids, top_values in rows:
         if job.ended:
             continue
-        if not top_values[0] <= 0:
+        if error := (job.grammar and job.grammar.error) or (None if top_values[0] <= 0 else EngineError(_NOT_FINITE)):
             job.ended = True
-            job.report(EngineError("The model's logits are not finite; if it runs in float16, try bfloat16"))
+            job.report(error)
             continue
         if job.score_from is None:
             job.tokens.append(top_ids[0] if job.sampling.temperature < _COLDEST else _sample(row, job.sampling))
         token = job.tokens[position + 1]
         job.reported += 1
-        alternatives = dict(zip(top_ids[: job.top_logprobs], top_values, strict=False))
+        if job.grammar:
+            job.grammar.advance(token)
+        ranked = zip(top_ids[: job.top_logprobs], top_values, strict=False)
+        alternatives = {other: logprob for other, logprob in ranked if logprob > -math.inf}
         for group in job.groups:
             best = max(group, key=lambda member: float(row[member]))
             alternatives[best] = float(row[best])

@@ -1,6 +1,7 @@
 """From messages to tokens, and from tokens back to text."""
 
 import inspect
+import json
 from typing import Any
 
 from jinja2 import TemplateError
@@ -14,14 +15,14 @@ from knowsvc.protocol import Json
 
 def encode_chat(tokenizer: Any, options: Options, reply: str | None = None) -> list[int]:
     """The prompt's tokens, followed by those of `reply` if there is one."""
-    variables = options.chat_template_kwargs
+    variables = options.template_variables
     if reserved := variables.keys() & inspect.signature(tokenizer.apply_chat_template).parameters.keys():
         raise unsupported(f"chat_template_kwargs.{min(reserved)}", param="chat_template_kwargs")
     has_developer = any(role in str(tokenizer.chat_template) for role in ("'developer'", '"developer"'))
     messages = [_plain(message, has_developer) for message in options.messages]
     try:
         prompt = tokenizer.apply_chat_template(
-            messages, documents=options.documents, add_generation_prompt=True, tokenize=False, **variables
+            messages, options.sent_tools, options.documents, add_generation_prompt=True, tokenize=False, **variables
         )
     except (TemplateError, TypeError, ValueError) as error:
         raise RequestError(f"The model's chat template refused the messages: {error}", param="messages") from None
@@ -34,7 +35,16 @@ def _plain(message: Json, has_developer: bool) -> Json:
         if part["type"] != "text":
             raise unsupported(f"content of type {part['type']!r}", param="messages")
     role = "system" if message["role"] == "developer" and not has_developer else message["role"]
-    return {**message, "role": role, "content": text_of(message)}
+    calls = {"tool_calls": list(map(_with_arguments_read, message["tool_calls"]))} if message.get("tool_calls") else {}
+    return {**message, "role": role, "content": text_of(message), **calls}
+
+
+def _with_arguments_read(call: Json) -> Json:
+    """The API has a call's arguments as text, and chat templates expect an object."""
+    try:
+        return call | {"function": call["function"] | {"arguments": json.loads(call["function"]["arguments"] or "{}")}}
+    except (LookupError, TypeError, ValueError, RecursionError):
+        raise RequestError("Each of tool_calls needs a function whose arguments are JSON", param="messages") from None
 
 
 class Detokenizer:
@@ -52,16 +62,16 @@ class StopFilter:
     """A filter that passes text on up to the first stop string, holding back whatever may be the start of one."""
 
     def __init__(self, stops: list[str]) -> None:
-        self.stopped = False
+        self.stopped_at: str | None = None
         self._stops = stops
         self._longest = max(map(len, stops), default=0)
         self._held = ""
 
     def feed(self, text: str, *, last: bool) -> str:
         text = self._held + text
-        if found := [at for stop in self._stops if (at := text.find(stop)) >= 0]:
-            self.stopped = True
-            return text[: min(found)]
+        if found := [(at, stop) for stop in self._stops if (at := text.find(stop)) >= 0]:
+            end, self.stopped_at = min(found)
+            return text[:end]
         starts = () if last else range(max(0, len(text) - self._longest + 1), len(text))
         keep = next((at for at in starts if any(stop.startswith(text[at:]) for stop in self._stops)), len(text))
         self._held = text[keep:]

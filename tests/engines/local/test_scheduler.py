@@ -44,6 +44,6 @@ def test_a_stop_string_is_found_however_the_text_is_cut(pieces, stop):
     stops, passed = StopFilter([stop]), ""
     for number, piece in enumerate(pieces, 1):
         passed += stops.feed(piece, last=number == len(pieces))
-        if stops.stopped:
+        if stops.stopped_at:
             break
     assert passed == "".join(pieces).partition(stop)[0]
