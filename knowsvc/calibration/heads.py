@@ -49,14 +49,22 @@ class Head(_Stored):
     terms: dict[str, Term]
     rows: int
     bound: RiskBound | None = None
+    # Set where it was fitted on JSON, on calls or under a grammar of choices.
+    structured: bool = False
+    # A signal that its log-odds never exceed, as an answer is no likelier to be right than its weakest field.
+    ceiling: str | None = None
 
     def logit(self, signals: Mapping[str, float]) -> float:
         """Raises `KeyError` for a signal that is missing."""
         held = (term.weight * min(max(signals[name], term.low), term.high) for name, term in self.terms.items())
-        return self.bias + sum(held)
+        return min(self.bias + sum(held), signals[self.ceiling] if self.ceiling else math.inf)
 
     def confidence(self, signals: Mapping[str, float]) -> float:
-        return (1 + math.tanh(self.logit(signals) / 2)) / 2
+        return sigmoid(self.logit(signals))
+
+
+def sigmoid(log_odds: float) -> float:
+    return (1 + math.tanh(log_odds / 2)) / 2
 
 
 class _Format1Probe(_Stored):
@@ -76,6 +84,8 @@ class Calibration(_Stored):
     check_prompt: str = CHECK_PROMPT
     # Their names are for people.
     heads: dict[str, Head]
+    # The heads on one leaf of a structured answer, by the source that reads their results.
+    leaf_heads: dict[str, Head] = {}
     probes: dict[str, Probe] = {}
     probe: _Format1Probe | None = None
 
@@ -94,10 +104,10 @@ class Calibration(_Stored):
         """The instruction that it was fitted with, or for another language that of its time."""
         return self.meta_prompts.get(language, (FORMAT_1_META_PROMPTS if self.format == 1 else META_PROMPTS)[language])
 
-    def head_for(self, task: TaskName, sources: Sequence[str]) -> Head | None:
+    def head_for(self, task: TaskName, sources: Sequence[str], *, structured: bool = False) -> Head | None:
         """The task's head that reads most of these sources, and no other. Between equals, the earlier sources count."""
         heads = (head for head in self.heads.values() if head.tasks is None or task in head.tasks)
-        usable = (head for head in heads if set(head.sources) <= set(sources))
+        usable = (head for head in heads if head.structured == structured and set(head.sources) <= set(sources))
         return min(
             usable, key=lambda head: (-len(head.sources), sorted(map(sources.index, head.sources))), default=None
         )

@@ -88,7 +88,7 @@ class Draft:
     @property
     def is_empty(self) -> bool:
         reasons_on = self.starts_in_reasoning and not self.has_reasoning
-        return not self.answer or (reasons_on and _END_THINK not in self.content + self._spelled)
+        return not self.answer or (reasons_on and _END_THINK not in self.content + self.spelled)
 
     @cached_property
     def tokens(self) -> list[Token]:
@@ -101,6 +101,21 @@ class Draft:
     def answer_tokens(self) -> list[Token]:
         """The tokens that spell the answer: no reasoning before it, no stop string or end token after it."""
         return self.tokens[self._covering(*self._answer_span)]
+
+    @property
+    def answer_offset(self) -> int:
+        """Where the answer starts in `spelled`."""
+        return self._answer_span[0]
+
+    @property
+    def calls_offset(self) -> int:
+        """Where the calls start in `spelled`: after any reasoning, and after any text that comes first."""
+        start = len(self.spelled) - len(self.spelled.rpartition(_END_THINK)[2].lstrip())
+        return start + len(self.answer) if self.spelled.startswith(self.answer, start) else start
+
+    def tokens_spelling(self, span: Span) -> list[Token]:
+        """The tokens of this span of `spelled`."""
+        return self.tokens[self._covering(*span)]
 
     def tokens_at(self, spans: Sequence[Span]) -> list[Token]:
         """The tokens of these spans of the answer, in order, without those that are only markup."""
@@ -123,7 +138,7 @@ class Draft:
         A logged reply is scored without its marks, so there the tokens do not spell them.
         """
         answer, shift = self.answer, self._answer_span[0]
-        spells_marks, stretches, start = self._spelled.startswith(answer, shift), [], 0
+        spells_marks, stretches, start = self.spelled.startswith(answer, shift), [], 0
         for mark_start, mark_end in [*markup_spans(answer), (len(answer), len(answer))]:
             stretches.append((start, start + len(answer[start:mark_start].rstrip()), shift))
             start, shift = mark_end, shift - (0 if spells_marks else mark_end - mark_start)
@@ -134,12 +149,13 @@ class Draft:
         return [start for start, _, _ in self._unmarked]
 
     @cached_property
-    def _spelled(self) -> str:
+    def spelled(self) -> str:
+        """The text of its tokens, with any reasoning and calls."""
         return "".join(token.text for token in self.tokens)
 
     @cached_property
     def _answer_span(self) -> tuple[int, int]:
-        answer, spelled = self.answer, self._spelled
+        answer, spelled = self.answer, self.spelled
         # A short answer may also stand inside the end token or the stop string, which come after it.
         reasoned = spelled.rfind(_END_THINK)
         if reasoned < 0 and self.has_reasoning:
@@ -172,6 +188,10 @@ def token_text(entry: Json) -> str:
     # `token` may be a placeholder for the id, where the caller asked for that.
     raw = entry.get("bytes")
     return (entry.get("token") or "") if raw is None else bytes(raw).decode(errors="ignore")
+
+
+def call_text(call: Json) -> str:
+    return f"{call['function']['name']}({call['function']['arguments']})"
 
 
 def message_field(choice: Json) -> str:

@@ -165,7 +165,6 @@ class ChatRequest:
 
     @property
     def is_free_text(self) -> bool:
-        """Under a grammar the logprobs come after its mask, where a calibration fitted on free text does not hold."""
         return self._format == "text" and not self.body.get("structured_outputs")
 
     @property

@@ -7,6 +7,7 @@ from knowsvc.chat.draft import Draft
 from knowsvc.chat.states import STATES
 from knowsvc.core.prepared import PreparedRequest
 from knowsvc.core.unmarking import Unmarker
+from knowsvc.engines.base import VISIBLE_TOKENS
 from knowsvc.protocol import Json
 from knowsvc.signals.tokens import TOP_LOGPROBS
 from knowsvc.text.marks import Stated
@@ -70,14 +71,15 @@ class DirectPass:
         chat = self._prepared.chat
         if self._prepared.policy.options.mode == "off":
             return chat.body
-        body = {**chat.body, "logprobs": True, "top_logprobs": max(chat.top_logprobs or 0, TOP_LOGPROBS)}
+        count = VISIBLE_TOKENS if chat.grammar_choices else TOP_LOGPROBS
+        body = {**chat.body, "logprobs": True, "top_logprobs": max(chat.top_logprobs or 0, count)}
         # vLLM hides the logprobs along with the reasoning.
         return body | {"include_reasoning": True} if chat.hides_reasoning else body
 
     async def _scored(self, reply: str) -> Json:
         choice: Json = {"index": 0, "message": {"role": "assistant", "content": reply}, "finish_reason": "stop"}
         # Markup changes how likely each token is, and says nothing of whether the reply is right.
-        if text := plain(reply):
+        if text := reply if self._prepared.policy.is_structured else plain(reply):
             entries, states = await self._engine.score_reply(self._prepared.chat.body, text, TOP_LOGPROBS)
             choice |= {"logprobs": {"content": entries}, STATES: states}
         return {"choices": [choice]}

@@ -54,14 +54,15 @@ class Passes:
         return await self._evidence(draft)
 
     async def _evidence(self, draft: Draft) -> Evidence:
-        """A tool call is delivered unscored, so it waits for no pass."""
-        prepared, results = self._prepared, {}
-        if not draft.calls:
+        """A tool call that is delivered unscored waits for no pass."""
+        prompt, results = self._prepared.prompt, {}
+        policy = self._prepared.policy.of(prompt, draft)
+        if not draft.calls or policy.options.calls == "judge":
             results = {name: await task for name, task in (self._others or {}).items()}
-            for source in () if draft.is_empty else prepared.policy.sources:
+            for source in () if draft.is_empty and not draft.calls else policy.sources:
                 if work := source.after(self._context, draft):
                     results[source.name] = await self._timed(source.name, work)
-        return Evidence(prepared.prompt, TASKS[prepared.policy.task], draft, results)
+        return Evidence(prompt, TASKS[policy.task], draft, results)
 
     def _timed(self, name: str, work: Awaitable[PassResult]) -> asyncio.Future[PassResult]:
         began, task = time.monotonic(), asyncio.ensure_future(work)

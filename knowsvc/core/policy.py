@@ -1,17 +1,19 @@
 """From signals to a verdict: the confidence, the threshold, and what happens to the answer."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Self
 
-from knowsvc.calibration.heads import Calibration, Head, Origin
+from knowsvc.calibration.heads import Calibration, Head, Origin, sigmoid
+from knowsvc.chat.draft import Draft
 from knowsvc.errors import RequestError
 from knowsvc.protocol import DEFAULT_PROFILE, Abstention, Action, Knowledge, Language, Reason, TaskName
 from knowsvc.signals import offered
 from knowsvc.signals.base import Offer, Signals, Source
 from knowsvc.signals.probes import Probes
 from knowsvc.signals.states import CheckState, HiddenStates
+from knowsvc.tasks import Prompt
 
 DEFAULT_MESSAGE = "I don't know the answer to that."
 REVIEW_MESSAGE = "I'm not sure about that, so I have passed your question to a person."
@@ -34,6 +36,11 @@ class Policy:
     probes: Probes | None = None
     # The policy for an answer whose states the engine has lost.
     without_states: "Policy | None" = None
+    # The answer is JSON, a call or one of a grammar's choices.
+    is_structured: bool = False
+    leaf_heads: Mapping[str, Head] = field(default_factory=dict)
+    # The policy for an answer that calls tools, where those are judged.
+    for_calls: "Policy | None" = None
 
     @classmethod
     def choose(
@@ -49,32 +56,37 @@ class Policy:
         head = origin = None
         if calibration and language in calibration.meta_prompts:
             names = [source.name for source in sources]
-            if head := calibration.head_for(offer.task, names):
+            if head := calibration.head_for(offer.task, names, structured=offer.is_structured):
                 origin = head.origin or calibration.source
-            else:
+            elif not offer.is_structured:
                 head = _stand_in(calibration, names)
         threshold: float | None = default_threshold if options.min_confidence is None else options.min_confidence
         if options.max_risk is not None:
-            if head is None or calibration is None or calibration.source != "own":
+            if calibration is None or calibration.source != "own" or not (head or offer.is_structured):
                 raise RequestError(
                     "abstention.max_risk needs a calibration fitted on your own rows, for requests like this "
                     "one: run `knowsvc calibrate`",
                     param="abstention.max_risk",
                 )
-            threshold = head.bound.threshold(options.max_risk) if head.bound and origin == "own" else None
+            threshold = head.bound.threshold(options.max_risk) if head and head.bound and origin == "own" else None
         read = head.sources if head else ()
         sources = [each for each in sources if not each.on_demand or each.name in read or each.is_asked_for(options)]
         fallback = (
             cls.choose(offer._replace(has_states=False), release, calibration, default_threshold) if probes else None
         )
-        return cls(options, release, offer.task, language, sources, head, origin, threshold, probes, fallback)
+        chosen = options, release, offer.task, language, sources, head, origin, threshold, probes, fallback
+        return cls(*chosen, offer.is_structured, calibration.leaf_heads if calibration else {})
+
+    def of(self, prompt: Prompt, draft: Draft) -> "Policy":
+        """The policy that judges this answer."""
+        return self.for_calls if self.for_calls and prompt.is_called_by(draft) else self
 
     @property
     def always_scores(self) -> bool:
         """Whether even a reply that seems to claim nothing gets a confidence."""
         options = self.options
         strict = options.max_risk is not None or self.threshold == 1 or options.decide == "early"
-        return strict or options.task not in (None, "chat") or self.task == "fields"
+        return strict or options.task not in (None, "chat") or self.is_structured
 
     def relies_on(self, source: Source) -> bool:
         """Whether the verdict fails closed with this source's pass."""
@@ -129,6 +141,8 @@ class Policy:
     def _confidence(self, signals: Signals) -> float:
         if self.head:
             return self.head.confidence(signals)
+        if self.is_structured and self.options.decide == "after":
+            return sigmoid(signals["fields_log_odds" if self.task == "fields" else "option_log_odds"])
         return signals["meta_yes"] if self.options.decide == "early" else math.exp(signals["mean_logprob"])
 
 

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from knowsvc.calibration.heads import Calibration, signals_key
 from knowsvc.chat.escaping import Escaper
@@ -50,7 +50,8 @@ class PreparedRequest:
 
     def hedges(self, knowledge: Knowledge) -> bool:
         claims = knowledge.reason not in ("tool_call", "empty_answer", "model_declined", "no_claim")
-        return self.policy.options.mode == "hedge" and claims and self.chat.is_free_text
+        is_prose = self.chat.is_free_text and knowledge.task != "fields"
+        return self.policy.options.mode == "hedge" and claims and is_prose
 
     def in_callers_text(self, knowledge: Knowledge) -> Knowledge:
         """The verdict with its offsets into the text as it was sent, and not as it was escaped."""
@@ -75,12 +76,20 @@ class Preparer:
         chat = ChatRequest(_MARK_ESCAPER.request(body) if release.states_confidence else body)
         # Any other name that the engine accepts is an adapter that knowsvc knows nothing about.
         is_ours = chat.model is None or chat.model in model.names
-        marked, calibrates = release.states_confidence and is_ours, is_ours and chat.is_free_text
-        prompt = Prompt(request.chat.messages, request.chat.documents, chat.grammar_choices)
+        marked, prompt = release.states_confidence and is_ours, Prompt.of(request.chat)
+        task = _task_of(request, prompt)
+        offer = Offer(request.options, task, False, marked and chat.is_free_text, bool(prompt.choices))
+        # Under a grammar the logprobs come after its mask, where what was fitted on free text does not hold.
+        calibrates = is_ours and (chat.is_free_text or offer.is_structured)
         calibration = release.calibration if calibrates else None
         probes = release.probes if calibration and _reads_states(request, calibration) else None
-        offer = Offer(request.options, _task_of(request, prompt), probes is not None, marked and chat.is_free_text)
-        policy = Policy.choose(offer, release.id, calibration, self._default_threshold, probes)
+        offer = offer._replace(has_states=probes is not None)
+        choose = functools.partial(
+            Policy.choose, release=release.id, calibration=calibration, default_threshold=self._default_threshold
+        )
+        policy = choose(offer, probes=probes)
+        if request.options.calls == "judge" and chat.offers_tools:
+            policy = replace(policy, for_calls=choose(offer._replace(task="fields"), probes=probes))
         meta_prompt = release.meta_prompt(policy.language)
         return PreparedRequest(
             chat,
@@ -104,7 +113,7 @@ def _task_of(request: Request, prompt: Prompt) -> TaskName:
         return request.options.task
     if request.options.mode == "off":
         return "recall"
-    return "fields" if request.chat.asks_for_json else detect(prompt).name
+    return detect(prompt).name
 
 
 def _reads_states(request: Request, calibration: Calibration) -> bool:

@@ -1,6 +1,7 @@
 """Run one request, and keep all that the model showed. Any later signal can then be read without the model."""
 
 import base64
+import dataclasses
 from contextlib import aclosing
 from dataclasses import dataclass, replace
 from typing import Self
@@ -57,7 +58,7 @@ class RecordedAnswer:
         }
         fields = {name: getattr(draft, name) for name in _DRAFT_FIELDS}
         return {
-            "prompt": {name: getattr(self.evidence.prompt, name) for name in ("messages", "documents", "choices")},
+            "prompt": {each.name: getattr(self.evidence.prompt, each.name) for each in dataclasses.fields(Prompt)},
             "task": self.evidence.task.name,
             "meta_prompt": self.meta_prompt,
             "draft": fields | {"entries": list(map(_lean, draft.entries)), "stated": draft.stated},

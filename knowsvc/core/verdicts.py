@@ -1,12 +1,13 @@
 """From evidence to a verdict. Nothing here runs a model, so a recording can be judged again."""
 
 import asyncio
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
+from knowsvc.core import structured
 from knowsvc.core.policy import Policy
 from knowsvc.protocol import Knowledge, Reason, Sentence, Support
 from knowsvc.signals import stated, states
-from knowsvc.signals.base import Claim, Evidence, Signals, Source, Unscorable
+from knowsvc.signals.base import Claim, Evidence, Signals, read
 from knowsvc.signals.tokens import mean_logprob
 from knowsvc.tasks import chat
 from knowsvc.text.refusals import declines, voices_doubt
@@ -17,7 +18,9 @@ _FEW_CHARACTERS = 4000
 
 
 def judge(evidence: Evidence, policy: Policy) -> Knowledge:
-    whole = _whole(evidence, _for_states_of(evidence, policy))
+    whole = _whole(evidence, _for_answer(evidence, policy))
+    if whole.task == "choice" and not evidence.draft.calls:
+        whole = structured.with_options(evidence, whole)
     return explained(evidence, policy, whole) if policy.options.sentences else whole
 
 
@@ -32,7 +35,7 @@ def explained(evidence: Evidence, policy: Policy, whole: Knowledge) -> Knowledge
     """The verdict with each of its sentences. A verdict on fields has those instead."""
     if whole.sentences is not None or whole.fields is not None:
         return whole
-    policy = _for_states_of(evidence, policy)
+    policy = _for_answer(evidence, policy)
     return whole.model_copy(update={"sentences": [_sentence(at, evidence, policy, whole) for at in evidence.sentences]})
 
 
@@ -41,29 +44,23 @@ def judge_early(evidence: Evidence, policy: Policy) -> Knowledge | None:
     return None if _failure(evidence, policy) else policy.judge(_before_answer(evidence, policy))
 
 
-def read(sources: Iterable[Source], claim: Claim) -> tuple[Signals, Reason | None]:
-    """The signals of every source whose pass did not fail, and the first reason that one gives to fail closed."""
-    signals: Signals = {}
-    reason = None
-    for source in sources:
-        if (result := claim.evidence.passes.get(source.name)) is None or not result.failure:
-            try:
-                signals |= source.read(claim)
-            except Unscorable as error:
-                reason = reason or error.reason
-    return signals, reason
-
-
-def _for_states_of(evidence: Evidence, policy: Policy) -> Policy:
+def _for_answer(evidence: Evidence, policy: Policy) -> Policy:
+    policy = policy.of(evidence.prompt, evidence.draft)
     return policy.without_states if policy.without_states and not evidence.has_states else policy
 
 
 def _whole(evidence: Evidence, policy: Policy) -> Knowledge:
     draft = evidence.draft
-    if draft.calls:
+    if draft.calls and policy.options.calls == "deliver":
         return policy.judge({}, "tool_call")
+    if policy.task == "fields":
+        return structured.on_fields(evidence, policy, _failure(evidence, policy))
     if draft.is_empty:
         return policy.judge(_before_answer(evidence, policy), "empty_answer")
+    if policy.is_structured:
+        return structured.on_label(evidence, policy, _failure(evidence, policy))
+    if fault := structured.fault(evidence):
+        return policy.judge(_before_answer(evidence, policy), fault)
     reply = Claim(evidence, evidence.sentences, probes=policy.probes)
     if _claims_nothing(reply, policy):
         return policy.judge(_before_answer(evidence, policy), "no_claim")
@@ -97,7 +94,7 @@ def _sentence(span: Span, evidence: Evidence, policy: Policy, whole: Knowledge) 
     """A sentence is judged as if it were the whole answer, unless the model has stated its confidence."""
     draft = evidence.draft
     start, end = (draft.start + offset for offset in span)
-    if whole.confidence is None or whole.reason == "model_declined":
+    if whole.confidence is None or whole.reason == "model_declined" or policy.is_structured:
         confidence = whole.confidence
     elif draft.stated and stated.SIGNAL in whole.signals:
         confidence = draft.stated.confidence_of(start, end)

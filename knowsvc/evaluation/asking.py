@@ -6,6 +6,7 @@ from pathlib import Path
 
 from knowsvc.chat.draft import answer_of
 from knowsvc.chat.prompts import with_suffix
+from knowsvc.chat.request import ChatRequest
 from knowsvc.common.client import Client
 from knowsvc.common.identity import digest
 from knowsvc.core.recording import RecordedAnswer
@@ -36,7 +37,14 @@ def question_key(question: Question) -> str:
     parts: list[object] = [question.question, question.messages, question.context, question.answers, question.language]
     parts += [question.response, question.correct]
     # Rows without these keep the keys that earlier reports gave them, so that they still pair.
-    structure = [question.choices, question.fields, question.response_format, question.tools, question.calls]
+    structure: list[object] = [
+        question.choices,
+        question.fields,
+        question.response_format,
+        question.tools,
+        question.calls,
+    ]
+    structure += filter(None, [question.tool_choice, question.structured_outputs])
     return digest(json.dumps(parts + structure if any(structure) else parts))
 
 
@@ -73,8 +81,9 @@ class Asker:
             "sentences": bool(self._plan.belief_samples),
         }
         # A row whose task the server would not detect names it, as its application would have to.
-        named = question.task if question.task not in (None, "chat", detect(Prompt(messages)).name) else None
-        options |= {"task": named, "check": self._plan.check or None}
+        detected = "fields" if question.tools else detect(Prompt.of(ChatRequest(self._plan.request(question)))).name
+        named = question.task if question.task not in (None, "chat", detected) else None
+        options |= {"task": named, "check": self._plan.check or None, "calls": "judge" if question.tools else None}
         controls: Json = {}
         try:
             answer = await self._answer(question, key, self._request(question, {"mode": "flag", **options}))

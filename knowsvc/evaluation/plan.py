@@ -52,7 +52,8 @@ class Plan:
     def request(self, question: Question) -> Json:
         """The question's chat request, before the options of sampling and of the verdict."""
         request = {"messages": self.messages(question), "max_tokens": self.token_limit(question.task)}
-        structure = {"response_format": question.response_format, "tools": list(question.tools)}
+        structure: Json = {"response_format": question.response_format, "tools": list(question.tools)}
+        structure |= {"tool_choice": question.tool_choice, "structured_outputs": question.structured_outputs}
         return request | {name: value for name, value in structure.items() if value}
 
     def messages(self, question: Question) -> list[Json]:
@@ -61,7 +62,7 @@ class Plan:
         last = max(index for index, message in enumerate(messages) if message["role"] == "user")
         if question.context and not _holds(question.messages or (), question.context):
             messages[last] = _with_prefix(messages[last], question.context)
-        if question.choices and not _lists_its_options(question):
+        if question.choices and not (question.structured_outputs or _lists_its_options(question)):
             messages[last] = with_suffix(messages[last], _option_lines(question.choices))
         if self.instruction:
             messages[-1] = with_suffix(messages[-1], self.instruction)

@@ -44,7 +44,6 @@ class Replay:
     def judged(self, recorded: RecordedAnswer, language: Language = "en") -> RecordedAnswer:
         """A calibration that was fitted with another meta prompt judges without the meta pass."""
         calibration, evidence, origin = self._calibration, recorded.evidence, recorded.origin
-        calibration = None if evidence.task.name == "fields" else calibration
         probes = None
         if calibration and calibration.has_probes and evidence.draft.states is not None:
             probes = self._probes = self._probes or Probes(calibration.all_probes(origin.default_depth))
@@ -55,9 +54,10 @@ class Replay:
             samples=SAMPLES if "samples" in evidence.passes else 0,
             meta=has_meta and "meta" in evidence.passes,
             check="check" in evidence.passes,
+            calls="judge",
         )
         states_confidence = "stated_confidence" in recorded.knowledge.signals
-        offer = Offer(options, evidence.task.name, probes is not None, states_confidence)
+        offer = Offer(options, evidence.task.name, probes is not None, states_confidence, bool(evidence.prompt.choices))
         policy = Policy.choose(offer, self._release, calibration, self._threshold, probes)
         knowledge = verdicts.judge(evidence.read_out(probes, origin.depths) if probes else evidence, policy)
         return replace(recorded, knowledge=knowledge)

@@ -23,6 +23,16 @@ class ClaimSignals(BaseModel):
     states: PooledStates | None = None
 
 
+class FieldRow(BaseModel):
+    """One leaf of a structured answer. Where its row is for a fit, one that the model chose has signals and states."""
+
+    path: str
+    confidence: float | None
+    correct: bool | None = None
+    signals: dict[str, float] = {}
+    states: PooledStates | None = None
+
+
 class Row(BaseModel):
     # Identifies the prompt and its gold answers, so that runs can be resumed and paired.
     key: str
@@ -52,6 +62,7 @@ class Row(BaseModel):
     idk_correct: bool | None = None
     # For each sentence that has a confidence; None where no samples were drawn.
     beliefs: list[Belief] | None = None
+    fields: list[FieldRow] = []
     # These are set where the row is for a fit.
     meta_prompt: str | None = None
     states: PooledStates | None = None
@@ -61,6 +72,11 @@ class Row(BaseModel):
     def is_measured(self) -> bool:
         """It is graded, and its reply makes a claim. Only such rows are in a report's figures."""
         return self.correct is not None and self.task != "chat" and self.reason != "no_claim"
+
+    @property
+    def is_structured(self) -> bool:
+        """Its answer is JSON, a call, or one of a grammar's choices."""
+        return self.task == "fields" or "option_log_odds" in self.signals
 
     @property
     def is_well_formed(self) -> bool:

@@ -3,8 +3,10 @@
 from knowsvc.signals.base import Offer, Source
 from knowsvc.signals.check import CheckPass
 from knowsvc.signals.claim import ClaimTokens
+from knowsvc.signals.fields import FieldScores, ProbedFieldScores
 from knowsvc.signals.logprobs import Logprobs
 from knowsvc.signals.meta import MetaPass
+from knowsvc.signals.options import OptionShare, OptionState
 from knowsvc.signals.samples import Samples
 from knowsvc.signals.stated import StatedConfidence
 from knowsvc.signals.states import CheckState, HiddenStates
@@ -21,6 +23,10 @@ SOURCES: list[Source] = [
     CheckPass(),
     CheckState(),
     StatedConfidence(),
+    FieldScores(),
+    ProbedFieldScores(),
+    OptionShare(),
+    OptionState(),
 ]
 
 
@@ -29,4 +35,5 @@ def offered(offer: Offer) -> list[Source]:
     if offer.options.mode == "off":
         return []
     early = offer.options.decide == "early"
-    return [source for source in SOURCES if source.is_offered(offer) and not (early and source.reads_answer)]
+    fitting = (source for source in SOURCES if source.structured in (None, offer.is_structured))
+    return [source for source in fitting if source.is_offered(offer) and not (early and source.reads_answer)]

@@ -1,12 +1,13 @@
 """What a signal source is, and the evidence that it reads."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
 
 from knowsvc.chat.draft import Draft, Token
+from knowsvc.chat.leaves import Leaf, call_leaves, json_leaves
 from knowsvc.chat.passages import Passage
 from knowsvc.chat.request import ChatRequest
 from knowsvc.chat.states import States
@@ -79,6 +80,14 @@ class Evidence:
         texts = [self.draft.answer[start:end] for start, end in self.sentences]
         return dict(zip(self.sentences, support(self.prompt.question, self.prompt.passages, texts), strict=True))
 
+    @cached_property
+    def leaves(self) -> list[Leaf]:
+        """Those of its calls, or else of its JSON. It raises `Malformed` where there are none to score."""
+        prompt = self.prompt
+        if self.draft.calls or (prompt.schema is None and prompt.is_called_by(self.draft)):
+            return call_leaves(self.draft, prompt.functions, forced=prompt.forces_tool)
+        return json_leaves(self.draft, prompt.schema)
+
     def read_out(self, probes: Probes, depths: Sequence[int]) -> Self:
         """From evidence with the states themselves, to what an engine gives through the readout of these probes."""
 
@@ -100,6 +109,8 @@ class Claim:
     is_whole: bool = True
     # The probes whose readout gave the evidence's states.
     probes: Probes | None = None
+    # For a structured answer: each leaf's log-odds of being right, by the name of the source that reads them.
+    leaf_log_odds: Mapping[str, Sequence[float]] = field(default_factory=dict)
 
     @cached_property
     def text(self) -> str:
@@ -123,6 +134,13 @@ class Offer(NamedTuple):
     task: TaskName = "recall"
     has_states: bool = False
     states_confidence: bool = False
+    # A grammar allows only the listed choices.
+    has_labels: bool = False
+
+    @property
+    def is_structured(self) -> bool:
+        """A program will read the answer, and what was fitted on free text does not hold for it."""
+        return self.task == "fields" or (self.task == "choice" and self.has_labels)
 
 
 @dataclass(frozen=True)
@@ -157,6 +175,8 @@ class Source(ABC):
     reads_answer: ClassVar[bool] = True
     # It runs only where the head reads it, or the request asks for it. The others always do, for later fits on labels.
     on_demand: ClassVar[bool] = False
+    # Whether it is for structured answers or for free text. None stands for both.
+    structured: ClassVar[bool | None] = False
 
     def is_offered(self, offer: Offer) -> bool:
         return True
@@ -175,3 +195,16 @@ class Source(ABC):
     @abstractmethod
     def read(self, claim: Claim) -> Signals:
         """Whatever of its signals the evidence allows. It may raise `Unscorable`."""
+
+
+def read(sources: Iterable[Source], claim: Claim) -> tuple[Signals, Reason | None]:
+    """The signals of every source whose pass did not fail, and the first reason that one gives to fail closed."""
+    signals: Signals = {}
+    reason = None
+    for source in sources:
+        if (result := claim.evidence.passes.get(source.name)) is None or not result.failure:
+            try:
+                signals |= source.read(claim)
+            except Unscorable as error:
+                reason = reason or error.reason
+    return signals, reason

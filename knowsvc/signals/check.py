@@ -2,7 +2,7 @@
 
 from types import MappingProxyType
 
-from knowsvc.chat.draft import Draft
+from knowsvc.chat.draft import Draft, call_text
 from knowsvc.chat.prompts import check_request
 from knowsvc.protocol import Abstention
 from knowsvc.signals import yes_or_no
@@ -14,6 +14,7 @@ class CheckPass(Source):
     name = "check"
     directions = MappingProxyType({"check_log_odds": 1, "check_mass": 0})
     optional = on_demand = True
+    structured = None
 
     def is_offered(self, offer: Offer) -> bool:
         return offer.options.meta if offer.options.check is None else offer.options.check
@@ -22,7 +23,9 @@ class CheckPass(Source):
         return bool(options.check)
 
     async def after(self, context: PassContext, draft: Draft) -> PassResult:
-        return await yes_or_no.run(context.direct_engine, [check_request(context.request.body, plain(draft.answer))])
+        calls = "\n".join(map(call_text, draft.tool_calls))
+        answer = calls or (draft.answer if context.request.asks_for_json else plain(draft.answer))
+        return await yes_or_no.run(context.direct_engine, [check_request(context.request.body, answer)])
 
     def read(self, claim: Claim) -> Signals:
         result = claim.evidence.passes.get(self.name)

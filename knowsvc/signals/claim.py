@@ -10,12 +10,9 @@ from types import MappingProxyType
 
 from knowsvc.chat.draft import Token, token_text
 from knowsvc.signals.base import Claim, Signals, Source
-from knowsvc.signals.tokens import TOP_K, is_logprob, tail_mass
+from knowsvc.signals.tokens import TOP_K, damped, held, is_logprob, tail_mass
 from knowsvc.text.novelty import GRAMMAR, word_set
 from knowsvc.text.words import normalise
-
-# One token far below this says no more than that the model would never have written it.
-_LEAST = -12.0
 
 
 class ClaimTokens(Source):
@@ -46,12 +43,12 @@ class ClaimTokens(Source):
         asked, words = word_set(claim.evidence.prompt.question), claim.new_words or [claim.tokens]
         openings = [_opening(word[0], draft.entries[word[0].position].get("top_logprobs", []), asked) for word in words]
         firsts = [logprob for logprob, _ in openings]
-        rests = [sum(_held(token) for token in word[1:]) for word in words]
+        rests = [sum(held(token) for token in word[1:]) for word in words]
         whole = [first + rest for first, rest in zip(firsts, rests, strict=True)]
         return {
-            "claim_first_logprob": _damped(whole[0]),
-            "claim_mean_logprob": fmean(map(_damped, whole)),
-            "claim_min_logprob": _damped(min(whole)),
+            "claim_first_logprob": damped(whole[0]),
+            "claim_mean_logprob": fmean(map(damped, whole)),
+            "claim_min_logprob": damped(min(whole)),
             # How far the model preferred another word. That is 0 in a greedy answer, and tells on another's reply.
             "claim_regret": math.log1p(max(regret for _, regret in openings)),
             # A name that the model knows is certain once it has begun. An invented one is in doubt to its end.
@@ -72,7 +69,7 @@ def _opening(token: Token, alternatives: list[dict[str, object]], asked: frozens
 
     An alternative that would only have worded the answer otherwise, such as "The" before "Paris", is no rival.
     """
-    own, logprob = _word(token.text), _held(token)
+    own, logprob = _word(token.text), held(token)
     ranked = sorted(zip(token.alternatives, alternatives, strict=True), key=lambda each: -(each[0] or 0))[:TOP_K]
     others = [(_word(token_text(entry)), value) for value, entry in ranked if is_logprob(value)]
     others = [(word, value) for word, value in others if word != own]
@@ -82,12 +79,3 @@ def _opening(token: Token, alternatives: list[dict[str, object]], asked: frozens
 
 
 _word = lru_cache(maxsize=16384)(normalise)
-
-
-def _held(token: Token) -> float:
-    return max(_LEAST, min(token.logprob or 0.0, 0.0))
-
-
-def _damped(logprob: float) -> float:
-    """The step from sure to unsure says more than the step from unlikely to less likely still."""
-    return -math.log1p(-logprob)

@@ -11,7 +11,7 @@ class MetaPass(Source):
     name = "meta"
     # `meta_yes` says what the log-odds do, and they are on the scale that a logistic model reads.
     directions = MappingProxyType({"meta_log_odds": 1, "meta_mass": 0})
-    optional, reads_answer = True, False
+    optional, reads_answer, structured = True, False, None
 
     def is_offered(self, offer: Offer) -> bool:
         return offer.options.meta

@@ -22,8 +22,10 @@ _ROWS: dict[str, Callable[[Claim], Sequence[int] | slice]] = {
     "claim": lambda claim: _at(claim.tokens),
     "new_words": lambda claim: _at([token for word in claim.new_words for token in word] or claim.tokens),
     "last": lambda claim: _at(claim.tokens[-1:]),
+    "before": lambda claim: [token.position for token in claim.tokens[:1]],
 }
-POOLS = (*_ROWS, "check")
+# Those that a fit on free text may read.
+POOLS = ("all", "prompt", "claim", "new_words", "last", "check")
 
 
 class HiddenStates(Source):

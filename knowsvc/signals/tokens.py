@@ -16,6 +16,9 @@ TOP_K = 5
 # vLLM lists the sampled token first, and that pushes out the last of the top.
 TOP_LOGPROBS = TOP_K + 1
 
+# One token far below this says no more than that the model would never have written it.
+_LEAST = -12.0
+_NO_TAIL = 1e-4
 _WORD = re.compile(rf"[{HAN}]|[^\W_{HAN}]+")
 
 
@@ -58,4 +61,16 @@ def new_words(said: list[Word], asked: frozenset[str]) -> list[Word]:
 def tail_mass(token: Token) -> float | None:
     """The probability outside the top k: high where the model has many candidates and no favourite."""
     top = sorted(filter(is_logprob, token.alternatives), reverse=True)[:TOP_K]
-    return max(0.0, 1 - sum(map(math.exp, top))) if len(top) == TOP_K else None
+    tail = max(0.0, 1 - sum(map(math.exp, top)))
+    # A grammar may allow fewer than k.
+    return tail if len(top) == TOP_K or tail < _NO_TAIL else None
+
+
+def held(token: Token) -> float:
+    """Its logprob, held to the range in which that means something."""
+    return max(_LEAST, min(token.logprob or 0.0, 0.0))
+
+
+def damped(logprob: float) -> float:
+    """The step from sure to unsure says more than the step from unlikely to less likely still."""
+    return -math.log1p(-logprob)

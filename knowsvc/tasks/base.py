@@ -1,11 +1,13 @@
 """A request as the tasks read it, and what every task does."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
+from knowsvc.chat.draft import Draft
 from knowsvc.chat.passages import Passage, Reading, document_text
 from knowsvc.chat.request import ChatRequest, text_of
 from knowsvc.protocol import Json, TaskName
@@ -15,6 +17,7 @@ from knowsvc.text.words import Span
 
 _SYSTEM = ("system", "developer")
 _TOOL = ("tool", "function")
+_MARKUP = re.compile(r"[<\[{]")
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,11 @@ class Prompt:
         earlier = (Reading(self.texts[at], from_user=True).rest for at in reversed(self._users[:-1]))
         return self._last.rest or next(filter(None, earlier), "")
 
+    @property
+    def last_turn(self) -> str:
+        """All of the user's last message."""
+        return self.texts[self._users[-1]] if self._users else ""
+
     @cached_property
     def passages(self) -> list[Passage]:
         found = [
@@ -62,6 +70,15 @@ class Prompt:
         if self._last and self._last.options:
             return self._last.options
         return next((each.options for each in self._system.values() if each.options), ())
+
+    def is_called_by(self, draft: Draft) -> bool:
+        """An engine hands over as text a call that is cut off, or that it cannot parse."""
+        if draft.calls or not self.functions:
+            return bool(draft.calls)
+        if not (opening := _MARKUP.search(draft.answer)):
+            return draft.cut_off and not draft.answer
+        names = (str(function.get("name")) for function in self.functions)
+        return (draft.cut_off and not opening.start()) or any(name in draft.answer[opening.end() :] for name in names)
 
     @cached_property
     def texts(self) -> list[str]:

@@ -1,6 +1,7 @@
 """Record a model's answers to the questions that its shipped calibration is fitted on. An interrupted run resumes.
 
-    python -m scripts.shipped.record HuggingFaceTB/SmolLM2-360M-Instruct --begin BEGIN.jsonl --smalltalk SMALLTALK.jsonl
+    python -m scripts.shipped.record HuggingFaceTB/SmolLM2-360M-Instruct \\
+        --begin BEGIN.jsonl --smalltalk SMALLTALK.jsonl --snips SNIPS.jsonl --bfcl BFCL.jsonl
 
 The public sets are those whose licences allow shipping the result. Each takes a name or a question file, and must hold
 none of the questions that the calibration will be tested on. The files in `data/` are model-written.
@@ -10,6 +11,7 @@ import argparse
 import asyncio
 import random
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -20,7 +22,7 @@ from knowsvc.evaluation.plan import Plan
 from knowsvc.evaluation.questions import Question, load_questions
 from knowsvc.evaluation.rows import Row
 from knowsvc.evaluation.runner import ask_all
-from scripts.shipped import layouts, written
+from scripts.shipped import layouts, structured, written
 
 # Each set's default source, and how many of its questions are asked.
 PUBLIC = {
@@ -33,6 +35,8 @@ PUBLIC = {
     "svamp": ("svamp:train", 400),
     "begin": (None, 300),
     "smalltalk": (None, 600),
+    "snips": (None, 600),
+    "bfcl": (None, 170),
 }
 # The ways to ask a closed-book question, each as often as it stands here.
 STYLES = [
@@ -74,6 +78,21 @@ async def main(arguments: argparse.Namespace) -> None:
         await record("reasoning", [*public("svamp"), *written.sums(draw)])
         talk = [replace(each, set="chat" if each.set == "small_talk" else "claims") for each in public("smalltalk")]
         await record("kinds", [*talk, *written.kinds()])
+        for name, questions in _structured(public, random.Random(1)).items():
+            # A recalled answer that runs to a sentence cannot be graded as a field, so it is cut off, and left out.
+            await record(name, questions, Plan(max_tokens=16 if name == "recalled" else 96))
+
+
+def _structured(public: Callable[[str], list[Question]], draw: random.Random) -> dict[str, list[Question]]:
+    labelled = [*map(structured.labelled, public("clinc")), *map(structured.chosen, public("arc")[:100])]
+    easy = [each for each in written.choices(draw) if each.response is None]
+    return {
+        "extraction": list(structured.extraction(public("snips"))),
+        "records": list(structured.records(draw, 220)),
+        "recalled": list(structured.recalled(draw.sample(written.easy(), 160), draw)),
+        "calls": list(map(structured.called, public("bfcl"))),
+        "labels": [*labelled, *map(structured.chosen, easy[:120])],
+    }
 
 
 if __name__ == "__main__":

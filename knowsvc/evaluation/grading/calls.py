@@ -6,7 +6,8 @@ from statistics import fmean
 
 from scipy.optimize import linear_sum_assignment
 
-from knowsvc.evaluation.grading.values import pointer, same_value
+from knowsvc.chat.leaves import pointer
+from knowsvc.evaluation.grading.values import same_value
 from knowsvc.protocol import Json
 
 
@@ -20,13 +21,14 @@ def grade_arguments(gold: Sequence[Json], calls: Sequence[Json]) -> dict[str, bo
     A call is OpenAI's, or only its `function`. It is held against the gold call that fits it best.
     """
     made = [call.get("function", call) for call in calls]
-    grades = {f"/{at}/name": False for at in range(len(made))}
+    grades: dict[str, bool] = {}
     if gold and made:
         table = [[_compared(ours, theirs, f"/{at}") for ours in gold] for at, theirs in enumerate(made)]
         shares = [[fmean(each.values()) for each in row] for row in table]
         for at, best in zip(*linear_sum_assignment(shares, maximize=True), strict=True):
             grades |= table[at][best]
-    return grades
+    unwanted = (at for at in range(len(made)) if f"/{at}/name" not in grades)
+    return grades | {f"/{at}/{part}": False for at in unwanted for part in ("name", "arguments")}
 
 
 def _compared(gold: Json, call: Json, path: str) -> dict[str, bool]:

@@ -2,10 +2,11 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import zip_longest
 
-from knowsvc.evaluation.grading.values import is_empty, leaves, pointer, same_value
+from knowsvc.chat.leaves import is_empty, pointer
+from knowsvc.evaluation.grading.values import leaves, same_value
 from knowsvc.protocol import Json
 
 _OPENING = re.compile(r'\{\s*["}]')
@@ -21,6 +22,13 @@ def grade_fields(gold: Json, reply: str) -> dict[str, bool]:
         return dict(_compared(gold, json.JSONDecoder().raw_decode(reply, opening.start() if opening else 0)[0], ""))
     except (ValueError, RecursionError):
         return {"": False}
+
+
+def grade_at(path: str, grades: Mapping[str, bool]) -> bool:
+    """A leaf's grade, or that of the nearest part that holds it. What neither side has was rightly left out."""
+    steps = path.split("/")
+    holders = ("/".join(steps[:end]) for end in range(len(steps), 0, -1))
+    return next((grades[each] for each in holders if each in grades), True)
 
 
 def _compared(gold: object, said: object, path: str) -> Iterator[tuple[str, bool]]:

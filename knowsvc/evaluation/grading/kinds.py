@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from knowsvc.evaluation.grading.aliases import matches_exactly
 from knowsvc.evaluation.grading.calls import grade_calls
-from knowsvc.evaluation.grading.dates import grade_date, read_date
+from knowsvc.evaluation.grading.dates import grade_date
 from knowsvc.evaluation.grading.fields import grade_fields
 from knowsvc.evaluation.grading.formulas import grade_formula, is_formula
 from knowsvc.evaluation.grading.names import grade_names
@@ -15,6 +15,7 @@ from knowsvc.evaluation.grading.worked import conclusion, is_worked
 from knowsvc.evaluation.grading.yes_no import gold_yes_no, grade_yes_no
 from knowsvc.evaluation.questions import Question
 from knowsvc.protocol import Json
+from knowsvc.text.dates import read_date
 from knowsvc.text.options import chosen_option
 from knowsvc.text.refusals import declines
 

@@ -4,17 +4,14 @@ import re
 import unicodedata
 from collections.abc import Iterator
 
-from knowsvc.evaluation.grading.dates import read_date
+from knowsvc.chat.leaves import is_empty, pointer
 from knowsvc.evaluation.grading.quantities import read_quantity
+from knowsvc.text.dates import read_date
 
 # An operator or a sign stays, and so does a point or a comma inside a number.
 _IGNORED = re.compile(r"\A(?:the|an?) (?=\w)|[\s_'’\"!?\u0300-\u036f]|[.,](?![0-9])|(?<=[a-z]{2})-(?=[a-z])")
 # A zero at the start makes it a code, such as a postcode, and no number.
 _CODE = re.compile(r"0[0-9]+")
-
-
-def is_empty(value: object) -> bool:
-    return value is None or value in ("", [], {})
 
 
 def same_value(gold: object, said: object) -> bool:
@@ -33,10 +30,6 @@ def same_value(gold: object, said: object) -> bool:
     quantity, other = read_quantity(ours), read_quantity(theirs)
     # Nothing is rounded here: a program takes the value as it is.
     return bool(quantity and other and quantity._replace(decimals=0).equals(other))
-
-
-def pointer(parent: str, key: object) -> str:
-    return f"{parent}/{str(key).replace('~', '~0').replace('/', '~1')}"
 
 
 def leaves(value: object, path: str) -> Iterator[tuple[str, object]]:

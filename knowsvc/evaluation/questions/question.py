@@ -33,6 +33,9 @@ class Question:
 
     An argument that has "" among its allowed values may be left out.
     """
+    tool_choice: str | Json | None = None
+    structured_outputs: Json | None = None
+    """vLLM's option of that name. Its `choice` holds the reply to a list of labels."""
     needs_judge: bool = False
     """The logged reply has neither a gold answer nor a grade, so empty `answers` do not mean that none is right."""
 

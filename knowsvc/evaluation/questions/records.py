@@ -72,6 +72,8 @@ class _RowReader:
             response_format=self._structure("response_format", structures.response_format),
             tools=tools,
             calls=self._structure("calls", lambda value: structures.calls(value, tools)),
+            tool_choice=self._read("tool_choice", structures.tool_choice),
+            structured_outputs=self._structure("structured_outputs", structures.json_object),
         )
         if chat and chat.calls and row.calls is None:
             row = replace(row, calls=self._parse("the last turn", lambda v: structures.calls(v, tools), chat.calls))
@@ -168,6 +170,8 @@ class _RowReader:
     def _task_by_shape(self, row: Question) -> TaskName | None:
         if row.fields is not None or row.calls is not None:
             return "fields"
+        if row.structured_outputs and "choice" in row.structured_outputs:
+            return "choice"
         return "choice" if row.choices else "grounded" if row.context else "reasoning" if self._is_worked else None
 
     def _structure(self, field: str, parse: Callable[[object], T]) -> T | None:

@@ -24,6 +24,8 @@ USUAL: Names = {
     "response_format": ["response format"],
     "tools": ["tools"],
     "calls": ["calls"],
+    "tool_choice": ["tool choice"],
+    "structured_outputs": ["structured outputs"],
     "response": ["response"],
     "correct": ["correct"],
     "task": ["task"],

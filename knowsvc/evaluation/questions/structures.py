@@ -37,6 +37,14 @@ def tools(value: object) -> tuple[Json, ...]:
     return tuple({"type": "function", "function": {k: v for k, v in f.items() if k != "type"}} for f, _ in found)
 
 
+def tool_choice(value: object) -> str | Json:
+    """As a request has it, or a tool's bare name."""
+    if cells.is_structured(value):
+        return json_object(value)
+    name = cells.text(value)
+    return name if name in ("auto", "required", "none") else {"type": "function", "function": {"name": name}}
+
+
 def calls(value: object, offered: tuple[Json, ...]) -> tuple[Json, ...]:
     """Gold calls that list each argument's allowed values, from those or from calls as a model makes them."""
     schemas = {tool["function"]["name"]: tool["function"].get("parameters") or {} for tool in offered}
