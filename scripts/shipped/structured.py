@@ -20,6 +20,7 @@ _LABELLING = [
     *["Classify this message as one of: {listed}.\n\n{text}"] * 2,
     'Message: "{text}"\n\nWhich topic is it about? The topics are {listed}.',
 ]
+_BRIEFLY = ["Answer in JSON, in a few words.", "Reply as JSON, in one word or two."]
 _NAMES = ("Ada", "Ben", "Chloe", "Dmitri", "Elif", "Farah", "Goran", "Hana", "Kofi", "Lena", "Noor", "Omar", "Yuki")
 _FAMILIES = ("Adler", "Baptiste", "Chen", "Duarte", "Eze", "Fischer", "Gupta", "Haddad", "Ito", "Moreau", "Novak")
 _GOODS = ("kettle", "desk lamp", "backpack", "monitor", "rain jacket", "office chair", "coffee grinder", "tent")
@@ -65,7 +66,7 @@ def recalled(questions: Sequence[Question], draw: random.Random) -> Iterator[Que
     for question in questions:
         name = draw.choice(["answer", "answer", "short_answer", "result"])
         shape = structures.response_format(_object({name: {"type": "string"}}, [name]))
-        asked = f"{question.question} {draw.choice(['Answer in JSON, in a few words.', 'Reply as JSON, in one word or two.'])}"
+        asked = f"{question.question} {draw.choice(_BRIEFLY)}"
         yield Question(asked, task="fields", fields={name: question.answers[0]}, response_format=shape)
 
 
