@@ -68,7 +68,7 @@ def test_vllms_own_options_pass_through(vllm_server):
     assert choice.knowledge["signals"]["claim_log_delay"] > 1
 
 
-@pytest.mark.parametrize("path", ["/v1/responses", "/v1/messages", "/v1/chat/completions/batch", "/invocations"])
+@pytest.mark.parametrize("path", ["/v1/completions", "/v1/chat/completions/batch", "/invocations"])
 def test_a_route_that_would_ignore_abstention_refuses_it(vllm_server, path):
     response = vllm_server.http("POST", path, json=request(abstention=True))
     assert (response.status_code, response.json()["error"]["param"]) == (400, "abstention")

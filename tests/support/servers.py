@@ -27,6 +27,7 @@ ROOT = Path(__file__).parents[2]
 ON_GPU = bool(importlib.util.find_spec("vllm") and shutil.which("nvidia-smi"))
 VLLM_BIN = Path(sys.executable).parent if ON_GPU else ROOT / ".venv-vllm" / "bin"
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+PAGE_ORIGIN = "https://app.example"
 KEYS = {
     "KNOWSVC_API_KEYS": "app-key,other-app-key",
     "KNOWSVC_REVIEWER_KEYS": "reviewer-key",
@@ -116,6 +117,7 @@ def environment(home, context=512):
         "OMP_NUM_THREADS": "1",
         "KNOWSVC_DRAIN_SECONDS": "20",
         "KNOWSVC_AUDIT_RATE": "0",
+        "KNOWSVC_CORS_ORIGINS": PAGE_ORIGIN,
         "KNOWSVC_AUTO_CALIBRATE": "false",
     }
     return inherited | VLLM_ENV | ours

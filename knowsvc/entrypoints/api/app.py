@@ -12,8 +12,8 @@ from knowsvc.entrypoints.api import routes
 from knowsvc.entrypoints.api.http import ERROR_RESPONSES, Route, error_response, json_response
 from knowsvc.entrypoints.api.keys import KeyGuard
 from knowsvc.entrypoints.api.limits import Limits
-from knowsvc.entrypoints.api.mounting import mount
-from knowsvc.errors import NotFoundError, RequestError
+from knowsvc.entrypoints.api.mounting import allow_origins, mount
+from knowsvc.errors import RequestError
 from knowsvc.protocol import Json
 
 router = APIRouter(route_class=Route)
@@ -28,6 +28,7 @@ def create_app(service: Service) -> FastAPI:
     app.include_router(router, responses=ERROR_RESPONSES)
     app.add_middleware(Limits, settings=service.settings)
     app.add_middleware(KeyGuard, settings=service.settings, bound_to=service.settings.host)
+    allow_origins(app, service.settings.cors_origins)
 
     @app.exception_handler(HTTPException)
     async def no_such_route(request: Request, error: HTTPException) -> Response:
@@ -39,15 +40,12 @@ def create_app(service: Service) -> FastAPI:
 
 @router.get("/v1/models")
 async def list_models(request: Request) -> Response:
-    names = routes.service_of(request).engine.model.names
-    return json_response({"object": "list", "data": [_model(name, request) for name in names]})
+    return json_response({"object": "list", "data": _cards(request)})
 
 
 @router.get("/v1/models/{name:path}")
 async def show_model(name: str, request: Request) -> Response:
-    if name not in routes.service_of(request).engine.model.names:
-        raise NotFoundError(f"The model {name!r} does not exist", param="model", code="model_not_found")
-    return json_response(_model(name, request))
+    return routes.model_named(name, _cards(request))
 
 
 @router.get("/health")
@@ -61,5 +59,6 @@ async def metrics() -> Response:
     return Response(generate_latest(), media_type=CONTENT_TYPE_LATEST)
 
 
-def _model(name: str, request: Request) -> Json:
-    return {"id": name, "object": "model", "created": request.app.state.started, "owned_by": "knowsvc"}
+def _cards(request: Request) -> list[Json]:
+    card = {"object": "model", "created": request.app.state.started, "owned_by": "knowsvc"}
+    return [{"id": name, **card} for name in routes.service_of(request).engine.model.names]

@@ -10,9 +10,10 @@ from knowsvc.chat.request import ChatBody
 from knowsvc.core import events
 from knowsvc.core.pipeline import Lease
 from knowsvc.entrypoints.api import chat_format
-from knowsvc.entrypoints.api.http import EventStream, Route, documented_as, json_response, while_connected
+from knowsvc.entrypoints.api.http import Route, documented_as, json_response, while_connected
 from knowsvc.entrypoints.api.keys import Role, caller_of, require
 from knowsvc.entrypoints.api.routes import service_of
+from knowsvc.entrypoints.api.streams import EventStream
 from knowsvc.errors import RequestError
 from knowsvc.protocol import Abstention, Json, Mode
 
@@ -38,7 +39,7 @@ async def chat_completions(
         await while_connected(request.receive, anext(chunks))
         return EventStream(chunks, service.settings.keep_alive_seconds)
     completion = await completed(request, asked)
-    return json_response(completion, headers=_verdict_headers(completion["choices"][0].get("knowledge")))
+    return json_response(completion, headers=verdict_headers(completion["choices"][0].get("knowledge")))
 
 
 @router.post("/v1/replies/score")
@@ -50,7 +51,7 @@ async def score_reply(request: Request, body: Annotated[Json, documented_as(Scor
 def parse(request: Request, body: Json, default_mode: Mode | None = None) -> events.Request:
     if isinstance(options := body.get("abstention"), dict) and options.get("release") is not None:
         require(Role.ADMIN, request.scope, "abstention.release", param="abstention.release")
-    return events.Request.parse(body, default_mode or service_of(request).settings.mode, caller_of(request.scope))
+    return service_of(request).parse(body, caller_of(request.scope), default_mode)
 
 
 def parse_logged(request: Request, body: Json) -> events.Request:
@@ -73,7 +74,7 @@ async def scored(request: Request, body: Json, lease: Lease | None = None) -> Re
     return json_response({"knowledge": completion["choices"][0]["knowledge"]})
 
 
-def _verdict_headers(knowledge: Json | None) -> dict[str, str]:
+def verdict_headers(knowledge: Json | None) -> dict[str, str]:
     if knowledge is None:
         return {}
     review = {"x-knowsvc-review-id": knowledge["review_id"]} if knowledge["review_id"] else {}

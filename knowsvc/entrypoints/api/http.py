@@ -1,9 +1,8 @@
-"""JSON in and out, errors in OpenAI's shape, and work that stops when its caller leaves."""
+"""JSON in and out, errors in the shape of the route's API, and work that stops when its caller leaves."""
 
 import asyncio
 import logging
-from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine, Mapping
-from contextlib import aclosing
+from collections.abc import Awaitable, Callable, Coroutine, Mapping
 from typing import Any, TypeVar
 
 from fastapi import Request, Response
@@ -21,6 +20,12 @@ from knowsvc.protocol import Json, invalid_field
 
 logger = logging.getLogger(__name__)
 _T = TypeVar("_T")
+_ERROR_HEADERS = {
+    401: {"www-authenticate": "Bearer"},
+    408: {"connection": "close"},
+    429: {"retry-after": "1"},
+    503: {"retry-after": "5"},
+}
 
 
 def route_path(scope: Scope) -> str:
@@ -40,7 +45,7 @@ async def read_json(request: Request) -> Json:
 
 
 def json_response(body: Json, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
-    return Response(_encode(body), status, headers, media_type="application/json")
+    return Response(encode(body), status, headers, media_type="application/json")
 
 
 class ErrorDetail(BaseModel):
@@ -61,8 +66,19 @@ ERROR_RESPONSES: dict[int | str, Json] = {"4XX": {"model": ErrorReply}}
 
 
 def error_response(error: KnowsvcError) -> Response:
-    headers = {401: {"www-authenticate": "Bearer"}, 429: {"retry-after": "1"}, 503: {"retry-after": "5"}}
-    return json_response(error.body(), error.status, headers.get(error.status))
+    return _ErrorResponse(error)
+
+
+class _ErrorResponse(Response):
+    """An error in Anthropic's shape on that API's routes, and in OpenAI's on every other."""
+
+    def __init__(self, error: KnowsvcError) -> None:
+        self.status_code, self.background, self._error = error.status, None, error
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        is_anthropic = f"{route_path(scope)}/".startswith("/v1/messages/")
+        body = self._error.anthropic_body() if is_anthropic else self._error.body()
+        await json_response(body, self.status_code, _ERROR_HEADERS.get(self.status_code))(scope, receive, send)
 
 
 class StrictBody(BaseModel):
@@ -99,7 +115,7 @@ class _FieldsRequest(_JsonRequest):
 
 
 class Route(APIRoute):
-    """A route that handles its own errors, so that it answers in OpenAI's shape both in our app and in vLLM's."""
+    """A route that handles its own errors, so that they have one shape in our app and in vLLM's."""
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handler = super().get_route_handler()
@@ -136,60 +152,17 @@ async def while_connected(receive: Receive, work: Awaitable[_T]) -> _T:
     return working.result()
 
 
-class EventStream(Response):
-    """A response of server-sent events. However it ends, `chunks` is closed, and that stops the passes."""
-
-    # sse-starlette is not used: it takes eight times this CPU time for a stream of 32 chunks, and importing it patches
-    # uvicorn for the whole process, to end streams at a shutdown that should drain them.
-
-    def __init__(self, chunks: AsyncGenerator[Json | None], keep_alive_seconds: float) -> None:
-        self.status_code = 200
-        self.background = None
-        self.init_headers(
-            {"content-type": "text/event-stream; charset=utf-8", "cache-control": "no-cache", "x-accel-buffering": "no"}
-        )
-        self._chunks = chunks
-        self._keep_alive_seconds = keep_alive_seconds
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        async def write(data: bytes, more: bool = True) -> None:
-            await send({"type": "http.response.body", "body": data, "more_body": more})
-
-        async with aclosing(self._chunks):
-            await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
-            keeping_alive = asyncio.create_task(self._keep_alive(write))
-            try:
-                await while_connected(receive, self._relay(write))
-            except (ClientDisconnect, OSError):
-                return
-            finally:
-                keeping_alive.cancel()
-            await write(b"data: [DONE]\n\n", more=False)
-
-    async def _relay(self, write: Callable[[bytes], Awaitable[None]]) -> None:
-        try:
-            async for chunk in self._chunks:
-                await write(b"data: %b\n\n" % _encode(chunk))
-        except Exception as error:
-            await write(b"data: %b\n\n" % _encode(_as_knowsvc_error(error).body()))
-
-    async def _keep_alive(self, write: Callable[[bytes], Awaitable[None]]) -> None:
-        while True:
-            await asyncio.sleep(self._keep_alive_seconds)
-            await write(b": keep-alive\n\n")
-
-
-def _encode(body: Json | None) -> bytes:
+def encode(body: Json) -> bytes:
     return to_json(body, inf_nan_mode="null")
 
 
 def _failure_response(error: BaseException) -> Response:
     if isinstance(error, ClientDisconnect):
         return Response(status_code=499)
-    return error_response(_as_knowsvc_error(error))
+    return error_response(as_knowsvc_error(error))
 
 
-def _as_knowsvc_error(error: BaseException) -> KnowsvcError:
+def as_knowsvc_error(error: BaseException) -> KnowsvcError:
     if isinstance(error, KnowsvcError):
         return error
     if isinstance(error, RequestValidationError):

@@ -1,6 +1,10 @@
-"""Refuse at once what would otherwise fill the server's memory: huge bodies, and too many requests for the model."""
+"""Refuse what would otherwise fill or hold the server: huge bodies, too many requests, and clients that stall."""
+
+import asyncio
+import logging
 
 from starlette.datastructures import Headers
+from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from knowsvc.common import telemetry
@@ -8,57 +12,113 @@ from knowsvc.entrypoints.api.http import error_response, route_path
 from knowsvc.errors import RequestError
 from knowsvc.settings import Settings
 
+logger = logging.getLogger(__name__)
+
 # These routes never reach the model. An operator must be able to roll back, and a reviewer to work, under any load.
 _UNCOUNTED = ("/v1/reviews", "/v1/feedback", "/v1/releases", "/ping")
 # A trainer's requests wait for places of their own, and must not cost an application a 429.
 _TRAINING = "/internal/members"
+# The bodies that are still arriving may together hold as much memory as this many of the largest.
+_ARRIVING_BODIES = 32
+# A body of up to this size is read even when the others have taken all of that memory.
+_SMALL_BYTES = 2**16
 
 
 class Limits:
-    """Middleware that limits a body's size and the number of requests in flight."""
+    """Middleware that limits a body's size, the number of requests in flight, and how long a client may stall one."""
 
     def __init__(self, app: ASGIApp, settings: Settings) -> None:
         self._app = app
         self._max_bytes = int(settings.max_body_mib * 2**20)
         self._max_in_flight = settings.max_in_flight
+        self._body_seconds = settings.client_timeout_seconds
+        # A stream holds the weights, so it must be ended before a swap gives up waiting for it.
+        self._unread_seconds = min(settings.client_timeout_seconds, settings.drain_seconds / 2)
         self._in_flight = 0
+        self._arriving_bytes = 0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http" or scope["method"] != "POST":
             return await self._app(scope, receive, send)
         counted = not route_path(scope).startswith((*_UNCOUNTED, _TRAINING))
-        if counted and self._in_flight >= self._max_in_flight:
-            telemetry.over_limit.labels("in_flight").inc()
-            message = f"The server has {self._in_flight} requests in flight, which is its limit. Try again shortly"
-            return await error_response(RequestError(message, code="too_many_requests", status=429))(
-                scope, receive, send
-            )
+        try:
+            # A request takes its place only once its body is whole. A full server need not read the body at all.
+            self._check_place(counted)
+            body = await self._read(scope, receive)
+            self._check_place(counted)
+        except ClientDisconnect:
+            return None
+        except RequestError as error:
+            return await error_response(error)(scope, receive, send)
         self._in_flight += counted
         try:
-            await self._serve(scope, receive, send)
+            return await self._serve(scope, replaying(body, receive), send)
         finally:
             self._in_flight -= counted
-        return None
+
+    def _check_place(self, counted: bool) -> None:
+        if counted and self._in_flight >= self._max_in_flight:
+            message = f"The server has {self._in_flight} requests in flight, which is its limit. Try again shortly"
+            raise _over("in_flight", message, "too_many_requests", 429)
+
+    async def _read(self, scope: Scope, receive: Receive) -> bytes:
+        """Read the body before the app does, since a chunked one does not say how long it is."""
+        declared, body, more = Headers(scope=scope).get("content-length", ""), bytearray(), True
+        self._check_size(int(declared) if declared.isdecimal() else 0)
+        try:
+            async with asyncio.timeout(self._body_seconds):
+                while more:
+                    message = await receive()
+                    if message["type"] == "http.disconnect":
+                        raise ClientDisconnect
+                    part, more = message.get("body", b""), message.get("more_body", False)
+                    body += part
+                    self._arriving_bytes += len(part)
+                    self._check_size(len(body))
+                    if more and len(body) > _SMALL_BYTES and self._arriving_bytes > _ARRIVING_BODIES * self._max_bytes:
+                        cause = "The server is reading too many large bodies. Try again shortly"
+                        raise _over("in_flight", cause, "too_many_requests", 429)
+        except TimeoutError:
+            cause = f"Only {len(body)} bytes of the body arrived within the limit of {self._body_seconds:g} s"
+            raise _over("slow_client", cause, "body_timeout", 408) from None
+        finally:
+            self._arriving_bytes -= len(body)
+        return bytes(body)
+
+    def _check_size(self, size: int) -> None:
+        if size > self._max_bytes:
+            raise _over("body", f"The body is over the limit of {self._max_bytes} bytes", "body_too_large", 413)
 
     async def _serve(self, scope: Scope, receive: Receive, send: Send) -> None:
-        """Read the body before the app does, since a chunked one does not say how long it is."""
-        declared, parts = Headers(scope=scope).get("content-length", ""), []
-        size, more = 0, not (declared.isdecimal() and int(declared) > self._max_bytes)
-        fits = more
-        while more and fits:
-            message = await receive()
-            if message["type"] == "http.disconnect":
-                return None
-            parts.append(message.get("body", b""))
-            size += len(parts[-1])
-            more, fits = message.get("more_body", False), size <= self._max_bytes
-        if not fits:
-            telemetry.over_limit.labels("body").inc()
-            error = RequestError(
-                f"The body is over the limit of {self._max_bytes} bytes", code="body_too_large", status=413
-            )
-            return await error_response(error)(scope, receive, send)
-        return await self._app(scope, replaying(b"".join(parts), receive), send)
+        """A write waits only while every buffer on the way to the client is full. All of a reply's waits add up."""
+        loop, patience = asyncio.get_running_loop(), self._unread_seconds
+
+        def give_up() -> None:
+            if not deadline.expired():
+                deadline.reschedule(0)
+
+        async def timed(message: Message) -> None:
+            nonlocal patience
+            began, timer = loop.time(), loop.call_later(patience, give_up)
+            try:
+                await send(message)
+            finally:
+                timer.cancel()
+                patience -= loop.time() - began
+
+        try:
+            async with asyncio.timeout(None) as deadline:
+                await self._app(scope, receive, timed)
+        except TimeoutError:
+            if not deadline.expired():
+                raise
+            telemetry.over_limit.labels("slow_client").inc()
+            logger.warning("A reply was ended, since its client left it unread for %g s", self._unread_seconds)
+
+
+def _over(limit: str, message: str, code: str, status: int) -> RequestError:
+    telemetry.over_limit.labels(limit).inc()
+    return RequestError(message, code=code, status=status)
 
 
 def replaying(body: bytes, receive: Receive) -> Receive:

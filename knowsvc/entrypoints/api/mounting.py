@@ -1,14 +1,17 @@
 """Put knowsvc on an app: our own, or vLLM's."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from typing import Any
 
 from fastapi import FastAPI
+from fastapi.routing import APIRoute
+from starlette.middleware.cors import CORSMiddleware
 
 from knowsvc.entrypoints.api import (
     chat_routes,
     decision_routes,
+    format_routes,
     internal_routes,
     label_routes,
     page_routes,
@@ -17,9 +20,11 @@ from knowsvc.entrypoints.api import (
     routes,
 )
 from knowsvc.entrypoints.api.http import ERROR_RESPONSES, Route
+from knowsvc.entrypoints.api.stopping import when_told_to_stop
 
 _ROUTERS = (
     chat_routes.router,
+    format_routes.router,
     routes.router,
     release_routes.router,
     review_routes.router,
@@ -28,10 +33,16 @@ _ROUTERS = (
     page_routes.router,
     internal_routes.router,
 )
+_READABLE_HEADERS = [
+    "retry-after",
+    *(f"x-knowsvc-{name}" for name in ("knows", "confidence", "action", "review-id", "unscored")),
+]
 
 
 def mount(app: FastAPI) -> None:
     """Add the routes and the background jobs. `app.state.knowsvc` must be the service before the app starts."""
+    # Ours replace vLLM's routes of the same paths, which still serve the requests that we cannot.
+    app.state.stock_routes = {route.path: route for route in app.routes if isinstance(route, APIRoute)}
     for router in _ROUTERS:
         app.include_router(router, responses=ERROR_RESPONSES)
     own_lifespan = app.router.lifespan_context
@@ -40,9 +51,17 @@ def mount(app: FastAPI) -> None:
     async def lifespan(_: FastAPI) -> AsyncIterator[Any]:
         service = app.state.knowsvc
         async with own_lifespan(app) as state, service.running():
-            yield state
+            with when_told_to_stop(service.reviews.stop_waiting):
+                yield state
 
     app.router.lifespan_context = lifespan
+
+
+def allow_origins(app: FastAPI, origins: Sequence[str]) -> None:
+    """Let pages of these origins call the routes. Add it last, since a browser's preflight has no key."""
+    if origins:
+        options: dict[str, Any] = {"allow_methods": ["*"], "allow_headers": ["*"], "expose_headers": _READABLE_HEADERS}
+        app.add_middleware(CORSMiddleware, allow_origins=origins, **options)
 
 
 def is_ours(path: str) -> bool:

@@ -1,18 +1,51 @@
 """vLLM's own routes give no verdict. A request that expects one there is refused, never silently ignored."""
 
 import json
+import logging
+import re
+from collections.abc import Mapping
 
+from fastapi import APIRouter, Request, Response
+from fastapi.routing import APIRoute
 from starlette.datastructures import Headers
-from starlette.requests import ClientDisconnect, Request
+from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from knowsvc.common.config import Config
 from knowsvc.engines.vllm.options import refuse_harmful
-from knowsvc.entrypoints.api.http import error_response, route_path
+from knowsvc.entrypoints.api.http import ERROR_RESPONSES, Route, route_path
+from knowsvc.entrypoints.api.keys import require_verdict_free
 from knowsvc.entrypoints.api.limits import replaying
 from knowsvc.entrypoints.api.mounting import is_ours
-from knowsvc.errors import KnowsvcError, RequestError
+from knowsvc.entrypoints.api.routes import model_named
+from knowsvc.entrypoints.api.unscored import serve_unscored
+from knowsvc.errors import RequestError
 
-_PRIORITY_HEADER = b"x-vllm-priority"
+logger = logging.getLogger(__name__)
+router = APIRouter(route_class=Route, responses=ERROR_RESPONSES)
+
+# These routes give no text that the model wrote. Any other is taken to, so that a new one is not overlooked.
+_GIVES_NO_ANSWER = re.compile(
+    r"/(?:ping|(?:de)?tokenize|(?:de)?render|count_tokens|cancel|embed(?:dings)?|pooling|classify|score|rerank"
+    r"|(?:un)?load_lora_adapter|(?:is_scaling|scale)_elastic_ep|(?:start|stop)_profile|abort_requests)$"
+)
+
+
+@router.get("/v1/models/{name:path}")
+async def show_model(name: str, request: Request) -> Response:
+    """One entry of vLLM's own list, which has the operator's adapters too."""
+    listed = await request.app.state.stock_routes["/v1/models"].endpoint(request)
+    return model_named(name, json.loads(listed.body)["data"])
+
+
+def warn_of_unscored(routes: Mapping[str, APIRoute], config: Config) -> None:
+    if any(profile.withholds for profile in config.profiles.values()):
+        paths = (path for path, route in routes.items() if "POST" in route.methods and not is_ours(path))
+        logger.warning(
+            "These routes of vLLM's give no verdict, so they deliver every answer whatever the mode: %s. "
+            "They refuse a named key whose profile withholds",
+            ", ".join(sorted(path for path in paths if not _GIVES_NO_ANSWER.search(path))),
+        )
 
 
 class StockRouteGuard:
@@ -24,15 +57,11 @@ class StockRouteGuard:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http" or scope["method"] != "POST" or is_ours(route_path(scope)):
             return await self._app(scope, receive, send)
-        scope["headers"] = [header for header in scope["headers"] if header[0] != _PRIORITY_HEADER]
-        try:
-            # vLLM's routes share our weights, so a swap waits for their requests, and those wait for a swap.
-            async with scope["app"].state.knowsvc.releases.lease():
-                return await self._checked(scope, receive, send)
-        except KnowsvcError as error:
-            return await error_response(error)(scope, receive, send)
+        return await serve_unscored(self._checked, scope, receive, send)
 
     async def _checked(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if not _GIVES_NO_ANSWER.search(route_path(scope)):
+            require_verdict_free(scope)
         if Headers(scope=scope).get("content-type", "").startswith("multipart/"):
             return await self._app(scope, receive, send)
         try:
@@ -49,6 +78,7 @@ def _check(body: bytes, path: str) -> None:
     except (ValueError, RecursionError):
         return  # The route itself says what is wrong.
     if isinstance(request, dict):
-        if request.get("abstention") is not None:
+        # A client counts a request's tokens with the body that it then sends.
+        if request.get("abstention") is not None and not path.endswith("/count_tokens"):
             raise RequestError(f"{path} would ignore abstention: use /v1/chat/completions", param="abstention")
         refuse_harmful(request)

@@ -21,23 +21,30 @@ class Plugin:
     required_tasks = ("generate",)
 
     def attach_router(self, app: FastAPI) -> None:
+        from knowsvc.common.config import Config
+        from knowsvc.entrypoints.api import stock_routes
         from knowsvc.entrypoints.api.keys import KeyGuard
         from knowsvc.entrypoints.api.limits import Limits
-        from knowsvc.entrypoints.api.mounting import mount
-        from knowsvc.entrypoints.api.stock_routes import StockRouteGuard
+        from knowsvc.entrypoints.api.mounting import allow_origins, mount
         from knowsvc.settings import Settings
 
         with _one_line_errors():
             self._settings = Settings.load()
+            Config.load(self._settings)
         mount(app)
-        app.add_middleware(StockRouteGuard)
+        app.include_router(stock_routes.router)
+        app.add_middleware(stock_routes.StockRouteGuard)
         app.add_middleware(Limits, settings=self._settings)
         app.add_middleware(KeyGuard, settings=self._settings, bound_to=app.state.args.host)
+        # vLLM adds its own CORS middleware outside ours. That one answers preflights, and ours exposes our headers.
+        app.state.args.allowed_origins = [*app.state.args.allowed_origins, *self._settings.cors_origins]
+        allow_origins(app, app.state.args.allowed_origins)
 
     async def init_state(self, engine_client: Any, state: State, args: Namespace) -> None:
         from knowsvc.common.logs import log_as_json
         from knowsvc.core.service import Service
         from knowsvc.engines.vllm.engine import VllmEngine
+        from knowsvc.entrypoints.api.stock_routes import warn_of_unscored
         from knowsvc.errors import EngineError
 
         _log_as_vllm_does()
@@ -49,6 +56,7 @@ class Plugin:
             engine = await VllmEngine.connect(engine_client, state, self._settings)
             state.knowsvc = Service(engine, self._settings)
             await state.knowsvc.start()
+        warn_of_unscored(state.stock_routes, state.knowsvc.config)
 
 
 @contextmanager

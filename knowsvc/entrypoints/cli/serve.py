@@ -11,6 +11,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from knowsvc.common import extras
+from knowsvc.common.config import Config
 from knowsvc.entrypoints.cli.console import out
 from knowsvc.errors import KnowsvcError
 from knowsvc.settings import EngineName, Settings
@@ -55,6 +56,7 @@ def serve(
         raise KnowsvcError(f"--upstream has no effect on --engine {settings.engine}")
     if settings.engine == "remote" and adapters:
         raise KnowsvcError("--adapters has no effect on --engine remote")
+    Config.load(settings)  # A bad file must stop the start before the model loads.
     vllm_arguments: list[str] = context.obj or []
     if settings.engine == "vllm":
         extras.require("vLLM", "vllm")
@@ -121,11 +123,11 @@ def _print_example(settings: Settings, headline: str) -> None:
         return
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
     url = f"http://{f'[{host}]' if ':' in host else host}:{settings.port}"
-    guarded = settings.api_keys or settings.reviewer_keys or settings.admin_keys
+    guarded = settings.api_keys or settings.reviewer_keys or settings.admin_keys or Config.load(settings).keys
     key = ' -H "Authorization: Bearer $KNOWSVC_API_KEY"' if guarded else ""
     body = {"messages": [{"role": "user", "content": "What is the capital of France?"}], "temperature": 0}
     out.print(f"\n{headline}\n", style="bold")
     out.print(
         f"  curl {url}/v1/chat/completions -H 'Content-Type: application/json'{key} \\\n    -d '{json.dumps(body)}'\n"
     )
-    out.print(f"The review page is at {url}/review\n")
+    out.print(f"Or try it in a browser at {url}/playground. Reviewers work at {url}/review\n")
