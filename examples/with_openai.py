@@ -27,7 +27,6 @@ class Answer(BaseModel):
     capital_is_paris: bool
 
 
-# Structured output needs vLLM. In mode `abstain`, a withheld answer comes as `refusal`, with nothing parsed.
-if client.models.list().data[0].owned_by == "vllm":
-    choice = client.chat.completions.parse(**question, response_format=Answer).choices[0]
-    print("parsed:", choice.message.parsed or choice.message.refusal, choice.knowledge["confidence"])
+# In mode `abstain`, a withheld answer comes as `refusal`, with nothing parsed.
+choice = client.chat.completions.parse(**question, response_format=Answer).choices[0]
+print("parsed:", choice.message.parsed or choice.message.refusal, choice.knowledge["confidence"])

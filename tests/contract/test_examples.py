@@ -2,6 +2,7 @@
 
 import json
 import os
+import runpy
 import subprocess
 import sys
 
@@ -25,14 +26,29 @@ def printed(process):
     return output.strip().splitlines()
 
 
-@pytest.mark.parametrize("client", ["openai", "langchain", "litellm"])
-def test_each_client_reaches_the_verdict(server, client):
-    first, second, *parsed = printed(started(server, f"with_{client}.py"))
-    for line in (first, second):
+def check_answers(server, lines):
+    confidence = verdict(server)["confidence"]
+    for line in lines:
         assert "Paris" in line
-        assert float(line.split()[-1]) == pytest.approx(verdict(server)["confidence"], abs=1e-3)
-    assert len(parsed) == ((client, server.engine) == ("openai", "vllm"))
-    assert all("capital_is_paris=" in line for line in parsed)
+        assert float(line.split()[-1]) == pytest.approx(confidence, abs=1e-3)
+
+
+@pytest.mark.parametrize("client", ["openai", "responses", "anthropic"])
+def test_each_sdk_reaches_the_verdict(server, client, monkeypatch, capsys):
+    """These run in this process, which has imported the SDKs already."""
+    monkeypatch.setenv("KNOWSVC_URL", server.url)
+    monkeypatch.setenv("KNOWSVC_API_KEY", "app-key")
+    runpy.run_path(str(ROOT / "examples" / f"with_{client}.py"))
+    plain, streamed, parsed = capsys.readouterr().out.strip().splitlines()
+    check_answers(server, [plain, streamed])
+    assert "capital_is_paris=" in parsed
+    assert 0 <= float(parsed.split()[-1]) <= 1
+
+
+@pytest.mark.parametrize("client", ["langchain", "litellm"])
+def test_each_framework_reaches_the_verdict(server, client):
+    first, second = printed(started(server, f"with_{client}.py"))
+    check_answers(server, [first, second])
 
 
 def test_curl_reads_the_verdict_and_gives_feedback(server):

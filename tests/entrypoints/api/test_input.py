@@ -6,8 +6,9 @@ import httpx
 import pytest
 from fastapi import APIRouter, Body, FastAPI
 
+from knowsvc.entrypoints.api.decision_routes import Decision
 from knowsvc.entrypoints.api.http import ERROR_RESPONSES, Route, documented_as
-from knowsvc.entrypoints.api.review_routes import Decision, Id, PageSize
+from knowsvc.entrypoints.api.review_routes import Id, PageSize
 from knowsvc.protocol import Json
 
 router = APIRouter(route_class=Route)

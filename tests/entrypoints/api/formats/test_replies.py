@@ -243,7 +243,7 @@ def secret_script(rng, secret, shape):
 def test_nothing_of_a_withheld_answer_leaves_in_any_format(engine, http, path):
     rng, withheld = random.Random(path), 0
     for _ in range(60):
-        secret, shape = f"Zq{rng.getrandbits(48):x}", rng.choice(["text", "text", "json"])
+        secret, shape = f"Zq{rng.getrandbits(48):x}", rng.choice(["text", "text", "json", "call"])
         script, breaks = secret_script(rng, secret, shape), rng.random() < 0.15
         script[rng.randint(1, len(script)) if breaks else len(script) :] = [EngineError("It broke")] * breaks
         engine.say(*script, finish_reason=rng.choice(["stop", "length"]), stop_reason=secret, token_ids=[secret])
