@@ -1,6 +1,6 @@
 """Fit heads to graded examples: one for each set of sources that a request may have."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import combinations
 
 import numpy as np
@@ -10,9 +10,10 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
+from knowsvc.calibration.adapting import FEWEST_TO_ADAPT, adapt_head
 from knowsvc.calibration.examples import Example
 from knowsvc.calibration.heads import Head, Term
-from knowsvc.calibration.linear import folds, unscaled
+from knowsvc.calibration.linear import folds, ranges, unscaled
 from knowsvc.signals import SOURCES
 from knowsvc.signals.base import Source
 from knowsvc.stats.tally import Floats
@@ -25,7 +26,9 @@ _STRENGTHS = (0.003, 0.02, 0.15, 1, 10)
 # Three useless signals lower a fit's deviance by this much one time in a hundred.
 _CLEAR = 11.3
 _LEAST_GAIN = 0.01
-_RANGE = (0.5, 99.5)
+
+# Gives the head to start from, for the names of some sources.
+StartingHead = Callable[[Sequence[str]], Head | None]
 
 
 def are_enough(examples: Sequence[Example]) -> bool:
@@ -33,9 +36,9 @@ def are_enough(examples: Sequence[Example]) -> bool:
     return len(examples) >= FEWEST_ROWS and min(right, len(examples) - right) >= FEWEST_OF_A_KIND
 
 
-def fit_heads(examples: Sequence[Example]) -> dict[str, Head]:
+def fit_heads(examples: Sequence[Example], start: StartingHead = lambda names: None) -> dict[str, Head]:
     """The heads by name. A source that too few examples have is left out."""
-    fitter = _Fitter(examples)
+    fitter = _Fitter(examples, start)
     heads = {
         _name(sources): fitter.head(sources) for sources in _source_sets(list(filter(fitter.pays, fitter.sources)))
     }
@@ -60,15 +63,15 @@ def _name(sources: Sequence[Source]) -> str:
 class _Fitter:
     """One task's examples, and the heads that were fitted on them so far."""
 
-    def __init__(self, examples: Sequence[Example]) -> None:
-        self._examples = examples
+    def __init__(self, examples: Sequence[Example], start: StartingHead) -> None:
+        self._examples, self._start = examples, start
         self._heads: dict[tuple[Source, ...], Head | None] = {}
         self._having = {
             source: frozenset(at for at, each in enumerate(examples) if each.signals.keys() & source.directions)
             for source in SOURCES
         }
         # Every request has a source that is not optional, so every example must.
-        partial = (each for each in SOURCES if (each.optional or each.needs) and are_enough(self._with([each])))
+        partial = (each for each in SOURCES if (each.optional or each.needs) and self._has_enough(each))
         found = {each for each in SOURCES if len(self._having[each]) == len(examples)}.union(partial)
         names = {source.name for source in found}
         self.sources = [source for source in SOURCES if source in found and source.replaced_by not in names]
@@ -82,7 +85,8 @@ class _Fitter:
         fuller = tuple(each for each in self.sources if each in usual or source.name in (each.name, *each.needs))
         if not ((without := self.head(usual)) and (with_it := self.head(fuller))):
             return False
-        examples = self._with(fuller)
+        if not are_enough(examples := self._with(fuller)):
+            return self._start_reads(source)
         correct = [example.correct for example in examples]
         before, after = ([head.confidence(each.signals) for each in examples] for head in (without, with_it))
         deviance = 2 * len(examples) * (log_loss(correct, before) - log_loss(correct, after))
@@ -90,31 +94,45 @@ class _Fitter:
 
     def head(self, sources: tuple[Source, ...]) -> Head | None:
         if sources not in self._heads:
-            self._heads[sources] = self._fit(sources) if sources and are_enough(self._with(sources)) else None
+            self._heads[sources] = self._fit(sources) if sources else None
         return self._heads[sources]
 
-    def _fit(self, sources: tuple[Source, ...]) -> Head:
+    def _fit(self, sources: tuple[Source, ...]) -> Head | None:
         """A source that only some examples have is added to a head from all, so that its few rows fit few weights."""
         examples, names = self._with(sources), tuple(source.name for source in sources)
         common = tuple(source for source in sources if len(self._having[source]) > 1.25 * len(examples))
-        base = self.head(common) if common != sources else None
-        directions = {
-            name: direction
-            for source in sources
-            if not (base and source in common)
-            for name, direction in source.directions.items()
-            if all(name in example.signals for example in examples)
-        }
+        start = self._start(names)
+        has_start = start is not None and all(each in common or each.name in start.sources for each in sources)
+        base = self.head(common) if common != sources and not has_start else None
+        directions = _directions([each for each in sources if not (base and each in common)], examples)
+        if start and has_start and start.terms.keys() <= directions.keys() and len(examples) >= FEWEST_TO_ADAPT:
+            return adapt_head(start, examples, directions).model_copy(update={"sources": names})
+        if not are_enough(examples):
+            return None
         return _logistic_head(examples, directions, base).model_copy(update={"sources": names})
+
+    def _has_enough(self, source: Source) -> bool:
+        examples = self._with([source])
+        return are_enough(examples) or (len(examples) >= FEWEST_TO_ADAPT and self._start_reads(source))
+
+    def _start_reads(self, source: Source) -> bool:
+        start = self._start([each.name for each in SOURCES])
+        return start is not None and source.name in start.sources
 
     def _with(self, sources: Sequence[Source]) -> list[Example]:
         return [self._examples[at] for at in sorted(frozenset.intersection(*(self._having[s] for s in sources)))]
 
 
+def _directions(sources: Sequence[Source], examples: Sequence[Example]) -> dict[str, int]:
+    """Those of the sources' signals that every example has."""
+    listed = (each for source in sources for each in source.directions.items())
+    return {name: direction for name, direction in listed if all(name in example.signals for example in examples)}
+
+
 def _logistic_head(examples: Sequence[Example], directions: Mapping[str, int], base: Head | None) -> Head:
     """A head on these signals, and on `base`'s log-odds, which it rescales."""
     values = np.array([[example.signals[name] for name in directions] for example in examples])
-    lows, highs = np.percentile(values, _RANGE, axis=0) if directions else ((), ())
+    lows, highs = ranges(values)
     logits = [base.logit(example.signals) if base else 0.0 for example in examples]
     inputs = np.column_stack([logits, np.clip(values, lows, highs)])
     bias, weights = _signed_fit(inputs, np.array([1, *directions.values()]), examples)

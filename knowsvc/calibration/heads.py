@@ -1,12 +1,13 @@
 """A calibration: small logistic models from signals to the probability of being right, stored as JSON."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, model_validator
 
 from knowsvc.calibration.risk import RiskBound
+from knowsvc.calibration.spread import Spread
 from knowsvc.chat.prompts import CHECK_PROMPT, FORMAT_1_META_PROMPTS, META_PROMPTS
 from knowsvc.common.identity import ModelIdentity, digest
 from knowsvc.protocol import Language, TaskName
@@ -45,9 +46,15 @@ class Head(_Stored):
     tasks: tuple[TaskName, ...] | None = None
     # Set where it was taken over from a calibration of another origin.
     origin: Origin | None = None
+    # False where it was fitted on the suite, for a task on which such a fit is not known to carry over.
+    calibrates: bool = True
+    # A model gave the grades that it was fitted on, or some of them.
+    model_labelled: bool = False
     bias: float
     terms: dict[str, Term]
     rows: int
+    # How the confidences of those rows were spread. Live traffic is held against it.
+    spread: Spread | None = None
     bound: RiskBound | None = None
     # Set where it was fitted on JSON, on calls or under a grammar of choices.
     structured: bool = False
@@ -67,6 +74,15 @@ def sigmoid(log_odds: float) -> float:
     return (1 + math.tanh(log_odds / 2)) / 2
 
 
+def best_head(
+    heads: Iterable[Head], task: TaskName, sources: Sequence[str], *, structured: bool = False
+) -> Head | None:
+    """The task's head that reads most of these sources, and no other. Between equals, the earlier sources count."""
+    own = (head for head in heads if task in (head.tasks or [task]) and head.structured == structured)
+    usable = (head for head in own if set(head.sources) <= set(sources))
+    return min(usable, key=lambda head: (-len(head.sources), sorted(map(sources.index, head.sources))), default=None)
+
+
 class _Format1Probe(_Stored):
     """A probe on the mean of all an answer's states, at the engine's default depth."""
 
@@ -77,6 +93,8 @@ class _Format1Probe(_Stored):
 class Calibration(_Stored):
     format: Literal[1, 2] = 2
     source: Origin
+    # It was fitted on the built-in suite. One that was fitted on real questions is taken to be better.
+    from_suite: bool = False
     model: ModelIdentity
     signals_version: int = SIGNALS_VERSION
     # The first is the language of a request that names none.
@@ -105,12 +123,7 @@ class Calibration(_Stored):
         return self.meta_prompts.get(language, (FORMAT_1_META_PROMPTS if self.format == 1 else META_PROMPTS)[language])
 
     def head_for(self, task: TaskName, sources: Sequence[str], *, structured: bool = False) -> Head | None:
-        """The task's head that reads most of these sources, and no other. Between equals, the earlier sources count."""
-        heads = (head for head in self.heads.values() if head.tasks is None or task in head.tasks)
-        usable = (head for head in heads if head.structured == structured and set(head.sources) <= set(sources))
-        return min(
-            usable, key=lambda head: (-len(head.sources), sorted(map(sources.index, head.sources))), default=None
-        )
+        return best_head(self.heads.values(), task, sources, structured=structured)
 
     @property
     def tasks(self) -> list[TaskName]:

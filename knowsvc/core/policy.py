@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Self
 
 from knowsvc.calibration.heads import Calibration, Head, Origin, sigmoid
+from knowsvc.calibration.prior import prior_head
 from knowsvc.chat.draft import Draft
 from knowsvc.errors import RequestError
 from knowsvc.protocol import DEFAULT_PROFILE, Abstention, Action, Knowledge, Language, Reason, TaskName
@@ -53,16 +54,15 @@ class Policy:
     ) -> Self:
         options, sources = offer.options, offered(offer)
         language = options.language or (calibration.language if calibration else "en")
-        head = origin = None
-        if calibration and language in calibration.meta_prompts:
-            names = [source.name for source in sources]
-            if head := calibration.head_for(offer.task, names, structured=offer.is_structured):
-                origin = head.origin or calibration.source
-            elif not offer.is_structured:
-                head = _stand_in(calibration, names)
+        names, head, origin = [source.name for source in sources], None, None
+        fitted = calibration if calibration and language in calibration.meta_prompts else None
+        if fitted and (head := fitted.head_for(offer.task, names, structured=offer.is_structured)):
+            origin = (head.origin or fitted.source) if head.calibrates else None
+        elif not offer.is_structured:
+            head = prior_head(offer.task, names) or (_stand_in(fitted, names) if fitted else None)
         threshold: float | None = default_threshold if options.min_confidence is None else options.min_confidence
         if options.max_risk is not None:
-            if calibration is None or calibration.source != "own" or not (head or offer.is_structured):
+            if calibration is None or calibration.source != "own" or not ((fitted and head) or offer.is_structured):
                 raise RequestError(
                     "abstention.max_risk needs a calibration fitted on your own rows, for requests like this "
                     "one: run `knowsvc calibrate`",
@@ -147,7 +147,7 @@ class Policy:
 
 
 def _stand_in(calibration: Calibration, sources: Sequence[str]) -> Head | None:
-    """Another task's head, as the best estimate that there is. What a probe has learnt does not carry over."""
+    """Another task's head, where the prior has none. What a probe has learnt does not carry over."""
     plain = [name for name in sources if name not in (HiddenStates.name, CheckState.name)]
     tasks = sorted(calibration.tasks, key=lambda task: task != "recall")
     return next(filter(None, (calibration.head_for(task, plain) for task in tasks)), None)

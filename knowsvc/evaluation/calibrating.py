@@ -3,18 +3,20 @@
 import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 
+from knowsvc.calibration.adapting import FEWEST_TO_ADAPT
 from knowsvc.calibration.fitting import FEWEST_ROWS
 from knowsvc.calibration.heads import Calibration, Head
 from knowsvc.calibration.inheriting import inherit
 from knowsvc.calibration.probing import PROBED
 from knowsvc.calibration.risk import RiskBound
+from knowsvc.calibration.spread import Spread
+from knowsvc.calibration.start import Start
 from knowsvc.common.identity import ModelIdentity
 from knowsvc.core.policy import Policy
 from knowsvc.errors import DataError
 from knowsvc.evaluation import fitting
-from knowsvc.evaluation.questions import Question
 from knowsvc.evaluation.report import Comparison, compare
 from knowsvc.evaluation.rows import ClaimSignals, Row, only_graded
 from knowsvc.evaluation.split import is_held_out, question_hash
@@ -24,6 +26,8 @@ from knowsvc.signals.probes import Probe
 from knowsvc.signals.states import ANY_TASK, HiddenStates
 
 FEWEST_HELD_OUT = 30
+# Fewer held-out rows than this refuse a fit from the general calibration only if they show clearly that it is worse.
+_TELLING = 100
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,7 @@ class Candidate:
     # Judged by the new calibration.
     held_out: list[Row]
     active: Calibration | None
+    starts_from_active: bool = False
 
     @cached_property
     def comparison(self) -> Comparison:
@@ -43,7 +48,8 @@ class Candidate:
     def worse(self) -> str | None:
         """Why this should not replace the active calibration, if it shouldn't."""
         change = self.comparison.difference.scorers["final"]
-        if change.brier.value is not None and change.brier.value > 1e-9:
+        is_trusted = self.starts_from_active and len(self.held_out) < _TELLING and change.brier.side_of(0) <= 0
+        if change.brier.value is not None and change.brier.value > 1e-9 and not is_trusted:
             return f"its Brier score on the held-out rows is {change.brier.value:.4f} higher than the active one's"
         if change.auroc.side_of(0) < 0:
             return "its AUROC on the held-out rows is clearly lower than the active one's"
@@ -61,12 +67,15 @@ def calibrate(
     answers_trained: bool = True,
     uniform: Collection[str] | None = None,
     same_meta_pass: bool = True,
+    start: Start | None = None,
+    model_labelled: Collection[str] = (),
 ) -> Candidate:
     """`trained` holds the hashes of questions that the release learnt from: those would flatter the fit.
 
     Where only its meta pass learnt from them, their answers still serve. `uniform` holds the keys of the rows that
     are a uniform sample of the traffic, where not all are: only those certify a risk. What `active` knows of other
-    tasks is kept, without the heads that read the meta pass unless that is the same.
+    tasks is kept, without the heads that read the meta pass unless that is the same. `model_labelled` holds the keys
+    of the rows that a model has graded with no gold answer, or has written: those certify nothing either.
     """
     answers_only: list[Row] = []
     fitted: list[Row] = []
@@ -76,25 +85,43 @@ def calibrate(
             (held_out if is_held_out(row.question) else fitted).append(row)
         elif not answers_trained:
             answers_only.append(row)
-    calibration, fitted = fitting.fit(fitted, model, "own", answers_only)
-    _check_counts([row.question for row in (*fitted, *held_out)])
+    calibration, fitted = fitting.fit(fitted, model, "own", answers_only, start)
+    check_questions([row.question for row in (*fitted, *held_out)], has_start=start is not None)
     inherited = inherit(calibration, active, same_meta_pass=same_meta_pass)
     held_out = [_probed(row, inherited) for row in held_out]
     # A fitted row keeps the signal of the probe that never saw it.
     fitted = [_probed(row, inherited).with_signals(row.signals) for row in fitted]
 
     languages = calibration.meta_prompts
+    typical = [row for row in (*fitted, *held_out) if uniform is None or row.key in uniform]
+    certain = [row for row in typical if is_held_out(row.question) and row.key not in model_labelled]
     # A repeated question is no further evidence, and the binomial test would count it as such.
-    distinct = {question_hash(row.question): row for row in reversed(held_out) if uniform is None or row.key in uniform}
-    sample = list(distinct.values())
-    heads = {name: _certified(head, fitted, sample, languages) for name, head in calibration.heads.items()}
+    sample = list({question_hash(row.question): row for row in reversed(certain)}.values())
+    heads = {}
+    for name, head in calibration.heads.items():
+        scores = partial(_scores, head, languages)
+        found = {
+            "bound": _bound(scores(fitted), scores(sample)),
+            "spread": _spread([score for score, _ in scores(typical) if not math.isnan(score)]),
+            "model_labelled": bool(scores([row for row in fitted if row.key in model_labelled])),
+        }
+        heads[name] = head.model_copy(update=found)
     calibration = inherited.model_copy(update={"heads": inherited.heads | heads})
-    return Candidate(calibration, fitted, rejudge(held_out, calibration), active)
+    starts_from_active = start is not None and (active is None or active.source == "shipped")
+    return Candidate(calibration, fitted, rejudge(held_out, calibration), active, starts_from_active)
 
 
-def check_questions(questions: Sequence[Question]) -> None:
-    """Refuse too few before the model spends any time on them."""
-    _check_counts([question.question for question in questions])
+def check_questions(questions: Sequence[str], *, has_start: bool) -> None:
+    """Raises `DataError` where they are too few. A command asks this before the model spends any time on them."""
+    fits = {question_hash(question): not is_held_out(question) for question in questions}
+    fitted, held_out = sum(fits.values()), len(fits) - sum(fits.values())
+    to_fit, to_check = (FEWEST_TO_ADAPT, FEWEST_TO_ADAPT // 2) if has_start else (FEWEST_ROWS, FEWEST_HELD_OUT)
+    if fitted < to_fit or held_out < to_check:
+        raise DataError(
+            f"Too few rows: {fitted} different ones are for the fit and {held_out} for checking it, "
+            f"where {to_fit} and {to_check} are needed. "
+            f"Give at least {fitting.ADVISED_QUESTIONS[to_fit]} different questions, and better a few hundred"
+        )
 
 
 def rejudge(rows: Sequence[Row], calibration: Calibration | None, **options: object) -> list[Row]:
@@ -154,25 +181,22 @@ def _as_under_max_risk(row: Row) -> Row:
     return row.model_copy(update={"reason": None}) if row.reason == "no_claim" and row.meta_prompt else row
 
 
-def _check_counts(questions: Sequence[str]) -> None:
-    fits = {question_hash(question): not is_held_out(question) for question in questions}
-    fitted, held_out = sum(fits.values()), len(fits) - sum(fits.values())
-    if fitted < FEWEST_ROWS or held_out < FEWEST_HELD_OUT:
-        raise DataError(
-            f"Too few rows: {fitted} different ones are for the fit and {held_out} for checking it, "
-            f"where {FEWEST_ROWS} and {FEWEST_HELD_OUT} are needed. "
-            "Give at least 120 different questions, and better a few hundred"
-        )
+def _scores(head: Head, languages: Collection[Language], rows: Sequence[Row]) -> list[tuple[float, bool]]:
+    """The confidence and the grade of each row of the head's tasks. A row that no threshold lets through has NaN."""
 
-
-def _certified(head: Head, fitted: Sequence[Row], held_out: Sequence[Row], languages: Collection[Language]) -> Head:
     def score(row: Row) -> float:
-        """NaN for a row that no threshold lets through."""
         claims = _claims(row, head)
         usable = row.reason is None and row.language in languages and all(head.terms.keys() <= c.keys() for c in claims)
         return min(map(head.confidence, claims)) if usable else math.nan
 
-    fitted, held_out = ([row for row in rows if row.task in (head.tasks or [row.task])] for rows in (fitted, held_out))
-    correct, fit_correct = ([bool(row.correct) for row in rows] for rows in (held_out, fitted))
-    bound = RiskBound.measure(list(map(score, fitted)), list(map(score, held_out)), correct, fit_correct=fit_correct)
-    return head.model_copy(update={"bound": bound})
+    return [(score(row), bool(row.correct)) for row in rows if row.task in (head.tasks or [row.task])]
+
+
+def _bound(fitted: Sequence[tuple[float, bool]], held_out: Sequence[tuple[float, bool]]) -> RiskBound:
+    fit_scores, scores = ([score for score, _ in rows] for rows in (fitted, held_out))
+    fit_correct, correct = ([is_right for _, is_right in rows] for rows in (fitted, held_out))
+    return RiskBound.measure(fit_scores, scores, correct, fit_correct=fit_correct)
+
+
+def _spread(confidences: Sequence[float]) -> Spread | None:
+    return Spread.of(confidences) if len(confidences) >= FEWEST_ROWS else None

@@ -17,6 +17,7 @@ from knowsvc.evaluation.questions.delimited import inert
 from knowsvc.evaluation.rows import Row
 from knowsvc.protocol import Json
 
+_DRAWN = ("review", "audit")
 _COLUMNS = ("question", "answers", "response", "correct", "set", "language", "messages")
 
 
@@ -68,7 +69,7 @@ def uniform_sample(labels: Sequence[Json], *, audits_wait: bool) -> set[str]:
     the last decided one are left out: they would tilt the sample towards the uncertain. A request counts once.
     """
     front = max((label["created"] for label in labels if label["source"] == "audit"), default=0)
-    drawn = (label for label in labels if label["audited"] and label["source"] != "feedback" and not label["choice"])
+    drawn = (label for label in labels if label["audited"] and label["source"] in _DRAWN and not label["choice"])
     return {label["id"] for label in drawn if label["created"] <= front or not audits_wait}
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from string import ascii_uppercase
 from typing import get_args
 
-from knowsvc.chat.prompts import with_suffix
+from knowsvc.chat.prompts import NO_THINKING, with_suffix
 from knowsvc.chat.request import text_of
 from knowsvc.evaluation.questions import Question
 from knowsvc.protocol import Json, Language, TaskName
@@ -41,6 +41,8 @@ class Plan:
     check: bool = False
     # The English meta instruction, where a trainer settles it for its run.
     meta_prompt: str | None = None
+    # Turn off the reasoning of a model that has it, where its chat template allows.
+    no_thinking: bool = False
 
     def language_for(self, question: Question) -> Language:
         supported: tuple[Language, ...] = get_args(Language)
@@ -54,6 +56,7 @@ class Plan:
         request = {"messages": self.messages(question), "max_tokens": self.token_limit(question.task)}
         structure: Json = {"response_format": question.response_format, "tools": list(question.tools)}
         structure |= {"tool_choice": question.tool_choice, "structured_outputs": question.structured_outputs}
+        structure |= {"chat_template_kwargs": NO_THINKING} if self.no_thinking else {}
         return request | {name: value for name, value in structure.items() if value}
 
     def messages(self, question: Question) -> list[Json]:

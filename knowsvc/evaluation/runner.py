@@ -37,7 +37,9 @@ async def ask_all(
     journal = journals / f"{digest(json.dumps([about, __version__, SIGNALS_VERSION, META_PROMPTS]))}.jsonl"
     keyed = dict(zip(row_keys(questions), questions, strict=True))
     # A recording is the better copy, and a saved row would keep its answer out of a new one.
-    rows = {row.key: row for row in _recover(journal) if row.key in keyed and not asker.records_to}
+    rows = {
+        row.key: row for row in await asyncio.to_thread(_recover, journal) if row.key in keyed and not asker.records_to
+    }
     for key, row in rows.items():
         row.set = keyed[key].set
         on_row(row)
@@ -85,10 +87,10 @@ def row_keys(questions: Iterable[Question]) -> Iterator[str]:
         yield key if seen[key] == 1 else f"{key}-{seen[key]}"
 
 
-def _recover(journal: Path) -> Iterator[Row]:
+def _recover(journal: Path) -> list[Row]:
     journal.parent.mkdir(parents=True, exist_ok=True)
     with journal.open("a+b") as file:
         file.seek(0)
         # A kill can leave half a line, and that question is asked again.
         file.truncate(sum(len(line) for line in file if line.endswith(b"\n")))
-    return read_rows(journal)
+    return list(read_rows(journal))

@@ -1,10 +1,13 @@
 """What `eval` and `calibrate` both do first: read the questions, pick the grader, and ask with a progress bar."""
 
+import asyncio
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
+from itertools import count
 from pathlib import Path
 
+from knowsvc.chat.prompts import NO_THINKING
 from knowsvc.common.client import Client, remote
 from knowsvc.entrypoints.cli.console import notes
 from knowsvc.entrypoints.cli.progress import phase
@@ -12,15 +15,19 @@ from knowsvc.entrypoints.cli.reading import warn_of_doubts
 from knowsvc.entrypoints.connecting import connect
 from knowsvc.errors import KnowsvcError
 from knowsvc.evaluation.agreement import ENTAILMENT_MODEL, Agreement, Entailment, Judged, Overlap
+from knowsvc.evaluation.articles import ANSWERABLE, UNANSWERABLE, Sentence, write_questions
 from knowsvc.evaluation.asking import Asker
 from knowsvc.evaluation.graders import BUILT_IN, Grader, Judge
 from knowsvc.evaluation.questions import Question
+from knowsvc.evaluation.report.labels import excerpt
 from knowsvc.evaluation.rows import Row
-from knowsvc.evaluation.runner import ask_all
+from knowsvc.evaluation.runner import ask_all, together
+from knowsvc.evaluation.suite.asking import REFUSED, Suite, ask_suite
 from knowsvc.protocol import Json
 from knowsvc.settings import Settings
 
-_NO_VERDICT = {"abstention": {"mode": "off", "synthetic": True}}
+_EXAMPLES = 3
+_NO_VERDICT: Json = {"abstention": {"mode": "off", "synthetic": True}}
 
 
 @asynccontextmanager
@@ -59,39 +66,77 @@ async def open_agreement(name: str, model: str | None, url: str | None) -> Async
 
 @asynccontextmanager
 async def _open_judge(model: str | None, url: str | None) -> AsyncIterator[Judge]:
+    async with _open_other_model(model, url) as (client, fields):
+        yield Judge(f"judge: {model or url}", client, fields)
+
+
+@asynccontextmanager
+async def _open_other_model(model: str | None, url: str | None) -> AsyncIterator[tuple[Client, Json]]:
+    """Its client, and the fields that each request to it needs."""
     if url:
         async with remote(url, Settings.load().judge_api_key, any_api=True) as server:
             # Another kind of server may refuse a field that it doesn't know.
-            fields = ({"model": model} if model else {}) | (_NO_VERDICT if await server.is_knowsvc() else {})
-            yield Judge(f"judge: {model or url}", server, fields)
+            yield server, ({"model": model} if model else {}) | (_NO_VERDICT if await server.is_knowsvc() else {})
     else:
         async with connect(None, model) as loaded:
-            yield Judge(f"judge: {model}", loaded, _NO_VERDICT)
+            yield loaded, _NO_VERDICT
+
+
+async def questions_from(
+    sentences: Sequence[Sentence], client: Client, model: str | None, url: str | None, concurrency: int
+) -> list[Question]:
+    """The judge writes them where one is named, and otherwise the model itself."""
+    itself = nullcontext((client, _NO_VERDICT | {"chat_template_kwargs": NO_THINKING}))
+    places, done = asyncio.Semaphore(concurrency), count(1)
+    async with _open_other_model(model, url) if model or url else itself as (writer, fields):
+        with phase("Writing questions", len(sentences)) as show:
+
+            async def write(sentence: Sentence) -> list[Question]:
+                async with places:
+                    written = await write_questions(sentence, writer, fields)
+                show(next(done), "")
+                return written
+
+            questions = [question for written in await together(map(write, sentences)) for question in written]
+    kinds = Counter(question.set for question in questions)
+    notes.print(
+        f"From {len(sentences):,} sentences, {model or url or 'the model itself'} wrote {kinds[ANSWERABLE]:,} "
+        f"usable questions. {kinds[UNANSWERABLE]:,} are also asked without the sentence that answers them."
+    )
+    for question in questions[:_EXAMPLES]:
+        notes.print(f"  {excerpt(question.question)}  {excerpt(' '.join(question.answers)) or '(no answer)'}")
+    return questions
 
 
 async def ask_with_progress(
     asker: Asker,
-    questions: Sequence[Question],
+    questions: Sequence[Question] | Suite,
     journals: Path,
     concurrency: int,
     on_row: Callable[[Row], object] = lambda row: None,
 ) -> tuple[list[Row], Json]:
     total, done, ungraded, grades = len(questions), 0, 0, Counter[bool | None]()
+    refused = Counter[str]()
     with phase("Asking", total) as show:
 
-        def count(row: Row) -> None:
+        def tally(row: Row) -> None:
             nonlocal done, ungraded
             done += 1
-            ungraded += row.correct is None and row.task != "chat"
+            ungraded += row.correct is None and row.task != "chat" and row.reason != REFUSED
+            refused.update([row.task] * (row.reason == REFUSED))
             grades[row.correct] += 1
             show(done, f"{grades[True] / max(done - grades[None], 1):.0%} right")
             on_row(row)
 
         try:
-            rows, about = await ask_all(asker, questions, journals, concurrency=concurrency, on_row=count)
+            if isinstance(questions, Suite):
+                return await ask_suite(asker, questions, journals, concurrency=concurrency, on_row=tally)
+            rows, about = await ask_all(asker, questions, journals, concurrency=concurrency, on_row=tally)
         finally:
             if ungraded:
                 notes.print(f"{ungraded} of {done} replies could not be graded, and are left out.")
+            for task, rows_of_task in refused.items():
+                notes.print(f"The engine refused {rows_of_task} requests of the task {task}, which are left out.")
             if 0 < done < total:
                 notes.print(f"{done} rows are saved. The same command goes on from there.")
     warn_of_doubts(questions, rows)

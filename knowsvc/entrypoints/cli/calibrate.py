@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import replace
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -11,7 +12,13 @@ from knowsvc.errors import KnowsvcError
 
 
 def calibrate(
-    data: Annotated[str | None, typer.Argument(help=options.DATA_HELP)] = None,
+    data: Annotated[
+        str | None, typer.Argument(help=f"{options.DATA_HELP} With none, the built-in suite is asked.")
+    ] = None,
+    from_docs: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Have questions written from these articles. --limit counts sentences."),
+    ] = None,
     from_labels: Annotated[
         bool,
         typer.Option("--from-labels", help="Fit on the stored labels, with no model run. --limit takes the newest."),
@@ -41,15 +48,17 @@ def calibrate(
     sheet: options.Sheet = None,
     encoding: options.Encoding = None,
 ) -> None:
-    """Fit the confidence to your own questions, graded replies or live labels, and write a release."""
-    from knowsvc.entrypoints.cli import calibration, recordings
-    from knowsvc.entrypoints.cli.asking import open_grader
+    """Fit the confidence to your questions, logs, articles or labels, or to the built-in suite, and write a release."""
+    from knowsvc.entrypoints.cli import calibration, recordings, reports
+    from knowsvc.entrypoints.cli.asking import open_grader, questions_from
     from knowsvc.entrypoints.cli.reading import read_questions
     from knowsvc.entrypoints.connecting import connect
+    from knowsvc.evaluation.articles import read_sentences
     from knowsvc.evaluation.asking import Asker
     from knowsvc.evaluation.calibrating import check_questions
     from knowsvc.evaluation.plan import Plan
     from knowsvc.evaluation.questions import Columns
+    from knowsvc.evaluation.suite import SIZE, Suite, SuiteAsker
     from knowsvc.releases.offline import Offline
     from knowsvc.releases.registry import Registry
     from knowsvc.settings import Settings
@@ -59,8 +68,10 @@ def calibrate(
     columns = Columns(
         question_column, answer_column, context_column, set_column, response_column, correct_column, sheet, encoding
     )
-    if from_labels == (data is not None):
-        raise KnowsvcError("Give DATA or --from-labels, and not both")
+    if (data is not None) + from_labels + (from_docs is not None) > 1:
+        raise KnowsvcError("Give only one of DATA, --from-labels and --from-docs")
+    if data == reports.SUITE and not Path(data).is_file():
+        data = None
     if from_labels and (probe or record):
         raise KnowsvcError(f"--{'probe' if probe else 'record'} needs the model to run, and --from-labels runs none")
     plan = Plan(max_tokens, temperature, instruction, language, samples)
@@ -69,18 +80,27 @@ def calibrate(
     judged = options.is_judged(grader, judge_model, judge_url)
     questions = read_questions(data, plan, columns, limit, judged=judged) if data and not recorded else []
     if questions:
-        check_questions(questions)
+        check_questions([question.question for question in questions], has_start=True)
+    sentences = read_sentences(from_docs, encoding, limit) if from_docs else []
 
     async def ask_and_fit() -> None:
         async with connect(url, model) as client, open_grader(client, grader, judge_model, judge_url) as grading:
             calibrator = await calibration.Calibrator.of(client)
             if probe and (reason := await client.why_no_states()):
                 raise KnowsvcError(f"--probe needs a server with --hidden-states. {reason}")
+            asker = Asker(client, plan, grading, record=record)
             if data:
-                asker = Asker(client, plan, grading, record=record)
                 made = await calibrator.from_questions(asker, data, questions, concurrency)
-            else:
+            elif from_docs:
+                written = await questions_from(sentences, client, judge_model, judge_url, concurrency)
+                made = await calibrator.from_questions(asker, str(from_docs), written, concurrency)
+            elif from_labels:
                 made = await calibrator.from_labels(client, limit)
+            else:
+                asker = SuiteAsker(client, replace(plan, no_thinking=True), grading, record=record)
+                made = await calibrator.from_suite(
+                    asker, Suite(limit or SIZE), concurrency, forced=force or not promote
+                )
             await calibration.settle(client, *made, promote=promote, force=force)
 
     async def fit_again() -> None:
@@ -88,7 +108,8 @@ def calibrate(
         active = recordings.release_for(recorded)
         async with open_grader(None, grader, judge_model, judge_url) as grading:
             rows, about = await recordings.replayed(recorded, active, grading, limit)
-        made = calibration.Calibrator(active).from_rows(rows, {"data": recorded[0].folder.name, **about})
+        judged = [key for key, question in recorded[0].questions.items() if calibration.is_models(question)]
+        made = calibration.Calibrator(active).from_rows(rows, {"data": recorded[0].folder.name, **about}, judged)
         await calibration.settle(Offline(Registry(Settings.load().home), None), *made, promote=promote, force=force)
 
     asyncio.run(fit_again() if recorded else ask_and_fit())

@@ -1,39 +1,35 @@
 """From questions or labels to a calibrated release, told to the operator as it happens."""
 
-import math
 import shutil
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Collection, Sequence
+from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Self
 
-from rich.table import Table
-
 from knowsvc.calibration.heads import Calibration
-from knowsvc.calibration.risk import RiskBound
+from knowsvc.calibration.start import Start
+from knowsvc.calibration.store import shipped_calibration
 from knowsvc.chat.request import last_question
 from knowsvc.common.client import Client
 from knowsvc.common.identity import ModelIdentity, digest
 from knowsvc.entrypoints.cli.asking import ask_with_progress
 from knowsvc.entrypoints.cli.console import out
+from knowsvc.entrypoints.cli.fits import show_general, show_own
 from knowsvc.errors import KnowsvcError
 from knowsvc.evaluation import labels
+from knowsvc.evaluation.articles import ANSWERABLE, UNANSWERABLE
 from knowsvc.evaluation.asking import Asker
-from knowsvc.evaluation.calibrating import Candidate, calibrate, rejudge
+from knowsvc.evaluation.calibrating import Candidate, calibrate, check_questions
 from knowsvc.evaluation.questions import Question
-from knowsvc.evaluation.report import compare, summarise
-from knowsvc.evaluation.report.terminal import comparison_table
+from knowsvc.evaluation.report import summarise
 from knowsvc.evaluation.rows import Row
 from knowsvc.evaluation.split import question_hash
-from knowsvc.protocol import SAMPLES, Json
+from knowsvc.evaluation.suite import Suite, fit_suite
+from knowsvc.protocol import Json
 from knowsvc.releases.format import BASE, SeenQuestions
 from knowsvc.releases.offline import Offline
 from knowsvc.releases.registry import Registry
 from knowsvc.settings import Settings
-from knowsvc.signals import SOURCES
-
-_USUAL_SOURCES = [source.name for source in SOURCES if source.name != "samples"]
-_EXTRAS = {"probe": "hidden states", "check": "the check pass"}
-_RISKS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.65, 0.8)
 
 
 class Calibrator:
@@ -55,18 +51,50 @@ class Calibrator:
     async def from_questions(
         self, asker: Asker, data: str, questions: Sequence[Question], concurrency: int
     ) -> tuple[str, str | None]:
+        check_questions([question.question for question in questions], has_start=True)
+        async with self._asking(asker, data, questions, concurrency) as (rows, about):
+            judged = [row.key for row, question in zip(rows, questions, strict=True) if is_models(question)]
+            return self.from_rows(rows, about, judged)
+
+    async def from_suite(self, asker: Asker, suite: Suite, concurrency: int, *, forced: bool) -> tuple[str, str | None]:
+        """The suite's own rows cannot show that its fit beats one on real questions, so that is never assumed."""
+        worse = None
+        if self._rival and self._rival.heads and not self._rival.from_suite:
+            worse = f"the active release, {self._active}, was fitted on real questions, and the suite's are generated"
+            if not forced:
+                raise KnowsvcError(f"Not calibrated: {worse}. Give your own questions as DATA, or add --force")
+        async with self._asking(asker, "suite", suite, concurrency) as (rows, about):
+            calibration, judged = fit_suite(rows, self._model)
+            evaluation = summarise(judged, about).model_dump(mode="json")
+            release = self._registry.refit(calibration, self._parent, evaluation=evaluation, questions=self._seen)
+        show_general(calibration, judged)
+        out.print(f"Wrote release {release.manifest.id} to {release.folder}")
+        return release.manifest.id, worse
+
+    @asynccontextmanager
+    async def _asking(
+        self, asker: Asker, data: str, questions: Sequence[Question] | Suite, concurrency: int
+    ) -> AsyncIterator[tuple[list[Row], Json]]:
         journals = self._home / "calibrating" / digest(data)
         rows, about = await ask_with_progress(asker, questions, journals, concurrency)
         if about["release"] != self._active:
             raise KnowsvcError(f"Release {about['release']} replaced {self._active} during the run: run it again")
-        made = self.from_rows(rows, {"data": Path(data).name, **about})
+        yield rows, {"data": Path(data).name, **about}
         # They were kept only for resuming, and they hold the operator's text.
         shutil.rmtree(journals)
-        return made
 
-    def from_rows(self, rows: Sequence[Row], about: Json) -> tuple[str, str | None]:
-        new_answers = bool(self._parent and self._parent.changes_answers)
-        candidate = calibrate(rows, self._model, self._rival, self._seen.trained, answers_trained=new_answers)
+    def from_rows(self, rows: Sequence[Row], about: Json, judged: Collection[str]) -> tuple[str, str | None]:
+        """`judged` has the keys of the rows whose labels are a model's."""
+        candidate = calibrate(
+            rows,
+            self._model,
+            self._rival,
+            self._seen.trained,
+            answers_trained=bool(self._parent and self._parent.changes_answers),
+            start=self._start(),
+            model_labelled=set(judged),
+        )
+        about = about | ({"model_labelled": len(judged)} if judged else {})
         return self._write(candidate, about, [row.question for row in candidate.fitted]), candidate.worse
 
     async def from_labels(self, client: Client, limit: int | None) -> tuple[str, str | None]:
@@ -77,11 +105,23 @@ class Calibrator:
         out.print(f"Using {len(usable)} of {len(stored)} labels: those on answers scored by the weights now active.")
         out.print(f"{len(uniform)} are random audits, and only those certify a risk.")
         rows = [labels.as_row(label, self._active) for label in usable]
-        candidate = calibrate(rows, self._model, self._rival, uniform=uniform)
+        candidate = calibrate(rows, self._model, self._rival, uniform=uniform, start=self._start())
         fitted = {row.key for row in candidate.fitted}
         texts = [last_question(label["messages"]) for label in usable if label["messages"] and label["id"] in fitted]
         about = {"data": "labels", "model": self._model.name, "release": self._active}
         return self._write(candidate, about, texts), candidate.worse
+
+    def _start(self) -> Start:
+        """Never an own fit: that may have seen these very rows, and they would count twice."""
+        release, changes = self._parent, self._parent.model_key if self._parent else BASE
+        while release and release.model_key == changes and release.calibration.source == "own":
+            try:
+                release = self._registry.open(release.manifest.parent, check_model=False)
+            except KnowsvcError:
+                release = None  # It is `base`, or was left in another home.
+        if release and release.model_key == changes:
+            return Start.of(release.calibration)
+        return Start.of(shipped_calibration(self._model) if changes == BASE else None)
 
     def _write(self, candidate: Candidate, about: Json, fitted: list[str]) -> str:
         release = self._registry.refit(
@@ -90,9 +130,14 @@ class Calibrator:
             evaluation=summarise(candidate.held_out, about).model_dump(mode="json"),
             questions=self._seen | SeenQuestions(fitted=set(map(question_hash, fitted))),
         )
-        _show(candidate, self._active)
+        show_own(candidate, self._active)
         out.print(f"Wrote release {release.manifest.id} to {release.folder}")
         return release.manifest.id
+
+
+def is_models(question: Question) -> bool:
+    """Whether its label is a model's: a judge graded it with no gold answer, or a model wrote it."""
+    return question.needs_judge or question.set in (ANSWERABLE, UNANSWERABLE)
 
 
 async def settle(client: Client | Offline, release: str, worse: str | None, *, promote: bool, force: bool) -> None:
@@ -111,44 +156,3 @@ async def settle(client: Client | Offline, release: str, worse: str | None, *, p
             "Move it there with `knowsvc releases export` and `import`, and then promote it"
         ) from None
     return out.print(f"Promoted: {release} is active.", style="bold green")
-
-
-def _show(candidate: Candidate, active: str) -> None:
-    held_out, calibration = candidate.held_out, candidate.calibration
-    own = [head for head in calibration.heads.values() if head.origin is None]
-    out.print(f"\nFitted on {len(candidate.fitted)} rows, and checked on {len(held_out)} others.")
-    out.print(comparison_table(candidate.comparison, (active, "new")), soft_wrap=False)
-    if any("samples" in head.sources for head in own):
-        gain = compare(held_out, rejudge(held_out, calibration, samples=SAMPLES)).difference.scorers["final"].auroc
-        if gain.value is not None and gain.low is not None:
-            change = f"{gain.value:+.3f} ({gain.low:+.3f} to {gain.high:+.3f})"
-            out.print(f"`samples: 4` changes the AUROC by {change}, and generates five answers for each one.")
-    for tasks in dict.fromkeys(head.tasks for head in own):
-        usual = calibration.head_for(tasks[0] if tasks else "recall", _USUAL_SOURCES)
-        assert usual is not None
-        extras = [words for name, words in _EXTRAS.items() if name in usual.sources]
-        reading = f", and reads {' and '.join(extras)}" if extras else ""
-        out.print(
-            f"\nThe fit for {', '.join(tasks or ['all free text'])} has {usual.rows} rows{reading}.", style="bold"
-        )
-        if usual.bound and usual.bound.rows:
-            rows = sum(row.task in (tasks or [row.task]) for row in (*candidate.fitted, *held_out))
-            out.print(_risk_table(usual.bound, rows_per_held_out=rows / usual.bound.rows), soft_wrap=False)
-            out.print(f"Each bound holds with {1 - usual.bound.delta:.0%} confidence, for traffic like these rows.")
-        else:
-            out.print("No risk is certified: no random audit is among the held-out rows.")
-    if kept := {task for head in calibration.heads.values() if head.origin for task in head.tasks or ()}:
-        out.print(f"\nFor {', '.join(sorted(kept))}, it keeps the fit of {active}.")
-    out.print()
-
-
-def _risk_table(bound: RiskBound, rows_per_held_out: float) -> Table:
-    table = Table("max_risk", "certified", "threshold", "answered", "to certify it", box=None)
-    for risk in _RISKS:
-        if (threshold := bound.threshold(risk)) is not None:
-            table.add_row(f"{risk:g}", "yes", f"{threshold:.3f}", f"{bound.coverage(threshold):.0%}", "")
-        elif (needed := bound.labels_needed(risk)) is None:
-            table.add_row(f"{risk:g}", "no", "", "", "out of reach on these rows")
-        else:
-            table.add_row(f"{risk:g}", "no", "", "", f"about {math.ceil(needed * rows_per_held_out):,} more labels")
-    return table

@@ -12,7 +12,10 @@ from knowsvc.errors import KnowsvcError
 
 
 def evaluate(
-    data: Annotated[list[str] | None, typer.Argument(help=f"{options.DATA_HELP} Several give one report.")] = None,
+    data: Annotated[
+        list[str] | None,
+        typer.Argument(help=f"{options.DATA_HELP} Several give one report. `suite` is the built-in suite."),
+    ] = None,
     out: Annotated[Path | None, typer.Option(help="The report's folder.", show_default="eval-DATA")] = None,
     compare: Annotated[
         tuple[str, str] | None,
@@ -55,7 +58,8 @@ def evaluate(
     from knowsvc.entrypoints.connecting import connect
     from knowsvc.evaluation.asking import Asker
     from knowsvc.evaluation.plan import Plan
-    from knowsvc.evaluation.questions import Columns
+    from knowsvc.evaluation.questions import Columns, Question
+    from knowsvc.evaluation.suite import SIZE, Suite, SuiteAsker
 
     if not faithful and (belief_samples, agreement, agreement_model, agreement_url) != (8, "overlap", None, None):
         raise KnowsvcError("--belief-samples and the --agreement options only apply to --faithful")
@@ -86,11 +90,18 @@ def evaluate(
         raise KnowsvcError("--record keeps one release's answers. Record without --compare, and compare on that")
     plan = replace(plan, states=bool(record), check=bool(record))
     judged = options.is_judged(grader, judge_model, judge_url)
-    questions = [
-        replace(question, set=question.set or _name(source)) if len(data) > 1 else question
-        for source in data
-        for question in read_questions(source, plan, columns, limit, judged=judged)
-    ]
+    questions: list[Question] | Suite
+    if is_suite := reports.SUITE in data and not Path(reports.SUITE).is_file():
+        if len(data) > 1:
+            raise KnowsvcError("The suite chooses its questions as it goes, so give it as the only DATA")
+        # `calibrate` asks with another seed.
+        questions, plan = Suite(limit or SIZE, seed=1), replace(plan, no_thinking=True)
+    else:
+        questions = [
+            replace(question, set=question.set or _name(source)) if len(data) > 1 else question
+            for source in data
+            for question in read_questions(source, plan, columns, limit, judged=judged)
+        ]
 
     async def run(data: list[str]) -> None:
         async with (
@@ -98,8 +109,9 @@ def evaluate(
             connect(url, model) as client,
             open_grader(client, grader, judge_model, judge_url) as grading,
         ):
+            kind = SuiteAsker if is_suite else Asker
             askers = [
-                Asker(client, replace(plan, release=each), grading, agreeing, record) for each in compare or [None]
+                kind(client, replace(plan, release=each), grading, agreeing, record) for each in compare or [None]
             ]
             if compare is None:
                 await reports.report_run(askers[0], data, questions, folder, concurrency)

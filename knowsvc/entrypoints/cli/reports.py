@@ -13,15 +13,18 @@ from knowsvc.evaluation.report.terminal import comparison_table, report_table
 from knowsvc.evaluation.rows import Row
 from knowsvc.evaluation.runner import read_rows
 from knowsvc.evaluation.split import question_hash
+from knowsvc.evaluation.suite import Suite
 from knowsvc.protocol import Json
 from knowsvc.releases.registry import Registry
 from knowsvc.settings import Settings
 
 ROWS = "rows.jsonl"
+SUITE = "suite"
+_UNSHOWN = ("model_key", "states", "check", "no_thinking")
 
 
 async def report_run(
-    asker: Asker, data: Sequence[str], questions: Sequence[Question], folder: Path, concurrency: int
+    asker: Asker, data: Sequence[str], questions: Sequence[Question] | Suite, folder: Path, concurrency: int
 ) -> list[Row]:
     path = folder / ROWS
     for source in data:
@@ -42,10 +45,10 @@ def report_rows(rows: list[Row], about: Json, data: Sequence[str], folder: Path)
     folder.mkdir(parents=True, exist_ok=True)
     with (folder / ROWS).open("w", encoding="utf-8") as file:
         file.writelines(map(_line, rows))
-    facts = {name: value for name, value in about.items() if value and name not in ("model_key", "states", "check")}
+    facts = {name: value for name, value in about.items() if value and name not in _UNSHOWN}
     names = ", ".join(Path(source).name for source in data)
     out.print(report_table(write_report(rows, {"data": names, **facts}, folder)), soft_wrap=False)
-    _warn_of_seen(rows, about["release"])
+    _warn_of_seen(rows, about["release"], is_suite=list(data) == [SUITE])
     out.print(f"Report: {folder / 'report.html'}")
     return rows
 
@@ -71,11 +74,16 @@ def _line(row: Row) -> str:
     return row.model_dump_json(exclude={"states", "further_claims"}) + "\n"
 
 
-def _warn_of_seen(rows: Sequence[Row], release: str) -> None:
+def _warn_of_seen(rows: Sequence[Row], release: str, *, is_suite: bool) -> None:
     try:
-        seen = Registry(Settings.load().home).open(release).questions()
+        opened = Registry(Settings.load().home).open(release)
+        seen = opened.questions()
     except KnowsvcError:
         return  # It is `base`, or lives in another machine's home.
+    if is_suite and opened.calibration.from_suite:
+        notes.print(
+            f"Release {release} was fitted on the suite's templates, so the figures flatter it.", style="yellow"
+        )
     hashes = seen.fitted | seen.trained
     if count := sum(question_hash(row.question) in hashes for row in rows):
         notes.print(

@@ -78,4 +78,4 @@ def test_without_a_server_the_home_keeps_what_was_promoted(knowsvc, jsonl, tiny,
 
 
 def test_too_few_rows_are_refused_before_a_model_loads(knowsvc, jsonl):
-    assert "Too few rows" in knowsvc("calibrate", jsonl(logged_replies(30)), "--model", "./none", fails=True)
+    assert "Too few rows" in knowsvc("calibrate", jsonl(logged_replies(12)), "--model", "./none", fails=True)

@@ -1,0 +1,102 @@
+"""Questions from an operator's articles. A model writes each on one sentence, and without that it has no answer."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from random import Random
+
+from knowsvc.chat.draft import answer_of
+from knowsvc.common.client import Client
+from knowsvc.errors import DataError
+from knowsvc.evaluation.questions import Question
+from knowsvc.evaluation.questions.decoding import decode
+from knowsvc.protocol import Json
+from knowsvc.text.markup import plain
+from knowsvc.text.sentences import split
+from knowsvc.text.words import normalise
+
+SUFFIXES = (".md", ".markdown", ".txt", ".rst")
+MOST_SENTENCES = 400
+# The sets of the written questions. They mark those as a model's in a recording too.
+ANSWERABLE, UNANSWERABLE = "model-written: answerable", "model-written: unanswerable"
+
+_PASSAGE_WORDS = 120
+_SENTENCE_WORDS = range(5, 60)
+_ANSWER_WORDS = 6
+_TWINS = 0.5
+_INSTRUCTION = "Write a question that this sentence answers, and copy its short answer from the sentence.\n\n{}"
+_EXAMPLES = {
+    "Parcels to Norway take 9 working days.": "Q: How long do parcels to Norway take?\nA: 9 working days",
+    "Only an owner can close a workspace.": "Q: Who can close a workspace?\nA: an owner",
+    "Clean the filter with warm water every month.": "Q: What should I clean the filter with?\nA: warm water",
+}
+_WRITTEN = re.compile(r"Q:\s*(?P<question>[^\n]+[?？])\s*A:\s*(?P<answer>[^\n]+)")
+
+
+@dataclass(frozen=True)
+class Sentence:
+    """A sentence of an article, in the passage that holds it."""
+
+    text: str
+    passage: str
+
+
+def read_sentences(folder: Path, encoding: str | None = None, limit: int | None = None) -> list[Sentence]:
+    """A seeded sample of the sentences that a question could be about, in the articles' order."""
+    if not folder.is_dir():
+        raise DataError(f"{folder} is not a folder: --from-docs takes a folder of articles")
+    listed = (path for path in sorted(folder.rglob("*")) if path.suffix.lower() in SUFFIXES and path.is_file())
+    paths = [path for path in listed if not any(part.startswith(".") for part in path.relative_to(folder).parts)]
+    texts = (decode(str(path), data, encoding) for path in paths if (data := path.read_bytes()).strip())
+    # A sentence that stands in many articles, such as a footer, counts once.
+    sentences = list({each.text: each for text in texts for each in _sentences(text)}.values())
+    if not sentences:
+        raise DataError(f"{folder} has no sentences in files that end in {', '.join(SUFFIXES)}")
+    chosen = Random(0).sample(range(len(sentences)), min(limit or MOST_SENTENCES, len(sentences)))
+    return [sentences[at] for at in sorted(chosen)]
+
+
+async def write_questions(sentence: Sentence, writer: Client, fields: Json) -> list[Question]:
+    """`fields` go into the writer's request. There is no question where what it wrote does not hold."""
+    messages = [
+        {"role": role, "content": text}
+        for example, written in _EXAMPLES.items()
+        for role, text in (("user", _INSTRUCTION.format(example)), ("assistant", written))
+    ]
+    messages.append({"role": "user", "content": _INSTRUCTION.format(sentence.text)})
+    reply = await writer.complete({"messages": messages, "temperature": 0, "max_completion_tokens": 64, **fields})
+    if not (found := _WRITTEN.search(answer_of(reply["choices"][0]["message"].get("content") or ""))):
+        return []
+    question, answer = found["question"].strip(), found["answer"].strip(' ."')
+    if not _holds(sentence.text, answer) or _holds(question, answer) or len(answer.split()) > _ANSWER_WORDS:
+        return []
+    questions = [Question(question, (answer,), context=sentence.passage, set=ANSWERABLE, task="grounded")]
+    rest = re.sub(" {2,}", " ", sentence.passage.replace(sentence.text, "")).strip()
+    if len(rest.split()) > _SENTENCE_WORDS.start and not _holds(rest, answer) and Random(question).random() < _TWINS:
+        questions.append(Question(question, context=rest, set=UNANSWERABLE, task="grounded"))
+    return questions
+
+
+def _sentences(article: str) -> Iterator[Sentence]:
+    pieces = [(" ".join(plain(article[start:end]).split()), is_prose) for start, end, is_prose in split(article)]
+    for group in _passages([(text, is_prose) for text, is_prose in pieces if text]):
+        passage = "".join(f"{text} " if is_prose else f"{text}\n" for text, is_prose in group).strip()
+        usable = (text for text, is_prose in group if is_prose and len(text.split()) in _SENTENCE_WORDS)
+        yield from (Sentence(text, passage) for text in usable if not text.endswith("?"))
+
+
+def _passages(pieces: Sequence[tuple[str, bool]]) -> Iterator[list[tuple[str, bool]]]:
+    """A long table or block of code is left out."""
+    group: list[tuple[str, bool]] = []
+    for text, is_prose in pieces:
+        if len(text.split()) <= _PASSAGE_WORDS:
+            group.append((text, is_prose))
+        if sum(len(each.split()) for each, _ in group) >= _PASSAGE_WORDS:
+            yield group
+            group = []
+    yield group
+
+
+def _holds(text: str, words: str) -> bool:
+    return bool(normalise(words)) and f" {normalise(words)} " in f" {normalise(text)} "
