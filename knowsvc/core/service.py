@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from knowsvc.chat.request import ChatRequest
+from knowsvc.common import homes
 from knowsvc.common.background import repeating
 from knowsvc.common.config import Config, bad_entry
 from knowsvc.core.events import Request
@@ -32,6 +33,8 @@ class Service:
         self.releases = Releases(Registry(settings.home), engine, settings.drain_seconds)
         self.reviews = ReviewService(settings, self.config)
         self.pipeline = Pipeline(engine, self.releases, self.reviews)
+        # From 0 to 1, while a server on this home calibrates the model on the suite.
+        self.calibrating: float | None = None
 
     def parse(self, body: Json, caller: Caller, mode: Mode | None = None) -> Request:
         """A chat completion's body, under its profile. `mode` replaces the profile's default mode."""
@@ -40,6 +43,7 @@ class Service:
 
     async def start(self) -> None:
         """Check that the engine can give a verdict's signals, load the active release, and say what it is."""
+        homes.mark_if_new(self.settings.home)
         await check_engine(self.engine)
         await self.reviews.check()
         await self.releases.recover()

@@ -1,0 +1,1 @@
+"""A server's calibration of its own model, behind its live traffic."""

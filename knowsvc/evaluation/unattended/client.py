@@ -1,0 +1,47 @@
+"""The client with which a server asks its own model. It needs no key and no socket."""
+
+from dataclasses import replace
+
+from knowsvc.common.client import Client
+from knowsvc.core import recording
+from knowsvc.core.events import Request
+from knowsvc.core.service import Service
+from knowsvc.errors import ReleaseError, RequestError
+from knowsvc.evaluation.unattended.pacing import Pace, Traffic
+from knowsvc.protocol import Json
+from knowsvc.releases.format import BASE
+
+# A live request may have to wait for the step that reads these prompts.
+_PACED_REQUESTS = 1
+_MOST_REQUESTS = 16
+
+
+class Inside(Client):
+    """What an `Asker` needs of a client. Its requests go to the base weights, and yield to live ones."""
+
+    def __init__(self, service: Service, traffic: Traffic) -> None:
+        self._service = service
+        try:
+            self.concurrency, self._pace = min(service.engine.training_room().requests, _MOST_REQUESTS), None
+        except RequestError:
+            self.concurrency, self._pace = _PACED_REQUESTS, Pace(traffic, service.settings.training_share / 2)
+
+    async def ready(self) -> Json:
+        return {"model_key": self._service.releases.model.key}
+
+    async def complete(self, request: Json) -> Json:
+        """An asker that records completes a request only to learn who answers."""
+        return {"model": self._service.engine.model.names[0], "system_fingerprint": self._service.releases.active.id}
+
+    async def record(self, request: Json) -> Json:
+        body = {name: value for name, value in request.items() if name != "response"}
+        asked = replace(Request.parse(body, "flag"), logged_reply=request.get("response"))
+
+        async def work() -> Json:
+            async with self._service.releases.lease() as release:
+                if release.id != BASE:
+                    raise ReleaseError(f"Release {release.id} was promoted meanwhile")
+                yielding = replace(release, training=self._pace is None)
+                return (await recording.record(self._service.pipeline.preparer, asked, yielding)).to_wire()
+
+        return await (self._pace.run(work) if self._pace else work())

@@ -1,0 +1,110 @@
+"""The job that asks the suite, fits it, and promotes the result. All its state is in the home."""
+
+import asyncio
+import logging
+import shutil
+from contextlib import suppress
+
+from filelock import FileLock, Timeout
+
+from knowsvc.common import homes
+from knowsvc.common.files import replacing
+from knowsvc.core.service import Service
+from knowsvc.errors import DataError, KnowsvcError
+from knowsvc.evaluation import suite
+from knowsvc.evaluation.graders import BY_KIND
+from knowsvc.evaluation.report import summarise
+from knowsvc.evaluation.rows import Row
+from knowsvc.evaluation.suite.recall import load_facts
+from knowsvc.evaluation.unattended.client import Inside
+from knowsvc.evaluation.unattended.pacing import Traffic
+from knowsvc.protocol import Json
+from knowsvc.releases.format import BASE, SeenQuestions
+
+logger = logging.getLogger(__name__)
+
+
+class SelfCalibration:
+    """One model's calibration on the suite. It is made once in a home, so that a rollback from it stands."""
+
+    def __init__(self, service: Service, traffic: Traffic) -> None:
+        self._service, self._traffic, self._releases = service, traffic, service.releases
+        self._folder = service.settings.home / "self-calibration" / service.releases.model.key
+        self._progress, self._journals = self._folder / "progress", self._folder / "rows"
+        # It holds the release's id, or nothing where the rows allowed no fit.
+        self._result = self._folder / "result"
+        self._suite, self._answered = suite.Suite(suite.SIZE), 0
+
+    def prepare(self) -> None:
+        """Do what would hold up live requests, before there are any."""
+        if self._is_needed():
+            self._service.calibrating = self._shared_progress()
+            load_facts()
+        elif self._releases.active.calibration is None and (release := self._result.read_text()):
+            logger.warning("The suite's calibration of this model is ready: `knowsvc releases promote %s`", release)
+
+    async def step(self) -> None:
+        """Calibrate, unless that is done or another replica is at it. The system frees the lock of one that dies."""
+        self._service.calibrating = self._shared_progress() if self._is_needed() else None
+        if self._service.calibrating is None:
+            return
+        self._folder.mkdir(parents=True, exist_ok=True)
+        with suppress(Timeout), FileLock(self._folder / "lock", blocking=False, thread_local=False):
+            try:
+                if self._is_needed():
+                    await self._calibrate()
+            except KnowsvcError:
+                if self._is_needed():
+                    raise
+                logger.info("Release %s was promoted, so the suite is not asked any further", self._releases.active.id)
+
+    def _is_needed(self) -> bool:
+        return self._releases.active.calibration is None and not self._result.exists()
+
+    def _shared_progress(self) -> float:
+        try:
+            return float(self._progress.read_text())
+        except (OSError, ValueError):
+            return 0.0
+
+    async def _calibrate(self) -> None:
+        client, self._answered = Inside(self._service, self._traffic), 0
+        logger.info("Calibrating on the built-in suite, behind live requests. /ready shows the progress")
+        asker = suite.SuiteAsker(client, suite.PLAN, BY_KIND)
+        rows, about = await suite.ask_suite(
+            asker, self._suite, self._journals, concurrency=client.concurrency, on_row=self._count
+        )
+        await asyncio.to_thread(self._finish, rows, about)
+        await self._releases.follow()
+        self._service.calibrating = None
+
+    def _count(self, row: Row) -> None:
+        self._answered += 1
+        if (share := int(100 * self._answered / len(self._suite)) / 100) > (self._service.calibrating or 0):
+            self._service.calibrating = share
+            with replacing(self._progress) as draft:
+                draft.write_text(str(share))
+
+    def _finish(self, rows: list[Row], about: Json) -> None:
+        release_id = ""
+        try:
+            calibration, judged = suite.fit_suite(rows, self._releases.model)
+        except DataError as error:
+            logger.warning("The suite gave no calibration, so the prior goes on serving. %s", error)
+        else:
+            evaluation = summarise(judged, {"data": "suite", **about}).model_dump(mode="json")
+            release = self._releases.registry.refit(calibration, None, evaluation=evaluation, questions=SeenQuestions())
+            self._promote(release_id := release.manifest.id)
+        with replacing(self._result) as draft:
+            draft.write_text(release_id)
+        shutil.rmtree(self._journals)
+
+    def _promote(self, release_id: str) -> None:
+        if homes.is_inherited(self._service.settings.home):
+            return logger.warning(
+                "The suite's calibration is ready. It moves the confidences, and an earlier version has served from "
+                "this home, so check your thresholds and then run `knowsvc releases promote %s`",
+                release_id,
+            )
+        with self._releases.registry.editing(self._releases.model) as history:
+            return history.promote(release_id) if history.active == BASE else None
