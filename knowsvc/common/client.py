@@ -2,7 +2,8 @@
 
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
-from urllib.parse import quote
+from functools import partial
+from urllib.parse import quote, urlencode
 
 import httpx
 from pydantic import SecretStr
@@ -18,16 +19,22 @@ _MEMBERS = "internal/members"
 
 
 class Client:
-    def __init__(self, http: httpx.AsyncClient, api_root: str = "v1") -> None:
+    """A server as one profile sees it. With no `profile`, that is the key's default."""
+
+    def __init__(self, http: httpx.AsyncClient, api_root: str = "v1", profile: str | None = None) -> None:
+        self.profile = profile
         self._http = http
         self._api_root = api_root
 
+    def for_profile(self, profile: str | None) -> "Client":
+        return Client(self._http, self._api_root, profile)
+
     async def complete(self, request: Json) -> Json:
-        return await self._call_with_retries("POST", f"{self._api_root}/chat/completions", request)
+        return await self._call_with_retries("POST", f"{self._api_root}/chat/completions", self._own(request))
 
     async def score(self, request: Json, response: str) -> Json:
         return await self._call_with_retries(
-            "POST", f"{self._api_root}/replies/score", {**request, "response": response}
+            "POST", f"{self._api_root}/replies/score", {**self._own(request), "response": response}
         )
 
     async def ready(self) -> Json:
@@ -40,32 +47,38 @@ class Client:
             return False
 
     async def releases(self) -> Json:
-        return await self._call("GET", "v1/releases")
+        return await self._call("GET", _with_query("v1/releases", profile=self.profile))
 
     async def release(self, release_id: str) -> Json:
         return await self._call("GET", f"v1/releases/{quote(release_id, safe='')}")
 
-    async def promote(self, release_id: str) -> Json:
-        return await self._call("POST", f"v1/releases/{quote(release_id, safe='')}/promote")
+    async def promote(self, release_id: str, *, profile: str | None = None, force: bool = False) -> Json:
+        """Unless `profile` names another, a refit is promoted for the one that it was fitted for."""
+        path = f"v1/releases/{quote(release_id, safe='')}/promote"
+        return await self._call("POST", _with_query(path, profile=profile, force=force))
 
     async def rollback(self) -> Json:
-        return await self._call("POST", "v1/releases/rollback")
+        return await self._call("POST", _with_query("v1/releases/rollback", profile=self.profile))
 
     async def feedback(self, completion_id: str, correct: bool) -> Json:
         return await self._call("POST", "v1/feedback", {"completion_id": completion_id, "correct": correct})
 
+    async def profile_name(self) -> str:
+        return self.profile or str((await self._call("GET", "v1/profiles"))["data"][0]["id"])
+
     async def queue(self) -> Json:
-        return await self._call("GET", "v1/queue")
+        return await self._call("GET", _with_query("v1/queue", profile=await self.profile_name()))
 
     async def labels(self) -> list[Json]:
-        return await all_pages(lambda limit, after: self._call("GET", f"v1/labels?limit={limit}&after={after}"))
+        path = partial(_with_query, "v1/labels", profile=await self.profile_name())
+        return await all_pages(lambda limit, after: self._call("GET", path(limit=limit, after=after)))
 
     async def calibration(self, days: float | None = None) -> Json:
-        return await self._call("GET", f"v1/calibration?days={days or ''}")
+        return await self._call("GET", _with_query("v1/calibration", days=days, profile=self.profile))
 
     async def record(self, request: Json) -> Json:
         root = "internal" if self._api_root == "v1" else self._api_root
-        return await self._call_with_retries("POST", f"{root}/recordings", request)
+        return await self._call_with_retries("POST", f"{root}/recordings", self._own(request))
 
     async def why_no_states(self) -> str | None:
         reason: str | None = (await self._call("GET", "internal/recordings"))["no_states"]
@@ -80,7 +93,7 @@ class Client:
         root = f"{_MEMBERS}/{member_id}"
         try:
             await self._call_with_retries("PUT", root, {"release": release_id, "meta_prompt": meta_prompt})
-            yield Client(self._http, root)
+            yield Client(self._http, root, self.profile)
         finally:
             with suppress(KnowsvcError):
                 await self._call("DELETE", root)
@@ -88,6 +101,11 @@ class Client:
     async def reference(self) -> Json:
         """Of a member."""
         return await self._call("GET", f"{self._api_root}/reference")
+
+    def _own(self, request: Json) -> Json:
+        if self.profile is None:
+            return request
+        return request | {"abstention": {"profile": self.profile, **request.get("abstention", {})}}
 
     @retry(
         retry=retry_if_exception(lambda error: isinstance(error, KnowsvcError) and error.status == 429),
@@ -116,6 +134,11 @@ class Client:
         raise KnowsvcError(message + hint, code=code, status=response.status_code)
 
 
+def _with_query(path: str, **parameters: object) -> str:
+    query = urlencode({name: value for name, value in parameters.items() if value})
+    return f"{path}?{query}" if query else path
+
+
 async def all_pages(page: Callable[[int, str], Awaitable[Json]]) -> list[Json]:
     items: list[Json] = []
     while True:
@@ -126,7 +149,9 @@ async def all_pages(page: Callable[[int, str], Awaitable[Json]]) -> list[Json]:
 
 
 @asynccontextmanager
-async def remote(url: str, key: SecretStr | None, *, any_api: bool = False) -> AsyncIterator[Client]:
+async def remote(
+    url: str, key: SecretStr | None, profile: str | None = None, *, any_api: bool = False
+) -> AsyncIterator[Client]:
     """With `any_api`, a URL that has a path is the root of an OpenAI-compatible API, wherever that is."""
     base, api_root, local = split_url(url)
     headers = {"authorization": f"Bearer {key.get_secret_value()}"} if key else {}
@@ -136,4 +161,4 @@ async def remote(url: str, key: SecretStr | None, *, any_api: bool = False) -> A
     except httpx.InvalidURL as error:
         raise KnowsvcError(f"{url} is not a URL: {error}") from None
     async with http:
-        yield Client(http, api_root) if any_api else Client(http)
+        yield Client(http, api_root) if any_api else Client(http, profile=profile)

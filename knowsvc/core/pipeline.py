@@ -34,7 +34,7 @@ class Pipeline:
 
     async def run(self, request: Request, lease: Lease | None = None) -> AsyncGenerator[Event]:
         """Closing the generator cancels every pass. Without a `lease`, the request's own release answers."""
-        async with lease or self._releases.lease(request.options.release) as release:
+        async with lease or self._releases.lease(request.options.release, request.profile) as release:
             prepared = self.preparer.prepare(request, release)
             completion_id = f"{request.id_prefix}{secrets.token_hex(16)}"
             started = Started(completion_id, int(time.time()), prepared.model_name, release.id)

@@ -30,7 +30,7 @@ class Service:
         self.settings = settings
         self.config = Config.load(settings)
         _check_phrasings(self.config, settings)
-        self.releases = Releases(Registry(settings.home), engine, settings.drain_seconds)
+        self.releases = Releases(Registry(settings.home), engine, settings.drain_seconds, self.config.profiles)
         self.reviews = ReviewService(settings, self.config)
         self.pipeline = Pipeline(engine, self.releases, self.reviews)
         # From 0 to 1, while a server on this home calibrates the model on the suite.
@@ -39,6 +39,8 @@ class Service:
     def parse(self, body: Json, caller: Caller, mode: Mode | None = None) -> Request:
         """A chat completion's body, under its profile. `mode` replaces the profile's default mode."""
         options = self.config.options(body.get("abstention"), caller.profiles, mode)
+        if options.release:
+            self.releases.check_visible(options.release, caller.profiles)
         return Request(ChatRequest.parse(body), options, caller)
 
     async def start(self) -> None:

@@ -8,12 +8,14 @@ from typing import TYPE_CHECKING
 import httpx
 
 from knowsvc.common.client import Client, remote
+from knowsvc.common.config import Config
 from knowsvc.errors import KnowsvcError
 from knowsvc.settings import Settings
 
 if TYPE_CHECKING:
     from knowsvc.core.service import Service
     from knowsvc.engines.base import Engine
+    from knowsvc.releases.offline import Offline
 
 logger = logging.getLogger(__name__)
 
@@ -41,6 +43,24 @@ async def in_process(engine: "Engine", settings: Settings) -> AsyncIterator[tupl
         yield Client(http), service
 
 
+def local_profiles(settings: Settings, profile: str | None) -> list[str]:
+    """The profiles of KNOWSVC_CONFIG, if that is set, for a command with no server. `profile` must be among them."""
+    config = Config.load(settings.without_keys())
+    if profile is not None and profile not in config.profiles:
+        known = f"{settings.config} has {', '.join(config.profiles)}" if settings.config else "set KNOWSVC_CONFIG"
+        raise KnowsvcError(f"--profile: there is no profile {profile!r}: {known}")
+    return list(config.profiles) if settings.config else []
+
+
+def offline(model: str | None = None, profile: str | None = None) -> "Offline":
+    """The home's releases, with no server."""
+    from knowsvc.releases.offline import Offline
+    from knowsvc.releases.registry import Registry
+
+    settings = Settings.load()
+    return Offline(Registry(settings.home), model, profile, local_profiles(settings, profile))
+
+
 def find_server(settings: Settings, url: str | None, model: str | None) -> str | None:
     """The server that a command's flags mean. With neither flag: the configured one, or one at the default address."""
     if url and model:
@@ -58,11 +78,13 @@ def find_server(settings: Settings, url: str | None, model: str | None) -> str |
 
 
 @asynccontextmanager
-async def connect(url: str | None, model: str | None) -> AsyncIterator[Client]:
+async def connect(url: str | None, model: str | None, profile: str | None = None) -> AsyncIterator[Client]:
     """The server at `url`, or `model` loaded here. With neither: a server if one answers, else the default model."""
     settings = Settings.load(model=model)
     server = find_server(settings, url, model)
+    if profile and not server:
+        local_profiles(settings, profile)
     if not (server or model):
         logger.warning("No server answers on port %d, so %s is loaded here", settings.port, settings.model)
     async with remote(server, settings.api_key) if server else embedded(settings) as client:
-        yield client
+        yield client.for_profile(profile)

@@ -19,11 +19,13 @@ from knowsvc.calibration.heads import Calibration
 from knowsvc.calibration.store import CalibrationStore
 from knowsvc.common.files import copy_files
 from knowsvc.common.identity import ModelIdentity, digest
+from knowsvc.common.profiles import NAME_PATTERN
 from knowsvc.errors import ReleaseError
-from knowsvc.protocol import Json
+from knowsvc.protocol import DEFAULT_PROFILE, Json
 
 FORMAT = 1
 BASE = "base"
+REFITTED_BY = "calibrate"
 MANIFEST = "manifest.json"
 CALIBRATION = "calibration.json"
 EVALUATION = "evaluation.json"
@@ -53,9 +55,16 @@ class Manifest(BaseModel):
     parent: str
     made_by: str
     model: ModelIdentity
+    # The profile whose rows its calibration was fitted on.
+    profile: str = Field(DEFAULT_PROFILE, pattern=f"^{NAME_PATTERN}$")
     parts: list[Part] = []
     # Each file's SHA-256.
     files: dict[str, str]
+
+    @property
+    def is_trained(self) -> bool:
+        """Whether it brought weights or adapters, and is no refit of another release's."""
+        return bool(self.parts) and self.made_by != REFITTED_BY
 
     @property
     def model_files(self) -> dict[str, str]:
@@ -124,7 +133,8 @@ class Release:
             raise ReleaseError(f"Release {manifest.id} is damaged: its manifest does not list {name}")
         paths = {name: (folder if name in _OWN else model_folder) / name for name in manifest.files}
         if model_folder != folder:
-            paths[CALIBRATION] = CalibrationStore(model_folder.parent.parent).path(manifest.store_key, manifest.id)
+            store = CalibrationStore(model_folder.parent.parent)
+            paths[CALIBRATION] = store.path(manifest.store_key, manifest.id, manifest.profile)
         for name, path in paths.items():
             shown = name if path == folder / name else f"{name} ({path})"
             if not all(map(is_plain_name, name.split("/"))) or not path.is_file():

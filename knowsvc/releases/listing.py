@@ -1,5 +1,7 @@
 """Releases as the routes and the commands show them."""
 
+from collections.abc import Collection
+
 from knowsvc.calibration.store import shipped_calibration
 from knowsvc.common.identity import ModelIdentity
 from knowsvc.protocol import Json
@@ -9,6 +11,11 @@ from knowsvc.releases.registry import Registry
 
 def summaries(registry: Registry, served: ModelIdentity | None) -> list[Json]:
     return [_base(served), *(_summary(manifest, served) for manifest in registry.manifests())]
+
+
+def within(releases: list[Json], profiles: Collection[str] | None, serving: Collection[str]) -> list[Json]:
+    """Those that all profiles share, and those that are these profiles' own or are `serving` them."""
+    return [each for each in releases if not profiles or each["profile"] in (None, *profiles) or each["id"] in serving]
 
 
 def details(registry: Registry, release_id: str, served: ModelIdentity | None) -> Json:
@@ -21,10 +28,11 @@ def details(registry: Registry, release_id: str, served: ModelIdentity | None) -
 
 
 def _base(served: ModelIdentity | None) -> Json:
-    model = served and served.model_dump()
-    return {"id": BASE, "created": None, "parent": None, "made_by": None, "model": model, "parts": [], "refused": None}
+    unset = dict.fromkeys(("created", "parent", "made_by", "profile", "refused"))
+    return {"id": BASE, **unset, "model": served and served.model_dump(), "parts": []}
 
 
 def _summary(manifest: Manifest, served: ModelIdentity | None) -> Json:
     refused = manifest.model.mismatch(served) if served else None
-    return {**manifest.model_dump(mode="json", exclude={"format", "files"}), "refused": refused}
+    profile = None if manifest.is_trained else manifest.profile
+    return {**manifest.model_dump(mode="json", exclude={"format", "files"}), "profile": profile, "refused": refused}

@@ -53,6 +53,12 @@ class Loader:
         )
         return self._with_calibration(loaded)
 
+    def recalibrated(self, active: LoadedRelease, release: Release) -> LoadedRelease:
+        """A release that has the weights and adapters of `active`, with its own calibration."""
+        if reason := release.calibration.mismatch(self._engine.model.identity):
+            raise ReleaseError(f"Release {release.manifest.id} is refused: {reason}")
+        return self._with_calibration(replace(active, id=release.manifest.id, calibration=release.calibration))
+
     def _with_calibration(self, loaded: LoadedRelease) -> LoadedRelease:
         """The release with what its calibration asks of the engine."""
         if (calibration := loaded.calibration) is None:

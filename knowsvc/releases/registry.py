@@ -3,46 +3,25 @@
 import json
 import logging
 import secrets
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import AsyncIterator, Collection, Iterator, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Literal
 
-from filelock import FileLock
-from pydantic import BaseModel, ValidationError
+from filelock import AsyncFileLock, FileLock
+from pydantic import ValidationError
 
 from knowsvc.calibration.heads import Calibration
 from knowsvc.calibration.store import CalibrationStore
 from knowsvc.common.files import copy_files, files_in, replacing, staged
 from knowsvc.common.identity import ModelIdentity
 from knowsvc.errors import NotFoundError, ReleaseError
-from knowsvc.protocol import Json
+from knowsvc.protocol import DEFAULT_PROFILE, Json
 from knowsvc.releases import format as fmt
 from knowsvc.releases.format import BASE, Manifest, Release, SeenQuestions
+from knowsvc.releases.history import History
 
 logger = logging.getLogger(__name__)
-
-
-class History(BaseModel):
-    """The releases promoted for one model, oldest first. With none, `base` is active."""
-
-    format: Literal[1] = 1
-    model: ModelIdentity
-    promoted: list[str] = []
-
-    @property
-    def active(self) -> str:
-        return self.promoted[-1] if self.promoted else BASE
-
-    def promote(self, release_id: str) -> None:
-        if release_id != self.active:
-            self.promoted.append(release_id)
-
-    def step_back(self) -> None:
-        if not self.promoted:
-            raise ReleaseError(f"There is nothing to roll back: no release of {self.model.name} was promoted")
-        self.promoted.pop()
 
 
 class Registry:
@@ -98,22 +77,29 @@ class Registry:
         parent: str,
         made_by: str,
         model_files: Mapping[str, Path] = {},
+        profile: str = DEFAULT_PROFILE,
     ) -> Release:
         """A release whose folder holds all its files, its first calibration among them."""
-        manifest = _new_manifest(calibration, parent, made_by, model_files)
+        manifest = _new_manifest(calibration, parent, made_by, model_files, profile)
         with self._writing(manifest, evaluation, questions) as folder:
             copy_files(model_files, folder)
             (folder / fmt.CALIBRATION).write_text(calibration.model_dump_json(indent=1), encoding="utf-8")
         return self.open(manifest.id)
 
     def refit(
-        self, calibration: Calibration, parent: Release | None, *, evaluation: Json, questions: SeenQuestions
+        self,
+        calibration: Calibration,
+        parent: Release | None,
+        *,
+        evaluation: Json,
+        questions: SeenQuestions,
+        profile: str = DEFAULT_PROFILE,
     ) -> Release:
         """A release that gives the weights of `parent` a new calibration, without copying them. None is `base`."""
         shared = parent.manifest.model_files if parent else {}
-        manifest = _new_manifest(calibration, parent.manifest.id if parent else BASE, "calibrate", shared)
+        manifest = _new_manifest(calibration, parent.manifest.id if parent else BASE, fmt.REFITTED_BY, shared, profile)
         manifest.files.update(shared)
-        stored = self._calibrations.add(calibration, manifest.store_key, manifest.id)
+        stored = self._calibrations.add(calibration, manifest.store_key, manifest.id, profile)
         manifest.files[fmt.CALIBRATION] = fmt.checksum(stored)
         with self._writing(manifest, evaluation, questions) as folder:
             refit = fmt.Refit(weights_in=parent.model_folder.name if parent and shared else BASE)
@@ -155,17 +141,38 @@ class Registry:
     @contextmanager
     def editing(self, model: ModelIdentity) -> Iterator[History]:
         """The model's history, locked against other processes, and saved unless the block raises."""
-        self._histories.mkdir(parents=True, exist_ok=True)
-        path = self._histories / f"{model.key}.json"
-        with FileLock(path.with_suffix(".lock")):
+        with FileLock(self._lock_file(model)):
             history = self.history(model)
             yield history
-            with replacing(path) as draft:
-                draft.write_text(history.model_dump_json(indent=1), encoding="utf-8")
+            self.save(history)
+
+    @asynccontextmanager
+    async def locked(self, model: ModelIdentity) -> AsyncIterator[History]:
+        """The model's history, which no other process changes while the block runs. The block must `save` it."""
+        async with AsyncExitStack() as stack:
+            with self._recording():
+                await stack.enter_async_context(AsyncFileLock(self._lock_file(model)))
+            yield self.history(model)
+
+    def save(self, history: History) -> None:
+        with self._recording(), replacing(self._histories / f"{history.model.key}.json") as draft:
+            draft.write_text(history.model_dump_json(indent=1), encoding="utf-8")
+
+    def _lock_file(self, model: ModelIdentity) -> Path:
+        with self._recording():
+            self._histories.mkdir(parents=True, exist_ok=True)
+        return self._histories / f"{model.key}.lock"
+
+    @contextmanager
+    def _recording(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise ReleaseError(f"The change cannot be recorded in {self._histories}: {error.strerror}") from None
 
     def _folder(self, release_id: str) -> Path:
         if not fmt.is_plain_name(release_id) or not (self._releases / release_id).is_dir():
-            raise NotFoundError(f"There is no release {release_id!r}", code="release_not_found")
+            raise no_such_release(release_id)
         return self._releases / release_id
 
     @contextmanager
@@ -181,11 +188,24 @@ class Registry:
             (folder / fmt.MANIFEST).write_text(manifest.model_dump_json(indent=1), encoding="utf-8")
 
 
-def _new_manifest(calibration: Calibration, parent: str, made_by: str, model_files: Collection[str]) -> Manifest:
+def no_such_release(release_id: str) -> NotFoundError:
+    return NotFoundError(f"There is no release {release_id!r}", code="release_not_found")
+
+
+def _new_manifest(
+    calibration: Calibration, parent: str, made_by: str, model_files: Collection[str], profile: str
+) -> Manifest:
     created, parts = datetime.now(UTC), fmt.parts_of(model_files)
     name = f"{created:%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
     return Manifest(
-        id=name, created=created, parent=parent, made_by=made_by, model=calibration.model, parts=parts, files={}
+        id=name,
+        created=created,
+        parent=parent,
+        made_by=made_by,
+        model=calibration.model,
+        profile=profile,
+        parts=parts,
+        files={},
     )
 
 

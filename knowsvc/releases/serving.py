@@ -2,36 +2,50 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Collection, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import replace
+from functools import partial
 
 from knowsvc.common import telemetry
 from knowsvc.engines.base import Engine
 from knowsvc.errors import KnowsvcError, ReleaseError
+from knowsvc.protocol import DEFAULT_PROFILE
 from knowsvc.releases import weights
 from knowsvc.releases.format import BASE, Release
+from knowsvc.releases.history import History
 from knowsvc.releases.leases import Leases
+from knowsvc.releases.lineup import Lineup
 from knowsvc.releases.loaded import LoadedRelease
 from knowsvc.releases.loader import Loader
 from knowsvc.releases.members import Members
-from knowsvc.releases.registry import History, Registry
+from knowsvc.releases.profiles import load_profiles
+from knowsvc.releases.registry import Registry, no_such_release
 
 logger = logging.getLogger(__name__)
 
 # Releases beside the active one that stay loaded for `abstention.release`. Each may hold an engine's adapter slots.
 _MOST_HELD = 2
+# These refusals are about what was asked, so they are no failed swaps.
+_NEVER_TRIED = ("nothing_to_roll_back", "profile_uncalibrated")
+Commit = Callable[[], None]
 
 
 class Releases:
-    """The releases as one server holds them: the active one, a few beside it, and a trainer's members."""
+    """The releases as one server holds them: the active one, each profile's, a few others, and a trainer's members."""
 
-    def __init__(self, registry: Registry, engine: Engine, drain_seconds: float) -> None:
+    def __init__(
+        self, registry: Registry, engine: Engine, drain_seconds: float, profiles: Collection[str] = (DEFAULT_PROFILE,)
+    ) -> None:
         self.registry = registry
         self.model = engine.model.identity
         self.members = Members(registry.home, engine)
         self._loader = Loader(engine)
         self.active = self._loader.base
+        self._profile_names = profiles
+        # The release of each profile that the active one does not serve as it is, and the history that gave them.
+        self._profiles: dict[str, LoadedRelease] = {}
+        self._followed = History(model=self.model)
         self._no_states = engine.model.no_states
         self._drain_seconds = drain_seconds
         self._leases = Leases()
@@ -57,17 +71,27 @@ class Releases:
             )
 
     def of(self, profile: str) -> LoadedRelease:
-        return self.active
+        return self._profiles.get(profile, self.active)
+
+    def check_visible(self, release_id: str, profiles: Collection[str] | None) -> None:
+        """To a key that may use only these profiles, another's refit does not exist."""
+        if profiles and release_id not in (BASE, *(self.of(name).id for name in profiles)):
+            manifest = self.registry.manifest(release_id)
+            if not manifest.is_trained and manifest.profile not in profiles:
+                raise no_such_release(release_id)
 
     def check_health(self) -> None:
         self._loader.check_health()
 
     @asynccontextmanager
-    async def lease(self, release_id: str | None = None) -> AsyncIterator[LoadedRelease]:
+    async def lease(
+        self, release_id: str | None = None, profile: str = DEFAULT_PROFILE
+    ) -> AsyncIterator[LoadedRelease]:
         """A request keeps the release that it began with, whatever is promoted meanwhile."""
         async with self._leases.shared():
             self.check_health()
-            yield self.active if release_id in (None, self.active.id) else await self._beside_active(str(release_id))
+            own = self.of(profile)
+            yield own if release_id in (None, own.id) else await self._beside_active(str(release_id))
 
     @asynccontextmanager
     async def lease_member(self, member_id: str) -> AsyncIterator[LoadedRelease]:
@@ -77,81 +101,106 @@ class Releases:
     async def load_member(self, member_id: str, release_id: str, meta_prompt: str | None = None) -> None:
         """A swap ends every member, and none is loaded while one runs."""
         async with self._swapping:
-            if release_id != self.active.id:
+            serving = {each.id: each for each in (*self._profiles.values(), self.active)}
+            if (parent := serving.get(release_id)) is None:
                 raise ReleaseError(f"Release {self.active.id} replaced {release_id} during the run: run it again")
-            prompts = {**self.active.meta_prompts, "en": meta_prompt or self.active.meta_prompt("en")}
-            await self.members.load(member_id, replace(self.active, meta_prompts=prompts))
+            prompts = {**parent.meta_prompts, "en": meta_prompt or parent.meta_prompt("en")}
+            await self.members.load(member_id, replace(parent, meta_prompts=prompts))
 
-    async def promote(self, release_id: str) -> LoadedRelease:
-        return await asyncio.shield(self._swap(lambda history: history.promote(release_id)))
+    async def target(self, release_id: str, profile: str | None = None) -> str:
+        return await asyncio.to_thread(Lineup(self.registry, self._followed).target, release_id, profile)
 
-    async def rollback(self) -> LoadedRelease:
-        return await asyncio.shield(self._swap(History.step_back))
+    async def promote(self, release_id: str, profile: str | None = None, *, force: bool = False) -> LoadedRelease:
+        """Returns the release that then serves the profile."""
+        target = await self.target(release_id, profile)
+        return await asyncio.shield(
+            self._swap(target, lambda lineup: lineup.promote(release_id, target, self._profile_names, force=force))
+        )
+
+    async def rollback(self, profile: str = DEFAULT_PROFILE) -> LoadedRelease:
+        return await asyncio.shield(self._swap(profile, lambda lineup: lineup.step_back(profile)))
 
     async def recover(self) -> None:
         """Serve the last promoted release that still loads."""
-        promoted = self.registry.history(self.model).promoted
-        for release_id in dict.fromkeys(reversed(promoted)):
+        history = self.registry.history(self.model)
+        for release_id in dict.fromkeys(reversed(history.promoted)):
             try:
-                return await self.serve(release_id)
+                return await self.serve(release_id, history)
             except KnowsvcError as error:
                 self.check_health()
                 self._unusable.add(release_id)
                 logger.warning("%s. The release before it serves instead", error)
-        for other in () if promoted else self.registry.histories():
+        for other in () if history.promoted else self.registry.histories():
             if other.model.name == self.model.name and other.active != BASE:
                 logger.warning("Release %s is refused: %s", other.active, other.model.mismatch(self.model))
-        return None
+        return await self._recalibrate(history)
 
-    async def serve(self, release_id: str, commit: Callable[[], None] = lambda: None) -> None:
+    async def serve(self, release_id: str, history: History | None = None, commit: Commit = lambda: None) -> None:
         """Check the release, load it, verify it, `commit`, and only then let requests have it."""
-        release = await self._open(release_id)
+        release, history = await self._open(release_id), history or self._followed
         with _refusing(release_id):
             loaded = await self._loader.prepare(release, self.active)
+            profiles = await self._load_profiles(history, loaded)
             if loaded.weights == self.active.weights and not self._loader.broken:
                 await self._loader.verify(loaded)
                 await asyncio.to_thread(commit)
-                self.active = loaded
+                self.active, self._profiles, self._followed = loaded, profiles, history
                 await self.members.unload_all()
                 return
             await self.members.unload_all()  # Live requests would wait for theirs to drain.
             async with self._leases.alone(self._drain_seconds):
                 self._held.clear()
                 await self._loader.change_weights(self.active, loaded, commit)
-                self.active = loaded
+                self.active, self._profiles, self._followed = loaded, profiles, history
 
-    async def _swap(self, change: Callable[[History], None]) -> LoadedRelease:
-        def commit() -> None:
-            with self.registry.editing(self.model) as stored:
-                stored.promoted = history.promoted
-
+    async def _swap(self, profile: str, change: Callable[[Lineup], None]) -> LoadedRelease:
+        """The home is locked from reading the history to writing it, so that two replicas' changes both count."""
         async with self._swapping:
-            history = await asyncio.to_thread(self.registry.history, self.model)
-            history.promoted = [release_id for release_id in history.promoted if release_id not in self._unusable]
-            change(history)
-            await self._counted(history.active, commit)
-            self._unusable.clear()
-            return self.active
+            with self._counting():
+                async with self.registry.locked(self.model) as history:
+                    if profile == DEFAULT_PROFILE:
+                        history.promoted = [each for each in history.promoted if each not in self._unusable]
+                        await asyncio.to_thread(change, Lineup(self.registry, history))
+                        await self.serve(history.active, history, partial(self.registry.save, history))
+                        self._unusable.clear()
+                    else:
+                        await asyncio.to_thread(change, Lineup(self.registry, history))
+                        await asyncio.to_thread(self.registry.save, history)
+                        await self._recalibrate(history)
+            return self.of(profile)
 
     async def follow(self) -> None:
         """Serve what another replica, or a command, has promoted in the same home."""
         async with self._swapping:
-            wanted = (await asyncio.to_thread(self.registry.history, self.model)).active
-            if wanted != self._not_followed:
+            history = await asyncio.to_thread(self.registry.history, self.model)
+            if (wanted := history.active) != self._not_followed:
                 self._not_followed = None
             if wanted not in (self.active.id, self._not_followed, *self._unusable):
                 try:
-                    await self._counted(wanted)
+                    with self._counting():
+                        await self.serve(wanted, history)
                 except KnowsvcError as error:
                     if error.code != "drain_timeout":
                         self._not_followed = wanted
                     logger.warning("%s. Release %s goes on serving", error, self.active.id)
+            if history != self._followed:
+                await self._recalibrate(history)
 
-    async def _counted(self, release_id: str, commit: Callable[[], None] = lambda: None) -> None:
+    async def _recalibrate(self, history: History) -> None:
+        """Give each profile what the history has for it. The weights stay, so nothing is paused or unloaded."""
+        self._profiles, self._followed = await self._load_profiles(history, self.active), history
+
+    async def _load_profiles(self, history: History, active: LoadedRelease) -> dict[str, LoadedRelease]:
+        lineup = Lineup(self.registry, history.up_to(active.id))
+        return await asyncio.to_thread(load_profiles, lineup, self._loader, active, self._profile_names)
+
+    @contextmanager
+    def _counting(self) -> Iterator[None]:
         try:
-            await self.serve(release_id, commit)
-        except ReleaseError:
-            telemetry.swaps.labels("failed").inc()
+            yield
+        except ReleaseError as error:
+            if error.code not in _NEVER_TRIED:
+                telemetry.swaps.labels("failed").inc()
             raise
         telemetry.swaps.labels("ok").inc()
         self.announce()

@@ -23,6 +23,7 @@ def continuous(
     out: Annotated[Path | None, typer.Option(help="Its own folder.", show_default="KNOWSVC_HOME/continuous")] = None,
     level: options.Level = 0.1,
     url: asking.Url = None,
+    profile: asking.Profile = None,
     reward: options.Reward = None,
     steps: options.Steps = None,
     population: options.Population = None,
@@ -53,8 +54,8 @@ def continuous(
     questions = read_questions(data, plan) if data else []
 
     async def run() -> None:
-        async with LiveServer.open(url) as server, Grading.open(grader, judge_model, judge_url) as grading:
-            folder = out or server.home / "continuous"
+        async with LiveServer.open(url, profile) as server, Grading.open(grader, judge_model, judge_url) as grading:
+            folder = out or server.home / ("continuous" if profile in (None, "default") else f"continuous-{profile}")
             chosen = CycleOptions(folder, questions, recipe, placement, plan, grading, min_labels, minutes, level)
             await Cycle(server, chosen).run(poll_seconds, rounds)
 

@@ -20,6 +20,7 @@ def esma(
     out: Annotated[Path | None, typer.Option(help="The run's folder.", show_default="esma-SCOPE-DATA-RELEASE")] = None,
     level: options.Level = 0.1,
     url: asking.Url = None,
+    profile: asking.Profile = None,
     model: asking.Model = None,
     method: options.Method = "evolution",
     reward: options.Reward = None,
@@ -66,9 +67,9 @@ def esma(
 
         async with (
             Grading.open(grader, judge_model, judge_url) as grading,
-            Session.open(url, model, on_server=scope == "adapter") as session,
+            Session.open(url, model, on_server=scope == "adapter", profile=profile) as session,
         ):
-            folder = out or Path(f"esma-{scope}-{Path(data).stem.replace(':', '-')}-{session.parent.id}")
+            folder = out or Path(f"esma-{scope}-{Path(data).stem.replace(':', '-')}-{session.start_name}")
             evaluator = Evaluator(session, plan, grading, folder)
             result = await EsmaRun(evaluator, questions, recipe, budget, placement)(level)
             await settle(session, result, folder, promote=promote)

@@ -20,6 +20,7 @@ def patch(
     out: Annotated[Path | None, typer.Option(help="The folder for DATA's rows.", show_default="patch-RELEASE")] = None,
     level: options.Level = 0.1,
     url: asking.Url = None,
+    profile: asking.Profile = None,
     model: asking.Model = None,
     max_tokens: asking.MaxTokens = 32,
     instruction: asking.Instruction = None,
@@ -54,7 +55,7 @@ def patch(
     async def run() -> None:
         async with (
             Grading.open(grader, judge_model, judge_url) as grading,
-            Session.open(url, model, model_of=release) as session,
+            Session.open(url, model, model_of=release, profile=profile) as session,
         ):
             patcher = Patcher(Evaluator(session, plan, grading, folder), release)
             result = await patcher.release(top, questions, level)

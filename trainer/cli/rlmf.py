@@ -25,6 +25,7 @@ def rlmf(
     out: Annotated[Path | None, typer.Option(help="The run's folder.", show_default="rlmf-DATA-RELEASE")] = None,
     level: options.Level = 0.1,
     url: asking.Url = None,
+    profile: asking.Profile = None,
     model: asking.Model = None,
     advantage: Annotated[Advantage, _how("The released formula, Z · A, or the baseline.")] = Recipe.advantage,
     selection: Annotated[Selection, _how("How GRPO's questions are chosen.")] = Recipe.selection,
@@ -81,9 +82,9 @@ def rlmf(
 
         async with (
             Grading.open(grader, judge_model, judge_url, agreement, agreement_model, agreement_url) as grading,
-            Session.open(url, model) as session,
+            Session.open(url, model, profile=profile) as session,
         ):
-            folder = out or Path(f"rlmf-{Path(data).stem.replace(':', '-')}-{session.parent.id}")
+            folder = out or Path(f"rlmf-{Path(data).stem.replace(':', '-')}-{session.start_name}")
             evaluator = Evaluator(session, plan, grading, folder)
             result = await RlmfRun(evaluator, rows, recipe, budget, on_vllm=sample_with == "vllm")(level)
             await settle(session, result, folder, promote=promote)

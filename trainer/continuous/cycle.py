@@ -31,7 +31,7 @@ _KEPT = (METRICS, "training.png", "run.json")
 # The round goes on after these.
 _PASSES = ("member_not_found", "no_member_slot", "too_many_requests", "unreachable")
 # Waiting mends a server that is down, but not these.
-_STAYS_WRONG = ("invalid_api_key", "insufficient_role", "cannot_train")
+_STAYS_WRONG = ("invalid_api_key", "insufficient_role", "cannot_train", "unknown_profile", "profile_forbidden")
 
 
 @dataclass(frozen=True)
@@ -145,7 +145,8 @@ class Cycle:
 
     async def _train(self, questions: Sequence[Question]) -> None:
         options, budget = self._options, Budget(self._options.minutes)
-        async with Session.open(self._server.url, None, on_server=options.recipe.scope == "adapter") as session:
+        on_server, profile = options.recipe.scope == "adapter", self._server.client.profile
+        async with Session.open(self._server.url, None, on_server=on_server, profile=profile) as session:
             evaluator = Evaluator(
                 session, options.plan, options.grading, self._round_folder, audited=self._ledger.audited
             )
@@ -165,10 +166,10 @@ class Cycle:
 
     async def _watch(self, probation: Probation) -> None:
         live, release = await self._server.client.calibration(probation.days), probation.release
-        if live["active"] != release:
-            self._say(f"Release {live['active']} is active, so {release} is no longer watched.")
+        if others := {live["active"], (await self._server.weights.releases())["active"]} - {release}:
+            self._say(f"Release {min(others)} is active, so {release} is no longer watched.")
         elif fault := (looked := probation.model_copy()).look(live, self._options.min_labels):
-            active = (await self._server.client.rollback())["active"]
+            active = (await self._server.weights.rollback())["active"]
             out.print(f"Rolled back to {active}, from {release}: {fault}.", style="bold yellow")
         elif looked.is_over:
             why = "is not detectably worse" if looked.compared else "has too few audits to be compared"

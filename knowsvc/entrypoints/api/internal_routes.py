@@ -5,7 +5,9 @@ from fastapi import APIRouter, Request, Response
 from knowsvc.core import recording
 from knowsvc.entrypoints.api import chat_routes
 from knowsvc.entrypoints.api.http import Route, StrictBody, json_response, read_json, while_connected
+from knowsvc.entrypoints.api.keys import options_of
 from knowsvc.entrypoints.api.routes import service_of
+from knowsvc.protocol import Json
 from knowsvc.releases import verification
 
 router = APIRouter(prefix="/internal", route_class=Route, include_in_schema=False)
@@ -44,13 +46,13 @@ async def reference(member_id: str, request: Request) -> Response:
 
 @router.post("/members/{member_id}/replies/score")
 async def score(member_id: str, request: Request) -> Response:
-    body = await read_json(request)
+    body = await _for_fitting(request)
     return await chat_routes.scored(request, body, service_of(request).releases.lease_member(member_id))
 
 
 @router.post("/members/{member_id}/chat/completions")
 async def complete(member_id: str, request: Request) -> Response:
-    asked = chat_routes.parse(request, await read_json(request) | {"stream": None}).as_test_traffic()
+    asked = chat_routes.parse(request, await _for_fitting(request)).as_test_traffic()
     lease = service_of(request).releases.lease_member(member_id)
     return json_response(await chat_routes.completed(request, asked, lease))
 
@@ -64,9 +66,22 @@ async def show_states(request: Request) -> Response:
 @router.post("/members/{member_id}/recordings")
 async def record(request: Request) -> Response:
     """All that the model shows for a chat request, or for its `response` where it has one."""
-    service, body = service_of(request), await read_json(request) | {"stream": None}
+    service, body = service_of(request), await _for_fitting(request)
     asked = (chat_routes.parse_logged if "response" in body else chat_routes.parse)(request, body).as_test_traffic()
     member_id, releases = request.path_params.get("member_id"), service.releases
-    async with releases.lease_member(member_id) if member_id else releases.lease(asked.options.release) as release:
+    lease = releases.lease_member(member_id) if member_id else releases.lease(asked.options.release, asked.profile)
+    async with lease as release:
         recorded = await while_connected(request.receive, recording.record(service.pipeline.preparer, asked, release))
     return json_response(recorded.to_wire())
+
+
+async def _for_fitting(request: Request) -> Json:
+    """The body of a request whose answer a fit will read. Whatever the profile's defaults, that needs every signal."""
+    body = await read_json(request)
+    options = body.get("abstention") or {}
+    if isinstance(options, dict) and options.get("mode") != "off":
+        options = {"decide": "after", "meta": True} | options
+        # No risk can be certified before the fit, so a threshold takes the place of the profile's bound.
+        if "max_risk" not in options and options_of(request.scope, options).max_risk:
+            options["min_confidence"] = service_of(request).settings.min_confidence
+    return body | {"stream": None, "abstention": options}

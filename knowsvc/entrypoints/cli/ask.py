@@ -18,6 +18,7 @@ def ask(
     question: str,
     url: options.Url = None,
     model: options.Model = None,
+    profile: options.Profile = None,
     max_tokens: Annotated[int, typer.Option(min=1, help="The longest answer.")] = 64,
     as_json: Annotated[bool, typer.Option("--json", help="Print the whole reply as JSON.")] = False,
 ) -> None:
@@ -29,7 +30,7 @@ def ask(
 
     async def call() -> Json:
         messages = [{"role": "user", "content": question}]
-        async with connect(url, model) as client:
+        async with connect(url, model, profile) as client:
             request = {"messages": messages, "max_tokens": max_tokens, "temperature": 0}
             return await client.complete({**request, "abstention": {"mode": "flag"}})
 
@@ -44,6 +45,8 @@ def ask(
 
 
 def _verdict(knowledge: Knowledge) -> Text:
+    if knowledge.action == "reused":
+        return Text.assemble(("a person's answer", "bold green"), (f"  (reused from {knowledge.review_id})", "dim"))
     if knowledge.reason == "no_claim":
         return Text.assemble(("claims nothing", "bold"), ("  (chat)", "dim"))
     colour = "green" if knowledge.knows else "yellow"

@@ -18,6 +18,7 @@ _IN_FLIGHT = 8
 def demo(
     data: Annotated[str, typer.Argument(help=options.DATA_HELP)] = "starter",
     url: options.Url = None,
+    profile: options.Profile = None,
     requests: Annotated[int, typer.Option(min=1, help="How many to send.")] = 200,
     max_tokens: options.TaskMaxTokens = None,
 ) -> None:
@@ -48,7 +49,7 @@ def demo(
                 out.print(f"{len(actions)} of {requests} sent")
 
     async def run() -> None:
-        async with remote(server, settings.api_key) as client:
+        async with remote(server, settings.api_key, profile) as client:
             await asyncio.gather(*(send(client) for _ in range(_IN_FLIGHT)))
 
     asyncio.run(run())

@@ -9,7 +9,7 @@ import typer
 
 from knowsvc.entrypoints.cli import options
 from knowsvc.entrypoints.cli.console import out
-from knowsvc.protocol import Json
+from knowsvc.protocol import DEFAULT_PROFILE, Json
 
 app = typer.Typer(no_args_is_help=True, help="Use the labels that reviewers and applications gave.")
 
@@ -21,21 +21,22 @@ def export(
         bool, typer.Option("--questions-only", help="Leave out the graded drafts, so that eval asks the model again.")
     ] = False,
     url: options.Url = None,
+    profile: options.Profile = None,
 ) -> None:
     """Write the labelled questions as a file that eval, calibrate and the trainers read."""
     from knowsvc.evaluation import labels
 
-    stored = asyncio.run(_stored(url))
+    stored = asyncio.run(_stored(url, profile))
     written = labels.export(stored, file, with_replies=not questions_only)
     out.print(f"Wrote {written} of {len(stored)} labels to {file}.")
     if written < len(stored):
         out.print("The others have no stored question or no right answer. `knowsvc calibrate --from-labels` uses them.")
 
 
-async def _stored(url: str | None) -> list[Json]:
+async def _stored(url: str | None, profile: str | None) -> list[Json]:
     """From the server, or without one from the database itself."""
     from knowsvc.common.client import all_pages, remote
-    from knowsvc.entrypoints.connecting import find_server
+    from knowsvc.entrypoints.connecting import find_server, local_profiles
     from knowsvc.review import labels
     from knowsvc.review.database import Database
     from knowsvc.review.records import Caller
@@ -43,9 +44,9 @@ async def _stored(url: str | None) -> list[Json]:
 
     settings = Settings.load()
     if server := find_server(settings, url, None):
-        async with remote(server, settings.api_key) as client:
+        async with remote(server, settings.api_key, profile) as client:
             return await client.labels()
+    local_profiles(settings, profile)
+    whose = (Caller(sees_all=True), profile or DEFAULT_PROFILE)
     with closing(Database(settings)) as database:
-        return await all_pages(
-            lambda limit, after: database.read(labels.page, Caller(sees_all=True), None, limit, after)
-        )
+        return await all_pages(lambda limit, after: database.read(labels.page, *whose, limit, after))

@@ -13,6 +13,9 @@ _FILE = "How to read DATA"
 
 Url = Annotated[str | None, typer.Option(help="Use the server at this address.", rich_help_panel=_WHERE)]
 Model = Annotated[str | None, typer.Option(help="Load this model here: a name or a folder.", rich_help_panel=_WHERE)]
+Profile = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The profile; by default the key's own.", rich_help_panel=_WHERE)
+]
 
 DATA_HELP = "A question file, `starter`, the name of a public set, or a recording."
 Limit = Annotated[int | None, typer.Option(min=1, help="Use only the first N rows of each.", rich_help_panel=_FILE)]

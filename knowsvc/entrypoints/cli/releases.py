@@ -13,7 +13,7 @@ from rich.text import Text
 
 from knowsvc.entrypoints.cli import options
 from knowsvc.entrypoints.cli.console import out
-from knowsvc.protocol import Json
+from knowsvc.protocol import DEFAULT_PROFILE, Json
 
 if TYPE_CHECKING:
     from knowsvc.common.client import Client
@@ -29,36 +29,50 @@ SharedUrl = Annotated[str | None, typer.Option(help="The server whose KNOWSVC_HO
 
 
 @app.command("list")
-def list_releases(url: options.Url = None, model: Model = None) -> None:
-    """List the releases. A star marks the active one."""
-    listed = _act(url, model, lambda target: target.releases())
+def list_releases(url: options.Url = None, model: Model = None, profile: options.Profile = None) -> None:
+    """List the releases. A star marks the one that serves the profile."""
+    listed = _act(url, model, lambda target: target.releases(), profile)
     table = Table("", "id", "model", "made by", "changes", "parent", box=None, pad_edge=False)
+    has_profiles = any(release["profile"] not in (None, DEFAULT_PROFILE) for release in listed["data"])
+    if has_profiles:
+        table.add_column("profile")
     table.columns[1].no_wrap = True
     for release in listed["data"]:
         mark = "*" if release.get("active", release["id"] == listed["active"]) else ""
         name = Path((release["model"] or {}).get("name", "")).name + (" (refused here)" if release["refused"] else "")
         parts = ", ".join(release["parts"]).replace("_", " ")
         cells = (mark, release["id"], name, release["made_by"] or "", parts, release["parent"] or "")
-        table.add_row(*map(Text, cells))
+        table.add_row(*map(Text, (*cells, release["profile"] or "") if has_profiles else cells))
     out.print(table, soft_wrap=False)
 
 
 @app.command()
-def show(release_id: Id, url: options.Url = None, model: Model = None) -> None:
+def show(release_id: Id, url: options.Url = None, model: Model = None, profile: options.Profile = None) -> None:
     """Print a release's manifest, calibration and evaluation as JSON."""
-    out.print_json(data=_act(url, model, lambda target: target.release(release_id)))
+    out.print_json(data=_act(url, model, lambda target: target.release(release_id), profile))
 
 
 @app.command()
-def promote(release_id: Id, url: options.Url = None, model: Model = None) -> None:
+def promote(
+    release_id: Id,
+    url: options.Url = None,
+    model: Model = None,
+    profile: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The profile; by default the one that it was fitted for.")
+    ] = None,
+    force: Annotated[bool, typer.Option("--force", help="Even if a profile loses its own calibration.")] = False,
+) -> None:
     """Make a release the active one."""
-    _say_active(_act(url, model, lambda target: target.promote(release_id)))
+    reply = _act(url, model, lambda target: target.promote(release_id, profile=profile, force=force), profile)
+    if release_id not in ("base", reply["active"]):
+        out.print(f"Release {release_id} is for other weights. It will serve once those are promoted.")
+    _say_active(reply)
 
 
 @app.command()
-def rollback(url: options.Url = None, model: Model = None) -> None:
+def rollback(url: options.Url = None, model: Model = None, profile: options.Profile = None) -> None:
     """Undo the last promotion."""
-    _say_active(_act(url, model, lambda target: target.rollback()))
+    _say_active(_act(url, model, lambda target: target.rollback(), profile))
 
 
 @app.command()
@@ -92,22 +106,27 @@ def _registry() -> Registry:
     return Registry(Settings.load().home)
 
 
-def _act(url: str | None, model: str | None, action: Callable[[Client | Offline], Awaitable[Json]]) -> Json:
+def _act(
+    url: str | None,
+    model: str | None,
+    action: Callable[[Client | Offline], Awaitable[Json]],
+    profile: str | None = None,
+) -> Json:
     from knowsvc.common.client import remote
-    from knowsvc.entrypoints.connecting import find_server
-    from knowsvc.releases.offline import Offline
+    from knowsvc.entrypoints.connecting import find_server, offline
     from knowsvc.settings import Settings
 
     async def act() -> Json:
         settings = Settings.load()
         if server := find_server(settings, url, model):
-            async with remote(server, settings.api_key) as client:
+            async with remote(server, settings.api_key, profile) as client:
                 return await action(client)
-        return await action(Offline(_registry(), model))
+        return await action(offline(model, profile))
 
     return asyncio.run(act())
 
 
 def _say_active(reply: Json) -> None:
     when = " in this home" if reply.get("offline") else ""
-    out.print(f"Release {reply['active']} is active{when}.")
+    whose = "" if reply["profile"] == DEFAULT_PROFILE else f" for the profile {reply['profile']}"
+    out.print(f"Release {reply['active']} is active{whose}{when}.")

@@ -10,6 +10,7 @@ from knowsvc.common.client import Client, remote
 from knowsvc.evaluation import labels
 from knowsvc.evaluation.questions import Question
 from knowsvc.evaluation.split import question_hash
+from knowsvc.protocol import DEFAULT_PROFILE
 from knowsvc.settings import Settings
 
 
@@ -23,11 +24,16 @@ class LiveServer:
 
     @classmethod
     @asynccontextmanager
-    async def open(cls, url: str | None) -> AsyncIterator[Self]:
+    async def open(cls, url: str | None, profile: str | None = None) -> AsyncIterator[Self]:
         settings = Settings.load()
         url = url or settings.url or f"http://127.0.0.1:{settings.port}"
-        async with remote(url, settings.api_key) as client:
+        async with remote(url, settings.api_key, profile) as client:
             yield cls(url, settings.home, client)
+
+    @property
+    def weights(self) -> Client:
+        """A client of the history that holds trained releases, whichever profile they were trained for."""
+        return self.client.for_profile(self.client.profile and DEFAULT_PROFILE)
 
     async def labelled(self, *, with_replies: bool) -> tuple[dict[str, Question], set[str]]:
         """The questions that can train, by their labels' ids, and the hashes of those that were random audits."""

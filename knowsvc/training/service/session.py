@@ -15,11 +15,11 @@ from knowsvc.common.client import Client, remote
 from knowsvc.common.files import files_in
 from knowsvc.common.identity import ModelIdentity, digest
 from knowsvc.engines.local.engine import LocalEngine
-from knowsvc.entrypoints.connecting import find_server, in_process
+from knowsvc.entrypoints.connecting import find_server, in_process, local_profiles
 from knowsvc.errors import KnowsvcError, NotFoundError, ReleaseError
 from knowsvc.evaluation.plan import Plan
 from knowsvc.evaluation.split import question_hash
-from knowsvc.protocol import Json
+from knowsvc.protocol import DEFAULT_PROFILE, Json
 from knowsvc.releases import checkpoints, patches
 from knowsvc.releases.format import (
     BASE,
@@ -30,8 +30,10 @@ from knowsvc.releases.format import (
     checksum,
     parts_of,
 )
+from knowsvc.releases.lineup import Lineup
 from knowsvc.releases.loaded import Adapters
 from knowsvc.releases.members import member_folder
+from knowsvc.releases.offline import Offline
 from knowsvc.releases.progress import Progress
 from knowsvc.releases.registry import Registry
 from knowsvc.releases.serving import Releases
@@ -59,7 +61,11 @@ class Session:
     # The English meta instruction that members are asked with; None for the active release's own.
     meta_prompt: str | None = None
 
-    def __init__(self, settings: Settings, server: Client | None, *, on_server: bool) -> None:
+    def __init__(
+        self, settings: Settings, server: Client | None, *, on_server: bool, profile: str = DEFAULT_PROFILE
+    ) -> None:
+        # Questions are asked under this profile, and the release's calibration is its own.
+        self.profile = profile
         self._settings = settings
         self._registry = Registry(settings.home)
         # A release is promoted on this server, or without one in the home.
@@ -72,7 +78,13 @@ class Session:
     @classmethod
     @asynccontextmanager
     async def open(
-        cls, url: str | None, model: str | None, *, on_server: bool = False, model_of: str | None = None
+        cls,
+        url: str | None,
+        model: str | None,
+        *,
+        on_server: bool = False,
+        model_of: str | None = None,
+        profile: str | None = None,
     ) -> AsyncIterator[Self]:
         """With the model and the active release of the server that the flags mean, if they mean one.
 
@@ -85,11 +97,15 @@ class Session:
         async with AsyncExitStack() as stack:
             server, name = None, model or named
             if address := find_server(settings, url, model):
-                server = await stack.enter_async_context(remote(address, settings.api_key))
-                active = (await server.releases())["active"]
+                server = await stack.enter_async_context(remote(address, settings.api_key, profile))
+                listed = await server.releases()
+                active, profile = listed["active"], listed["profile"]
                 served = ModelIdentity.model_validate((await server.release(BASE))["model"])
                 name = served.name
-            session = cls(settings.model_copy(update={"model": name}), server, on_server=on_server)
+            if not (server and on_server):
+                local_profiles(settings, profile)
+            settings = settings.model_copy(update={"model": name})
+            session = cls(settings, server, on_server=on_server, profile=profile or DEFAULT_PROFILE)
             stack.push_async_callback(session.drop_copy)
             try:
                 if server and on_server:
@@ -105,6 +121,11 @@ class Session:
             except NotFoundError:
                 raise KnowsvcError(f"The server's release {active} is not here: share its KNOWSVC_HOME") from None
             yield session
+
+    @property
+    def start_name(self) -> str:
+        """What the run starts from, for its folder's name. Two profiles' runs must not resume each other."""
+        return self.parent.id if self.profile == DEFAULT_PROFILE else f"{self.profile}-{self.parent.id}"
 
     def open_parent(self, release_id: str) -> Parent:
         release = None if release_id == BASE else self._registry.open(release_id)
@@ -173,23 +194,29 @@ class Session:
         else:
             calibration = Calibration(source="own", model=self.model, meta_prompts={}, heads={})
         release = self._registry.create(
-            calibration, evaluation=evaluation, questions=seen, parent=parent.id, made_by=made_by, model_files=files
+            calibration,
+            evaluation=evaluation,
+            questions=seen,
+            parent=parent.id,
+            made_by=made_by,
+            model_files=files,
+            profile=self.profile,
         )
         return release.manifest.id
 
     async def promote(self, release_id: str) -> None:
         """Promote it only over the release that it was compared with."""
-        active = (await self.server.releases())["active"] if self.server else self._registry.history(self.model).active
+        if self.server:
+            active = (await self.server.releases())["active"]
+        else:
+            active = Lineup(self._registry, self._registry.history(self.model)).serving(self.profile)
         if active != self.parent.id:
             raise KnowsvcError(f"Not promoted: {active} replaced {self.parent.id}, which the gate compared it with")
-        if self.server:
-            await self.server.promote(release_id)
-        else:
-            with self._registry.editing(self.model) as history:
-                history.promote(release_id)
+        home = Offline(self._registry, None, named=local_profiles(self._settings, None))
+        await (self.server or home).promote(release_id)
 
     async def _own_copy(self, release_id: str | None = None) -> _OwnCopy:
-        """The copy is loaded when first needed: with `release_id`, or else with what the home has as active."""
+        """The copy is loaded when first needed: with `release_id`, or else with what the home has for the profile."""
         if self._copy is None:
             memory.collect()
             memory.check_gpu(self._settings, extra_bytes_per_weight=0)
@@ -197,9 +224,9 @@ class Session:
             engine = self._closing.enter_context(closing(LocalEngine(self._settings)))
             self.loading_seconds = time.monotonic() - started
             client, service = await self._closing.enter_async_context(in_process(engine, self._settings))
-            self._copy = _OwnCopy(engine, service.releases, client)
-            if release_id not in (None, service.releases.active.id):
-                await service.releases.serve(str(release_id))
+            self._copy = _OwnCopy(engine, service.releases, client.for_profile(self.profile))
+            if (wanted := release_id or service.releases.of(self.profile).id) != service.releases.active.id:
+                await service.releases.serve(wanted)
         return self._copy
 
     async def _host(self) -> Client:
