@@ -10,17 +10,26 @@ from typing import Any
 from grafana_foundation_sdk.builders import barchart, common, dashboard, prometheus, stat, timeseries
 from grafana_foundation_sdk.cog.encoder import JSONEncoder
 from grafana_foundation_sdk.models import dashboard as model
-from grafana_foundation_sdk.models.common import BigValueGraphMode, LegendDisplayMode, LegendPlacement
+from grafana_foundation_sdk.models.common import (
+    BigValueColorMode,
+    BigValueGraphMode,
+    BigValueTextMode,
+    LegendDisplayMode,
+    LegendPlacement,
+)
 from grafana_foundation_sdk.models.prometheus import PromQueryFormat
 
 TARGET = Path(__file__).parent.parent / "charts" / "knowsvc" / "files" / "dashboard.json"
 SOURCE = model.DataSourceRef(type_val="prometheus", uid="${datasource}")
 SHARE = "percentunit"
 CLAIMS = 'task!="chat"'
+BY_PROFILE = ("live_", "queue_", "verdicts_", "known_", "confidence_", "low_meta_", "calibration_")
+TOO_FEW = "too few audits"
 
 
 def series(name: str, labels: str = "") -> str:
-    return f'knowsvc_{name}{{job=~"$job"{labels and ", "}{labels}}}'
+    matchers = ['job=~"$job"', 'profile="$profile"' if name.startswith(BY_PROFILE) else "", labels]
+    return f"knowsvc_{name}{{{', '.join(filter(None, matchers))}}}"
 
 
 def total(name: str, by: str = "", labels: str = "") -> str:
@@ -31,8 +40,13 @@ def rate(name: str, by: str = "", labels: str = "") -> str:
     return f"sum{by and f' by ({by}) '}(rate({series(name, labels)}[$__rate_interval]))"
 
 
+def fair(query: str) -> str:
+    """Leave out the figures of labelled answers alone, which the server publishes until it has enough audits."""
+    return f"{query} and on () {total('live_weighted')} == 1"
+
+
 def live(figure: str) -> str:
-    return total(f"live_{figure}", labels='bound="estimate"')
+    return fair(total(f"live_{figure}", labels='bound="estimate"'))
 
 
 def quantile(level: float, name: str, by: str) -> str:
@@ -56,12 +70,12 @@ def number(title: str, description: str, query: str, unit: str, colours: dict[fl
     """`colours` holds each colour by the value that it starts from."""
     steps = [model.Threshold(value=start, color=colour) for start, colour in colours.items()]
     return (
-        panel(stat, title, description, unit, width=4, height=4)
+        panel(stat, title, description, unit, width=3, height=4)
         .with_target(prometheus.Dataquery().expr(query).instant().ref_id("A"))
         .thresholds(dashboard.ThresholdsConfig().mode(model.ThresholdsMode.ABSOLUTE).steps(steps))
         .reduce_options(common.ReduceDataOptions().calcs(["lastNotNull"]))
         .graph_mode(BigValueGraphMode.NONE)
-        .no_value("no labels yet")
+        .no_value(TOO_FEW)
     )
 
 
@@ -76,31 +90,42 @@ def reliability() -> barchart.Panel:
     told = "Answers in tenths, from least to most confident. Where the confidence is true, the two bars are level."
     built = panel(barchart, "Reliability diagram", told, SHARE, width=8, height=8).x_field("bin").min(0).max(1)
     for letter, name in (("A", "confidence"), ("B", "accuracy")):
-        query = prometheus.Dataquery().expr(total(f"live_bin_{name}", "bin"))
+        query = prometheus.Dataquery().expr(fair(total(f"live_bin_{name}", "bin")))
         built.with_target(query.instant().format(PromQueryFormat.TABLE).ref_id(letter))
     steps = {
         "joinByField": {"byField": "bin", "mode": "outer"},
         "filterFieldsByName": {"include": {"pattern": "bin|Value.*"}},
         "organize": {"renameByName": {"Value #A": "Confidence", "Value #B": "Right"}},
     }
-    return built.legend(legend()).transformations(
-        [model.DataTransformerConfig(name, options=o) for name, o in steps.items()]
+    return (
+        built.no_value(TOO_FEW)
+        .legend(legend())
+        .transformations([model.DataTransformerConfig(name, options=o) for name, o in steps.items()])
+    )
+
+
+def trust() -> stat.Panel:
+    told = "The review page's Calibration view says why, and what to do next."
+    query = prometheus.Dataquery().expr(total("live_trust", "answer")).legend_format("{{answer}}").instant().ref_id("A")
+    return (
+        panel(stat, "Can the flag be trusted?", told, "none", width=6, height=4)
+        .with_target(query)
+        .text_mode(BigValueTextMode.NAME)
+        .color_mode(BigValueColorMode.NONE)
+        .graph_mode(BigValueGraphMode.NONE)
     )
 
 
 def rows() -> dict[str, list[Any]]:
     verdicts, plain = rate("verdicts_total"), {None: "text"}
     claims = rate("verdicts_total", labels=CLAIMS)
-    fair = {
-        "0": model.ValueMappingResult(text="Labelled only", color="orange"),
-        "1": model.ValueMappingResult(text="All answers", color="green"),
-    }
     return {
         "Can I trust it now?": [
+            trust(),
             number("Wrong among known", "Of the answers with knows: true.", live("error_among_known"), SHARE, plain),
             number(
                 "Calibration error",
-                "The ECE. Few labels inflate it.",
+                "The ECE, from 200 labels on.",
                 live("ece"),
                 SHARE,
                 {None: "green", 0.08: "orange", 0.15: "red"},
@@ -117,8 +142,8 @@ def rows() -> dict[str, list[Any]]:
                 {None: "orange", 200: "green"},
             ).decimals(0),
             number(
-                "Figures speak for", "Only decided audits make them fair.", total("live_weighted"), "none", plain
-            ).mappings([model.ValueMap(options=fair)]),
+                "Audits needed", "Until the flag can be judged.", total("live_audits_needed"), "none", plain
+            ).decimals(0),
         ],
         "Calibration": [
             reliability(),
@@ -126,14 +151,14 @@ def rows() -> dict[str, list[Any]]:
                 "Calibration error",
                 "With its 95% interval. Vertical lines are swaps.",
                 SHARE,
-                {"{{bound}}": total("live_ece", "bound")},
-            ),
+                {"{{bound}}": fair(total("live_ece", "bound"))},
+            ).no_value(TOO_FEW),
             graph(
                 "Telling right from wrong",
                 "Higher is better, but for the Brier score.",
                 "none",
                 {"AUROC": live("auroc"), "d′": live("dprime"), "Brier": live("brier")},
-            ),
+            ).no_value(TOO_FEW),
         ],
         "Abstention and coverage": [
             graph(
@@ -162,15 +187,19 @@ def rows() -> dict[str, list[Any]]:
                 "A reply that claims nothing is chat.",
                 "reqps",
                 {"{{task}}": rate("verdicts_total", "task")},
-                width=12,
             ),
             graph(
                 "Known, by task",
                 "The share of each task's answers with knows: true.",
                 SHARE,
                 {"{{task}}": f"{rate('known_answers_total', 'task')} / {rate('verdicts_total', 'task', CLAIMS)}"},
-                width=12,
             ),
+            graph(
+                "Drift, by task",
+                "How far recent confidences lie from those of the own calibration's rows. Above 0.25 is a shift.",
+                "none",
+                {"{{task}}": f"max by (task) ({series('calibration_drift')})"},
+            ).no_value("needs an own calibration, and 200 verdicts"),
         ],
         "The review queue": [
             graph(
@@ -229,6 +258,8 @@ def rows() -> dict[str, list[Any]]:
 def build() -> str:
     swapped = f"""sum(increase({series("swaps_total", 'result="ok"')}[2m])) > 0"""
     jobs = dashboard.QueryVariable("job").datasource(SOURCE).query("label_values(knowsvc_release_info, job)")
+    named = """label_values(knowsvc_known_answers_total{job=~"$job"}, profile)"""
+    profiles = dashboard.QueryVariable("profile").datasource(SOURCE).query(named)
     board = (
         dashboard.Dashboard("knowsvc")
         .uid("knowsvc")
@@ -237,6 +268,7 @@ def build() -> str:
         .tooltip(model.DashboardCursorSync.CROSSHAIR)
         .with_variable(dashboard.DatasourceVariable("datasource").type("prometheus"))
         .with_variable(jobs.refresh(model.VariableRefresh.ON_TIME_RANGE_CHANGED))
+        .with_variable(profiles.refresh(model.VariableRefresh.ON_TIME_RANGE_CHANGED))
         .annotation(dashboard.AnnotationQuery().name("Swaps").datasource(SOURCE).icon_color("purple").expr(swapped))
     )
     for title, panels in rows().items():

@@ -1,7 +1,7 @@
 """Every Prometheus metric. They live in the default registry, so vLLM's own `/metrics` shows them too.
 
-Each is right when summed over replicas. Counters and histograms count a replica's own work. What the shared database
-or home holds is published by one replica at a time, and the others leave it out.
+Each but `drift` is right when summed over replicas. Counters and histograms count a replica's own work. What the
+shared database or home holds is published by one replica at a time, and the others leave it out.
 """
 
 import logging
@@ -20,11 +20,13 @@ logger = logging.getLogger("knowsvc.verdicts")
 LOW_META_MASS = 0.1
 _SECONDS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 180)
 
-_verdicts = Counter("knowsvc_verdicts", "Verdicts on live answers.", ["action", "reason", "task"])
-_known = Counter("knowsvc_known_answers", "Verdicts with knows: true.", ["task"])
-_confidence = Histogram("knowsvc_confidence", "Of live answers.", buckets=[tenth / 10 for tenth in range(1, 10)])
+_verdicts = Counter("knowsvc_verdicts", "Verdicts on live answers.", ["profile", "action", "reason", "task"])
+_known = Counter("knowsvc_known_answers", "Verdicts with knows: true.", ["profile", "task"])
+_confidence = Histogram("knowsvc_confidence", "Of live answers.", ["profile"], buckets=[n / 10 for n in range(1, 10)])
 _low_meta_mass = Counter(
-    "knowsvc_low_meta_mass", f"Verdicts whose meta pass put less than {LOW_META_MASS} on Yes and No together."
+    "knowsvc_low_meta_mass",
+    f"Verdicts whose meta pass put less than {LOW_META_MASS} on Yes and No together.",
+    ["profile"],
 )
 pass_seconds = Histogram("knowsvc_pass_seconds", "From a pass's start to its end.", ["pass"], buckets=_SECONDS)
 unrecorded = Counter("knowsvc_unrecorded_verdicts", "Verdicts that the database refused, or was down too long for.")
@@ -32,14 +34,17 @@ over_limit = Counter("knowsvc_over_limit_requests", "Requests that were refused 
 swaps = Counter("knowsvc_swaps", "Promotions and rollbacks.", ["result"])
 local_jobs = Gauge("knowsvc_local_jobs", "Answers and meta passes that the local engine is working on.")
 members = Gauge("knowsvc_training_members", "A trainer's members that are loaded.")
+drift = Gauge(
+    "knowsvc_calibration_drift",
+    "How far recent confidences lie from those of the own calibration's rows, as a population stability index.",
+    ["profile", "task"],
+)
 _release = Gauge("knowsvc_release_info", "1 for the release that this replica serves.", ["release"])
 
 # `increase` cannot see the first event of a series that was not there before it.
 for _counter, _values in ((swaps, ("ok", "failed")), (over_limit, ("body", "in_flight"))):
     for _value in _values:
         _counter.labels(_value)
-for _task in get_args(TaskName):
-    _known.labels(_task)
 
 FIGURES = {
     "accuracy": "The share of answers that are right",
@@ -52,10 +57,12 @@ FIGURES = {
     "dprime": "The d-prime of knows",
     "risk_excess": "How far the error among answers known under a max_risk is above it",
 }
-# By name, each shared gauge's help and its one label.
+# By name, each shared gauge's help, and its label beside `profile`.
 _SHARED: dict[str, tuple[str, str | None]] = {
     **{f"live_{name}": (f"{text}, with its 95% interval.", "bound") for name, text in FIGURES.items()},
     "live_weighted": ("1 if the live figures speak for all answers, and 0 if only for the labelled ones.", None),
+    "live_trust": ("1 for the answer to whether the flag can be trusted.", "answer"),
+    "live_audits_needed": ("About how many more audits it takes to judge the flag.", None),
     "live_labels": ("Labels on the active release's recent answers.", "source"),
     "live_effective_labels": ("How many random labels the live figures are worth.", None),
     "live_risk_labels": ("How many random labels the risk excess is worth.", None),
@@ -77,38 +84,53 @@ Readings = Mapping[str, float | Mapping[str, float | None] | None]
 
 class _Shared(Collector):
     def __init__(self) -> None:
-        self._readings: Readings = {}
+        self._readings: Mapping[str | None, Readings] = {}
         self._until = 0.0
 
-    def publish(self, readings: Readings, until: float) -> None:
-        """By `until`, on the monotonic clock, another replica may have taken over."""
+    def publish(self, readings: Mapping[str | None, Readings], until: float) -> None:
+        """Readings go by profile, or by None where they are the whole server's.
+
+        By `until`, on the monotonic clock, another replica may have taken over.
+        """
         self._readings, self._until = readings, until
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
-        for name, reading in self._readings.items() if time.monotonic() < self._until else ():
-            text, label = _SHARED[name]
-            family = GaugeMetricFamily(f"knowsvc_{name}", text, labels=[label] if label else [])
-            for key, value in reading.items() if isinstance(reading, Mapping) else [("", reading)]:
-                if value is not None:
-                    family.add_metric([key] if label else [], value)
-            yield family
+        families = {name: GaugeMetricFamily(f"knowsvc_{name}", text) for name, (text, _) in _SHARED.items()}
+        for profile, readings in self._readings.items() if time.monotonic() < self._until else ():
+            for name, reading in readings.items():
+                for key, value in reading.items() if isinstance(reading, Mapping) else [(None, reading)]:
+                    labels = {"profile": profile, _SHARED[name][1] or "": key}
+                    if value is not None:
+                        given = {label: text for label, text in labels.items() if text is not None}
+                        families[name].add_sample(f"knowsvc_{name}", given, value)
+        return (family for family in families.values() if family.samples)
 
 
 shared = _Shared()
 REGISTRY.register(shared)
 
 
+def start_counting(profile: str) -> None:
+    """Make a profile's series before their first event."""
+    for task in get_args(TaskName):
+        _known.labels(profile, task)
+    _confidence.labels(profile)
+    _low_meta_mass.labels(profile)
+
+
 def record(knowledge: Knowledge) -> None:
-    _verdicts.labels(knowledge.action, knowledge.reason or "none", knowledge.task).inc()
-    _known.labels(knowledge.task).inc(bool(knowledge.knows))
+    profile = knowledge.profile
+    _verdicts.labels(profile, knowledge.action, knowledge.reason or "none", knowledge.task).inc()
+    _known.labels(profile, knowledge.task).inc(bool(knowledge.knows))
     if knowledge.confidence is not None:
-        _confidence.observe(knowledge.confidence)
+        _confidence.labels(profile).observe(knowledge.confidence)
     if knowledge.signals.get("meta_mass", 1) < LOW_META_MASS:
-        _low_meta_mass.inc()
+        _low_meta_mass.labels(profile).inc()
     if logger.isEnabledFor(logging.DEBUG):
         logger.debug("verdict", extra={"fields": knowledge.model_dump(exclude={"signals"})})
 
 
 def now_serving(release: str) -> None:
+    drift.clear()
     _release.clear()
     _release.labels(release).set(1)

@@ -10,8 +10,9 @@ from knowsvc.common.telemetry import Readings
 from knowsvc.protocol import Json
 from knowsvc.releases.progress import Progress
 from knowsvc.releases.serving import Releases
-from knowsvc.review import leadership, live, queue
+from knowsvc.review import leadership, queue, samples
 from knowsvc.review.service import ReviewService
+from knowsvc.review.trust import Advisor
 
 _BOUNDS = {"estimate": "value", "low": "low", "high": "high"}
 
@@ -22,24 +23,27 @@ class Monitor:
         self._releases = releases
         self._name = secrets.token_hex(8)
         self._rulings: dict[str, str | None] = {}
+        for profile in reviews.config.profiles:
+            telemetry.start_counting(profile)
 
     async def refresh(self) -> None:
+        started, term = time.monotonic(), 3 * self._reviews.settings.gauge_seconds + 2
+        if await self._reviews.database.write(leadership.try_lead, "gauges", self._name, term):
+            profiles = self._reviews.config.profiles
+            readings: dict[str | None, Readings] = {name: await self._of(name) for name in profiles}
+            telemetry.shared.publish(readings | {None: await asyncio.to_thread(self._training)}, until=started + term)
+
+    async def _of(self, profile: str) -> Readings:
         database, settings = self._reviews.database, self._reviews.settings
-        started, term = time.monotonic(), 3 * settings.gauge_seconds + 2
-        if not await database.write(leadership.try_lead, "gauges", self._name, term):
-            return
-        samples = await database.read(
-            live.samples, self._reviews.live_since(settings.live_days), self._releases.active.id
-        )
-        waiting = await database.read(queue.waiting)
-        readings = {
+        release, since = self._releases.of(profile).id, self._reviews.live_since(settings.live_days)
+        sample = (await database.read(samples.by_release, since, profile, release)).get(release, samples.Sample())
+        waiting = await database.read(queue.waiting, profile)
+        advisor = Advisor(profile, self._reviews.config.profiles[profile].audit_rate)
+        return {
             "queue_items": {kind: count for kind, (count, _) in waiting.items()},
             "queue_oldest_seconds": {kind: seconds for kind, (_, seconds) in waiting.items()},
-            **await asyncio.to_thread(
-                lambda: {**_live(next(iter(samples.values()), live.Sample([], {}))), **self._training()}
-            ),
+            **_live(await asyncio.to_thread(advisor.entry, sample)),
         }
-        telemetry.shared.publish(readings, until=started + term)
 
     def _training(self) -> Readings:
         registry = self._releases.registry
@@ -58,10 +62,11 @@ class Monitor:
         return readings
 
 
-def _live(sample: live.Sample) -> Readings:
-    found = live.figures(sample)
-    figures = found["weighted"] or found["unweighted"] or {"effective_labels": 0, "reliability": []}
-    bins = {f"{number:02}": each for number, each in enumerate(figures["reliability"], 1)}
+def _live(found: Json) -> Readings:
+    """The weighted figures that are ready. Until one is, those of the labelled answers alone, marked as such."""
+    weighted = {name: found["weighted"][name] for name in found["ready"] if name != "risk"}
+    figures = weighted or found["unweighted"] or {}
+    bins = {f"{number:02}": each for number, each in enumerate(figures.get("reliability", ()), 1)}
     estimates: Json = figures | {
         "dprime": figures.get("d_prime"),
         "risk_excess": found["risk"] and found["risk"]["excess"],
@@ -72,9 +77,11 @@ def _live(sample: live.Sample) -> Readings:
             for name in telemetry.FIGURES
             if estimates.get(name)
         },
-        "live_weighted": found["weighted"] is not None,
+        "live_weighted": bool(weighted),
+        "live_trust": {found["trust"]["answer"]: 1},
+        "live_audits_needed": found["audits_needed"],
         "live_labels": {source: count for source, count in found["labels"].items() if source != "total"},
-        "live_effective_labels": figures["effective_labels"],
+        "live_effective_labels": found["weighted"]["effective_labels"] if found["weighted"] else 0,
         "live_risk_labels": found["risk"]["effective_labels"] if found["risk"] else 0,
         "live_bin_labels": {name: each["labels"] for name, each in bins.items()},
         "live_bin_confidence": {name: each["confidence"] for name, each in bins.items()},

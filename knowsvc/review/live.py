@@ -2,83 +2,38 @@
 
 People see every answer that is sent to review, and a random few of the others. So a label stands for
 1 / (its chance of being queued) answers, and that again is divided by the share of its kind that is resolved.
-An application's feedback has no known chance, and is left out of the weighted figures.
+Feedback and escalations have no known chance, and are left out of the weighted figures.
 """
 
-from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from collections import Counter
+from collections.abc import Sequence
 
 import numpy as np
-import sqlalchemy as sa
 
 from knowsvc.protocol import Json
-from knowsvc.review.tables import labels, verdicts
-from knowsvc.stats.weighted import effective, share, weighted_figures
+from knowsvc.review.samples import DRAWN, Labelled, Sample
+from knowsvc.stats.weighted import WeightedFigures, effective, share, weighted_figures
 
-
-class Labelled(NamedTuple):
-    """One labelled answer, with its verdict and its chance of an audit."""
-
-    correct: bool
-    confidence: float
-    knows: bool
-    source: str
-    audit_rate: float
-    max_risk: float | None = None
-
-
-class Sample(NamedTuple):
-    """One release's labelled answers, and the counts that weight them."""
-
-    labelled: list[Labelled]
-    # By kind, the answers that were drawn for a person, resolved or not.
-    drawn: Mapping[str, int]
-    # False where every answer went to review, so that no audit is needed to speak for the others.
-    some_answered: bool = True
-    # The labels on replies that seemed to claim nothing. They have no confidence, so they are counted apart.
-    no_claim: Sequence[bool] = ()
-
-
-def samples(connection: sa.Connection, since: float, only: str | None = None) -> dict[str, Sample]:
-    confidence, knows = verdicts.c.knowledge["confidence"].as_float(), verdicts.c.knowledge["knows"].as_boolean()
-    recent = (verdicts.c.created >= since, verdicts.c.release == only if only else sa.true())
-    scored, reason = (*recent, confidence.is_not(None)), verdicts.c.knowledge["reason"].as_string()
-    drawn: dict[str, dict[str, int]] = defaultdict(dict)
-    counts = sa.select(verdicts.c.release, verdicts.c.drawn_as, sa.func.count())
-    counts = counts.where(*scored, verdicts.c.drawn_as.in_(["review", "audit"]), verdicts.c.audit_rate > 0)
-    for release, kind, count in connection.execute(counts.group_by(verdicts.c.release, verdicts.c.drawn_as)):
-        drawn[release][kind] = count
-
-    labelled: dict[str, list[Labelled]] = defaultdict(list)
-    query = sa.select(
-        verdicts.c.release, labels.c.correct, confidence, knows, labels.c.source, *verdicts.c["audit_rate", "max_risk"]
-    )
-    for release, *fields in connection.execute(query.select_from(labels.join(verdicts)).where(*scored)):
-        labelled[release].append(Labelled(*fields))
-
-    no_claim: dict[str, list[bool]] = defaultdict(list)
-    unscored = sa.select(verdicts.c.release, labels.c.correct).select_from(labels.join(verdicts))
-    for release, correct in connection.execute(unscored.where(*recent, reason == "no_claim")):
-        no_claim[release].append(correct)
-
-    def some_answered(release: str) -> bool:
-        unseen = sa.exists().where(
-            *scored, verdicts.c.release == release, verdicts.c.drawn_as.is_(None), verdicts.c.audit_rate > 0
-        )
-        return "audit" in drawn[release] or bool(connection.scalar(sa.select(unseen)))
-
-    releases = sorted(drawn.keys() | labelled.keys() | no_claim.keys())
-    return {
-        release: Sample(labelled[release], drawn[release], some_answered(release), no_claim[release])
-        for release in releases
-    }
+# A figure is shown once it rests on this many effective labels, of the kind that it needs. The rule counts labels and
+# ignores the interval's width, or it would show just the samples that agree by luck.
+ENOUGH = {
+    "accuracy": ("effective_labels", 50),
+    "coverage": ("effective_labels", 50),
+    "brier": ("effective_labels", 50),
+    "error_among_known": ("effective_known", 50),
+    "error_among_others": ("effective_others", 50),
+    "auroc": ("effective_rarer", 25),
+    "d_prime": ("effective_rarer", 25),
+    "ece": ("effective_labels", 200),
+    "reliability": ("effective_labels", 200),
+}
+ENOUGH_FOR_RISK = 50
 
 
 def figures(sample: Sample) -> Json:
     counts = Counter(label.source for label in sample.labelled)
     # A request that opted out of audits had no chance of one, so its whole kind of traffic is left out.
-    fair = [label for label in sample.labelled if label.source != "feedback" and label.audit_rate > 0]
+    fair = [label for label in sample.labelled if label.source in DRAWN and label.audit_rate > 0]
     resolved = Counter(label.source for label in fair)
     weighted = risk = None
     if (
@@ -91,13 +46,21 @@ def figures(sample: Sample) -> Json:
         weights = [1 / (chance * part) for chance, part in zip(chances, parts, strict=True)]
         weighted, risk = _figures(fair, weights), _risk(fair, weights)
     return {
-        "labels": {"total": counts.total(), **{source: counts[source] for source in ("review", "audit", "feedback")}},
-        "unresolved": sum(sample.drawn.values()) - resolved.total(),
+        "labels": {"total": counts.total(), "review": 0, "audit": 0, "feedback": 0, **counts},
+        "unresolved": sum(sample.waiting.values()),
+        "waiting": {kind: sample.waiting.get(kind, 0) for kind in DRAWN},
         "no_claim": {"labels": len(sample.no_claim), "wrong": sample.no_claim.count(False)},
-        "weighted": weighted,
+        "ready": _ready(weighted, risk),
+        "weighted": weighted and weighted.model_dump(),
         "risk": risk,
-        "unweighted": _figures(sample.labelled, [1.0] * counts.total()) if counts else None,
+        "unweighted": _figures(sample.labelled, [1.0] * counts.total()).model_dump() if counts else None,
     }
+
+
+def _ready(weighted: WeightedFigures | None, risk: Json | None) -> list[str]:
+    """The weighted figures that rest on enough labels to be shown."""
+    ready = [name for name, (count, enough) in ENOUGH.items() if weighted and getattr(weighted, count) >= enough]
+    return [*ready, "risk"] if risk and risk["effective_labels"] >= ENOUGH_FOR_RISK else ready
 
 
 def _risk(labelled: Sequence[Labelled], weights: Sequence[float]) -> Json | None:
@@ -114,6 +77,6 @@ def _risk(labelled: Sequence[Labelled], weights: Sequence[float]) -> Json | None
     return {"effective_labels": effective(mass), "excess": {name: error - limit for name, error in bounds.items()}}
 
 
-def _figures(labelled: Sequence[Labelled], weights: Sequence[float]) -> Json:
+def _figures(labelled: Sequence[Labelled], weights: Sequence[float]) -> WeightedFigures:
     correct, confidence, knows, *_ = map(np.array, zip(*labelled, strict=True))
-    return weighted_figures(correct, confidence, knows, np.array(weights)).model_dump()
+    return weighted_figures(correct, confidence, knows, np.array(weights))

@@ -58,13 +58,17 @@ def difference(a: Statistic[Name], b: Statistic[Name]) -> Statistic[Name]:
     return paired
 
 
-def _resamples(rows: int, seed: int) -> Iterator[Floats]:
+def batch_sizes(rows: int) -> Iterator[int]:
+    """How many resamples of these rows to draw, a batch at a time."""
     # With many rows an interval is so narrow that more resamples would not change the digits shown.
     total = min(1000, max(200, 4_000_000 // rows))
     batch = max(1, _BATCH_CELLS // rows)
+    return (min(batch, total - done) for done in range(0, total, batch))
+
+
+def _resamples(rows: int, seed: int) -> Iterator[Floats]:
     rng = np.random.default_rng(seed)
-    for done in range(0, total, batch):
-        size = min(batch, total - done)
+    for size in batch_sizes(rows):
         picks = rng.integers(rows, size=(size, rows)) + rows * np.arange(size)[:, None]
         yield np.bincount(picks.ravel(), minlength=picks.size).reshape(size, rows).astype(np.float64)
 

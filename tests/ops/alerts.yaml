@@ -4,9 +4,12 @@ evaluation_interval: 1m
 tests:
   - interval: 1m
     input_series:
-      - {series: 'knowsvc_live_ece{job="firing",bound="low"}', values: 0.08+0x60}
-      - {series: 'knowsvc_live_effective_labels{job="firing"}', values: 400+0x60}
-      - {series: 'knowsvc_live_weighted{job="firing"}', values: 1+0x60}
+      - {series: 'knowsvc_live_ece{job="firing",profile="support",bound="low"}', values: 0.08+0x60}
+      - {series: 'knowsvc_live_effective_labels{job="firing",profile="support"}', values: 400+0x60}
+      - {series: 'knowsvc_live_weighted{job="firing",profile="support"}', values: 1+0x60}
+      - {series: 'knowsvc_live_ece{job="firing",profile="fine",bound="low"}', values: 0.01+0x60}
+      - {series: 'knowsvc_live_effective_labels{job="firing",profile="fine"}', values: 400+0x60}
+      - {series: 'knowsvc_live_weighted{job="firing",profile="fine"}', values: 1+0x60}
       - {series: 'knowsvc_live_ece{job="noise",bound="low"}', values: 0+0x60}
       - {series: 'knowsvc_live_ece{job="noise",bound="estimate"}', values: 0.09+0x60}
       - {series: 'knowsvc_live_effective_labels{job="noise"}', values: 400+0x60}
@@ -22,7 +25,7 @@ tests:
       - eval_time: 40m
         alertname: KnowsvcCalibrationDrift
         exp_alerts:
-          - exp_labels: {job: firing, severity: warning}
+          - exp_labels: {job: firing, profile: support, severity: warning}
             exp_annotations: {summary: The confidence is no longer true.}
 
   - interval: 1m
@@ -85,3 +88,16 @@ tests:
         exp_alerts:
           - exp_labels: {job: firing, severity: critical}
             exp_annotations: {summary: No replica can use the database.}
+
+  - interval: 1m
+    input_series:
+      - {series: 'knowsvc_calibration_drift{job="firing",profile="support",task="grounded"}', values: 0.4+0x90}
+      - {series: 'knowsvc_calibration_drift{job="steady",profile="support",task="recall",instance="a"}', values: 0.2+0x90}
+      - {series: 'knowsvc_calibration_drift{job="steady",profile="support",task="recall",instance="b"}', values: 0.2+0x90}
+    alert_rule_test:
+      - {eval_time: 50m, alertname: KnowsvcTrafficDrifted}
+      - eval_time: 70m
+        alertname: KnowsvcTrafficDrifted
+        exp_alerts:
+          - exp_labels: {job: firing, profile: support, task: grounded, severity: warning}
+            exp_annotations: {summary: The traffic is no longer like the rows that its calibration was fitted on.}

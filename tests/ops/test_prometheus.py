@@ -7,9 +7,11 @@ import subprocess
 from contextlib import suppress
 
 import httpx
+import numpy as np
 import pytest
 
 from tests.support import servers
+from tests.support.audits import TRAFFIC, add_audits
 from tests.support.reviewing import act, claim, get, queued
 from tests.support.servers import ROOT, wait_until
 
@@ -17,14 +19,22 @@ from tests.support.servers import ROOT, wait_until
 def dashboard_queries():
     board = json.loads((ROOT / "charts/knowsvc/files/dashboard.json").read_bytes())
     targets = [target for panel in board["panels"] for target in panel.get("targets", ())]
+    # Drift takes an own calibration and 200 verdicts on one replica, so alerts.yaml covers its query's form.
+    targets = [target for target in targets if "calibration_drift" not in target["expr"]]
     for each in (*targets, *board["annotations"]["list"]):
-        yield each["expr"].replace("$job", "knowsvc").replace("$__rate_interval", "10m").replace("[2m]", "[10m]")
+        expression = each["expr"].replace("$job", "knowsvc").replace("$profile", "default")
+        yield expression.replace("$__rate_interval", "10m").replace("[2m]", "[10m]")
 
 
 @pytest.fixture
-def replicas(taught, postgres, home):
+def database_url(postgres):
+    return postgres.new_database()
+
+
+@pytest.fixture
+def replicas(taught, database_url, home):
     env = servers.KEYS | {
-        "KNOWSVC_DATABASE_URL": postgres.new_database(),
+        "KNOWSVC_DATABASE_URL": database_url,
         "KNOWSVC_AUDIT_RATE": "0.5",
         "KNOWSVC_GAUGE_SECONDS": "1",
         "KNOWSVC_LOG_FORMAT": "json",
@@ -62,7 +72,7 @@ def query(program, replicas, tmp_path):
 
 
 def test_every_dashboard_query_gets_data_and_sums_are_right_over_replicas(
-    replicas, query, taught, knowsvc, train, program, monkeypatch
+    replicas, database_url, query, taught, knowsvc, train, program, monkeypatch
 ):
     one, two = replicas
     monkeypatch.setenv("KNOWSVC_API_KEY", "admin-key")
@@ -85,7 +95,6 @@ def test_every_dashboard_query_gets_data_and_sums_are_right_over_replicas(
     sums = {
         "verdicts_total": 121,
         "queue_items": 1,
-        "live_weighted": 1,
         "release_info": 2,
         "swaps_total": 2,
         "gate_rulings": 1,
@@ -93,6 +102,9 @@ def test_every_dashboard_query_gets_data_and_sums_are_right_over_replicas(
     with suppress(TimeoutError):
         wait_until(lambda: all(query(f"sum(knowsvc_{name})") == [value] for name, value in sums.items()), seconds=30)
     assert {name: query(f"sum(knowsvc_{name})") for name in sums} == {name: [value] for name, value in sums.items()}
+    assert query('knowsvc_live_trust{answer="unknown"}') == [1]
+    assert [each for each in dashboard_queries() if re.search("live_(ece|error|bin)", each) and query(each)] == []
+    add_audits(database_url, *TRAFFIC["a demo"].answers(np.random.default_rng(0), 300), release=release, rate=0.5)
     with suppress(TimeoutError):
         wait_until(lambda: all(map(query, dashboard_queries())), seconds=20)
     assert list(dashboard_queries())

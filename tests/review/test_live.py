@@ -2,10 +2,13 @@
 
 import numpy as np
 import pytest
+from scipy.stats import binomtest
 from sklearn.metrics import brier_score_loss, roc_auc_score
 
-from knowsvc.review.live import Labelled, Sample, figures
-from knowsvc.stats.weighted import weighted_figures
+from knowsvc.review.live import figures
+from knowsvc.review.samples import Labelled, Sample
+from knowsvc.stats.weighted import share, weighted_figures
+from tests.support.audits import TRAFFIC, coverage
 
 AUDIT_RATE = 0.05
 
@@ -52,3 +55,24 @@ def test_the_weighted_figures_match_scikit_learn():
     assert found.auroc.value == pytest.approx(roc_auc_score(correct, confidence, sample_weight=weights))
     assert found.brier.value == pytest.approx(brier_score_loss(correct, confidence, sample_weight=weights))
     assert sum(each.labels for each in found.reliability) == 200
+
+
+@pytest.mark.parametrize(("audits", "runs"), [(3, 10), (30, 10), (300, 4)])
+def test_each_interval_covers_the_truth_at_any_size(audits, runs):
+    found = [coverage(traffic, audits, runs, population=50_000) for traffic in TRAFFIC.values()]
+    for name in ("accuracy", "coverage", "error_among_known", "auroc", "ece", "brier", "reliability"):
+        held = np.concatenate([kind[name][:, 0] for kind in found if name in kind])
+        assert len(held) >= 15 and held.mean() >= 0.9, name
+
+
+@pytest.mark.parametrize(("marked", "rows"), [(0, 6), (6, 6), (1, 3), (20, 100)])
+def test_a_share_of_equal_rows_has_the_exact_interval(marked, rows):
+    found = share(np.arange(rows) < marked, np.ones(rows))
+    assert (found.low, found.high) == pytest.approx(binomtest(marked, rows).proportion_ci(), abs=0.03)
+
+
+def test_three_audits_in_perfect_order_prove_nothing():
+    labelled = [Labelled(right, 0.2 + 0.7 * right, right, "audit", 0.02) for right in (True, False, False)]
+    found = figures(Sample(labelled, {"audit": 3}))
+    assert found["ready"] == []
+    assert (found["weighted"]["auroc"]["value"], found["weighted"]["auroc"]["low"] < 0.5) == (1, True)

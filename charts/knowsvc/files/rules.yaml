@@ -5,9 +5,9 @@ groups:
       - alert: KnowsvcCalibrationDrift
         # The low end of the interval, since noise alone makes an ECE of 0.11 on 100 labels.
         expr: |
-          sum by (job) (knowsvc_live_ece{bound="low"}) > 0.05
-          and sum by (job) (knowsvc_live_effective_labels) >= 200
-          and sum by (job) (knowsvc_live_weighted) == 1
+          sum by (job, profile) (knowsvc_live_ece{bound="low"}) > 0.05
+          and sum by (job, profile) (knowsvc_live_effective_labels) >= 200
+          and sum by (job, profile) (knowsvc_live_weighted) == 1
         for: 30m
         labels:
           severity: warning
@@ -15,8 +15,8 @@ groups:
           summary: The confidence is no longer true.
       - alert: KnowsvcRiskBoundBroken
         expr: |
-          sum by (job) (knowsvc_live_risk_excess{bound="low"}) > 0
-          and sum by (job) (knowsvc_live_risk_labels) >= 50
+          sum by (job, profile) (knowsvc_live_risk_excess{bound="low"}) > 0
+          and sum by (job, profile) (knowsvc_live_risk_labels) >= 50
         for: 10m
         labels:
           severity: critical
@@ -25,19 +25,27 @@ groups:
       - alert: KnowsvcConfidenceShift
         expr: |
           abs(
-            sum by (job) (increase(knowsvc_confidence_sum[1h])) / sum by (job) (increase(knowsvc_confidence_count[1h]))
-            - sum by (job) (increase(knowsvc_confidence_sum[1d] offset 1h))
-              / sum by (job) (increase(knowsvc_confidence_count[1d] offset 1h))
+            sum by (job, profile) (increase(knowsvc_confidence_sum[1h]))
+              / sum by (job, profile) (increase(knowsvc_confidence_count[1h]))
+            - sum by (job, profile) (increase(knowsvc_confidence_sum[1d] offset 1h))
+              / sum by (job, profile) (increase(knowsvc_confidence_count[1d] offset 1h))
           ) > 0.1
-          and sum by (job) (increase(knowsvc_confidence_count[1h])) >= 200
-          and sum by (job) (increase(knowsvc_confidence_count[1d] offset 1h)) >= 200
+          and sum by (job, profile) (increase(knowsvc_confidence_count[1h])) >= 200
+          and sum by (job, profile) (increase(knowsvc_confidence_count[1d] offset 1h)) >= 200
         for: 15m
         labels:
           severity: warning
         annotations:
           summary: The mean confidence has moved by over 0.1 from the day before.
+      - alert: KnowsvcTrafficDrifted
+        expr: max by (job, profile, task) (knowsvc_calibration_drift) > 0.25
+        for: 1h
+        labels:
+          severity: warning
+        annotations:
+          summary: The traffic is no longer like the rows that its calibration was fitted on.
       - alert: KnowsvcQueueStuck
-        expr: sum by (job) (knowsvc_queue_oldest_seconds{kind="review"}) > 3600
+        expr: sum by (job, profile) (knowsvc_queue_oldest_seconds{kind!="audit"}) > 3600
         for: 10m
         labels:
           severity: warning

@@ -8,10 +8,11 @@ from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field
 
 from knowsvc.entrypoints.api.http import Route, StrictBody, json_response
-from knowsvc.entrypoints.api.keys import caller_of
+from knowsvc.entrypoints.api.keys import caller_of, profile_of
 from knowsvc.entrypoints.api.review_routes import ID_PATTERN, Answer, Id, PageSize, checked_profile, reviews_of
-from knowsvc.review import erasing, labels, live
+from knowsvc.review import erasing, labels, samples
 from knowsvc.review.service import DAY
+from knowsvc.review.trust import Advisor
 
 router = APIRouter(route_class=Route)
 
@@ -62,12 +63,16 @@ async def list_labels(
 
 
 @router.get("/v1/calibration")
-async def show_calibration(request: Request, days: Annotated[float | None, Query(gt=0, le=36_500)] = None) -> Response:
-    """Live figures for each release, from the labels on the last `days` of answers."""
-    reviews = reviews_of(request)
+async def show_calibration(
+    request: Request, days: Annotated[float | None, Query(gt=0, le=36_500)] = None, profile: str | None = None
+) -> Response:
+    """One profile's live figures for each release and task, from the labels on the last `days` of answers."""
+    reviews, chosen = reviews_of(request), profile_of(request.scope, profile)
     since = reviews.live_since(days or reviews.settings.live_days)
     await reviews.recorder.flush()
-    samples, days = await reviews.database.read(live.samples, since), round((time.time() - since) / DAY, 2)
-    data = [{"release": name, **await asyncio.to_thread(live.figures, sample)} for name, sample in samples.items()]
-    active = request.app.state.knowsvc.releases.active.id
-    return json_response({"active": active, "days": days, "audit_rate": reviews.settings.audit_rate, "data": data})
+    found = await reviews.database.read(samples.by_release, since, chosen.name)
+    older = await reviews.database.read(samples.older_labels, since, chosen.name)
+    active = request.app.state.knowsvc.releases.of(chosen.name).id
+    data = await asyncio.to_thread(Advisor(chosen.name, chosen.audit_rate).report, found, older, active)
+    about = {"profile": chosen.name, "active": active, "audit_rate": chosen.audit_rate}
+    return json_response({**about, "days": round((time.time() - since) / DAY, 2), "data": data})

@@ -3,6 +3,7 @@
 from importlib.resources import files
 
 from fastapi import APIRouter, Response
+from fastapi.responses import RedirectResponse
 
 from knowsvc.entrypoints.api.http import Route
 from knowsvc.errors import NotFoundError
@@ -22,6 +23,12 @@ _HEADERS = {
 @router.get("/review")
 async def page() -> Response:
     return await page_file("index.html")
+
+
+@router.get("/review/")
+async def page_with_slash() -> Response:
+    """The address is relative, so that it stays under the prefix of a proxy."""
+    return RedirectResponse("../review")
 
 
 @router.get("/review/{name}")

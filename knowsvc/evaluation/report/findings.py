@@ -3,7 +3,10 @@
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
+import numpy as np
+
 from knowsvc.evaluation.doubts import is_one_sided
+from knowsvc.evaluation.report.exact import exact_share
 from knowsvc.evaluation.report.labels import count, number, percent
 from knowsvc.evaluation.report.schema import Group, Report
 from knowsvc.evaluation.report.summary import MIN_ANSWERED
@@ -12,6 +15,8 @@ from knowsvc.evaluation.report.summary import MIN_ANSWERED
 _ENOUGH_OF_EACH = 30
 # A gap between confidence and accuracy, beyond sampling noise, that would mislead a choice of threshold.
 _NOTABLE_GAP = 0.03
+# An error rate earns praise only where its whole interval is below this.
+_TOLERATED_ERROR = 0.2
 
 
 class Finding(NamedTuple):
@@ -92,11 +97,16 @@ def _flag(report: Report) -> Finding:
     if wrong_yes is None or right_no is None:
         word = "never" if wrong_yes is None else "always"
         return Finding("bad", f"At this threshold the flag {word} says “knows”", f"So it filters nothing. {overall}")
+    known = round((final.yes_ratio.value or 0) * report.n)
+    error = exact_share(np.arange(known) < round(wrong_yes * known))
+    assert error.low is not None and error.high is not None
+    earned = wrong_yes <= 0.1 and error.high <= _TOLERATED_ERROR and _enough_rows(report)
     return Finding(
-        "good" if wrong_yes <= 0.1 and _enough_rows(report) else "caution" if wrong_yes < 0.5 else "bad",
+        "good" if earned else "bad" if error.low >= 0.5 else "caution",
         f"When the flag says “knows”, {percent(1 - wrong_yes)} of answers are right",
-        f"It says so for {percent(final.yes_ratio.value)} of the questions. Of the other answers, "
-        f"{percent(right_no)} are right. {overall}",
+        f"That rests on {count(known, 'answer')}, so it is likely {percent(1 - error.high)} to "
+        f"{percent(1 - error.low)}. The flag says so for {percent(final.yes_ratio.value)} of the questions. Of the "
+        f"other answers, {percent(right_no)} are right. {overall}",
     )
 
 
@@ -112,12 +122,15 @@ def _automation(report: Report) -> Finding | None:
             "need a stronger model, or context to answer from.",
         )
     (target, cut), *looser = met
-    others = "".join(f"At {percent(risk)} errors it is {percent(other.coverage)}. " for risk, other in looser)
+    others = "".join(
+        f"If {percent(risk)} may be wrong, {percent(other.coverage)} could be answered. " for risk, other in looser
+    )
     return Finding(
-        "good" if cut.coverage >= 0.25 else "caution",
-        f"At {percent(target)} errors, about {percent(cut.coverage)} of questions could be answered",
-        f"That takes a threshold of {number(cut.threshold)}. {others}These are picked in hindsight, so they "
-        "flatter. For a guarantee, run `knowsvc calibrate` and set `max_risk`.",
+        "good" if cut.coverage >= 0.25 and (cut.error.high or 0) <= _TOLERATED_ERROR else "caution",
+        f"If {percent(target)} of answers may be wrong, about {percent(cut.coverage)} of questions could be answered",
+        f"A `min_confidence` of {cut.threshold!r} passes {count(cut.answered, 'answer')} here, of which "
+        f"{percent(cut.error.value)} are wrong. {others}Such thresholds are picked in hindsight, so they flatter. "
+        "For a guarantee, run `knowsvc calibrate` on these questions and set `max_risk`.",
     )
 
 

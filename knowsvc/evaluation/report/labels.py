@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 from knowsvc.evaluation.report.schema import Scorer
 from knowsvc.stats.bootstrap import Estimate
-
-UNDEFINED = "–"
+from knowsvc.stats.writing import UNDEFINED as UNDEFINED
+from knowsvc.stats.writing import count as count
+from knowsvc.stats.writing import percent as percent
 
 
 class Label(NamedTuple):
@@ -51,23 +52,10 @@ def number(value: float | None, *, signed: bool = False) -> str:
     return UNDEFINED if value is None else f"{value:{'+' if signed else ''}z.3f}"
 
 
-def percent(share: float | None) -> str:
-    """Whole percents, except that rounding never turns "some" into none, or "most" into all."""
-    if share is None:
-        return UNDEFINED
-    if 0 < share < 0.01:
-        return "<1%"
-    return ">99%" if 0.99 < share < 1 else f"{share:.0%}"
-
-
 def interval(estimate: Estimate, *, signed: bool = False) -> str:
     if estimate.low is None:
         return ""
     return f"{number(estimate.low, signed=signed)} to {number(estimate.high, signed=signed)}"
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def excerpt(value: object, characters: int = 400) -> str:

@@ -46,6 +46,7 @@ async def test_one_key_of_any_role_closes_every_guarded_route(role):
         "/ready",
         "/metrics",
         "/review",
+        "/review/",
         "/review/x",
     }
 

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from knowsvc.evaluation.report import summarise
@@ -12,7 +14,7 @@ def titles(rows):
 def test_a_good_confidence_is_called_good(simulate):
     said = titles(simulate(800, signal=2.5))
     assert said.startswith("good: The confidence tells right answers from wrong ones well")
-    for claim in ("At 5% errors", "good: The confidence can be read as a", "good: It does better"):
+    for claim in ("If 5% of answers may be wrong", "good: The confidence can be read as a", "good: It does better"):
         assert claim in said
 
 
@@ -23,6 +25,19 @@ def test_a_constant_gets_no_praise_for_its_ece(row):
         "bad: At this threshold the flag never says “knows”",
         "bad: No threshold brings errors down to 20%",
     ]
+
+
+def test_a_flag_that_passes_few_answers_earns_no_tick(row):
+    rows = [row(n, n < 50, 0.9 if n < 13 else 0.3) for n in range(100)]
+    (flag,) = (found for found in findings(summarise(rows, {})) if "When the flag" in found.title)
+    assert (flag.tone, "rests on 13 answers, so it is likely 75% to 100%" in flag.detail) == ("caution", True)
+
+
+def test_the_suggested_threshold_gives_what_its_row_says(simulate):
+    rows = simulate(800, signal=2.5)
+    said = " ".join(found.detail for found in findings(summarise(rows, {})))
+    threshold, passed = re.search(r"of ([\d.]+) passes (\d+) answers", said).groups()
+    assert sum(row.confidence >= float(threshold) for row in rows) == int(passed)
 
 
 def test_an_inverted_confidence(row):

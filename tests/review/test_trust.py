@@ -1,0 +1,79 @@
+"""The sentence that opens the live view, and the step that it advises."""
+
+import time
+
+import numpy as np
+import pytest
+
+from knowsvc.review.samples import Labelled, Sample
+from knowsvc.review.service import DAY
+from knowsvc.review.trust import Advisor
+from tests.support.audits import TRAFFIC, Traffic, add_audits
+from tests.support.reviewing import get
+
+DEFAULT = Advisor("default", 0.02)
+
+
+def audits(*groups, max_risk=None):
+    """Each group is a confidence, its right answers and its wrong ones."""
+    labelled = [
+        Labelled(right, confidence, confidence >= 0.5, "audit", 0.02, max_risk)
+        for confidence, rights, wrongs in groups
+        for right in [True] * rights + [False] * wrongs
+    ]
+    return Sample(labelled, {"audit": len(labelled)})
+
+
+@pytest.mark.parametrize(
+    ("sample", "answer", "sentence", "step"),
+    [
+        (Sample(), "unknown", "that takes about 100 audits", "they take 5,000 more requests"),
+        (audits((0.9, 1, 0), (0.2, 0, 2)), "unknown", "about 123 more audits", "raise `KNOWSVC_AUDIT_RATE` to 0.2"),
+        (audits((0.95, 95, 5), (0.2, 10, 40)), "yes", "95% of answers are right", "Keep deciding audits"),
+        (audits((0.85, 43, 7), (0.2, 10, 40)), "probably", "86% of answers are right", "More audits narrow"),
+        (audits((0.7, 70, 30), (0.2, 10, 40)), "partly", "70% of answers are right", "raise `min_confidence`"),
+        (audits((0.9, 60, 40), (0.2, 5, 45)), "no", "their confidence promises 90%", "Refit it on these labels"),
+        (
+            audits((0.9, 30, 30), (0.2, 0, 20)),
+            "no",
+            "their confidence promises 90%",
+            "Decide 40 more items, and then refit",
+        ),
+        (audits((0.6, 50, 150), (0.4, 150, 50)), "no", "does not tell right answers from wrong", "--from-labels"),
+        (audits((0.8, 80, 20), max_risk=0.05), "no", "`max_risk` allows", "Lower `max_risk`"),
+        (audits((0.1, 10, 90)), "unknown", "says “knows” for 0% of answers", "lower `min_confidence`"),
+    ],
+)
+def test_it_says_what_the_audits_show_and_what_to_do(sample, answer, sentence, step):
+    trust = DEFAULT.entry(sample)["trust"]
+    assert (trust["answer"], sentence in trust["sentence"], step in trust["next_step"]) == (answer, True, True), trust
+
+
+def test_the_step_is_one_that_can_be_taken():
+    waiting = Sample(waiting={"audit": 4, "review": 20})
+    assert DEFAULT.entry(waiting)["trust"]["next_step"].startswith("Decide the 4 open audits")
+    assert "set the profile's `audit_rate`" in Advisor("support", 0).entry(Sample())["trust"]["next_step"]
+    assert "--profile support" in Advisor("support", 1).entry(audits((0.9, 60, 90)))["trust"]["next_step"]
+    undecided = audits((0.9, 60, 5))
+    undecided.drawn["review"] = 3
+    assert DEFAULT.entry(undecided)["trust"]["next_step"] == "Decide the reviews that wait in the queue."
+
+
+def test_the_audits_that_it_asks_for_are_about_enough():
+    rng, traffic = np.random.default_rng(0), Traffic((1, 1), 0, reviewed=0, decided=0)
+    needed = [30 + DEFAULT.entry(traffic.sample(rng, 30))["audits_needed"] for _ in range(9)]
+    assert 85 <= np.median(needed) <= 115
+    assert DEFAULT.entry(traffic.sample(rng, 140))["audits_needed"] == 0
+
+
+def test_the_route_goes_by_task_and_tells_of_older_labels(start, database_url):
+    server, answers = start(audit_rate=0.02), TRAFFIC["mostly right"].answers
+    add_audits(database_url, *answers(np.random.default_rng(0), 12), created=time.time() - 9 * DAY)
+    (entry,) = get(server, "/v1/calibration")["data"]
+    assert "the only 12 labels are on answers from before this period" in entry["trust"]["sentence"]
+
+    add_audits(database_url, *answers(np.random.default_rng(1), 200), task="grounded")
+    add_audits(database_url, [False] * 3, [0.9] * 3, task="recall")
+    (entry,) = get(server, "/v1/calibration")["data"]
+    by_task = {task: (part["labels"]["audit"], part["trust"]["answer"]) for task, part in entry["tasks"].items()}
+    assert (entry["labels"]["audit"], by_task) == (203, {"grounded": (200, "yes"), "recall": (3, "unknown")})
