@@ -1,6 +1,7 @@
 """The Responses and Messages APIs through their own SDKs, and what other clients need, on each real engine."""
 
 import json
+from urllib.parse import urljoin
 
 import anthropic
 import openai
@@ -46,6 +47,8 @@ def test_each_format_gives_chats_answer_and_verdict_and_its_id_leads_to_that(ser
     ]
     response, message = replies = [raw.parse() for raw in raws]
     assert response.output_text == message.content[0].text == chat.choices[0].message.content
+    counted = messages.count_tokens(model=server.model, system="Be brief.", messages=user(KNOWN))
+    assert counted.input_tokens == chat.usage.prompt_tokens
     assert (response.id[:5], message.id[:4]) == ("resp_", "msg_")
     for raw, reply in zip(raws, replies, strict=True):
         confidence = reply.knowledge["confidence"]
@@ -128,6 +131,12 @@ def test_a_model_is_found_by_an_id_with_a_slash(server):
     assert server.openai().models.retrieve(server.model).id == server.model
     assert get(server, f"/v1/models/{server.model}")["id"] == server.model
     assert server.http("GET", "/v1/models/other/model").json()["error"]["code"] == "model_not_found"
+
+
+@pytest.mark.parametrize(("path", "query"), [("/review", ""), ("/v1/chat/completions", ""), ("/v1/queue", "?a=%2F")])
+def test_a_redirect_stays_under_the_prefix_of_a_proxy(server, path, query):
+    location = server.http("GET", f"{path}/{query}").headers["location"]
+    assert urljoin(f"https://proxy.example/prefix{path}/", location) == f"https://proxy.example/prefix{path}{query}"
 
 
 def test_a_page_of_a_listed_origin_may_ask_and_read_the_verdict(server):

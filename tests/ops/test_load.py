@@ -15,7 +15,7 @@ from knowsvc.engines.local.engine import LocalEngine
 from knowsvc.settings import Settings
 from tests.support import servers
 from tests.support.chat import request
-from tests.support.reviewing import get
+from tests.support.reviewing import get, queued
 
 LIMIT = 8
 
@@ -41,9 +41,11 @@ def test_at_ten_times_the_limit_each_request_gets_an_answer_or_a_429_and_sigterm
 
         body = request(max_tokens=450, n=16, temperature=0.01)
         with ThreadPoolExecutor() as pool:
+            polling = pool.submit(get, server, f"/v1/reviews/{queued(server)}", wait=600)
             running = pool.submit(server.http, "POST", "/v1/chat/completions", json=body)
             servers.wait_until(lambda: server.metric("knowsvc_local_jobs") > 0)
             server.process.terminate()
+            assert polling.result()["status"] == "open"
             assert len(running.result().json()["choices"]) == 16
         server.process.wait(30)
     with (

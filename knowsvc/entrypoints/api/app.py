@@ -8,7 +8,7 @@ from starlette.exceptions import HTTPException
 
 from knowsvc import __version__
 from knowsvc.core.service import Service
-from knowsvc.entrypoints.api import routes
+from knowsvc.entrypoints.api import format_routes, routes
 from knowsvc.entrypoints.api.http import ERROR_RESPONSES, Route, error_response, json_response
 from knowsvc.entrypoints.api.keys import KeyGuard
 from knowsvc.entrypoints.api.limits import Limits
@@ -17,6 +17,7 @@ from knowsvc.errors import RequestError
 from knowsvc.protocol import Json
 
 router = APIRouter(route_class=Route)
+router.post("/v1/messages/count_tokens")(format_routes.count_tokens)
 
 
 def create_app(service: Service) -> FastAPI:

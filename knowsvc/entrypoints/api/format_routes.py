@@ -66,6 +66,14 @@ async def messages(
     return await _answer(request, body, _MESSAGES)
 
 
+async def count_tokens(request: Request, body: Annotated[Json, Body()]) -> Response:
+    """The size of a Messages request's prompt. vLLM has a route of its own for this."""
+    translation = await asyncio.to_thread(messages_body.translate, body | {"max_tokens": 1, "stream": None})
+    with _under_callers_names(_MESSAGES.names):
+        chat = chat_routes.parse(request, translation.chat_body).chat
+        return json_response({"input_tokens": await service_of(request).engine.count_prompt(chat.body)})
+
+
 async def _answer(request: Request, body: Json, api: Format) -> Response:
     try:
         translation = await asyncio.to_thread(api.translate, body)

@@ -20,6 +20,7 @@ from knowsvc.entrypoints.api import (
     routes,
 )
 from knowsvc.entrypoints.api.http import ERROR_RESPONSES, Route
+from knowsvc.entrypoints.api.redirects import RelativeRedirects
 from knowsvc.entrypoints.api.stopping import when_told_to_stop
 
 _ROUTERS = (
@@ -45,6 +46,7 @@ def mount(app: FastAPI) -> None:
     app.state.stock_routes = {route.path: route for route in app.routes if isinstance(route, APIRoute)}
     for router in _ROUTERS:
         app.include_router(router, responses=ERROR_RESPONSES)
+    app.add_middleware(RelativeRedirects)
     own_lifespan = app.router.lifespan_context
 
     @asynccontextmanager

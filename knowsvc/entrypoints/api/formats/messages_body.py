@@ -39,7 +39,7 @@ _Blocks = Annotated[list[Typed], text_stands_for(type="text")]
 
 class Turn(Open):
     role: Literal["user", "assistant", "system"]
-    content: Annotated[_Blocks, Field(min_length=1)]
+    content: _Blocks
 
 
 class Metadata(Open):
@@ -182,8 +182,8 @@ def _add(conversation: Conversation, index: int, turn: Turn) -> None:
                 parts.append(_part(block, where))
     if parts and turn.role == "assistant":
         conversation.add_answer(index, parts)
-    elif parts:
-        conversation.add(index, "user", parts)
+    elif parts or not turn.content:  # Withheld JSON has no block, and a caller may send that turn back.
+        conversation.add(index, turn.role, parts)
 
 
 def _parts(blocks: list[Typed], where: str) -> list[Json]:

@@ -150,7 +150,6 @@ def test_a_responses_body_that_is_refused(fields, param, valid):
         ({"kv_transfer_params": {"do_remote_decode": True}}, "kv_transfer_params", True),
         ({"max_tokens": None}, "max_tokens", False),
         ({"messages": said(role="tool")}, "messages.0.role", False),
-        ({"messages": said()}, "messages.0.content", False),
         ({"messages": said({"type": "tool_result"})}, "messages.0.content.0.tool_use_id", False),
         ({"system": 5}, "system", False),
         ({"tools": [{"name": "f"}]}, "tools.0.input_schema", False),

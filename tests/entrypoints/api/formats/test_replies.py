@@ -54,7 +54,9 @@ class City(BaseModel):
 
 @pytest.fixture(scope="module")
 def running(tmp_path_factory):
-    settings = Settings(home=tmp_path_factory.mktemp("formats"), port=servers.free_port(), api_keys="app-key")
+    home, keys = tmp_path_factory.mktemp("formats"), {"api_keys": "app-key", "reviewer_keys": "reviewer-key"}
+    (home / "config.toml").write_text('[profiles.desk]\nmode = "review"\nmin_confidence = 1.0\nreuse = true')
+    settings = Settings(home=home, port=servers.free_port(), config=home / "config.toml", **keys)
     with (
         servers.serving_here(engine := ScriptedEngine(), settings) as server,
         httpx.Client(base_url=server.url, headers={"x-api-key": "app-key"}) as http,
@@ -165,6 +167,8 @@ def test_withheld_json_is_a_refusal_that_no_sdk_tries_to_parse(engine, responses
         for message in (stream.get_final_message(), messages.parse(**SAID, output_format=City, **never)):
             found = (message.content, message.stop_reason, message.stop_details.explanation)
             assert found == ([], "refusal", "Not sure.")
+    messages.create(**SAID | {"messages": [*user(KNOWN), {"role": "assistant", "content": []}, *user("Guess.")]})
+    assert [turn["content"] for turn in engine.requests[-1]["messages"]] == [KNOWN, "", "Guess."]
 
 
 def test_logprobs_are_those_that_were_asked_for(engine, responses):
@@ -183,6 +187,19 @@ def test_a_sentences_support_points_into_the_callers_own_messages(engine, messag
     knowledge = messages.create(**SAID | {"messages": question}, **options).knowledge
     support = knowledge["sentences"][0]["support"]
     assert (knowledge["task"], support["message"], support["text"]) == ("grounded", 0, fact)
+
+
+def test_a_persons_answer_is_reused_in_each_format_but_only_for_its_own_user(engine, http, responses, messages):
+    desk = {"extra_body": {"abstention": {"profile": "desk"}}}
+    review_id = responses.create(**ASKED, user="ann", **desk).knowledge["review_id"]
+    decision = {"json": {"correct": False, "answer": "Lyon"}, "headers": {"x-api-key": "reviewer-key"}}
+    http.post(f"/v1/reviews/{review_id}/resolve", **decision).raise_for_status()
+    with responses.stream(**ASKED, user="ann", **desk) as stream:
+        response = stream.get_final_response()
+    assert (response.output_text, response.knowledge["action"], response.id[:5]) == ("Lyon", "reused", "resp_")
+    own, others = (messages.create(**SAID, metadata={"user_id": name}, **desk) for name in ("ann", "bo"))
+    assert (own.content[0].text, own.knowledge["review_id"]) == ("Lyon", review_id)
+    assert others.knowledge["action"] == "sent_to_review"
 
 
 @pytest.mark.parametrize("path", [RESPONSES, MESSAGES])
