@@ -21,7 +21,9 @@ from knowsvc.entrypoints.api import (
 )
 from knowsvc.entrypoints.api.http import ERROR_RESPONSES, Route
 from knowsvc.entrypoints.api.redirects import RelativeRedirects
+from knowsvc.entrypoints.api.self_calibration import CountTraffic, self_calibrating
 from knowsvc.entrypoints.api.stopping import when_told_to_stop
+from knowsvc.evaluation.unattended.pacing import Traffic
 
 _ROUTERS = (
     chat_routes.router,
@@ -47,12 +49,13 @@ def mount(app: FastAPI) -> None:
     for router in _ROUTERS:
         app.include_router(router, responses=ERROR_RESPONSES)
     app.add_middleware(RelativeRedirects)
-    own_lifespan = app.router.lifespan_context
+    own_lifespan, traffic = app.router.lifespan_context, Traffic()
+    app.add_middleware(CountTraffic, traffic=traffic)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[Any]:
         service = app.state.knowsvc
-        async with own_lifespan(app) as state, service.running():
+        async with own_lifespan(app) as state, service.running(), self_calibrating(service, traffic):
             with when_told_to_stop(service.reviews.stop_waiting):
                 yield state
 

@@ -29,4 +29,5 @@ async def ready(request: Request) -> Response:
     await service.engine.check_health()
     releases = service.releases
     releases.check_health()
-    return json_response({"status": "ready", "release": releases.active.id, "model_key": releases.model.key})
+    serving = {"release": releases.active.id, "model_key": releases.model.key}
+    return json_response({"status": "ready", **serving, "calibrating": service.calibrating})
