@@ -6,9 +6,9 @@ from importlib.resources import files
 
 from knowsvc.calibration.heads import Head
 from knowsvc.signals.base import Signals
-from knowsvc.signals.fields import FieldScores, ProbedFieldScores
+from knowsvc.signals.fields import LEAF_SIGNAL, FieldScores, ProbedFieldScores
 
-# The name of the probe on a leaf's states, and of its signal.
+# The name of the probe on a leaf's states.
 LEAF_PROBE = "fields"
 PLAIN, PROBED = FieldScores.name, ProbedFieldScores.name
 GENERAL_HEAD = files("knowsvc.calibration") / "leaf_prior.json"
@@ -23,6 +23,6 @@ def general_head() -> Head:
 def log_odds(heads: Mapping[str, Head], leaves: Sequence[Signals]) -> dict[str, list[float]]:
     """Each leaf's, by each head that has its signals. The last is the best."""
     found = {PLAIN: list(map((heads.get(PLAIN) or general_head()).logit, leaves))}
-    if PROBED in heads and all(LEAF_PROBE in signals for signals in leaves):
+    if PROBED in heads and all(LEAF_SIGNAL in signals for signals in leaves):
         found[PROBED] = list(map(heads[PROBED].logit, leaves))
     return found

@@ -179,6 +179,4 @@ def _spellings(value: object) -> list[str]:
     """As JSON writes it, as Python does, and bare, as between tags."""
     if isinstance(value, _Float):
         return [value.text]
-    if isinstance(value, list | dict):
-        return [json.dumps(value), json.dumps(value)[0]]
     return list(filter(None, [json.dumps(value, ensure_ascii=False), json.dumps(value), repr(value), str(value)]))

@@ -7,7 +7,7 @@ from knowsvc.core.policy import Policy
 from knowsvc.protocol import JsonField, Knowledge, Option, Reason
 from knowsvc.signals import options, states
 from knowsvc.signals.base import Claim, Evidence, Unscorable, read
-from knowsvc.signals.fields import LeafClaim, leaf_signals
+from knowsvc.signals.fields import LEAF_SIGNAL, LeafClaim, leaf_signals
 from knowsvc.signals.tokens import mean_logprob
 
 
@@ -21,7 +21,7 @@ def on_fields(evidence: Evidence, policy: Policy, failure: Reason | None) -> Kno
     for leaf, signals in zip(chosen, each, strict=True):
         claim = LeafClaim(evidence, probes=policy.probes, leaf_tokens=leaf.tokens)
         if (value := states.probed(claim, fields.LEAF_PROBE)) is not None:
-            signals[fields.LEAF_PROBE] = value
+            signals[LEAF_SIGNAL] = value
     log_odds = fields.log_odds(policy.leaf_heads, each)
     signals, reason = read(policy.sources, Claim(evidence, probes=policy.probes, leaf_log_odds=log_odds))
     baseline = mean_logprob([token for leaf in chosen for token in leaf.tokens] or evidence.draft.tokens)

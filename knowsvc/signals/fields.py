@@ -44,6 +44,8 @@ LEAF_DIRECTIONS = MappingProxyType(
         "other_tool_fits": -1,  # How much more another tool's has.
     }
 )
+# A probe on these pools of a leaf's states gives one signal more.
+LEAF_SIGNAL = "leaf_probe"
 LEAF_POOLS = ("before", "claim", "last")
 _EMPTY = re.compile(r'""|\[\]|\{\}')
 _CAPITAL = re.compile(r"(?<=[a-z])(?=[A-Z])")

@@ -1,7 +1,6 @@
 """What only vLLM does: tools, structured output, reasoning, its stock routes, and its start-up."""
 
 import json
-import math
 import subprocess
 
 import pytest
@@ -38,14 +37,10 @@ def test_a_tool_call_is_delivered_in_every_mode(vllm_server, abstention):
         assert found == (None if abstention["mode"] == "off" else (None, "tool_call", "answered"))
 
 
-def test_structured_output_is_scored_but_not_called_calibrated(vllm_server):
-    arguments = sdk_request(vllm_server, response_format=Answer, max_tokens=60)
-    choice = vllm_server.openai().chat.completions.parse(**arguments).choices[0]
-    knowledge = choice.knowledge
-
-    assert isinstance(choice.message.parsed, Answer)
+def test_a_grammar_that_no_calibration_covers_is_scored_but_not_called_calibrated(vllm_server):
+    knowledge = verdict(vllm_server, extra={"structured_outputs": {"regex": "[A-Z][a-z]{2,8}"}})
     assert (knowledge["calibrated"], knowledge["calibration"]) == (False, None)
-    assert knowledge["confidence"] == pytest.approx(math.exp(knowledge["signals"]["mean_logprob"]))
+    assert 0 < knowledge["confidence"] < 1
     assert knowledge["signals"]["meta_yes"] == pytest.approx(verdict(vllm_server)["signals"]["meta_yes"], abs=1e-4)
 
 

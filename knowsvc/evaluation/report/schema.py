@@ -77,6 +77,23 @@ class TaskReport(BaseModel):
     figures: Group | None
 
 
+class FieldFigures(BaseModel):
+    """The figures of `n` leaves of structured answers. `confidence` is their mean."""
+
+    n: int
+    accuracy: Estimate
+    confidence: Estimate
+    auroc: Estimate
+    ece: Estimate
+
+
+class FieldsReport(BaseModel):
+    overall: FieldFigures
+    # The commonest of `path_count` fields, by JSON Pointer, with * for a list's index.
+    paths: dict[str, FieldFigures]
+    path_count: int
+
+
 class Cut(BaseModel):
     """What answering only at or above a confidence would have done. The error's interval is exact."""
 
@@ -115,6 +132,7 @@ class Report(BaseModel):
     no_claim: int = 0
     cut_off: int = 0
     tasks: dict[TaskName, TaskReport] = {}
+    fields: FieldsReport | None = None
 
 
 class Comparison(BaseModel):

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.stats import binomtest
 
 from knowsvc.errors import DataError
+from knowsvc.evaluation.report.fields import by_field
 from knowsvc.evaluation.report.groups import YES_FROM, Columns, signal
 from knowsvc.evaluation.report.schema import Cut, Figures, Group, IdkFigures, Report, TaskReport
 from knowsvc.evaluation.rows import Row, only_graded
@@ -52,6 +53,7 @@ def summarise(rows: Sequence[Row], about: dict[str, Any]) -> Report:
         no_claim=sum(task.no_claim for task in tasks.values()),
         cut_off=sum(task.cut_off for task in tasks.values()),
         tasks=tasks,
+        fields=by_field(rows),
     )
 
 

@@ -18,7 +18,7 @@ from knowsvc.evaluation.report.labels import (
     interval,
     number,
 )
-from knowsvc.evaluation.report.schema import Comparison, Group, Report
+from knowsvc.evaluation.report.schema import Comparison, FieldsReport, Group, Report
 from knowsvc.stats.bootstrap import Estimate
 
 _SETS = 12
@@ -38,6 +38,8 @@ def report_table(report: Report) -> RenderableType:
         parts += [_task_figures(report), ""]
     if len(report.sets) > 1:
         parts += [_sets(report), ""]
+    if report.fields:
+        parts += [_fields(report.fields), ""]
     if overall.auroc_gain:
         parts.append(Text.assemble("AUROC over mean logprob: ", _change(overall.auroc_gain, better=1)))
     for figures, labels in ((overall.idk, IDK_FIGURES), (overall.faithful, FAITHFUL_FIGURES)):
@@ -110,6 +112,16 @@ def _sets(report: Report) -> Table:
         )
     if len(report.sets) > _SETS:
         table.caption = f"The {_SETS} largest of {len(report.sets):,} sets; report.json has all."
+    return table
+
+
+def _fields(fields: FieldsReport) -> Table:
+    table = _table("Field", "Values", "Accuracy", "Confidence", "AUROC", "ECE")
+    for path, each in [("All fields", fields.overall), *list(fields.paths.items())[:_SETS]]:
+        shares = (number(each.accuracy.value), number(each.confidence.value))
+        table.add_row(_name(path), f"{each.n:,}", *shares, _cell(each.auroc), number(each.ece.value))
+    if fields.path_count > _SETS:
+        table.caption = f"The {_SETS} commonest of {fields.path_count:,} fields; report.html has more."
     return table
 
 

@@ -166,8 +166,7 @@ async def test_max_completion_tokens_wins(engine):
 @pytest.mark.parametrize(
     ("fields", "name"),
     [
-        ({"tools": [{"type": "function"}]}, "tools"),
-        ({"response_format": {"type": "json_object"}}, "response_format"),
+        ({"structured_outputs": {"regex": "a+"}}, "structured_outputs.regex"),
         ({"logit_bias": {"5": 1}}, "logit_bias"),
         ({"frequency_penalty": 0.5}, "frequency_penalty"),
         ({"messages": user([{"type": "image_url"}])}, "image_url"),

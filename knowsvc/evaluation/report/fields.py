@@ -1,0 +1,45 @@
+"""The figures of structured answers, leaf by leaf."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from knowsvc.evaluation.report.schema import FieldFigures, FieldsReport
+from knowsvc.evaluation.rows import FieldRow, Row
+from knowsvc.stats.bootstrap import estimate
+from knowsvc.stats.tally import Floats, Ranking
+
+MOST_PATHS = 40
+_INDEX = re.compile(r"/\d+(?=/|$)")
+
+# A leaf, and the number of the answer that it is in.
+Numbered = tuple[int, FieldRow]
+
+
+def by_field(rows: Sequence[Row]) -> FieldsReport | None:
+    """None where no leaf is graded. The items of a list count as one field."""
+    graded = [(at, leaf) for at, row in enumerate(rows) for leaf in row.fields if leaf.correct is not None]
+    paths: dict[str, list[Numbered]] = defaultdict(list)
+    for at, leaf in graded:
+        paths[_INDEX.sub("/*", leaf.path)].append((at, leaf))
+    commonest = sorted(paths, key=lambda path: (-len(paths[path]), path))[:MOST_PATHS]
+    figures = {path: _figures(paths[path]) for path in commonest}
+    return FieldsReport(overall=_figures(graded), paths=figures, path_count=len(paths)) if graded else None
+
+
+def _figures(leaves: Sequence[Numbered]) -> FieldFigures:
+    """One answer's leaves are often wrong together, so the intervals come from resamples of whole answers."""
+    answers, answer_of = np.unique([at for at, _ in leaves], return_inverse=True)
+    correct = np.array([leaf.correct for _, leaf in leaves], dtype=bool)
+    confidence = np.array([leaf.confidence or 0.0 for _, leaf in leaves])
+    ranking = Ranking(correct, confidence)
+
+    def figures(of_answers: Floats) -> dict[str, Floats]:
+        counts = of_answers[:, answer_of]
+        tally, total = ranking.tally(counts), counts.sum(axis=1)
+        shares = {"accuracy": counts @ correct / total, "confidence": counts @ confidence / total}
+        return shares | {"auroc": tally.auroc(), "ece": tally.ece()}
+
+    return FieldFigures(n=len(leaves), **estimate(figures, len(answers)))

@@ -1,0 +1,58 @@
+import math
+import random
+
+import pytest
+
+from knowsvc.chat.draft import Draft
+from knowsvc.engines.base import logprob_entry
+from knowsvc.signals.base import Evidence
+from knowsvc.signals.options import probabilities
+from knowsvc.tasks import TASKS, Prompt
+from tests.support.chat import user
+
+LABELS = ["card", "card_lost", "card_fee", "loan_rate", "loan_term", "other"]
+
+
+def spread(steps, labels=LABELS, question="Which?"):
+    """Each step is the token that was written, and every top token's probability."""
+    entries = [
+        logprob_entry(text, math.log(top[text]), [(other, math.log(p)) for other, p in top.items()])
+        for text, top in steps
+    ]
+    draft = Draft("".join(text for text, _ in steps).removesuffix("<end>"), entries)
+    return probabilities(Evidence(Prompt(user(question), choices=labels), TASKS["choice"], draft))
+
+
+def test_labels_that_share_their_first_tokens_are_told_apart_where_they_part():
+    steps = [("card", {"card": 0.7, "loan": 0.2}), ("_", {"_": 0.5, "<end>": 0.5}), ("lost", {"lost": 0.6, "f": 0.4})]
+    expected = {"card": 0.35, "card_lost": 0.21, "card_fee": 0.14, "loan_rate": 0.1, "loan_term": 0.1, "other": 0.1}
+    assert spread(steps) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("end", ["<end>", ""])
+def test_the_end_token_decides_between_a_label_and_a_longer_one(end):
+    found = spread([("card", {"card": 1.0}), (end, {end: 0.8, "_l": 0.2})])
+    assert (found["card"], found["card_lost"], found["card_fee"]) == pytest.approx((0.8, 0.2, 0))
+
+
+def test_listed_options_are_read_from_their_letters_and_texts_where_the_reply_names_one():
+    question = "Which is a fruit?\nA. Leek\nB. Pear\nC. Basil"
+    steps = [("It is", {"It is": 0.3}), (" B", {" B": 0.4, " Pear": 0.2, " A": 0.15, " Bas": 0.05, " the": 0.1})]
+    assert spread(steps, (), question) == pytest.approx({"Leek": 0.1875, "Pear": 0.75, "Basil": 0.0625})
+    assert spread([("Hmm", {"Hmm": 0.9})], (), question) == {}
+
+
+def test_the_probabilities_always_add_up():
+    draw = random.Random(0)
+    for _ in range(200):
+        label, steps, at = draw.choice(LABELS), [], 0
+        while at < len(label):
+            size = draw.randint(1, 4)
+            pieces = {each[at : at + draw.randint(1, 4)] for each in LABELS if each.startswith(label[:at])}
+            top = {piece: draw.uniform(0.01, 0.14) for piece in sorted(pieces | {label[at : at + size]})}
+            steps, at = [*steps, (label[at : at + size], top)], at + size
+        found = spread(steps)
+        assert list(found) == LABELS
+        assert sum(found.values()) == pytest.approx(1)
+        assert found[label] > 0
+        assert min(found.values()) >= 0
