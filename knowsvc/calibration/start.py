@@ -17,13 +17,15 @@ class Start:
     heads: Sequence[Head] = ()
     probes: Mapping[str, Probe] = field(default_factory=dict)
     meta_prompts: Mapping[Language, str] = field(default_factory=dict)
+    leaf_heads: Mapping[str, Head] = field(default_factory=dict)
     prior: Sequence[Head] = field(default_factory=lambda: list(prior.heads().values()))
 
     @classmethod
     def of(cls, general: Calibration | None) -> Self:
         if general is None:
             return cls()
-        return cls([head for head in general.heads.values() if head.tasks], general.probes, general.meta_prompts)
+        heads = [head for head in general.heads.values() if head.tasks]
+        return cls(heads, general.probes, general.meta_prompts, general.leaf_heads)
 
     def without(self, source: str) -> Self:
         return replace(self, heads=[head for head in self.heads if source not in head.sources])

@@ -20,14 +20,18 @@ from knowsvc.evaluation import fitting
 from knowsvc.evaluation.report import Comparison, compare
 from knowsvc.evaluation.rows import ClaimSignals, Row, only_graded
 from knowsvc.evaluation.split import is_held_out, question_hash
+from knowsvc.evaluation.structured_fitting import rescored
 from knowsvc.protocol import Abstention, Language, TaskName
 from knowsvc.signals.base import Offer, Signals
+from knowsvc.signals.fields import ProbedFieldScores
+from knowsvc.signals.options import OptionState
 from knowsvc.signals.probes import Probe
 from knowsvc.signals.states import ANY_TASK, HiddenStates
 
 FEWEST_HELD_OUT = 30
 # Fewer held-out rows than this refuse a fit from the general calibration only if they show clearly that it is worse.
 _TELLING = 100
+_PROBE_SIGNALS = frozenset({HiddenStates.signal, OptionState.signal, *ProbedFieldScores.directions})
 
 
 @dataclass(frozen=True)
@@ -131,15 +135,16 @@ def rejudge(rows: Sequence[Row], calibration: Calibration | None, **options: obj
     """
 
     @cache
-    def policy(task: TaskName, language: Language, has_meta: bool, has_check: bool, has_states: bool) -> Policy:
-        had = {"language": language, "meta": has_meta, "check": None if has_check else False}
-        return Policy.choose(Offer(Abstention.parse(had | options, "flag"), task, has_states), "", calibration, 0.5)
+    def policy(task: TaskName, language: Language, structured: bool, meta: bool, check: bool, states: bool) -> Policy:
+        had = {"language": language, "meta": meta, "check": None if check else False}
+        offer = Offer(Abstention.parse(had | options, "flag"), task, states, has_labels=structured)
+        return Policy.choose(offer, "", calibration, 0.5)
 
     def rejudged(row: Row) -> Row:
         prompt = calibration and calibration.meta_prompts.get(row.language)
         has_meta = prompt is None or row.meta_prompt in (None, prompt)
-        has = (has_meta, "check_log_odds" in row.signals, HiddenStates.signal in row.signals)
-        chosen = policy(row.task, row.language, *has)
+        has = (has_meta, "check_log_odds" in row.signals, not _PROBE_SIGNALS.isdisjoint(row.signals))
+        chosen = policy(row.task, row.language, row.is_structured, *has)
         verdict = min(map(chosen.judge, _claims(row, chosen.head)), key=lambda each: each.confidence or 0)
         if row.reason or verdict.reason:
             return row
@@ -154,6 +159,8 @@ def certifies(calibration: Calibration) -> bool:
 
 def _probed(row: Row, calibration: Calibration | None) -> Row:
     """The row with the signals of this calibration's probes, in place of any other's."""
+    if row.is_structured:
+        return rescored(row, calibration)
     if row.states is None:
         return row
     probes = calibration.all_probes(row.states.default_depth) if calibration else {}
@@ -189,7 +196,8 @@ def _scores(head: Head, languages: Collection[Language], rows: Sequence[Row]) ->
         usable = row.reason is None and row.language in languages and all(head.terms.keys() <= c.keys() for c in claims)
         return min(map(head.confidence, claims)) if usable else math.nan
 
-    return [(score(row), bool(row.correct)) for row in rows if row.task in (head.tasks or [row.task])]
+    own = (row for row in rows if row.task in (head.tasks or [row.task]) and row.is_structured == head.structured)
+    return [(score(row), bool(row.correct)) for row in own]
 
 
 def _bound(fitted: Sequence[tuple[float, bool]], held_out: Sequence[tuple[float, bool]]) -> RiskBound:

@@ -7,7 +7,7 @@ from functools import partial
 from knowsvc.calibration.adapting import FEWEST_TO_ADAPT
 from knowsvc.calibration.examples import Example
 from knowsvc.calibration.fitting import FEWEST_OF_A_KIND, FEWEST_ROWS, are_enough, fit_heads
-from knowsvc.calibration.heads import Calibration, Head, Origin
+from knowsvc.calibration.heads import Calibration, Origin
 from knowsvc.calibration.probing import PROBED, with_probes
 from knowsvc.calibration.start import Start
 from knowsvc.chat.prompts import META_PROMPTS
@@ -15,14 +15,18 @@ from knowsvc.common.identity import ModelIdentity
 from knowsvc.errors import DataError
 from knowsvc.evaluation.rows import Row, only_graded
 from knowsvc.evaluation.split import question_hash
+from knowsvc.evaluation.structured_fitting import StructuredFit
 from knowsvc.protocol import TaskName
 from knowsvc.signals import SOURCES
 from knowsvc.signals.meta import MetaPass
-from knowsvc.signals.probes import Probe
 
 Tasks = tuple[TaskName, ...] | None
 # How many questions it takes, as a rule, to leave so many rows for the fit.
 ADVISED_QUESTIONS = {FEWEST_TO_ADAPT: 30, FEWEST_ROWS: 120}
+_HINTS: dict[str | None, str] = {
+    "empty_answer": ". A model that reasons first needs a higher --max-tokens",
+    "incomplete": ". Longer JSON needs a higher --max-tokens",
+}
 
 
 def fit(
@@ -40,18 +44,21 @@ def fit(
     """
     graded = only_graded(rows)
     scored = [row for row in graded if is_scored(row)]
-    groups: Sequence[Tasks] = _adaptable(scored, start) if start else []
-    if not groups:
-        _check(graded, scored, FEWEST_TO_ADAPT if start and _have_tasks(scored) else FEWEST_ROWS)
-        groups, start = _task_groups(scored), None
     languages = Counter((row.language, row.meta_prompt or META_PROMPTS[row.language]) for row in scored).most_common()
     prompts = {language: prompt for (language, prompt), count in languages if count >= FEWEST_OF_A_KIND}
     if start and not prompts.items() <= start.meta_prompts.items():
         start = start.without(MetaPass.name)
+    structured = StructuredFit(start or Start())
+    structured.add([row for row in scored if row.is_structured])
+    every, scored = scored, [row for row in scored if not row.is_structured]
+    answers_only = [row for row in answers_only if not row.is_structured]
+    groups: Sequence[Tasks] = _adaptable(scored, start) if start else []
+    if not groups and (not structured.heads or are_enough(list(map(_example, scored)))):
+        _check(graded, every, FEWEST_TO_ADAPT if start and _have_tasks(scored) else FEWEST_ROWS)
+        groups, start = _task_groups(scored), None
     examples = {row.key: _example(row) for row in scored}
     examples |= {row.key: _example(row, without="meta_") for row in answers_only if is_scored(row)}
-    heads: dict[str, Head] = {}
-    probes: dict[str, Probe] = {}
+    heads, probes = structured.heads, structured.probes
     for tasks in groups:
         keys = [
             row.key for row in (*scored, *answers_only) if row.key in examples and row.task in (tasks or [row.task])
@@ -64,13 +71,16 @@ def fit(
         prefix = f"{'+'.join(tasks)}/" if tasks and tasks != ("recall",) else ""
         found = fit_heads(own, partial(start.head, tasks[0])) if start and tasks else fit_heads(own)
         heads |= {prefix + name: head.model_copy(update={"tasks": tasks}) for name, head in found.items()}
-    calibration = Calibration(source=source, model=model, meta_prompts=prompts, heads=heads, probes=probes)
+    calibration = Calibration(
+        source=source, model=model, meta_prompts=prompts, heads=heads, leaf_heads=structured.leaf_heads, probes=probes
+    )
+    rows = [structured.rows.get(row.key, row) for row in rows]
     return calibration, [row.with_signals(examples[row.key].signals) if row.key in examples else row for row in rows]
 
 
 def is_scored(row: Row) -> bool:
     has_top_k = not {"claim_max_tail_mass", "max_tail_mass"}.isdisjoint(row.signals)
-    return row.is_measured and row.reason is None and row.task != "fields" and has_top_k
+    return row.is_measured and row.reason is None and (row.is_structured or has_top_k)
 
 
 def _example(row: Row, without: str | tuple[()] = ()) -> Example:
@@ -109,10 +119,8 @@ def _task_groups(rows: Sequence[Row]) -> list[Tasks]:
 def _check(rows: Sequence[Row], scored: Sequence[Row], fewest: int) -> None:
     """Raises `DataError` where the scored rows are too few, or too alike, for a fit from nothing."""
     if len(scored) < min(FEWEST_ROWS, len(rows) / 2):
-        if sum(row.task == "fields" for row in rows) > len(rows) / 2:
-            raise DataError("These rows ask for JSON or for tool calls, which no calibration covers yet")
         ((reason, count),) = Counter(row.reason for row in rows if not is_scored(row)).most_common(1)
-        hint = ". A model that reasons first needs a higher --max-tokens" if reason == "empty_answer" else ""
+        hint = _HINTS.get(reason, "")
         raise DataError(f"Too few rows could be scored: {count} of {len(rows)} have the reason {reason}{hint}")
     if len(scored) < FEWEST_ROWS:
         raise DataError(
