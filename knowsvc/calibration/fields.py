@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cache
-from importlib.resources import files
+from pathlib import Path
 
 from knowsvc.calibration.heads import Head
 from knowsvc.signals.base import Signals
@@ -11,7 +11,7 @@ from knowsvc.signals.fields import LEAF_SIGNAL, FieldScores, ProbedFieldScores
 # The name of the probe on a leaf's states.
 LEAF_PROBE = "fields"
 PLAIN, PROBED = FieldScores.name, ProbedFieldScores.name
-GENERAL_HEAD = files("knowsvc.calibration") / "leaf_prior.json"
+GENERAL_HEAD = Path(__file__).with_name("leaf_prior.json")
 
 
 @cache

@@ -14,6 +14,7 @@ from knowsvc.calibration.start import Start
 from knowsvc.evaluation.rows import FieldRow, Row
 from knowsvc.evaluation.split import question_hash
 from knowsvc.protocol import TaskName
+from knowsvc.signals import SOURCES
 from knowsvc.signals.base import Signals
 from knowsvc.signals.fields import LEAF_DIRECTIONS, LEAF_POOLS, LEAF_SIGNAL, whole_signals
 from knowsvc.signals.options import OptionShare, OptionState
@@ -120,7 +121,8 @@ def _scored(row: Row, heads: Mapping[str, Head], probe: Probe | None, unseen: Ma
 def _uncalibrated(task: TaskName, sources: Sequence[str]) -> Head:
     """What a server says with no head: the product of the leaves' confidences, or the option's probability."""
     signal = f"{_best(sources)}_log_odds" if task == "fields" else "option_log_odds"
-    return Head(bias=0, terms={signal: Term(weight=1, low=-8, high=8)}, rows=0)
+    usual = tuple(source.name for source in SOURCES if source.name in sources and not source.on_demand)
+    return Head(sources=usual, bias=0, terms={signal: Term(weight=1, low=-8, high=8)}, rows=0)
 
 
 def _best(sources: Sequence[str]) -> str:
