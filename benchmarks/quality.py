@@ -39,6 +39,9 @@ def show(title: str, rows: Sequence[Row], *, by_set: bool = False) -> None:
     report = summarise(rows, {})
     overall, final = report.overall, report.overall.scorers["final"]
     print(f"  {title}: AUROC {shown(final.auroc)}, gain {shown(overall.auroc_gain)}, ECE {shown(final.ece)}")
+    if fields := report.fields and report.fields.overall:
+        print(f"    {fields.n} leaves: accuracy {shown(fields.accuracy)}", end=", ")
+        print(f"AUROC {shown(fields.auroc)}, ECE {shown(fields.ece)}")
     if by_set:
         print(f"    {sum(row.is_measured for row in rows)} graded rows, accuracy {shown(overall.accuracy)}")
         for name, group in {"all": overall, **report.sets}.items():
@@ -47,8 +50,9 @@ def show(title: str, rows: Sequence[Row], *, by_set: bool = False) -> None:
 
 def without_states(rows: Sequence[Row]) -> list[Row]:
     def stripped(row: Row) -> Row:
-        signals = {name: value for name, value in row.signals.items() if not name.endswith("_probe")}
-        return row.model_copy(update={"states": None, "signals": signals})
+        signals = {name: value for name, value in row.signals.items() if "probe" not in name}
+        leaves = [leaf.model_copy(update={"states": None}) for leaf in row.fields]
+        return row.model_copy(update={"states": None, "signals": signals, "fields": leaves})
 
     return list(map(stripped, rows))
 
@@ -71,6 +75,7 @@ async def as_shipped(recording: Recording) -> None:
     show("As shipped", rows, by_set=True)
     show("Without states", rejudge(without_states(rows), shipped))
     show("With meta: false", rejudge(rows, shipped, meta=False))
+    show("With no calibration", rejudge(rows, None))
     show("Deciding early", rejudge(rows, shipped, decide="early"))
     if chosen := [row for row in rows if row.task == "choice" and row.is_measured]:
         firsts = [recording[row.key].evidence.draft.tokens[0].logprob for row in chosen]

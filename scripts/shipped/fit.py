@@ -2,7 +2,7 @@
 
     python -m scripts.shipped.fit runs/shipped/SmolLM2-360M-Instruct
 
-`scripts.shipped.record` makes the recordings.
+`scripts.shipped.record` makes the recordings. What they say nothing of stays as it ships, so one task can be fitted alone.
 """
 
 import argparse
@@ -15,7 +15,9 @@ from pathlib import Path
 import numpy as np
 
 from knowsvc.calibration.examples import Example, PooledStates
+from knowsvc.calibration.inheriting import inherit
 from knowsvc.calibration.probing import fit_probe
+from knowsvc.calibration.store import shipped_calibration
 from knowsvc.evaluation import fitting
 from knowsvc.evaluation.graders import BY_KIND
 from knowsvc.evaluation.recording import Recording
@@ -76,17 +78,16 @@ async def main(folder: Path) -> None:
     replay, model = Replay("base", None), recordings[0].origin.model
     rows = [row for recording in recordings for row in await replay.rows(recording, BY_KIND)]
     calibration, _ = fitting.fit(rows, model, "shipped")
-    examples = list(reply_examples(recordings))
-    probes = {name: reply_probe(name, [each for kind, each in examples if kind == name]) for name in FALSE_ALARMS}
-    stored = calibration.model_copy(update={"probes": calibration.probes | probes}).model_dump()
+    if any(question.task == "chat" for recording in recordings for question in recording.questions.values()):
+        examples = list(reply_examples(recordings))
+        probes = {name: reply_probe(name, [each for kind, each in examples if kind == name]) for name in FALSE_ALARMS}
+        calibration = calibration.model_copy(update={"probes": calibration.probes | probes})
+    stored = inherit(calibration, shipped_calibration(model)).model_dump(exclude={"heads": {"__all__": {"origin"}}})
     # Each list of numbers goes on one line.
     text = re.sub(r"\[[-\de.,\s]+\]", lambda found: "".join(found[0].split()), json.dumps(stored, indent=1))
     path = SHIPPED / f"{Path(model.name).name}.json"
     path.write_text(text + "\n", encoding="utf-8")
-    print(
-        f"Wrote {path}, from",
-        {task: calibration.head_for(task, ["claim", "support"]).rows for task in calibration.tasks},
-    )
+    print(f"Wrote {path}, from", {head.tasks: head.rows for head in reversed(calibration.heads.values())})
 
 
 if __name__ == "__main__":
