@@ -2,7 +2,7 @@
 
     python -m scripts.shipped.fit runs/shipped/SmolLM2-360M-Instruct
 
-`scripts.shipped.record` makes the recordings. What they say nothing of stays as it ships, so one task can be fitted alone.
+`scripts.shipped.record` makes the recordings. A task that they lack stays as it ships.
 """
 
 import argparse
