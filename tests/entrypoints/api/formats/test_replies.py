@@ -56,7 +56,7 @@ class City(BaseModel):
 def running(tmp_path_factory):
     home, keys = tmp_path_factory.mktemp("formats"), {"api_keys": "app-key", "reviewer_keys": "reviewer-key"}
     (home / "config.toml").write_text('[profiles.desk]\nmode = "review"\nmin_confidence = 1.0\nreuse = true')
-    settings = Settings(home=home, port=servers.free_port(), config=home / "config.toml", **keys)
+    settings = Settings(home=home, port=servers.free_port(), config=home / "config.toml", auto_calibrate=False, **keys)
     with (
         servers.serving_here(engine := ScriptedEngine(), settings) as server,
         httpx.Client(base_url=server.url, headers={"x-api-key": "app-key"}) as http,
