@@ -3,6 +3,7 @@ name: knowsvc
 
 x-environment: &environment
   KNOWSVC_MODEL: ${KNOWSVC_MODEL:-}
+  KNOWSVC_CONFIG: /etc/knowsvc/knowsvc.toml
   KNOWSVC_ADAPTERS: ${KNOWSVC_ADAPTERS:-}
   KNOWSVC_AUDIT_RATE: ${KNOWSVC_AUDIT_RATE:-}
   KNOWSVC_API_KEYS: ${KNOWSVC_API_KEYS:?run compose/make-env.sh}
@@ -13,10 +14,18 @@ x-environment: &environment
   KNOWSVC_DATABASE_URL: postgresql://knowsvc:${POSTGRES_PASSWORD:?run compose/make-env.sh}@postgres/knowsvc
   HF_TOKEN: ${HF_TOKEN:-}
 
+x-volumes: &volumes
+  - home:/data
+  - models:/models
+  # Profiles and named keys.
+  - {type: bind, source: "${KNOWSVC_CONFIG:-./compose/knowsvc.toml}", target: /etc/knowsvc/knowsvc.toml, read_only: true}
+
 x-server: &server
   environment: *environment
+  # The named keys' secrets, and any further settings.
+  env_file: [{path: compose/keys.env, required: false}]
   ports: ["127.0.0.1:8000:8000"]
-  volumes: [home:/data, models:/models]
+  volumes: *volumes
   depends_on:
     postgres: {condition: service_healthy}
   healthcheck:
@@ -51,7 +60,7 @@ services:
     environment:
       <<: *environment
       KNOWSVC_URL: http://server:8000
-    volumes: [home:/data, models:/models]
+    volumes: *volumes
     entrypoint: [knowsvc-train]
     command: [continuous]
     restart: unless-stopped

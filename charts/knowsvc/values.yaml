@@ -10,6 +10,8 @@ upstream: ""  # For the remote engine. Set model to one that it serves, or to ""
 vllmArguments: []
 # Further settings, such as KNOWSVC_MODE: abstain.
 env: {}
+# The TOML text of your profiles and named keys, as in --set-file config=knowsvc.toml. Their secrets go in the Secret.
+config: ""
 
 # A Secret of yours, whose keys become environment variables: KNOWSVC_API_KEYS, KNOWSVC_REVIEWER_KEYS,
 # KNOWSVC_ADMIN_KEYS, and where needed KNOWSVC_DATABASE_URL, KNOWSVC_WEBHOOK_SECRET and HF_TOKEN.

@@ -65,8 +65,8 @@ class Releases:
                 logger.warning("Without hidden states, its less accurate heads serve, and only rules find small talk")
         else:
             logger.warning(
-                "%s has no calibration, so replies say calibrated: false. To calibrate it, run "
-                "`knowsvc calibrate DATA --promote` on your own questions, or for a start with `starter` as DATA",
+                "%s has no calibration, so the prior serves, and replies say calibrated: false. Unless the server "
+                "calibrates itself, run `knowsvc calibrate --promote`, with your own questions as DATA or with none",
                 self.model.name,
             )
 
@@ -155,6 +155,8 @@ class Releases:
 
     async def _swap(self, profile: str, change: Callable[[Lineup], None]) -> LoadedRelease:
         """The home is locked from reading the history to writing it, so that two replicas' changes both count."""
+        if profile != DEFAULT_PROFILE:
+            await self.follow()  # Its calibrations are those of the weights that the home has as active.
         async with self._swapping:
             with self._counting():
                 async with self.registry.locked(self.model) as history:

@@ -2,10 +2,11 @@ from contextlib import ExitStack, closing
 
 import pytest
 
+from knowsvc.engines.base import logprob_entry
 from knowsvc.engines.local.engine import LocalEngine
 from knowsvc.review.database import Database
 from knowsvc.settings import Settings
-from tests.support import servers
+from tests.support import profiles, servers
 from tests.support.webhooks import receiving
 
 
@@ -48,3 +49,23 @@ def start(engine, tiny, monkeypatch):
             return running.enter_context(servers.serving_here(engine, chosen))
 
         yield started
+
+
+@pytest.fixture
+def named_keys(tmp_path, monkeypatch):
+    profiles.configure(tmp_path, monkeypatch)
+
+
+@pytest.fixture
+def model_says(engine, monkeypatch):
+    def script(text, finish_reason="stop", **message):
+        top = [("x", -1.0 - rank) for rank in range(6)]
+        choice = {"index": 0, "message": {"role": "assistant", "content": text, **message}}
+        choice |= {"logprobs": {"content": [logprob_entry(each, -0.2, top) for each in text or "call"]}}
+
+        async def complete(request):
+            return {"choices": [choice | {"finish_reason": finish_reason}]}
+
+        monkeypatch.setattr(engine, "complete", complete)
+
+    return script

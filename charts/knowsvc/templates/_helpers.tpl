@@ -30,6 +30,9 @@ envFrom:
 env:
   {{- $own := dict "KNOWSVC_MODEL" .Values.model "KNOWSVC_ENGINE" .Values.engine "KNOWSVC_UPSTREAM" .Values.upstream }}
   {{- $own = merge $own (dict "KNOWSVC_LOG_FORMAT" "json" "KNOWSVC_SHUTDOWN_SECONDS" .Values.shutdownSeconds) }}
+  {{- if .Values.config }}
+  {{- $_ := set $own "KNOWSVC_CONFIG" "/etc/knowsvc/knowsvc.toml" }}
+  {{- end }}
   {{- range $name, $value := mergeOverwrite $own .Values.env }}
   - {name: {{ $name | quote }}, value: {{ kindIs "string" $value | ternary $value (toJson $value) | quote }}}
   {{- end }}
@@ -37,4 +40,7 @@ volumeMounts:
   - {name: home, mountPath: /data}
   - {name: models, mountPath: /models}
   - {name: shared-memory, mountPath: /dev/shm}
+  {{- if .Values.config }}
+  - {name: config, mountPath: /etc/knowsvc, readOnly: true}
+  {{- end }}
 {{- end }}

@@ -22,6 +22,11 @@ spec:
     metadata:
       labels:
         {{- include "knowsvc.selector" . | nindent 8 }}
+      {{- with .Values.config }}
+      # A server reads the file when it starts, so a new one must replace the pods.
+      annotations:
+        checksum/config: {{ sha256sum . | quote }}
+      {{- end }}
     spec:
       # A Service named knowsvc would set KNOWSVC_PORT to its own address.
       enableServiceLinks: false
@@ -88,3 +93,7 @@ spec:
           {{- end }}
         - name: shared-memory
           emptyDir: {medium: Memory}
+        {{- if .Values.config }}
+        - name: config
+          configMap: {name: {{ include "knowsvc.name" . }}-config}
+        {{- end }}
