@@ -42,7 +42,7 @@ drift = Gauge(
 _release = Gauge("knowsvc_release_info", "1 for the release that this replica serves.", ["release"])
 
 # `increase` cannot see the first event of a series that was not there before it.
-for _counter, _values in ((swaps, ("ok", "failed")), (over_limit, ("body", "in_flight"))):
+for _counter, _values in ((swaps, ("ok", "failed")), (over_limit, ("body", "in_flight", "slow_client"))):
     for _value in _values:
         _counter.labels(_value)
 
