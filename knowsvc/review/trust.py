@@ -18,6 +18,8 @@ from knowsvc.stats.writing import count, percent
 _TOLERATED_ERROR = 0.2
 # Below this AUROC, no threshold sets right answers usefully apart.
 _USELESS_AUROC = 0.6
+# How far the error among known answers may be above what their confidence promises: unremarked, and at most.
+_NOTABLE_GAP, _GRAVE_GAP = 0.02, 0.15
 _RARELY_KNOWN = 0.1
 _FEWEST_TO_REFIT = 120
 _BRISK_AUDIT_RATE = 0.2
@@ -74,9 +76,9 @@ class Advisor:
         assert error.value is not None and error.low is not None and error.high is not None
         right = f"when the flag says “knows”, {percent(1 - error.value)} of answers are right"
         likely = f"{right} (likely {percent(1 - error.high)} to {percent(1 - error.low)})"
-        if error.low > promised:
+        if error.low > promised + _NOTABLE_GAP:
             sentence = f"{likely}, where their confidence promises {percent(1 - promised)}."
-            if error.value > _TOLERATED_ERROR:
+            if error.value > promised + _GRAVE_GAP:
                 return Trust("no", f"No: {sentence}", self._refit(found))
             return Trust("partly", f"Only in part: {sentence}", self._refit(found))
         if error.high <= _TOLERATED_ERROR:
@@ -106,10 +108,11 @@ class Advisor:
         steps = [f"Decide the {count(waiting, 'open audit')} in the queue."] if waiting else []
         if (missing := found["audits_needed"] - waiting) > 0:
             requests = count(math.ceil(missing / self.audit_rate), "more request")
-            subject = "the rest" if waiting else "they"
-            steps.append(f"With {100 * self.audit_rate:g}% audited, {subject} take {requests}.")
+            wait = f"with {100 * self.audit_rate:g}% audited, {'the rest' if waiting else 'they'} take {requests}."
             if self.audit_rate < _BRISK_AUDIT_RATE:
-                steps.append(f"To get there sooner, raise {setting} to {_BRISK_AUDIT_RATE} for a while.")
+                steps.append(f"Raise {setting} to {_BRISK_AUDIT_RATE} for a while: {wait}")
+            else:
+                steps.append(f"Decide new audits as they come: {wait}")
         return " ".join(steps) or "Decide new audits as they come."
 
     def _refit(self, found: Json) -> str:

@@ -28,10 +28,11 @@ def audits(*groups, max_risk=None):
     ("sample", "answer", "sentence", "step"),
     [
         (Sample(), "unknown", "that takes about 100 audits", "they take 5,000 more requests"),
-        (audits((0.9, 1, 0), (0.2, 0, 2)), "unknown", "about 123 more audits", "raise `KNOWSVC_AUDIT_RATE` to 0.2"),
+        (audits((0.9, 1, 0), (0.2, 0, 2)), "unknown", "about 123 more audits", "Raise `KNOWSVC_AUDIT_RATE` to 0.2"),
         (audits((0.95, 95, 5), (0.2, 10, 40)), "yes", "95% of answers are right", "Keep deciding audits"),
         (audits((0.85, 43, 7), (0.2, 10, 40)), "probably", "86% of answers are right", "More audits narrow"),
         (audits((0.7, 70, 30), (0.2, 10, 40)), "partly", "70% of answers are right", "raise `min_confidence`"),
+        (audits((0.95, 340, 60), (0.2, 5, 45)), "partly", "confidence promises 95%", "Refit it on these labels"),
         (audits((0.9, 60, 40), (0.2, 5, 45)), "no", "their confidence promises 90%", "Refit it on these labels"),
         (
             audits((0.9, 30, 30), (0.2, 0, 20)),
