@@ -1,14 +1,52 @@
 """Chromium, with none of its own traffic."""
 
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 from playwright.sync_api import expect, sync_playwright
 
 expect.set_options(timeout=30_000)
 
+SIZES = {
+    "desktop": {"viewport": {"width": 1280, "height": 800}},
+    "phone": {"viewport": {"width": 360, "height": 640}, "has_touch": True, "is_mobile": True, "color_scheme": "dark"},
+}
+
 
 @contextmanager
-def browser_page(executable, **options):
+def launched(executable):
+    """While it is open, Playwright keeps an event loop running on this thread."""
     arguments = ["--disable-gpu", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=executable, args=arguments).new_page(**options)
+    with (
+        sync_playwright() as playwright,
+        closing(playwright.chromium.launch(executable_path=executable, args=arguments)) as browser,
+    ):
+        yield browser
+
+
+def sign_in(page, server, key="ann-key", path="review"):
+    page.goto(f"{server.url}/{path}")
+    page.locator("#key").fill(key)
+    page.keyboard.press("Enter")
+
+
+def shows(page, question):
+    """Wait until the queue has this question on screen, and takes a decision on it."""
+    expect(page.locator("#item .question .text")).to_have_text(question)
+    later(page, 1)
+    expect(page.get_by_role("button", name="Skip")).to_be_enabled()
+
+
+def later(page, seconds):
+    """Move the page's clock on, once it has drawn what it has."""
+    page.evaluate("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
+    page.clock.fast_forward(round(1000 * seconds))
+
+
+def press(page, name):
+    """A button is tapped on a phone, and reached by the keyboard elsewhere."""
+    button = page.get_by_role("button", name=name, exact=True)
+    button.tap() if page.viewport_size == SIZES["phone"]["viewport"] else button.press("Enter")
+
+
+def fits_the_screen(page):
+    return page.evaluate("document.documentElement.scrollWidth") <= page.viewport_size["width"]

@@ -1,4 +1,4 @@
-"""The review page's files. They hold no data: the page asks the other routes, with the reviewer's key."""
+"""The files of the review page and the playground. They hold no data: each page asks the other routes, with a key."""
 
 from importlib.resources import files
 
@@ -25,9 +25,24 @@ async def page() -> Response:
     return await page_file("index.html")
 
 
+@router.get("/playground")
+async def playground() -> Response:
+    return await page_file("playground.html")
+
+
+# Each address below is relative, so that it stays under the prefix of a proxy.
+@router.get("/")
+async def home() -> Response:
+    return RedirectResponse("playground")
+
+
+@router.get("/playground/")
+async def playground_with_slash() -> Response:
+    return RedirectResponse("../playground")
+
+
 @router.get("/review/")
 async def page_with_slash() -> Response:
-    """The address is relative, so that it stays under the prefix of a proxy."""
     return RedirectResponse("../review")
 
 

@@ -1,97 +1,128 @@
-// The calibration view: one release's live figures, and its reliability diagram.
+// The calibration view: whether the flag can be trusted, and the figures that enough audits stand behind.
 
-import { call } from "./api.js";
-import { $, count, element, percent } from "./dom.js";
+import { get } from "./api.js";
+import { diagram } from "./diagram.js";
+import { $, button, capitalised, count, element, fill, offer, percent, prose } from "./dom.js";
 
 const REFRESH_MS = 30_000;
 const decimal = (value) => value.toFixed(2);
 const FIGURES = [
-  ["error_among_known", "Wrong among known", percent],
-  ["coverage", "Known", percent],
-  ["accuracy", "Right", percent],
-  ["ece", "Calibration error (ECE)", decimal],
-  ["auroc", "AUROC", decimal],
-  ["brier", "Brier score", decimal],
+  ["error_among_known", "Wrong among known", percent, "Of the answers with knows: true."],
+  ["error_among_others", "Wrong among the rest", percent, "Of those that the flag holds back."],
+  ["coverage", "Known", percent, "Of all answers."],
+  ["accuracy", "Right", percent, "Of all answers."],
+  ["auroc", "AUROC", decimal, "0.5 is a coin toss, and 1 is perfect."],
+  ["ece", "Calibration error", decimal, "How far the confidence is from the truth."],
 ];
+const ANSWERS = {
+  yes: ["good", "Yes"],
+  probably: ["good", "Probably"],
+  partly: ["weak", "In part"],
+  no: ["bad", "No"],
+  unknown: ["", "Too early"],
+};
 
 export function calibrationView(onError) {
-  let live = null;
-  let fetched = -Infinity;
+  const { profile, release, task, days } = $("calibration-filters").elements;
+  let [live, fetched, latest, serving] = [null, -Infinity, 0];
 
   async function load() {
-    live = await call("GET", `calibration?days=${$("days").value}`);
-    fetched = performance.now();
-    const chosen = $("release").value || live.active;
-    const releases = new Set([live.active, ...live.data.map((entry) => entry.release)]);
-    const name = (id) => (id === live.active ? `${id} (active)` : id);
-    $("release").replaceChildren(...[...releases].map((id) => new Option(name(id), id, false, id === chosen)));
+    const turn = ++latest;
+    const reply = await get("calibration", { days: days.value, profile: profile.value });
+    if (turn !== latest) return;
+    [live, fetched] = [reply, performance.now()];
+    const others = live.data.map((entry) => entry.release).filter((id) => id !== live.active);
+    offer(release, [["", `${live.active} (active)`], ...others.map((id) => [id, id])]);
     render();
   }
 
   function render() {
-    const entry = live.data.find(({ release }) => release === $("release").value);
-    const figures = entry?.weighted ?? entry?.unweighted;
-    $("basis").textContent = basis(entry, live.audit_rate);
-    $("basis").className = figures && !entry.weighted ? "biased" : "muted";
-    $("figures").replaceChildren(...(figures ? FIGURES.map((figure) => tile(figures, ...figure)) : []));
-    $("diagram").hidden = !figures;
-    if (figures) $("plot").replaceChildren(diagram(figures.reliability));
+    const whole = live.data.find((entry) => entry.release === (release.value || live.active));
+    offer(task, [["", "All tasks"], ...Object.keys(whole.tasks).map((name) => [name, capitalised(name)])]);
+    const entry = whole.tasks[task.value] ?? whole;
+    const choose = (name) => () => {
+      task.value = name;
+      render();
+    };
+    const ready = FIGURES.some(([name]) => entry.ready.includes(name));
+    fill($("trust"), trust(entry, !release.value));
+    fill(
+      $("figures"),
+      ready && element("dl.tiles", FIGURES.map((figure) => tile(entry, ...figure))),
+      element("p.basis.muted", basis(entry, live.days)),
+      element(
+        "div.panels",
+        entry.ready.includes("reliability") && reliability(entry.weighted.reliability),
+        entry === whole && Object.keys(whole.tasks).length > 1 && byTask(whole.tasks, choose),
+      ),
+    );
   }
 
-  $("release").onchange = render;
-  $("days").onchange = () => load().catch(onError);
-  return { refresh: async () => performance.now() - fetched > REFRESH_MS && load(), leave: () => (fetched = -Infinity) };
+  $("calibration-filters").onchange = ({ target }) => (target === days || target === profile ? load().catch(onError) : live && render());
+  return {
+    // Asking which release serves is cheap, so a promotion shows before the figures are due.
+    async refresh() {
+      const [before, now] = [serving, (await get("../ready").catch(() => null))?.release];
+      serving = now;
+      if (now !== before || performance.now() - fetched > REFRESH_MS) await load();
+    },
+    leave: () => (fetched = -Infinity),
+    clear() {
+      [live, fetched, latest] = [null, -Infinity, latest + 1];
+      fill($("trust"));
+      fill($("figures"));
+    },
+  };
 }
 
-function basis(entry, auditRate) {
-  if (!entry?.labels.total) return "No answer of this release has a label yet. Each decision in the queue adds one.";
-  const { total, review, audit } = entry.labels;
-  if (entry.weighted) {
-    const worth = Math.round(entry.weighted.effective_labels);
-    return `All answers, estimated from ${count(audit, "audit")} and ${count(review, "review")}, which weigh as much as ${count(worth, "random label")}.`;
-  }
-  const remedy = auditRate ? "once audits and reviews both have decisions" : "only with random audits: set KNOWSVC_AUDIT_RATE";
-  return `These figures describe the ${count(total, "labelled answer")} alone, which are no fair sample. Figures for all answers appear ${remedy}.`;
-}
-
-function tile(figures, key, name, format) {
-  const { value, low, high } = figures[key];
-  const range = element("span", "muted", low === null ? "too few labels for a range" : `${format(low)} to ${format(high)}`);
-  const figure = element("dd", "", element("b", "", value === null ? "–" : format(value)), range);
-  return element("div", "card", element("dt", "", name), figure);
-}
-
-function diagram(bins) {
-  const x = (share) => 56 + 320 * share;
-  const y = (share) => 330 - 320 * share;
-  const line = (name, x1, y1, x2, y2) => shape("line", { class: name, x1: x(x1), y1: y(y1), x2: x(x2), y2: y(y2) });
-  const grid = [0, 0.25, 0.5, 0.75, 1].flatMap((at) => [
-    line("grid", at, 0, at, 1),
-    line("grid", 0, at, 1, at),
-    shape("text", { x: x(at), y: y(0) + 18, "text-anchor": "middle" }, percent(at)),
-    shape("text", { x: x(0) - 8, y: y(at) + 4, "text-anchor": "end" }, percent(at)),
-  ]);
-  const points = bins.flatMap(({ confidence, accuracy, labels }) => {
-    const told = `${percent(confidence)} confident, ${percent(accuracy.value)} right, from ${count(labels, "label")}`;
-    return [
-      line("interval", confidence, accuracy.low, confidence, accuracy.high),
-      shape("circle", { cx: x(confidence), cy: y(accuracy.value), r: 4.5 }, shape("title", {}, told)),
-    ];
-  });
-  return shape(
-    "svg",
-    { viewBox: "0 0 400 375", role: "img", "aria-label": "The share of right answers at each confidence" },
-    ...grid,
-    line("ideal", 0, 0, 1, 1),
-    ...points,
-    shape("text", { x: x(0.5), y: 370, "text-anchor": "middle" }, "Confidence"),
-    shape("text", { transform: `translate(10 ${y(0.5)}) rotate(-90)`, "text-anchor": "middle" }, "Right answers"),
+// Nothing can be done for a release that no longer serves.
+function trust({ trust: { answer, sentence, next_step: step } }, isActive) {
+  return element(
+    `div.card.trust.${ANSWERS[answer][0]}`,
+    element("h2", "Can the flag be trusted?"),
+    element("p.sentence", prose(sentence)),
+    isActive && element("p.step", element("b", "Next: "), prose(step)),
   );
 }
 
-function shape(tag, attributes, ...children) {
-  const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
-  for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, value);
-  made.append(...children);
-  return made;
+function basis({ labels, ready, weighted, unweighted, no_claim: noClaim }, days) {
+  const period = `the last ${days === 1 ? "day" : count(days, "day")}`;
+  const sentences = [];
+  if (ready.length) {
+    const worth = count(Math.round(weighted.effective_labels), "random label");
+    const reviews = labels.review ? ` and ${count(labels.review, "review")}, which together weigh as much as ${worth}` : "";
+    sentences.push(`Estimated for all answers of ${period}, from ${count(labels.audit, "audit")}${reviews}.`);
+    sentences.push("Each range is a 95% interval.");
+  } else if (labels.total) {
+    const right = Math.round(unweighted.accuracy.value * labels.total);
+    const sources = [count(labels.audit, "audit"), count(labels.review, "review"), `${labels.total - labels.audit - labels.review} from applications`];
+    sentences.push(`In ${period}, ${right} of ${count(labels.total, "labelled answer")} were right (${sources.join(", ")}).`);
+    sentences.push("Only enough random audits can speak for all answers, so no figure is shown yet.");
+  }
+  if (noClaim.labels) sentences.push(`Among replies that seemed to claim nothing, ${noClaim.wrong} of ${noClaim.labels} were wrong.`);
+  return sentences.join(" ");
+}
+
+function estimate(entry, name, format) {
+  if (!entry.ready.includes(name)) return [element("b.muted", "–"), element("span.muted", "too few audits")];
+  const { value, low, high } = entry.weighted[name];
+  return [element("b", format(value)), element("span.muted", `${format(low)} to ${format(high)}`)];
+}
+
+const tile = (entry, name, title, format, meaning) =>
+  element("div.card", element("dt", title), element("dd", estimate(entry, name, format)), element("dd.meaning", meaning));
+
+function reliability(bins) {
+  const told = "Each point is about a tenth of the answers. On the diagonal the confidence is true, and below it the model is too sure.";
+  return element("figure.card", element("h2", "Is the confidence true?"), diagram(bins), element("figcaption.muted", told));
+}
+
+function byTask(tasks, choose) {
+  const head = element("tr", ["Task", "Trusted?", "Wrong among known", "Audits"].map((name) => element("th", name)));
+  const row = ([name, entry]) => {
+    const [tone, word] = ANSWERS[entry.trust.answer];
+    const cells = [button("plain", capitalised(name), choose(name)), element(`span.tag.${tone}`, word), estimate(entry, "error_among_known", percent)];
+    return element("tr", [...cells, entry.labels.audit.toLocaleString("en")].map((cell) => element("td", cell)));
+  };
+  return element("section.card", element("h2", "By task"), element("table", element("thead", head), element("tbody", Object.entries(tasks).map(row))));
 }

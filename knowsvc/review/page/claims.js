@@ -1,113 +1,131 @@
-// The items that this tab holds: the one on screen, the next, and decisions on their way to the server.
+// The items that this tab holds: the one on screen, the next, and the last one while it can be undone.
 
-import { call } from "./api.js";
+import { post, randomId } from "./api.js";
 
-const HELD = 2;
-// A decision is final once the application has it, so it waits this long for an undo.
-const UNDO_MS = 3000;
+const AHEAD = 2;
+const MOST_HELD = 10;
+// The application acts on a decision at once, so it waits this long for an undo.
+const UNDO_MS = 4000;
+// A short lease that is often renewed, so that a tab that dies frees its items soon.
+const LEASE_SECONDS = 40;
 
 export class Claims {
-  items = [];
-  // The last decision, while it can be undone.
+  holder = randomId();
+  // Which items to take, as `profile` and `kind`.
+  wanted = {};
+  current = null;
+  // The last step, as `{item, entry}`. A skip has no entry.
   undoable = null;
-  #unsent = [];
+  #ahead = [];
+  // The steps whose decisions the server does not have yet.
+  #unsettled = [];
   #filling = null;
+  #isActive = false;
   #timer;
 
-  constructor(onChange, onError) {
-    this.onChange = onChange;
-    this.onError = onError;
+  constructor(outbox, onChange, onError) {
+    Object.assign(this, { outbox, onChange, onError });
+    outbox.addEventListener("settled", ({ detail }) => this.#settled(detail));
   }
 
-  // What closing the tab would lose. A short decision is still sent as it closes.
-  get hasUnsent() {
-    return this.#unsent.length > 0 || (this.undoable?.decision.answer?.length ?? 0) > 5000;
-  }
-
-  fill() {
-    return (this.#filling ??= this.#claim().finally(() => (this.#filling = null)));
-  }
-
-  decide(decision) {
+  // Without a decision, the item is skipped.
+  step(decision) {
     this.commit();
-    this.undoable = { item: this.items.shift(), decision };
+    const entry = decision && this.outbox.hold(this.current.id, "resolve", decision);
+    this.undoable = { item: this.current, entry };
+    if (entry) this.#unsettled.push(this.undoable);
     this.#timer = setTimeout(() => this.commit(), UNDO_MS);
-    this.onChange();
+    this.current = null;
+    this.#advance();
     this.fill().catch(this.onError);
   }
 
   undo() {
     clearTimeout(this.#timer);
-    this.items.unshift(this.undoable.item);
-    this.undoable = null;
+    const step = this.undoable;
+    if (step.entry) this.outbox.remove(step.entry);
+    this.#unsettled = this.#unsettled.filter((other) => other !== step);
+    if (this.current) this.#ahead.unshift(this.current);
+    [this.current, this.undoable] = [step.item, null];
     this.onChange();
   }
 
-  async skip() {
-    const item = this.items.shift();
-    this.onChange();
-    await this.#onLease(item, "release", { skip: true });
-    await this.fill();
-  }
-
-  commit() {
+  async commit() {
     clearTimeout(this.#timer);
-    if (this.undoable) this.#unsent.push(this.undoable);
+    const step = this.undoable;
+    if (!step) return;
     this.undoable = null;
+    const sent = step.entry ? this.outbox.commit(step.entry) : this.#onLease(step.item, "release", { skip: true });
     this.onChange();
-    return this.send().catch(this.onError);
+    await sent.catch(this.onError);
   }
 
-  // What does not get through stays, and goes with the next call.
-  async send() {
-    await Promise.all(this.#unsent.filter((entry) => !entry.sending).map((entry) => this.#resolve(entry)));
+  fill() {
+    this.#isActive = true;
+    return (this.#filling ??= this.#claim().finally(() => (this.#filling = null)));
   }
 
-  // Renews each lease at half its length, by this tab's clock, which may not be the server's.
-  async renew() {
-    for (const item of this.items.filter((held) => performance.now() > held.renewAt)) {
-      const renewed = await this.#onLease(item, "renew");
-      if (renewed) Object.assign(item, leased(renewed));
-      else if (item !== this.items[0]) this.items = this.items.filter((held) => held !== item);
-      else item.renewAt = Infinity; // It stays under the reviewer's hands. The first decision on it wins.
+  // An item whose lease is lost may be someone else's by now, so it goes, unless `keeps` says that it is being worked on.
+  async renew(keeps) {
+    for (const item of this.#held.filter((held) => Date.now() > held.renewAt)) {
+      const renewed = await this.#onLease(item, "renew", { lease_seconds: LEASE_SECONDS });
+      if (renewed) Object.assign(item, lease(renewed));
+      else if (keeps(item)) item.renewAt = Infinity;
+      else this.#drop([item.id]);
     }
   }
 
-  async giveBack() {
-    const released = this.items.splice(0).map((item) => this.#onLease(item, "release").catch(() => {}));
-    await Promise.all([this.commit(), ...released]);
+  // Gives back every item but those that `keeps` names.
+  async giveBack(keeps = () => false) {
+    this.#isActive = false;
+    const committed = this.commit();
+    const items = this.#held.filter((item) => !keeps(item));
+    this.#drop(items.map((item) => item.id));
+    await Promise.allSettled([committed, ...items.map((item) => this.#onLease(item, "release"))]);
+  }
+
+  get #held() {
+    return [this.current, ...this.#ahead].filter(Boolean);
+  }
+
+  // An item that an unsent decision is about to answer is not shown.
+  get #showable() {
+    return this.#ahead.filter((item) => !this.#unsettled.some((step) => answers(step, item)));
+  }
+
+  #advance() {
+    this.current ??= this.#showable[0] ?? null;
+    this.#ahead = this.#ahead.filter((item) => item !== this.current);
     this.onChange();
+  }
+
+  #drop(ids) {
+    if (ids.includes(this.current?.id)) this.current = null;
+    this.#ahead = this.#ahead.filter((item) => !ids.includes(item.id));
+    this.#advance();
+  }
+
+  #settled({ entry, item }) {
+    this.#unsettled = this.#unsettled.filter((step) => step.entry.id !== entry.id);
+    this.#drop([entry.item, ...(item?.answered_together ?? [])]);
   }
 
   async #claim() {
-    while (this.items.length < HELD) {
-      const item = await call("POST", "reviews/claim");
+    while (this.#isActive && this.#showable.length + Boolean(this.current) < AHEAD && this.#ahead.length < MOST_HELD) {
+      const { wanted } = this;
+      const item = await post("reviews/claim", { ...wanted, holder: this.holder, lease_seconds: LEASE_SECONDS });
       if (!item) break;
-      const known = [...this.items, this.undoable?.item, ...this.#unsent.map((entry) => entry.item)];
-      const held = known.find((other) => other?.id === item.id);
-      held ? Object.assign(held, leased(item)) : this.items.push(leased(item));
-      this.onChange();
-    }
-  }
-
-  async #resolve(entry) {
-    entry.sending = true;
-    let settled = true;
-    try {
-      this.onChange(await call("POST", `reviews/${entry.item.id}/resolve`, entry.decision));
-    } catch (error) {
-      settled = error.isFinal;
-      error.message = settled ? `Your last decision was not kept. ${error.message}` : `${error.message} Your decision will be sent again.`;
-      throw error;
-    } finally {
-      entry.sending = false;
-      if (settled) this.#unsent = this.#unsent.filter((other) => other !== entry);
+      const held = [...this.#held, this.undoable?.item].find((other) => other?.id === item.id);
+      if (held) Object.assign(held, lease(item));
+      else if (!this.#isActive || wanted !== this.wanted) await this.#onLease(item, "release");
+      else if (!this.outbox.unsent.some((entry) => entry.item === item.id)) this.#ahead.push({ ...item, ...lease(item) });
+      this.#advance();
     }
   }
 
   async #onLease(item, action, fields) {
     try {
-      return await call("POST", `reviews/${item.id}/${action}`, { lease_expires: item.lease_expires, ...fields });
+      return await post(`reviews/${item.id}/${action}`, { lease_expires: item.lease_expires, ...fields });
     } catch (error) {
       if (!error.isFinal) throw error;
       return null;
@@ -115,4 +133,10 @@ export class Claims {
   }
 }
 
-const leased = (item) => ({ ...item, renewAt: performance.now() + 500 * item.lease_seconds });
+// A lease is renewed by this tab's clock, which may not be the server's.
+const lease = (item) => ({ lease_expires: item.lease_expires, renewAt: Date.now() + 300 * item.lease_seconds });
+
+function answers({ item, entry }, other) {
+  const alike = (name) => JSON.stringify(item[name]) === JSON.stringify(other[name]);
+  return item.reusable && other.reusable && alike("messages") && (entry.decision.for_anyone || alike("user"));
+}

@@ -1,83 +1,126 @@
-// Signing in, which view shows, and the clock that keeps it fresh.
+// The review page: signing in and out, which view shows, and the clock that keeps it fresh.
 
-import { call, session } from "./api.js";
+import { get, Refusal, session } from "./api.js";
 import { calibrationView } from "./calibration.js";
-import { $, count, duration, showProblem } from "./dom.js";
+import { $, count, duration, offer, say } from "./dom.js";
+import { historyView } from "./history.js";
+import { showProblem, showRefusals } from "./notices.js";
+import { Outbox } from "./outbox.js";
 import { queueView } from "./queue.js";
+import { askForKey, onKey } from "./signin.js";
 
 const TICK_MS = 2000;
-// A tab that nobody touches for this long lets its leases run out, so that its items go to someone else.
+// A tab that nobody touches for this long gives its items back.
 const IDLE_MS = 10 * 60_000;
 
-const views = { queue: queueView(report), calibration: calibrationView(report) };
-let current = null;
-let signedOut = false;
-let ticking = false;
+const outbox = new Outbox();
+const views = { queue: queueView(outbox, report), history: historyView(outbox, report), calibration: calibrationView(report) };
+let [current, isSignedOut, isDown] = [null, false, false];
+let [ticking, isTickDue] = [false, false];
 let touched = performance.now();
-let keepProblemUntil = 0;
 
 function report(error) {
+  if (!(error instanceof Refusal)) throw error;
+  if (isSignedOut) return;
   if (error.isAboutKey) {
-    showProblem(session.key ? "That key is not a reviewer's." : error.status === 403 ? error.message : null);
-    askForKey();
-  } else {
-    showProblem(error.message);
-    keepProblemUntil = error.isFinal ? performance.now() + 10_000 : 0;
+    const problem = !session.key ? (error.status === 403 ? error.message : "") : error.status === 403 ? "That key is not a reviewer's." : "The server does not know that key.";
+    return signOut(problem, { keepsText: true });
   }
+  isDown = true;
+  views.queue.fail(error);
+  showProblem(error, outbox);
 }
 
-function askForKey() {
-  [session.key, signedOut, current] = [null, true, null];
+// The screen is cleared at once. The key goes only after it has given the items back.
+async function signOut(problem, options) {
+  isSignedOut = true;
   display(null);
-  $("backlog").textContent = "";
-  $("key").focus();
+  for (const id of ["backlog", "who", "problem"]) say($(id), "");
+  document.title = "Review · knowsvc";
+  await Promise.all(Object.values(views).map((view) => view.clear(options)));
+  outbox.reviewer = undefined;
+  showRefusals(outbox);
+  askForKey(problem);
 }
 
 function display(name) {
+  current = name;
   for (const other of Object.keys(views)) {
     $(other).hidden = other !== name;
     $(`to-${other}`).ariaCurrent = other === name ? "page" : null;
   }
-  $("sign-in").hidden = name !== null;
-  $("sign-out").hidden = !session.key;
+  $("status").hidden = name === null;
+  $("sign-out").hidden = !session.key || name === null;
+}
+
+function route() {
+  const name = Object.keys(views).find((each) => location.hash === `#${each}`) ?? "queue";
+  if (isSignedOut || name === current) return;
+  views[current]?.leave();
+  display(name);
 }
 
 async function tick() {
-  if (signedOut || ticking) return;
-  ticking = true;
+  if (ticking) return (isTickDue = true);
+  if (isSignedOut) return;
+  [ticking, isTickDue] = [true, false];
   try {
-    showBacklog(await call("GET", "queue"));
-    const name = location.hash === "#calibration" ? "calibration" : "queue";
-    if (name !== current) await views[current]?.leave();
-    display((current = name));
-    if (name !== "queue" || performance.now() - touched < IDLE_MS) await views[name].refresh();
-    if (performance.now() > keepProblemUntil) showProblem(null);
+    const counts = await get("queue", views.queue.filters());
+    if (isSignedOut) return;
+    outbox.reviewer = counts.reviewer;
+    showCounts(counts);
+    route();
+    await Promise.all([outbox.send(), views[current].refresh(counts, performance.now() - touched > IDLE_MS)]);
+    isDown = false;
+    showProblem(null, outbox);
   } catch (error) {
-    report(error);
+    if (!error.isAboutKey) route();
+    await report(error);
   } finally {
+    showRefusals(outbox);
     ticking = false;
+    if (isTickDue) tick();
   }
 }
 
-function showBacklog({ reviews, audits, oldest_seconds: oldest }) {
-  const waiting = `${count(reviews, "review")} and ${count(audits, "audit")} open`;
-  $("backlog").textContent = oldest === null ? "The queue is empty" : `${waiting}, the oldest for ${duration(oldest)}`;
-  document.title = `${reviews ? `(${reviews}) ` : ""}Review · knowsvc`;
+function showCounts({ reviews, audits, escalations, oldest_seconds: oldest, profiles, reviewer }) {
+  const kinds = [count(reviews, "review"), escalations > 0 && count(escalations, "escalation"), count(audits, "audit")];
+  say($("backlog"), oldest === null ? "The queue is empty" : `${kinds.filter(Boolean).join(" · ")} · the oldest for ${duration(oldest)}`);
+  say($("who"), reviewer ?? "");
+  document.title = `${reviews + escalations ? `(${reviews + escalations}) ` : ""}Review · knowsvc`;
+  for (const select of document.getElementsByName("profile")) {
+    const all = select.form === $("calibration-filters") ? [] : [["", "All profiles"]];
+    offer(select, [...all, ...profiles.map((name) => [name, name])]);
+    select.hidden = profiles.length < 2;
+  }
 }
 
-$("sign-in").onsubmit = (event) => {
-  event.preventDefault();
-  [session.key, signedOut] = [$("key").value.trim(), false];
-  $("key").value = "";
-  $("key").blur();
+// A decision in its time for an undo is sent as the tab closes, unless the server is down or it is too large for that.
+function unsent() {
+  const mayNotArrive = (entry) => !entry.refusal && (isDown || JSON.stringify(entry).length > 9000);
+  return Math.max(outbox.unsent.length, outbox.entries.filter(mayNotArrive).length);
+}
+
+const hasUnsentText = () => views.queue.hasUnsentText() || views.history.hasUnsentText();
+
+$("sign-out").onclick = () => {
+  const warnings = [
+    hasUnsentText() && "The correction that you are writing will be lost.",
+    unsent() > 0 && `The server does not have ${count(unsent(), "decision")} yet. This browser will send what is left when you next sign in.`,
+  ].filter(Boolean);
+  if (!warnings.length || confirm(`${warnings.join(" ")} Sign out?`)) signOut("", { keepsText: false });
+};
+onKey(() => {
+  isSignedOut = false;
   tick();
-};
-$("sign-out").onclick = async () => {
-  signedOut = true;
-  await views.queue.leave();
-  askForKey();
-};
+});
+outbox.addEventListener("settled", () => showRefusals(outbox));
+addEventListener("beforeunload", (event) => (unsent() > 0 || hasUnsentText()) && event.preventDefault());
 for (const type of ["keydown", "pointerdown", "pointermove"]) addEventListener(type, () => (touched = performance.now()));
-addEventListener("hashchange", tick);
-setInterval(tick, TICK_MS);
+addEventListener("hashchange", () => {
+  route();
+  tick();
+});
+$("queue-filters").addEventListener("change", tick);
+setInterval(() => ticking || tick(), TICK_MS);
 tick();

@@ -1,123 +1,149 @@
 // The queue's view: one item at a time, decided from the keyboard.
 
-import { $, count, duration, element, percent } from "./dom.js";
 import { Claims } from "./claims.js";
+import { Controls, outcome } from "./controls.js";
+import { $, count, fill, percent, say } from "./dom.js";
+import { itemFacts, itemView } from "./item.js";
+import { listenForKeys } from "./keys.js";
 
-const KINDS = { review: "Someone is waiting", audit: "Random audit" };
-const KEYS = { a: "accept", c: "correct", w: "wrong", s: "skip", u: "undo" };
+// An item can be decided once its draft has been on screen for this long, which outlasts a double click.
+const SEEN_MS = 700;
 
-export function queueView(onError) {
-  const claims = new Claims(render, onError);
-  let shown = null;
-  let decided = 0;
-  let lastReceipt = "";
+export function queueView(outbox, onError) {
+  const claims = new Claims(outbox, render, onError);
+  // By item, so that a correction outlives an undo, a change of view and an expired key.
+  const controls = new Map();
+  let [shown, isSeen, seenTimer] = [null, false];
+  let [decided, receipt] = [0, ""];
+  // The step that the last key took. It is undone if that key turns out to begin a word.
+  let keyedStep = null;
+  // The queue's counts, or the error that stood in their place.
+  let standing = null;
+  // The margin is what the buttons and the receipt cover.
+  const watcher = new IntersectionObserver((changes) => awaitSeen(changes.at(-1).isIntersecting), { rootMargin: "0px 0px -130px" });
 
-  function render(resolved) {
-    const item = claims.items[0] ?? null;
-    if (item !== shown) show((shown = item));
-    if (item) $("age").textContent = `asked ${duration(Date.now() / 1000 - item.created)} ago`;
-    $("item").hidden = !item;
-    $("empty").hidden = Boolean(item);
+  const draft = () => $("item").querySelector(".answer");
+  const showDraft = () => draft().scrollIntoView({ block: "nearest" });
+  const isBeingCorrected = (item) => Boolean(controls.get(item?.id)?.isEditing);
+
+  function render() {
+    if (claims.current !== shown) show((shown = claims.current));
+    for (const [id, each] of controls) if (id !== shown?.id && !each.isEditing) controls.delete(id);
+    $("item").hidden = !shown;
+    $("empty").hidden = Boolean(shown) || !standing;
+    if (standing) emptiness(standing, claims).forEach((text, at) => say($("empty").children[at], text));
     $("undo").hidden = !claims.undoable;
-    if (resolved) lastReceipt = receipt(resolved, ++decided);
-    $("last-text").textContent = claims.undoable ? `${past(claims.undoable.decision)}.` : lastReceipt;
+    const { entry } = claims.undoable ?? {};
+    say($("last"), claims.undoable ? `${entry ? outcome(entry.decision) : "Skipped"}.` : receipt);
   }
 
-  const decide = (decision) => shown && claims.decide(decision);
-  $("accept").onclick = () => decide({ correct: true });
-  $("wrong").onclick = () => decide({ correct: false });
-  $("skip").onclick = () => shown && claims.skip().catch(onError);
-  $("correct").onclick = () => shown && edit(true);
-  $("cancel").onclick = () => edit(false);
-  $("undo").onclick = () => {
-    const answer = claims.undoable.decision.answer;
-    claims.undo();
-    if (answer) edit(true, answer);
+  function show(item) {
+    watcher.disconnect();
+    isSeen = false;
+    awaitSeen(false);
+    if (!item) return fill($("item"));
+    if (!controls.has(item.id)) controls.set(item.id, new Controls(item, decide, { inQueue: true }));
+    const own = controls.get(item.id);
+    own.isReady = false;
+    fill($("item"), itemFacts(item), itemView(item, own.node));
+    $("item").hidden = false;
+    watcher.observe(draft());
+    if ($("queue").hidden) return;
+    scrollTo(0, 0);
+    showDraft();
+    if (!document.activeElement.matches("select")) own.isEditing ? own.edit() : $("item").focus({ preventScroll: true });
+  }
+
+  function awaitSeen(isInView) {
+    clearTimeout(seenTimer);
+    if (isInView && !document.hidden) seenTimer = setTimeout(() => (controls.get(shown.id).isReady = isSeen = true), SEEN_MS);
+  }
+
+  function decide(decision) {
+    if (!isSeen && !isBeingCorrected(shown)) return showDraft();
+    receipt = "";
+    claims.step(decision);
+  }
+
+  outbox.addEventListener("settled", ({ detail: { entry, item } }) => {
+    if (entry.action !== "resolve") return;
+    controls.delete(entry.item);
+    if (item) receipt = told(item, ++decided);
+    render();
+  });
+  listenForKeys({
+    takesKeys: () => !$("queue").hidden,
+    press(letter) {
+      const button = letter === "u" ? $("undo") : controls.get(shown?.id)?.buttons[letter];
+      const before = claims.undoable;
+      if (button?.checkVisibility()) button.click();
+      keyedStep = claims.undoable === before ? null : claims.undoable;
+      return Boolean(button);
+    },
+    type(text) {
+      if (text.length > 1 && keyedStep && keyedStep === claims.undoable) claims.undo();
+      controls.get(shown?.id)?.edit(text);
+    },
+  });
+  $("undo").onclick = () => claims.undo();
+  $("queue-filters").onchange = async () => {
+    const chosen = [...new FormData($("queue-filters"))].filter(([, value]) => value);
+    claims.wanted = Object.fromEntries(chosen);
+    await claims.giveBack(isBeingCorrected);
+    await claims.fill().catch(onError);
+    $("item").focus({ preventScroll: true });
   };
-  $("correction").onsubmit = (event) => {
-    event.preventDefault();
-    const answer = $("answer").value.trim();
-    if (answer) decide(answer === shown.draft ? { correct: true } : { correct: false, answer });
-  };
-  document.addEventListener("keydown", (event) => {
-    if ($("queue").hidden || event.repeat || event.isComposing) return;
-    const withModifier = event.ctrlKey || event.metaKey;
-    if (!$("correction").hidden) {
-      if (event.key === "Escape") edit(false);
-      if (event.key === "Enter" && withModifier) $("correction").requestSubmit();
-    } else if (!withModifier && !event.altKey) {
-      const button = $(KEYS[event.key.toLowerCase()]);
-      if (!button?.checkVisibility()) return;
-      event.preventDefault();
-      button.click();
-    }
+  // A second click that lands on the next item's button is no decision, however slow it is.
+  $("item").addEventListener("click", (event) => event.detail > 1 && event.target.closest(".actions") && event.stopPropagation(), true);
+  // Nor does a click leave the focus on a button, where Space would press it.
+  $("item").addEventListener("mousedown", (event) => event.target.closest(".actions") && event.preventDefault());
+  document.addEventListener("visibilitychange", () => {
+    watcher.disconnect();
+    awaitSeen(false);
+    if (shown) watcher.observe(draft());
   });
   addEventListener("pagehide", () => claims.giveBack());
-  addEventListener("beforeunload", (event) => (claims.hasUnsent || !$("correction").hidden) && event.preventDefault());
 
   return {
-    async refresh() {
-      await claims.send();
-      await claims.renew();
-      await claims.fill();
-      if (claims.items[0] !== shown || !shown) render();
+    filters: () => ({ ...claims.wanted, holder: claims.holder }),
+    hasUnsentText: () => [...controls].some(([id, each]) => each.isEditing && !outbox.entries.some((entry) => entry.item === id)),
+    async refresh(counts, isIdle) {
+      if (isIdle) await claims.giveBack(isBeingCorrected);
+      await claims.renew(isBeingCorrected);
+      if (!isIdle) await claims.fill();
+      standing = { ...counts, isIdle };
+      render();
     },
-    // A correction that is being written keeps its item.
-    leave: () => ($("correction").hidden ? claims.giveBack() : claims.commit()),
+    fail(error) {
+      standing = { error };
+      render();
+    },
+    leave: () => claims.giveBack(isBeingCorrected),
+    async clear({ keepsText }) {
+      const given = claims.giveBack();
+      if (!keepsText) controls.clear();
+      await given;
+      [standing, receipt, decided] = [null, "", 0];
+      render();
+    },
   };
 }
 
-function show(item) {
-  edit(false);
-  $("conversation").replaceChildren(...(item ? conversation(item.messages) : []));
-  $("draft").textContent = item ? item.draft || "(The model wrote nothing.)" : "";
-  if (!item) return;
-  $("kind").textContent = KINDS[item.kind];
-  $("kind").className = `tag ${item.kind}`;
-  $("confidence").replaceChildren(...confidence(item.knowledge));
-  $("accept").disabled = !item.draft;
-  $("answer").value = item.draft;
-  scrollTo(0, 0);
+function emptiness({ error, isIdle, held_by_others: held }, { wanted, undoable }) {
+  if (error) return ["The queue cannot be read", `${error.message} This page keeps trying.`];
+  if (isIdle) return ["Paused while you were away", "Your items went back to the queue. Press any key to go on."];
+  if (held) return ["Others hold every item", `${count(held, "item")} with other reviewers will come here if they are given back.`];
+  if (undoable && !undoable.entry) return ["Nothing else is waiting", "The item that you skipped will come back in a moment."];
+  return [Object.keys(wanted).length ? "Nothing like that is waiting" : "Nothing is waiting", "New questions appear here by themselves."];
 }
 
-function edit(open, text) {
-  $("correction").hidden = !open;
-  $("choices").hidden = open;
-  if (text) $("answer").value = text;
-  if (!open) return $("answer").blur();
-  $("answer").focus();
-  $("answer").select();
-  $("correction").scrollIntoView({ block: "nearest" });
-}
-
-function conversation(messages) {
-  const last = Math.max(0, messages.findLastIndex((message) => message.role === "user"));
-  const cards = messages.map((message, index) =>
-    element("div", index === last ? "card question" : "card", element("p", "role", roleOf(message)), textOf(message)),
-  );
-  if (last <= 2) return cards;
-  const earlier = element("details", "", element("summary", "", count(last, "earlier message")), ...cards.slice(0, last));
-  return [earlier, ...cards.slice(last)];
-}
-
-const roleOf = ({ role }) => role[0].toUpperCase() + role.slice(1);
-
-function textOf({ content, tool_calls }) {
-  const parts = Array.isArray(content) ? content.map((part) => part.text ?? `[${part.type}]`) : [content ?? ""];
-  if (tool_calls?.length) parts.push(JSON.stringify(tool_calls, null, 1));
-  return Object.assign(element("p", "text", parts.join("\n").trim()), { dir: "auto" });
-}
-
-function confidence(knowledge) {
-  if (!knowledge) return ["Its confidence is hidden until you decide"];
-  if (knowledge.confidence === null) return [`Not scored: ${knowledge.reason.replaceAll("_", " ")}`];
-  const bar = Object.assign(element("progress", ""), { value: knowledge.confidence, ariaHidden: "true" });
-  return [bar, `${percent(knowledge.confidence)} confident${knowledge.calibrated ? "" : " (not calibrated)"}`];
-}
-
-const past = ({ correct, answer }) => (correct ? "Accepted" : answer ? "Corrected" : "Marked wrong");
-
-function receipt(item, decided) {
-  const sure = item.knowledge.confidence === null ? "" : ` The model was ${percent(item.knowledge.confidence)} confident.`;
-  return `${past(item)}, and sent.${sure} ${decided} decided in this tab.`;
+function told(item, decided) {
+  const confidence = item.knowledge?.confidence ?? null;
+  const twins = item.answered_together.length;
+  return [
+    `${outcome(item)}, and sent.`,
+    twins > 0 && `It also answered ${count(twins, "identical question")}.`,
+    confidence !== null && `The model was ${percent(confidence)} confident.`,
+    `${decided} decided in this tab.`,
+  ].filter(Boolean).join(" ");
 }

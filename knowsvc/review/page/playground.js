@@ -1,0 +1,150 @@
+// The playground: ask, see the verdict, move the threshold, and copy the request.
+
+import { get, post, Refusal, session } from "./api.js";
+import { $, button, copyButton, element, fill, offer, percent, say } from "./dom.js";
+import { KINDS } from "./examples.js";
+import { complaint } from "./json.js";
+import { askForKey, onKey } from "./signin.js";
+import { SNIPPETS } from "./snippets.js";
+import { explanation, knowsAt, ruling } from "./verdict.js";
+
+const TIME_LIMIT_MS = 180_000;
+const MAX_TOKENS = 200;
+const TEXTS = ["source", "question", "schema"];
+
+const fields = $("ask").elements;
+// What is typed under each kind, and the answer that it got, so that looking at another kind loses nothing.
+let work, model, running;
+let isThresholdMoved = false;
+
+const current = () => work[fields.kind.value];
+
+function startAfresh() {
+  work = Object.fromEntries(Object.entries(KINDS).map(([name, { start }]) => [name, { texts: { ...start } }]));
+  showKind();
+}
+
+function showKind() {
+  running?.abort();
+  const { source, examples } = KINDS[fields.kind.value];
+  for (const name of TEXTS) {
+    $(name).hidden = !(name in current().texts);
+    fields[name].value = current().texts[name] ?? "";
+  }
+  $("source").firstChild.textContent = source ?? "";
+  const tryOut = (question) => {
+    current().texts.question = fields.question.value = question;
+    ask();
+  };
+  fill($("examples"), examples.length > 0 && element("h2", "Or try"), examples.map((each) => button("plain", each, () => tryOut(each))));
+  say($("problem"), "");
+  render();
+}
+
+async function connect() {
+  const [models, profiles] = await Promise.all([get("models"), get("profiles")]);
+  say($("model"), (model = models.data[0].id));
+  offer(fields.profile, profiles.data.map(({ id }) => [id, id]));
+  $("profile").hidden = profiles.data.length < 2;
+}
+
+async function open() {
+  let problem = "";
+  try {
+    await connect();
+  } catch (error) {
+    if (error.isAboutKey) return report(error);
+    problem = error.message;
+  }
+  [$("playground").hidden, $("sign-out").hidden] = [false, !session.key];
+  say($("problem"), problem);
+}
+
+function report(error) {
+  if (!(error instanceof Refusal)) throw error;
+  if (!error.isAboutKey) return say($("problem"), error.message);
+  $("playground").hidden = true;
+  askForKey(session.key ? "The server does not know that key." : "");
+}
+
+function fault({ texts }) {
+  const empty = TEXTS.find((name) => name in texts && !texts[name].trim());
+  if (empty) return [empty, "Fill this field in first."];
+  const wrong = texts.schema && complaint(texts.schema, { type: "object" });
+  return wrong ? ["schema", wrong.replace("The answer", "The schema")] : [];
+}
+
+async function ask() {
+  const [asked, [field, problem]] = [current(), fault(current())];
+  say($("problem"), problem ?? "");
+  if (field) return fields[field].focus();
+  running?.abort();
+  const own = setRunning(new AbortController());
+  try {
+    if (!model) await connect();
+    const { abstention, ...parts } = KINDS[fields.kind.value].request(asked.texts);
+    const options = { ...abstention, ...(!$("profile").hidden && { profile: fields.profile.value }), sentences: true };
+    const request = { model, ...parts, temperature: 0, max_tokens: MAX_TOKENS, abstention: options };
+    const signal = AbortSignal.any([own.signal, AbortSignal.timeout(TIME_LIMIT_MS)]);
+    const sent = { ...request, abstention: { ...options, mode: "flag", synthetic: true } };
+    const [{ message, knowledge, finish_reason }] = (await post("chat/completions", sent, { signal, keepalive: false })).choices;
+    Object.assign(asked, { request, answer: { ...parts, knowledge, draft: message.content ?? "", cut_off: finish_reason === "length" } });
+    if (!isThresholdMoved) $("threshold").value = knowledge.threshold ?? 0.5;
+    render();
+    $("verdict").scrollIntoView({ block: "nearest" });
+  } catch (error) {
+    if (!own.signal.aborted) report(error);
+  } finally {
+    if (running === own) setRunning(null);
+  }
+}
+
+function setRunning(controller) {
+  $("stop").hidden = !controller;
+  $("result").ariaBusy = controller ? "true" : null;
+  $("send").firstChild.textContent = controller ? "The model is answering…" : "Ask";
+  return (running = controller);
+}
+
+function render() {
+  const { request, answer } = current();
+  [$("welcome").hidden, $("verdict").hidden, $("code").hidden] = [Boolean(answer), !answer, !answer];
+  if (!answer) return [$("ruling"), $("answer"), $("snippet")].forEach((part) => fill(part));
+  const threshold = $("threshold").valueAsNumber;
+  const knows = knowsAt(answer.knowledge, threshold);
+  $("verdict").className = `card ${{ true: "good", false: "weak", null: "" }[knows]}`;
+  fill($("ruling"), ruling(answer.knowledge, threshold));
+  fill($("answer"), explanation(answer, threshold));
+  say($("threshold-value"), percent(threshold));
+  say($("consequence"), knows === false ? "At this threshold the answer is withheld, or goes to a person for review." : "At this threshold the answer is delivered.");
+  const copied = { ...request, abstention: { mode: "abstain", min_confidence: threshold, ...request.abstention } };
+  say($("snippet"), SNIPPETS[$("languages").querySelector(":checked").value](new URL("v1", location).href, copied, Boolean(session.key)));
+}
+
+$("ask").oninput = ({ target }) => {
+  if (target.name === "kind") showKind();
+  else if (TEXTS.includes(target.name)) current().texts[target.name] = target.value;
+};
+$("ask").onsubmit = (event) => {
+  event.preventDefault();
+  ask();
+};
+$("ask").onkeydown = (event) => {
+  const sends = event.ctrlKey || event.metaKey || (event.target === fields.question && !event.shiftKey);
+  if (event.key === "Enter" && sends && !event.isComposing) $("ask").onsubmit(event);
+};
+$("stop").onclick = () => running.abort();
+$("threshold").oninput = () => {
+  isThresholdMoved = true;
+  render();
+};
+$("languages").oninput = render;
+$("languages").after(copyButton($("snippet")));
+$("sign-out").onclick = () => {
+  startAfresh();
+  $("playground").hidden = true;
+  askForKey();
+};
+onKey(open);
+startAfresh();
+open();

@@ -1,0 +1,56 @@
+from contextlib import ExitStack
+
+import pytest
+
+from knowsvc.settings import Settings
+from tests.support import helpdesk, servers
+from tests.support.browser import SIZES, launched
+
+
+@pytest.fixture(scope="module")
+def browser(chromium):
+    """It lasts for one module, since its event loop would be in the way of asynchronous tests."""
+    with launched(chromium) as running:
+        yield running
+
+
+@pytest.fixture
+def open_page(browser):
+    """Opens a page with storage of its own. No script may fail on it, and it may ask no other host."""
+    errors, addresses = [], []
+    with ExitStack() as opened:
+
+        def new_page(size="desktop"):
+            context = opened.enter_context(browser.new_context(**SIZES[size]))
+            context.clock.install()
+            context.on("weberror", lambda error: errors.append(error.error))
+            context.on("request", lambda request: addresses.append(request.url))
+            return context.new_page()
+
+        yield new_page
+    assert (errors, [address for address in addresses if not address.startswith("http://127.0.0.1:")]) == ([], [])
+
+
+@pytest.fixture(params=SIZES)
+def page(request, start, open_page):
+    return open_page(request.param)
+
+
+@pytest.fixture
+def engine():
+    return helpdesk.HelpdeskEngine()
+
+
+@pytest.fixture
+def start(engine, tmp_path, monkeypatch):
+    """Starts a server with these settings, two named reviewers, and a profile that reuses answers."""
+    (config := tmp_path / "knowsvc.toml").write_text(helpdesk.CONFIG)
+    ours = {"KNOWSVC_CONFIG": str(config), "KNOWSVC_AUDIT_RATE": "0", "KNOWSVC_AUTO_CALIBRATE": "false"}
+    for name, value in (servers.KEYS | helpdesk.SECRETS | ours).items():
+        monkeypatch.setenv(name, value)
+    with ExitStack() as running:
+
+        def started(**settings):
+            return running.enter_context(servers.serving_here(engine, Settings(port=servers.free_port(), **settings)))
+
+        yield started
