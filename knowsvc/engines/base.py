@@ -122,8 +122,8 @@ class Engine(ABC):
 
     async def count_prompt(self, request: Json) -> int:
         """The number of tokens in the request's prompt."""
-        context = {name: request[name] for name in ("model", "messages", "chat_template_kwargs") if name in request}
-        context |= shown_tools(request)
+        names = ("model", "messages", "chat_template_kwargs")
+        context = shown_tools(request) | {name: request[name] for name in request if name in names}
         return int(((await self.complete(context | ONE_TOKEN)).get("usage") or {}).get("prompt_tokens", 0))
 
     async def check_health(self) -> None:

@@ -51,7 +51,7 @@ class Values:
     @cached_property
     def _dates(self) -> dict[tuple[int | None, ...], set[Date]]:
         """By month and day."""
-        dates = defaultdict(set)
+        dates: dict[tuple[int | None, ...], set[Date]] = defaultdict(set)
         for date in (date for found in dates_in(self._text) for date in readings(found)):
             dates[date[1:]].add(date)
         return dates

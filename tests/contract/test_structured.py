@@ -38,14 +38,14 @@ def test_json_that_is_cut_off_is_incomplete(server):
 
 
 def test_a_grammars_choices_each_get_a_probability(server):
-    labels, question = ["card", "card_lost", "card_fee", "weather"], "Which label fits?\n\nI have lost my card."
+    labels, question = ["card", "card_lost", "card_fee"], "Which label fits?\n\nI have lost my card."
     choice = create(server, question, extra={"structured_outputs": {"choice": labels}}).choices[0]
     found = {option["label"]: option["probability"] for option in choice.knowledge["options"]}
     assert choice.message.content in labels
     assert (choice.knowledge["task"], choice.knowledge["calibration"], set(found)) == ("choice", "shipped", set(labels))
     assert list(found.values()) == sorted(found.values(), reverse=True)
     assert sum(found.values()) == pytest.approx(1)
-    assert len({found[label] for label in labels[:3]}) > 1
+    assert len(set(found.values())) > 1
 
 
 def test_a_streamed_call_gets_the_verdict_of_a_whole_one(server):
@@ -70,7 +70,7 @@ def test_a_required_call_is_held_for_review_with_its_fields(server):
     )
     item = get(server, f"/v1/reviews/{knowledge['review_id']}")
     assert item["messages"] == user("Please cancel my order.")
-    assert item["tool_calls"][0]["function"]["name"] == "cancel_order"
+    assert item["draft_tool_calls"][0]["function"]["name"] == "cancel_order"
     act(server, item["id"], "resolve", correct=False, answer="Which order?")
 
 

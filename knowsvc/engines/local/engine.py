@@ -249,7 +249,7 @@ def _joined(pieces: list[Json]) -> Json:
     last = pieces[-1]
     entries = [entry for piece in pieces if piece["logprobs"] for entry in piece["logprobs"]["content"]]
     content = "".join(piece["delta"].get("content", "") for piece in pieces)
-    message = {"role": "assistant", "content": content, "refusal": None}
+    message: Json = {"role": "assistant", "content": content, "refusal": None}
     if calls := last["delta"].get("tool_calls"):
         whole = [{name: value for name, value in call.items() if name != "index"} for call in calls]
         message |= {"content": None, "tool_calls": whole}

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import AliasPath, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from knowsvc.chat.prompts import NO_THINKING
 from knowsvc.errors import RequestError
@@ -91,7 +91,7 @@ class Options(BaseModel):
     tool_choice: Literal["none", "auto", "required"] | Tool = "auto"
     parallel_tool_calls: bool = True
     # The tools with every field that was sent, in its order, for the chat template.
-    sent_tools: list[Json] | None = Field(None, validation_alias="tools")
+    sent_tools: list[Json] | None = Field(None, validation_alias=AliasPath("tools"))
 
     @classmethod
     def parse(cls, request: Json) -> Self:
