@@ -22,7 +22,7 @@ class Spread(BaseModel):
     @classmethod
     def of(cls, confidences: Sequence[float]) -> Self:
         edges = np.unique(np.quantile(confidences, np.arange(1, _BINS) / _BINS)).tolist()
-        return cls(edges=edges, counts=_counts(edges, confidences).tolist())
+        return cls(edges=edges, counts=list(map(int, _counts(edges, confidences))))
 
     def distance(self, confidences: Sequence[float]) -> float:
         """The population stability index, less what two samples of these sizes have by chance."""
@@ -33,4 +33,4 @@ class Spread(BaseModel):
 
 
 def _counts(edges: Sequence[float], confidences: Sequence[float]) -> Floats:
-    return np.bincount(np.searchsorted(edges, confidences), minlength=len(edges) + 1)
+    return np.bincount(np.searchsorted(edges, confidences), minlength=len(edges) + 1).astype(float)

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from knowsvc.common import logs, telemetry
-from knowsvc.core import verdicts
+from knowsvc.core import drift, verdicts
 from knowsvc.core.events import Request
 from knowsvc.core.policy import Policy
 from knowsvc.core.prepared import PreparedRequest
@@ -72,6 +72,9 @@ class Filing:
         if not self._policy.options.synthetic:
             logs.completion_id.set(self._completion_id)  # A stream goes on in another task than it began in.
             telemetry.record(knowledge)
+            drift.observe(
+                (self._policy.of(evidence.prompt, evidence.draft) if evidence else self._policy).head, knowledge
+            )
         return knowledge
 
     async def _text(self, knowledge: Knowledge, evidence: Evidence | None) -> Text:
