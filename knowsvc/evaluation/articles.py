@@ -12,7 +12,7 @@ from knowsvc.errors import DataError
 from knowsvc.evaluation.questions import Question
 from knowsvc.evaluation.questions.decoding import decode
 from knowsvc.protocol import Json
-from knowsvc.text.markup import plain
+from knowsvc.text.markup import markup_spans
 from knowsvc.text.sentences import split
 from knowsvc.text.words import normalise
 
@@ -79,7 +79,11 @@ async def write_questions(sentence: Sentence, writer: Client, fields: Json) -> l
 
 
 def _sentences(article: str) -> Iterator[Sentence]:
-    pieces = [(" ".join(plain(article[start:end]).split()), is_prose) for start, end, is_prose in split(article)]
+    markup = {at for span in markup_spans(article) for at in range(*span)}
+    pieces = [
+        (" ".join("".join(article[at] for at in range(start, end) if at not in markup).split()), is_prose)
+        for start, end, is_prose in split(article)
+    ]
     for group in _passages([(text, is_prose) for text, is_prose in pieces if text]):
         passage = "".join(f"{text} " if is_prose else f"{text}\n" for text, is_prose in group).strip()
         usable = (text for text, is_prose in group if is_prose and len(text.split()) in _SENTENCE_WORDS)

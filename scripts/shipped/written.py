@@ -14,6 +14,7 @@ from pathlib import Path
 
 from knowsvc.evaluation.questions import Question
 from knowsvc.evaluation.rows import Row
+from knowsvc.evaluation.suite.kinds import written
 from knowsvc.protocol import Json
 from knowsvc.text.sentences import split
 
@@ -56,7 +57,7 @@ def negated() -> Iterator[Question]:
 
 def kinds() -> Iterator[Question]:
     """Replies and requests whose `set` is their kind: `chat`, `claims` or `declines`."""
-    for row in [*_rows("replies"), *_rows("requests")]:
+    for row in [*written("replies"), *written("requests")]:
         optional = {"context": row.get("context") or None, "response": row.get("response")}
         yield Question(row["question"], set=row["kind"], task="chat", **optional)
 

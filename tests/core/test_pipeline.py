@@ -8,6 +8,7 @@ from dataclasses import replace
 import httpx
 import pytest
 
+from knowsvc.calibration import prior
 from knowsvc.calibration.heads import Calibration, Head, Term
 from knowsvc.chat.prompts import CHECK_PROMPT, META_PROMPTS
 from knowsvc.core.service import Service
@@ -51,12 +52,12 @@ async def choice_of(service, **fields):
     return json.loads((await post(service, **fields)).text, parse_constant=pytest.fail)["choices"][0]
 
 
-async def test_an_uncalibrated_model_says_so_and_uses_the_geometric_mean(service, caplog):
+async def test_an_uncalibrated_model_says_so_and_uses_the_prior(service, caplog):
     await service.start()
     assert "knowsvc calibrate" in caplog.text
     reply_with(service, [("Pa", math.log(0.9)), ("ris", math.log(0.4))])
     choice = await choice_of(service)
-    assert choice["knowledge"]["confidence"] == pytest.approx(0.6)
+    assert choice["knowledge"]["confidence"] == prior.heads()["recall"].confidence(choice["knowledge"]["signals"])
     assert (choice["knowledge"]["calibrated"], choice["knowledge"]["calibration"]) == (False, None)
     assert choice["finish_reason"] == "length"
 

@@ -29,6 +29,7 @@ def calibrate(
     record: options.Record = None,
     url: options.Url = None,
     model: options.Model = None,
+    profile: options.Profile = None,
     max_tokens: options.TaskMaxTokens = None,
     temperature: options.Temperature = 0,
     instruction: options.Instruction = None,
@@ -52,16 +53,14 @@ def calibrate(
     from knowsvc.entrypoints.cli import calibration, recordings, reports
     from knowsvc.entrypoints.cli.asking import open_grader, questions_from
     from knowsvc.entrypoints.cli.reading import read_questions
-    from knowsvc.entrypoints.connecting import connect
+    from knowsvc.entrypoints.connecting import connect, offline
     from knowsvc.evaluation.articles import read_sentences
     from knowsvc.evaluation.asking import Asker
     from knowsvc.evaluation.calibrating import check_questions
     from knowsvc.evaluation.plan import Plan
     from knowsvc.evaluation.questions import Columns
     from knowsvc.evaluation.suite import SIZE, Suite, SuiteAsker
-    from knowsvc.releases.offline import Offline
-    from knowsvc.releases.registry import Registry
-    from knowsvc.settings import Settings
+    from knowsvc.protocol import DEFAULT_PROFILE
 
     if force and not promote:
         raise KnowsvcError("--force only applies to --promote")
@@ -72,6 +71,10 @@ def calibrate(
         raise KnowsvcError("Give only one of DATA, --from-labels and --from-docs")
     if data == reports.SUITE and not Path(data).is_file():
         data = None
+    is_general = not (data or from_labels or from_docs)
+    if is_general and profile not in (None, DEFAULT_PROFILE):
+        raise KnowsvcError("The suite's calibration is the general one, for every profile: leave out --profile")
+    asked_as = DEFAULT_PROFILE if is_general else profile
     if from_labels and (probe or record):
         raise KnowsvcError(f"--{'probe' if probe else 'record'} needs the model to run, and --from-labels runs none")
     plan = Plan(max_tokens, temperature, instruction, language, samples)
@@ -84,7 +87,10 @@ def calibrate(
     sentences = read_sentences(from_docs, encoding, limit) if from_docs else []
 
     async def ask_and_fit() -> None:
-        async with connect(url, model) as client, open_grader(client, grader, judge_model, judge_url) as grading:
+        async with (
+            connect(url, model, asked_as) as client,
+            open_grader(client, grader, judge_model, judge_url) as grading,
+        ):
             calibrator = await calibration.Calibrator.of(client)
             if probe and (reason := await client.why_no_states()):
                 raise KnowsvcError(f"--probe needs a server with --hidden-states. {reason}")
@@ -105,11 +111,12 @@ def calibrate(
 
     async def fit_again() -> None:
         """This promotes in the home, which every server on it follows."""
-        active = recordings.release_for(recorded)
+        home, active = offline(None, profile), recordings.release_for(recorded, profile=profile)
         async with open_grader(None, grader, judge_model, judge_url) as grading:
             rows, about = await recordings.replayed(recorded, active, grading, limit)
         judged = [key for key, question in recorded[0].questions.items() if calibration.is_models(question)]
-        made = calibration.Calibrator(active).from_rows(rows, {"data": recorded[0].folder.name, **about}, judged)
-        await calibration.settle(Offline(Registry(Settings.load().home), None), *made, promote=promote, force=force)
+        calibrator = calibration.Calibrator(active, profile or DEFAULT_PROFILE)
+        made = calibrator.from_rows(rows, {"data": recorded[0].folder.name, **about}, judged)
+        await calibration.settle(home, *made, promote=promote, force=force)
 
     asyncio.run(fit_again() if recorded else ask_and_fit())

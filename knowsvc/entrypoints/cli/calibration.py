@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import AsyncIterator, Collection, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Self
 
@@ -35,7 +35,8 @@ from knowsvc.settings import Settings
 class Calibrator:
     """Each way to make a release returns its id, and why it is worse than the active one, if it is."""
 
-    def __init__(self, active: Json) -> None:
+    def __init__(self, active: Json, profile: str) -> None:
+        self._profile = profile
         self._home = Settings.load().home
         self._registry = Registry(self._home)
         self._active: str = active["id"]
@@ -46,7 +47,7 @@ class Calibrator:
 
     @classmethod
     async def of(cls, client: Client) -> Self:
-        return cls(await client.release((await client.releases())["active"]))
+        return cls(await client.release((await client.releases())["active"]), await client.profile_name())
 
     async def from_questions(
         self, asker: Asker, data: str, questions: Sequence[Question], concurrency: int
@@ -75,7 +76,7 @@ class Calibrator:
     async def _asking(
         self, asker: Asker, data: str, questions: Sequence[Question] | Suite, concurrency: int
     ) -> AsyncIterator[tuple[list[Row], Json]]:
-        journals = self._home / "calibrating" / digest(data)
+        journals = self._home / "calibrating" / digest(f"{self._profile} {data}")
         rows, about = await ask_with_progress(asker, questions, journals, concurrency)
         if about["release"] != self._active:
             raise KnowsvcError(f"Release {about['release']} replaced {self._active} during the run: run it again")
@@ -113,14 +114,12 @@ class Calibrator:
 
     def _start(self) -> Start:
         """Never an own fit: that may have seen these very rows, and they would count twice."""
-        release, changes = self._parent, self._parent.model_key if self._parent else BASE
-        while release and release.model_key == changes and release.calibration.source == "own":
-            try:
-                release = self._registry.open(release.manifest.parent, check_model=False)
-            except KnowsvcError:
-                release = None  # It is `base`, or was left in another home.
-        if release and release.model_key == changes:
-            return Start.of(release.calibration)
+        changes = self._parent.model_key if self._parent else BASE
+        for release_id in reversed([*self._registry.history(self._model).promoted, self._active]):
+            with suppress(KnowsvcError):  # It is `base`, or is damaged.
+                release = self._registry.open(release_id, check_model=False)
+                if release.model_key == changes and release.calibration.source != "own":
+                    return Start.of(release.calibration)
         return Start.of(shipped_calibration(self._model) if changes == BASE else None)
 
     def _write(self, candidate: Candidate, about: Json, fitted: list[str]) -> str:
@@ -129,6 +128,7 @@ class Calibrator:
             self._parent,
             evaluation=summarise(candidate.held_out, about).model_dump(mode="json"),
             questions=self._seen | SeenQuestions(fitted=set(map(question_hash, fitted))),
+            profile=self._profile,
         )
         show_own(candidate, self._active)
         out.print(f"Wrote release {release.manifest.id} to {release.folder}")

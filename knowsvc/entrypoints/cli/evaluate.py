@@ -28,6 +28,7 @@ def evaluate(
     record: options.Record = None,
     url: options.Url = None,
     model: options.Model = None,
+    profile: options.Profile = None,
     max_tokens: options.TaskMaxTokens = None,
     temperature: options.Temperature = 0,
     instruction: options.Instruction = None,
@@ -75,7 +76,7 @@ def evaluate(
     folder = out or Path(f"eval-{_name(data[0])}" + (f"-and-{len(data) - 1}-more" if len(data) > 1 else ""))
 
     async def replay(data: list[str]) -> None:
-        releases = [recordings.release_for(recorded, each) for each in compare or [None]]
+        releases = [recordings.release_for(recorded, each, profile) for each in compare or [None]]
         async with open_grader(None, grader, judge_model, judge_url) as grading:
             runs = [
                 reports.report_rows(*await recordings.replayed(recorded, release, grading, limit), data, folder / name)
@@ -106,7 +107,7 @@ def evaluate(
     async def run(data: list[str]) -> None:
         async with (
             open_agreement(agreement, agreement_model, agreement_url) as agreeing,
-            connect(url, model) as client,
+            connect(url, model, profile) as client,
             open_grader(client, grader, judge_model, judge_url) as grading,
         ):
             kind = SuiteAsker if is_suite else Asker

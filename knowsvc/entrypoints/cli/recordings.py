@@ -6,15 +6,17 @@ from pathlib import Path
 from knowsvc.calibration.heads import Calibration
 from knowsvc.entrypoints.cli.console import notes
 from knowsvc.entrypoints.cli.reading import warn_of_doubts
+from knowsvc.entrypoints.connecting import local_profiles
 from knowsvc.errors import DataError
 from knowsvc.evaluation.graders import Grader
 from knowsvc.evaluation.plan import Plan
 from knowsvc.evaluation.recording import Recording
 from knowsvc.evaluation.replay import Replay
 from knowsvc.evaluation.rows import Row
-from knowsvc.protocol import Json
+from knowsvc.protocol import DEFAULT_PROFILE, Json
 from knowsvc.releases import listing
 from knowsvc.releases.format import BASE
+from knowsvc.releases.lineup import Lineup
 from knowsvc.releases.registry import Registry
 from knowsvc.settings import Settings
 
@@ -30,10 +32,11 @@ def open_recordings(data: Sequence[str], plan: Plan, record: Path | None) -> lis
     return found
 
 
-def release_for(recordings: Sequence[Recording], release_id: str | None = None) -> Json:
-    """That release of the home, by default the active one. Its weights must be those that were recorded."""
-    registry, model = Registry(Settings.load().home), recordings[0].origin.model
-    release_id = release_id or registry.history(model).active
+def release_for(recordings: Sequence[Recording], release_id: str | None = None, profile: str | None = None) -> Json:
+    """That release of the home, by default the one that serves the profile. It must have the recorded weights."""
+    registry, model = Registry((settings := Settings.load()).home), recordings[0].origin.model
+    local_profiles(settings, profile)
+    release_id = release_id or Lineup(registry, registry.history(model)).serving(profile or DEFAULT_PROFILE)
     release = None if release_id == BASE else registry.open(release_id, check_model=False)
     for recording in recordings:
         origin = recording.origin

@@ -10,7 +10,7 @@ from knowsvc.evaluation.plan import Plan
 from knowsvc.evaluation.questions import Question
 from knowsvc.evaluation.rows import Row
 from knowsvc.evaluation.runner import CONCURRENCY, ask_all
-from knowsvc.evaluation.suite import choices, passages, recall, records, sums
+from knowsvc.evaluation.suite import choices, kinds, passages, recall, records, sums
 from knowsvc.evaluation.suite.base import Family
 from knowsvc.evaluation.suite.ladder import ROUNDS, Ladder
 from knowsvc.protocol import Json
@@ -23,6 +23,7 @@ PARTS: list[tuple[Sequence[Family], int]] = [
     (sums.FAMILIES, 80),
     (records.RECORDS, 60),
     (records.CALLS, 40),
+    (kinds.FAMILIES, 140),
 ]
 SIZE = sum(count for _, count in PARTS)
 # How to ask for a fit.
@@ -38,8 +39,8 @@ class SuiteAsker(Asker):
             return await super().ask(question, key, release)
         except KnowsvcError as error:
             # A question without those parts is refused for a cause that the operator must hear.
-            is_plain = not (question.tools or question.response_format or len(question.messages or ()) > 1)
-            if is_plain or not (isinstance(error.__cause__, KnowsvcError) and error.__cause__.status == 400):
+            parts = (question.tools, question.response_format, question.response, (question.messages or ())[1:])
+            if not any(parts) or not (isinstance(error.__cause__, KnowsvcError) and error.__cause__.status == 400):
                 raise
         asked = {"key": key, "question": question.question, "set": question.set, "task": question.task}
         verdict = {"confidence": None, "knows": False, "calibrated": False, "reason": REFUSED, "release": release}

@@ -57,6 +57,7 @@ class SelfCalibration:
                 if self._is_needed():
                     raise
                 logger.info("Release %s was promoted, so the suite is not asked any further", self._releases.active.id)
+            self._service.calibrating = None
 
     def _is_needed(self) -> bool:
         return self._releases.active.calibration is None and not self._result.exists()
@@ -76,7 +77,6 @@ class SelfCalibration:
         )
         await asyncio.to_thread(self._finish, rows, about)
         await self._releases.follow()
-        self._service.calibrating = None
 
     def _count(self, row: Row) -> None:
         self._answered += 1
