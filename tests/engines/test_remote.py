@@ -1,5 +1,6 @@
 """An upstream that is not vLLM, and one that fails. The contract suite runs against real stock vLLM."""
 
+import asyncio
 import json
 from contextlib import closing
 from dataclasses import replace
@@ -9,12 +10,14 @@ import pytest
 
 from knowsvc.core.service import Service
 from knowsvc.engines.local.engine import LocalEngine
+from knowsvc.engines.remote import upstream
 from knowsvc.engines.remote.engine import RemoteEngine
 from knowsvc.errors import KnowsvcError
 from knowsvc.settings import Settings
 from tests.support import chat, servers
 from tests.support.chat import request, verdict
 from tests.support.releases import LAST_LAYER, make_release
+from tests.support.scripted import ScriptedEngine
 
 
 async def fronting(url, **settings):
@@ -88,6 +91,74 @@ async def test_a_stream_that_breaks_off_is_an_error_and_releases_no_held_text(se
         async for each in chat.stream(service, request(stream=True, abstention=True)):
             sent.append(each)
     assert sent == [None]
+
+
+@pytest.fixture
+def remote():
+    settings = Settings(upstream_timeout_seconds=0.2)
+    client = upstream.Upstream("http://127.0.0.1:1", settings)
+    return Service(RemoteEngine(client, ScriptedEngine().model, is_vllm=True), settings)
+
+
+async def failure_of(service, *, stream):
+    with pytest.raises(KnowsvcError) as failure:
+        body = request(stream=stream, abstention={"mode": "flag", "meta": False})
+        [each async for each in chat.stream(service, body)] if stream else await chat.complete(service, body)
+    return failure.value.status, str(failure.value)
+
+
+def events(*chunks):
+    return "".join(f"data: {each}\n\n" for each in (*map(json.dumps, chunks), "[DONE]"))
+
+
+async def test_a_reply_of_the_wrong_shape_is_a_502_that_names_the_field(remote):
+    for flaw, field in [
+        ({"index": "0"}, "index"),
+        ({"message": "Paris", "delta": "Paris"}, "dictionary"),
+        ({"message": {"content": 7}, "delta": {"content": ["Paris"]}}, "content"),
+        ({"message": {"tool_calls": [{"function": {"arguments": {}}}]}}, "arguments"),
+        ({"logprobs": {"content": [{"token": "a", "logprob": "high"}]}}, "logprob"),
+        ({"logprobs": {"content": [{"token": "a", "logprob": -1, "bytes": [300]}]}}, "bytes"),
+        ({"logprobs": {"content": [{"token": "a", "logprob": -1, "top_logprobs": [None]}]}}, "top_logprobs"),
+    ]:
+        reply = {"choices": [{"index": 0, "message": {"content": "Paris"}, "finish_reason": "stop"} | flaw]}
+        for stream, text in ((False, json.dumps(reply)), (True, events(reply))):
+            answer_with(remote, lambda _, text=text: httpx.Response(200, text=text))
+            status, message = await failure_of(remote, stream=stream)
+            assert (status, field in message) == (502, True), message
+
+
+async def test_a_reply_or_a_stream_without_a_whole_choice_is_a_502(remote):
+    begun = {"choices": [{"index": 0, "delta": {"content": "Par"}}]}
+    for stream, text in [
+        (False, '{"choices": []}'),
+        (True, events()),
+        (True, events({"choices": []})),
+        (True, events(begun)),
+    ]:
+        answer_with(remote, lambda _, text=text: httpx.Response(200, text=text))
+        assert (await failure_of(remote, stream=stream))[0] == 502
+
+    answer_with(remote, lambda _: httpx.Response(200, json={"choices": [{"index": 0, "message": {}}]}))
+    with pytest.raises(KnowsvcError, match="no logprobs of the prompt") as failure:
+        await chat.score(remote, request(abstention={"meta": False}), "Paris")
+    assert failure.value.status == 502
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize(
+    ("part", "status", "cause"), [(b" ", 504, "0.2 s"), (b" " * 2**20, 502, "1 MiB")], ids=["slow", "large"]
+)
+async def test_a_reply_that_never_ends_is_cut_off(remote, monkeypatch, stream, part, status, cause):
+    async def endless():
+        while True:
+            yield part
+            await asyncio.sleep(0.01)
+
+    monkeypatch.setattr(upstream, "_MAX_REPLY_MIB", 1)
+    answer_with(remote, lambda _: httpx.Response(200, content=endless()))
+    found, message = await failure_of(remote, stream=stream)
+    assert (found, cause in message) == (status, True)
 
 
 async def test_an_upstream_without_logprobs_is_found_at_the_start(service):

@@ -2,8 +2,9 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncGenerator, Collection, Sequence
-from contextlib import aclosing
+from collections.abc import AsyncGenerator, Collection, Iterator, Sequence
+from contextlib import aclosing, contextmanager
+from dataclasses import replace
 from typing import Self
 
 from knowsvc.common.identity import ModelIdentity, digest
@@ -19,6 +20,7 @@ from knowsvc.engines.base import (
 )
 from knowsvc.engines.describe import describe
 from knowsvc.engines.hub import load_tokenizer
+from knowsvc.engines.remote.replies import failed
 from knowsvc.engines.remote.upstream import Upstream
 from knowsvc.engines.vllm import dialect
 from knowsvc.engines.vllm.options import for_vllm
@@ -77,30 +79,38 @@ class RemoteEngine(Engine):
 
     async def score_next(self, request: Json, groups: Sequence[Collection[int]]) -> NextToken:
         if self._is_vllm:
-            return NextToken(await self._score_next(self.complete, request, groups))
+            with _reading("top logprobs"):
+                return NextToken(await self._score_next(self.complete, request, groups))
         fields = {
             name: value
             for name, value in request.items()
             if self._takes_template_options or name != "chat_template_kwargs"
         }
         reply = await self.complete(fields | ONE_TOKEN | {"logprobs": True, "top_logprobs": VISIBLE_TOKENS})
-        try:
+        with _reading("top logprobs"):
             top = reply["choices"][0]["logprobs"]["content"][0]["top_logprobs"]
             logprobs = {_WholeTextTokenizer().encode(each["token"])[0]: each["logprob"] for each in reversed(top)}
             # A word that is not among the top is no likelier than the last that is.
             unseen = min(logprobs.values())
-        except (LookupError, TypeError, ValueError):
-            raise EngineError("The upstream server gave no top logprobs") from None
         scores = [unseen if logprobs.keys().isdisjoint(group) else group_logprob(logprobs, group) for group in groups]
         return NextToken(scores)
 
     async def score_reply(self, request: Json, reply: str, top_logprobs: int) -> ScoredReply:
         if not self._is_vllm:
             return await super().score_reply(request, reply, top_logprobs)
-        return ScoredReply(await dialect.score_reply(self.complete, request, reply, top_logprobs))
+        with _reading("logprobs of the prompt"):
+            return ScoredReply(await dialect.score_reply(self.complete, request, reply, top_logprobs))
 
     def _outgoing(self, request: Json) -> Json:
         return {"model": self.model.names[0], **for_vllm(request)}
+
+
+@contextmanager
+def _reading(what: str) -> Iterator[None]:
+    try:
+        yield
+    except (LookupError, TypeError, ValueError, AttributeError):
+        raise failed(f"The upstream server gave no {what}") from None
 
 
 def _served_card(cards: list[Json], wanted: str | None) -> Json:
@@ -115,7 +125,8 @@ def _describe_from_files(card: Json) -> ServedModel | None:
     """The tokenizer and the template, from where vLLM says that it loaded the model. No weights are fetched."""
     source = card.get("root") or card["id"]
     try:
-        return describe(source, load_tokenizer(source), names=(card["id"],), quantization=None, dtype="unknown")
+        model = describe(source, load_tokenizer(source), names=(card["id"],), quantization=None, dtype="unknown")
+        return replace(model, context_length=card.get("max_model_len"))
     except EngineError as error:
         logger.warning("%s. Without its tokenizer, the meta pass reads only the top tokens", error)
         return None

@@ -1,32 +1,36 @@
 """HTTP to the upstream server. Whatever goes wrong there becomes an error that says whose fault it is."""
 
-from collections.abc import AsyncGenerator, Iterator
-from contextlib import aclosing, contextmanager
-from typing import Any
+import asyncio
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator
+from contextlib import aclosing, asynccontextmanager, contextmanager
 
 import httpx
 from httpx_sse import EventSource
-from pydantic_core import from_json, to_json
+from pydantic_core import to_json
 
 from knowsvc.common.addresses import split_url
-from knowsvc.engines.vllm.dialect import translated
+from knowsvc.engines.remote import replies
+from knowsvc.engines.remote.replies import failed
 from knowsvc.errors import EngineError, KnowsvcError
 from knowsvc.protocol import Json
 from knowsvc.settings import Settings
 
 _CHAT = "chat/completions"
+_MODELS_SECONDS = 10
+# A token with its top logprobs takes under 1 KiB.
+_MAX_REPLY_MIB = 256
 
 
 class Upstream:
     def __init__(self, url: str, settings: Settings) -> None:
-        address = split_url(url)
+        address, self._seconds = split_url(url), settings.upstream_timeout_seconds
         key = {"authorization": f"Bearer {settings.upstream_key.get_secret_value()}"} if settings.upstream_key else {}
         try:
             self._http = httpx.AsyncClient(
                 base_url=address.api_root,
                 trust_env=not address.is_local,
                 headers={"content-type": "application/json", **key},
-                timeout=httpx.Timeout(settings.upstream_timeout_seconds, connect=5),
+                timeout=httpx.Timeout(None, connect=5),
                 # uvicorn closes a connection that is idle for five seconds, and a request on it would be lost.
                 limits=httpx.Limits(max_connections=None, max_keepalive_connections=100, keepalive_expiry=2),
             )
@@ -37,68 +41,79 @@ class Upstream:
         await self._http.aclose()
 
     async def models(self) -> list[Json]:
-        with _mapped():
-            models: list[Json] = _body(await self._http.get("models", timeout=10), "data")["data"]
+        async with self._exchange("GET", "models", None, _MODELS_SECONDS) as response:
+            models: list[Json] = replies.read(await response.aread(), response.status_code, replies.MODELS)["data"]
             return models
 
     async def complete(self, request: Json) -> Json:
-        with _mapped():
-            return _body(await self._http.post(_CHAT, content=to_json(request, inf_nan_mode="null")), "choices")
+        async with self._exchange("POST", _CHAT, request, self._seconds) as response:
+            return replies.read(await response.aread(), response.status_code, replies.COMPLETION)
 
     async def stream(self, request: Json) -> AsyncGenerator[Json]:
-        with _mapped():
-            async with self._http.stream("POST", _CHAT, content=to_json(request, inf_nan_mode="null")) as response:
-                if not response.is_success:
-                    await response.aread()
-                    _body(response, "choices")
-                # httpx-sse refuses a stream that a server or a proxy has labelled as something else.
-                response.headers["content-type"] = "text/event-stream"
-                async with aclosing(EventSource(response).aiter_sse()) as events:
-                    async for event in events:
-                        if event.data.strip() == "[DONE]":
-                            return
-                        if event.data:
-                            yield _checked(_parsed(event.data), 200, "choices")
-        raise EngineError("The upstream server's stream broke off", code="upstream_failed", status=502)
+        has_ended: dict[int, bool] = {}
+        async with self._exchange("POST", _CHAT, request, self._seconds) as response:
+            if not response.is_success:
+                replies.read(await response.aread(), response.status_code, replies.CHUNK)
+            # httpx-sse refuses a stream that a server or a proxy has labelled as something else.
+            response.headers["content-type"] = "text/event-stream"
+            async with aclosing(EventSource(response).aiter_sse()) as events:
+                async for event in events:
+                    if event.data.strip() == "[DONE]":
+                        if not has_ended or not all(has_ended.values()):
+                            raise failed("The upstream server's stream ended without a whole choice")
+                        return
+                    if event.data:
+                        chunk = replies.read(event.data, 200, replies.CHUNK)
+                        for each in chunk["choices"]:
+                            has_ended[each["index"]] = has_ended.get(each["index"]) or bool(each.get("finish_reason"))
+                        yield chunk
+        raise failed("The upstream server's stream broke off")
+
+    @asynccontextmanager
+    async def _exchange(
+        self, method: str, path: str, body: Json | None, seconds: float
+    ) -> AsyncIterator[httpx.Response]:
+        """A response whose body is still to be read. All of it must have come within `seconds` of the request."""
+        deadline = asyncio.get_running_loop().time() + seconds
+        request = self._http.build_request(method, path, content=to_json(body, inf_nan_mode="null") if body else None)
+        with _mapped(seconds):
+            async with asyncio.timeout_at(deadline):
+                response = await self._http.send(request, stream=True)
+            async with aclosing(response):
+                assert isinstance(response.stream, httpx.AsyncByteStream)
+                response.stream = _BoundedStream(response.stream, deadline)
+                yield response
 
 
-def _body(response: httpx.Response, field: str) -> Json:
-    return _checked(_parsed(response.content), response.status_code, field)
+class _BoundedStream(httpx.AsyncByteStream):
+    """A body with a deadline and a largest size. httpx limits only each read, so a reply could trickle for ever."""
 
+    def __init__(self, stream: httpx.AsyncByteStream, deadline: float) -> None:
+        self._stream, self._deadline = stream, deadline
 
-def _parsed(data: str | bytes) -> Any:
-    try:
-        return from_json(data)
-    except ValueError:
-        return None
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        parts, size = aiter(self._stream), 0
+        while True:
+            async with asyncio.timeout_at(self._deadline):
+                part = await anext(parts, None)
+            if part is None:
+                return
+            if (size := size + len(part)) > _MAX_REPLY_MIB * 2**20:
+                raise failed(f"The upstream server's reply is over the limit of {_MAX_REPLY_MIB} MiB")
+            yield part
 
-
-def _checked(body: Any, status: int, field: str) -> Json:
-    if status == 200 and isinstance(body, dict) and isinstance(body.get(field), list):
-        return body
-    if status in (401, 403):
-        raise EngineError(
-            "The upstream server refused our key: set KNOWSVC_UPSTREAM_KEY", code="upstream_failed", status=502
-        )
-    error = body.get("error", body) if isinstance(body, dict) else None
-    if not isinstance(error, dict) or not isinstance(error.get("message"), str):
-        raise EngineError(
-            f"The upstream server answered {status}, and not in OpenAI's shape", code="upstream_failed", status=502
-        )
-    if status == 200 and isinstance(error.get("code"), int):  # An error inside a stream.
-        status = error["code"]
-    if 400 <= status < 500 or status == 501:
-        raise translated(error["message"], status, error.get("param"))
-    raise EngineError(f"The upstream server failed: {error['message']}", code="upstream_failed", status=502)
+    async def aclose(self) -> None:
+        await self._stream.aclose()
 
 
 @contextmanager
-def _mapped() -> Iterator[None]:
+def _mapped(seconds: float) -> Iterator[None]:
     try:
         yield
     except (httpx.ConnectError, httpx.ConnectTimeout) as error:
         raise EngineError("The upstream server cannot be reached", code="upstream_unreachable", status=503) from error
-    except httpx.TimeoutException as error:
-        raise EngineError("The upstream server did not answer in time", code="upstream_timeout", status=504) from error
+    except (httpx.TimeoutException, TimeoutError) as error:
+        message = f"The upstream server did not answer in time: the limit is {seconds:g} s"
+        raise EngineError(message, code="upstream_timeout", status=504) from error
     except httpx.HTTPError as error:
-        raise EngineError("The connection to the upstream server broke", code="upstream_failed", status=502) from error
+        raise failed("The connection to the upstream server broke") from error

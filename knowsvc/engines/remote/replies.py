@@ -1,0 +1,120 @@
+"""Read what an upstream server sends. Each field that knowsvc relies on is checked, and every other passes through."""
+
+from typing import Annotated, Any, Required
+
+from pydantic import Field, TypeAdapter, ValidationError
+from pydantic_core import from_json
+from typing_extensions import TypedDict
+
+from knowsvc.engines.vllm.dialect import translated
+from knowsvc.errors import EngineError
+from knowsvc.protocol import Json
+
+
+class _Alternative(TypedDict, total=False):
+    token: str | None
+    logprob: float | None
+    bytes: list[Annotated[int, Field(ge=0, le=255)]] | None
+
+
+class _Entry(_Alternative, total=False):
+    top_logprobs: list[_Alternative] | None
+
+
+class _Logprobs(TypedDict, total=False):
+    content: list[_Entry] | None
+
+
+class _Function(TypedDict, total=False):
+    name: str | None
+    arguments: str | None
+
+
+class _Call(TypedDict, total=False):
+    index: int | None
+    id: str | None
+    function: _Function | None
+
+
+class _Message(TypedDict, total=False):
+    content: str | None
+    reasoning: str | None
+    reasoning_content: str | None
+    tool_calls: list[_Call] | None
+    function_call: _Function | None
+
+
+class _Piece(TypedDict, total=False):
+    index: Required[Annotated[int, Field(ge=0, lt=128)]]
+    delta: _Message | None
+    message: _Message | None
+    logprobs: _Logprobs | None
+    finish_reason: str | None
+
+
+class _Choice(TypedDict, total=False):
+    index: Required[Annotated[int, Field(ge=0, lt=128)]]
+    message: Required[_Message]
+    logprobs: _Logprobs | None
+    finish_reason: str | None
+
+
+class _Usage(TypedDict, total=False):
+    prompt_tokens: int
+    completion_tokens: int
+    prompt_tokens_details: Json | None
+    completion_tokens_details: Json | None
+
+
+class _Chunk(TypedDict, total=False):
+    choices: Required[list[_Piece]]
+    usage: _Usage | None
+
+
+class _Completion(TypedDict, total=False):
+    choices: Required[Annotated[list[_Choice], Field(min_length=1)]]
+    usage: _Usage | None
+
+
+class _Card(TypedDict, total=False):
+    id: Required[str]
+    root: str | None
+    max_model_len: int | None
+
+
+class _Models(TypedDict):
+    data: list[_Card]
+
+
+CHUNK, COMPLETION, MODELS = TypeAdapter(_Chunk), TypeAdapter(_Completion), TypeAdapter(_Models)
+
+
+def read(sent: str | bytes, status: int, shape: TypeAdapter[Any]) -> Json:
+    """The body, if it is a success of this shape. Anything else is raised as the error that it stands for."""
+    try:
+        body = from_json(sent)
+    except ValueError:
+        body = None
+    flaw = ""
+    if status == 200 and isinstance(body, dict):
+        try:
+            shape.validate_python(body, strict=True)
+        except ValidationError as invalid:
+            first = invalid.errors(include_input=False)[0]
+            flaw = f" ({'.'.join(map(str, first['loc']))}: {first['msg']})"
+        else:
+            return body
+    if status in (401, 403):
+        raise failed("The upstream server refused our key: set KNOWSVC_UPSTREAM_KEY")
+    error = body.get("error", body) if isinstance(body, dict) else None
+    if not isinstance(error, dict) or not isinstance(error.get("message"), str):
+        raise failed(f"The upstream server answered {status}, and not in OpenAI's shape{flaw}")
+    if status == 200 and isinstance(error.get("code"), int):  # An error inside a stream.
+        status = error["code"]
+    if 400 <= status < 500 or status == 501:
+        raise translated(error["message"], status, param if isinstance(param := error.get("param"), str) else None)
+    raise failed(f"The upstream server failed: {error['message']}")
+
+
+def failed(message: str) -> EngineError:
+    return EngineError(message, code="upstream_failed", status=502)
