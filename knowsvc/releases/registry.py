@@ -4,11 +4,11 @@ import json
 import logging
 import secrets
 from collections.abc import AsyncIterator, Collection, Iterator, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
-from filelock import AsyncFileLock, FileLock
+from filelock import AsyncFileLock, FileLock, Timeout
 from pydantic import ValidationError
 
 from knowsvc.calibration.heads import Calibration
@@ -22,6 +22,9 @@ from knowsvc.releases.format import BASE, Manifest, Release, SeenQuestions
 from knowsvc.releases.history import History
 
 logger = logging.getLogger(__name__)
+
+# The holder of a history's lock may be draining its requests, and then loading a large model.
+_LOCK_SECONDS = 900
 
 
 class Registry:
@@ -141,7 +144,9 @@ class Registry:
     @contextmanager
     def editing(self, model: ModelIdentity) -> Iterator[History]:
         """The model's history, locked against other processes, and saved unless the block raises."""
-        with FileLock(self._lock_file(model)):
+        with ExitStack() as stack:
+            with self._recording():
+                stack.enter_context(FileLock(self._lock_file(model), _LOCK_SECONDS))
             history = self.history(model)
             yield history
             self.save(history)
@@ -151,7 +156,7 @@ class Registry:
         """The model's history, which no other process changes while the block runs. The block must `save` it."""
         async with AsyncExitStack() as stack:
             with self._recording():
-                await stack.enter_async_context(AsyncFileLock(self._lock_file(model)))
+                await stack.enter_async_context(AsyncFileLock(self._lock_file(model), _LOCK_SECONDS))
             yield self.history(model)
 
     def save(self, history: History) -> None:
@@ -167,6 +172,9 @@ class Registry:
     def _recording(self) -> Iterator[None]:
         try:
             yield
+        except Timeout:
+            message = f"Another promotion in {self.home} has not ended after {_LOCK_SECONDS:g} s: try again"
+            raise ReleaseError(message, code="home_locked") from None
         except OSError as error:
             raise ReleaseError(f"The change cannot be recorded in {self._histories}: {error.strerror}") from None
 
@@ -214,6 +222,8 @@ def _read_history(path: Path) -> History:
         return History.model_validate_json(path.read_bytes())
     except ValidationError:
         raise ReleaseError(f"{path} is damaged, or from a newer knowsvc. Without it, `base` is active") from None
+    except OSError as error:
+        raise ReleaseError(f"{path} cannot be read: {error.strerror}") from None
 
 
 def _files_of(release: Release) -> dict[str, Path]:

@@ -7,6 +7,8 @@ from contextlib import asynccontextmanager, contextmanager
 from dataclasses import replace
 from functools import partial
 
+from safetensors import SafetensorError
+
 from knowsvc.common import telemetry
 from knowsvc.engines.base import Engine
 from knowsvc.errors import KnowsvcError, ReleaseError
@@ -230,3 +232,5 @@ def _refusing(release_id: str) -> Iterator[None]:
         yield
     except ReleaseError as error:
         raise ReleaseError(f"Release {release_id} is refused: {error}", code=error.code) from error
+    except (OSError, SafetensorError) as error:  # A patch is applied on disk, and that may be full.
+        raise ReleaseError(f"Release {release_id} could not be loaded: {error}") from error

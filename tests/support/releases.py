@@ -86,6 +86,14 @@ async def make_release(home, model, seed, *, weights=False, patch=False, adapter
     return made.manifest.id, expected | {"confidence": expected["confidence"] and head.confidence(expected)}
 
 
+def refits(home, model, count):
+    """The ids of releases that change only the calibration, and so suit any engine."""
+    head = Head(bias=0, terms={"meta_log_odds": Term(weight=0.1, low=-50, high=50)}, rows=1)
+    calibration = Calibration(source="own", model=model, meta_prompts={"en": META_PROMPTS["en"]}, heads={"after": head})
+    made = (Registry(home).refit(calibration, None, evaluation={}, questions=SeenQuestions()) for _ in range(count))
+    return [release.manifest.id for release in made]
+
+
 async def every_kind(home, model):
     """Each kind of release by name, as its id and its reply."""
     kinds = {
