@@ -5,11 +5,11 @@ from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from itertools import accumulate
 from typing import NamedTuple, Self
 
 from knowsvc.chat.states import STATES, States
+from knowsvc.common.threads import cached_property
 from knowsvc.protocol import Json
 from knowsvc.text.marks import Stated
 from knowsvc.text.markup import markup_spans
@@ -56,6 +56,8 @@ class Draft:
     def add(self, choice: Json) -> None:
         message = choice.get("message") or choice.get("delta") or {}
         self.content += message.get("content") or ""
+        for cached in ("answer", "start"):
+            vars(self).pop(cached, None)
         # A named tool_choice ends with "stop", so the finish reason does not tell.
         self.calls += message.get("tool_calls") or ()
         self.calls += [{"index": 0, "function": call}] if (call := message.get("function_call")) else ()
@@ -68,14 +70,19 @@ class Draft:
             marks = [mark for mark in choice[MARKS] if mark.offset > start or mark.offset == 0 == start]
             self.stated = Stated(self.content, marks, cut_off=self.cut_off)
 
-    @property
+    @cached_property
     def start(self) -> int:
         """Where the answer begins in the content."""
         return len(self.content.rstrip()) - len(self.answer)
 
-    @property
+    @cached_property
     def answer(self) -> str:
         return answer_of(self.content)
+
+    @property
+    def size(self) -> int:
+        """What reading it costs, in characters of plain text. A token with its alternatives costs as much as 16."""
+        return max(len(self.content), 16 * len(self.entries))
 
     @cached_property
     def tool_calls(self) -> list[Json]:

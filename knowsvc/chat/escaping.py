@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Callable, Collection
 
 from knowsvc.protocol import Json
@@ -13,8 +14,12 @@ class Escaper:
     """Puts a zero-width space inside each special token's text, so that no tokenizer reads it as that token."""
 
     def __init__(self, special_tokens: Collection[str]) -> None:
-        tokens = "|".join(re.escape(token) for token in special_tokens if len(token) > 1)
-        self._first_character = re.compile(f"(?={tokens})." if tokens else "(?!)", re.DOTALL)
+        rests = defaultdict[str, list[str]](list)
+        for token in (token for token in special_tokens if len(token) > 1):
+            rests[re.escape(token[0])].append(re.escape(token[1:]))
+        # Each alternative starts with a plain character, so the search skips all others without trying a token.
+        pattern = "|".join(f"{first}(?={'|'.join(own)})" for first, own in rests.items())
+        self._first_character = re.compile(pattern or r"\A(?!)")
 
     def text(self, text: str) -> str:
         return self._first_character.sub(rf"\g<0>{_ZERO_WIDTH_SPACE}", text)

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 from urllib.parse import unquote
 
 import jsonschema_rs
 
+from knowsvc.common.threads import cached_property
 from knowsvc.protocol import Json
 
 # A schema can refer to itself, and to each of its parts many times over.

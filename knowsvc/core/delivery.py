@@ -6,6 +6,7 @@ import math
 from knowsvc.chat.draft import MARKS, Draft, message_field
 from knowsvc.chat.request import ChatRequest
 from knowsvc.chat.states import STATES
+from knowsvc.common.threads import off_the_loop
 from knowsvc.core.events import Delta
 from knowsvc.core.prepared import PreparedRequest
 from knowsvc.hedging.rewriting import rewritten
@@ -17,10 +18,12 @@ _REASONING = ("reasoning", "reasoning_content")
 _UNLIKELY = -9999.0
 
 
-def cleaned(choice: Json, chat: ChatRequest) -> Json:
+async def cleaned(choice: Json, chat: ChatRequest) -> Json:
     """A copy of the choice, without what only the verdict asked for."""
-    part = message_field(choice)
-    choice = without_our_fields({**choice, part: choice.get(part) or {}, "logprobs": _asked_logprobs(choice, chat)})
+    part, logprobs = message_field(choice), None
+    if chat.top_logprobs is not None and (given := choice.get("logprobs")):
+        logprobs = await off_the_loop(len(given.get("content") or ()), _asked_logprobs, given, chat.top_logprobs)
+    choice = without_our_fields({**choice, part: choice.get(part) or {}, "logprobs": logprobs})
     if chat.hides_reasoning:
         choice[part] = {name: value for name, value in choice[part].items() if name not in _REASONING}
         choice |= {"logprobs": None, "token_ids": None}
@@ -51,7 +54,8 @@ async def hedged(
     if worded == draft.content:
         return knowledge, pieces
     knowledge = knowledge.model_copy(update={"action": "hedged", "sentences": knowledge.sentences and moved})
-    return knowledge, [*(_reworded(piece, "") for piece in pieces[:-1]), _reworded(pieces[-1], worded)]
+    emptied: list[Delta] = await off_the_loop(draft.size, list, (_reworded(piece, "") for piece in pieces[:-1]))
+    return knowledge, [*emptied, _reworded(pieces[-1], worded)]
 
 
 def _reworded(piece: Delta, content: str) -> Delta:
@@ -61,11 +65,9 @@ def _reworded(piece: Delta, content: str) -> Delta:
     return Delta(kept | {part: kept[part] | {"content": content}, "logprobs": None}, piece.chunk)
 
 
-def _asked_logprobs(choice: Json, chat: ChatRequest) -> Json | None:
-    if (count := chat.top_logprobs) is None or not (logprobs := choice.get("logprobs")):
-        return None
+def _asked_logprobs(logprobs: Json, count: int) -> Json:
     entries = [
-        {**_finite(entry), "top_logprobs": [_finite(top) for top in entry.get("top_logprobs", [])[:count]]}
+        {**_finite(entry), "top_logprobs": [_finite(top) for top in (entry.get("top_logprobs") or [])[:count]]}
         for entry in logprobs.get("content") or ()
     ]
     return {**logprobs, "content": entries}

@@ -5,6 +5,7 @@ from collections.abc import AsyncGenerator
 
 from knowsvc.chat.draft import Draft
 from knowsvc.chat.states import STATES
+from knowsvc.common.threads import off_the_loop, size_of
 from knowsvc.core.prepared import PreparedRequest
 from knowsvc.core.unmarking import Unmarker
 from knowsvc.engines.base import VISIBLE_TOKENS
@@ -27,7 +28,7 @@ class DirectPass:
     async def start(self) -> None:
         """A stream's start waits for the first chunk, so that the engine's refusal is still the request's."""
         if self._prepared.logged_reply is not None:
-            self._whole = asyncio.create_task(self._scored(self._prepared.escaper.text(self._prepared.logged_reply)))
+            self._whole = asyncio.create_task(self._scored(self._prepared.logged_reply))
         elif self._prepared.chat.streams:
             self._stream = self._engine.stream(self._body())
             self._first = await anext(self._stream)
@@ -37,7 +38,7 @@ class DirectPass:
     async def chunks(self) -> AsyncGenerator[Json]:
         unmarker = Unmarker() if self._prepared.marked and self._prepared.logged_reply is None else None
         first = await self._whole if self._whole else self._first
-        yield unmarker(first) if unmarker else first
+        yield await off_the_loop(size_of(first), unmarker, first) if unmarker else first
         if self._stream is None:
             yield first | {"choices": []}
         else:
@@ -64,7 +65,7 @@ class DirectPass:
     async def complete(self, body: Json) -> Json:
         """A further completion from the same model."""
         completion = await self._engine.with_readout(None).complete(body)
-        return Unmarker()(completion) if self._prepared.marked else completion
+        return await off_the_loop(size_of(completion), Unmarker(), completion) if self._prepared.marked else completion
 
     def _body(self) -> Json:
         """The caller's request, with the logprobs that the signals need. `delivery.cleaned` takes them out again."""
@@ -77,9 +78,10 @@ class DirectPass:
         return body | {"include_reasoning": True} if chat.hides_reasoning else body
 
     async def _scored(self, reply: str) -> Json:
+        reply = await off_the_loop(len(reply), self._prepared.escaper.text, reply)
         choice: Json = {"index": 0, "message": {"role": "assistant", "content": reply}, "finish_reason": "stop"}
         # Markup changes how likely each token is, and says nothing of whether the reply is right.
-        if text := reply if self._prepared.policy.is_structured else plain(reply):
+        if text := reply if self._prepared.policy.is_structured else await off_the_loop(len(reply), plain, reply):
             entries, states = await self._engine.score_reply(self._prepared.chat.body, text, TOP_LOGPROBS)
             choice |= {"logprobs": {"content": entries}, STATES: states}
         return {"choices": [choice]}

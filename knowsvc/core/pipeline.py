@@ -1,5 +1,6 @@
 """One request, from its lease to its last event. Whole replies, streams and scored replies all come through here."""
 
+import asyncio
 import secrets
 import time
 from collections import defaultdict
@@ -9,6 +10,7 @@ from contextlib import AbstractAsyncContextManager, aclosing
 from knowsvc.chat.draft import Draft
 from knowsvc.chat.request import usage
 from knowsvc.common import logs
+from knowsvc.common.threads import off_the_loop, size_of
 from knowsvc.core import delivery, reusing, verdicts
 from knowsvc.core.events import Delta, Event, Request, Started, Usage, Verdict, Withheld
 from knowsvc.core.filing import Filing
@@ -22,6 +24,10 @@ from knowsvc.releases.serving import Releases
 from knowsvc.review.service import ReviewService
 
 Lease = AbstractAsyncContextManager[LoadedRelease]
+# In characters. A longer request is held against the model's context before any time is spent on reading it.
+_SURELY_READABLE = 32_000
+# The pieces of a stream that was held are sent this many at a time, and other requests have a turn between.
+_BURST = 100
 
 
 class Pipeline:
@@ -29,17 +35,21 @@ class Pipeline:
 
     def __init__(self, engine: Engine, releases: Releases, reviews: ReviewService) -> None:
         self.preparer = Preparer(engine, reviews.settings)
+        self._engine = engine
         self._releases = releases
         self._reviews = reviews
 
     async def run(self, request: Request, lease: Lease | None = None) -> AsyncGenerator[Event]:
         """Closing the generator cancels every pass. Without a `lease`, the request's own release answers."""
+        size = size_of(request.chat.body, request.logged_reply)
+        if size > _SURELY_READABLE:
+            await self._engine.check_length(request.chat.body, request.logged_reply)
         async with lease or self._releases.lease(request.options.release, request.profile) as release:
-            prepared = self.preparer.prepare(request, release)
+            prepared = await off_the_loop(size, self.preparer.prepare, request, release)
             completion_id = f"{request.id_prefix}{secrets.token_hex(16)}"
             started = Started(completion_id, int(time.time()), prepared.model_name, release.id)
             logs.completion_id.set(started.id)
-            filing = Filing(self._reviews, request, started.id, prepared)
+            filing = await off_the_loop(size, Filing, self._reviews, request, started.id, prepared)
             if decision := await reusing.earlier_decision(self._reviews.database, prepared, filing):
                 yield started
                 for event in await reusing.served_again(prepared, filing, decision):
@@ -76,10 +86,13 @@ async def _judged(
         for choice in chunk["choices"]:
             index = choice["index"]
             drafts[index].add(choice)
-            held[index].append(Delta(delivery.cleaned(choice, prepared.chat), chunk))
+            held[index].append(Delta(await delivery.cleaned(choice, prepared.chat), chunk))
             if choice.get("finish_reason") or not prepared.chat.streams:
-                for event in await _settled(prepared, passes, filing, drafts.pop(index), held.pop(index), released):
+                events = await _settled(prepared, passes, filing, drafts.pop(index), held.pop(index), released)
+                for count, event in enumerate(events, 1):
                     yield event
+                    if not count % _BURST:
+                        await asyncio.sleep(0)
             elif not holding:
                 yield held[index].pop()
     if drafts:
@@ -99,7 +112,8 @@ async def _settled(
     knowledge = await filing.file(index, knowledge, evidence)
     if knowledge.action in ("abstained", "sent_to_review"):
         return [Withheld(index, prepared.policy.message, delivery.without_text(knowledge))]
-    return [*pieces[:-1], Verdict(pieces[-1], prepared.in_callers_text(knowledge))]
+    knowledge = await off_the_loop(len(prepared.logged_reply or ""), prepared.in_callers_text, knowledge)
+    return [*pieces[:-1], Verdict(pieces[-1], knowledge)]
 
 
 async def _turned_away(

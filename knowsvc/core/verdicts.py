@@ -1,8 +1,8 @@
 """From evidence to a verdict. Nothing here runs a model, so a recording can be judged again."""
 
-import asyncio
 from collections.abc import Callable
 
+from knowsvc.common import threads
 from knowsvc.core import structured
 from knowsvc.core.policy import Policy
 from knowsvc.protocol import Knowledge, Reason, Sentence, Support
@@ -12,9 +12,6 @@ from knowsvc.signals.tokens import mean_logprob
 from knowsvc.tasks import chat
 from knowsvc.text.refusals import declines, voices_doubt
 from knowsvc.text.words import Span
-
-_FEW_TOKENS = 256
-_FEW_CHARACTERS = 4000
 
 
 def judge(evidence: Evidence, policy: Policy) -> Knowledge:
@@ -26,9 +23,9 @@ def judge(evidence: Evidence, policy: Policy) -> Knowledge:
 
 async def off_the_loop(work: Callable[..., Knowledge], evidence: Evidence, *arguments: object) -> Knowledge:
     """`judge` or `explained`, in a thread where the texts are long enough to keep other requests waiting."""
-    if len(evidence.draft.entries) <= _FEW_TOKENS and sum(map(len, evidence.prompt.texts)) <= _FEW_CHARACTERS:
-        return work(evidence, *arguments)
-    return await asyncio.to_thread(work, evidence, *arguments)
+    prompt = evidence.prompt
+    asked = threads.size_of(prompt.messages, prompt.documents, prompt.choices, prompt.schema, prompt.functions)
+    return await threads.off_the_loop(max(asked, evidence.draft.size), work, evidence, *arguments)
 
 
 def explained(evidence: Evidence, policy: Policy, whole: Knowledge) -> Knowledge:

@@ -10,10 +10,11 @@ from typing import Any, NamedTuple, Protocol, Self
 import numpy as np
 
 from knowsvc.chat.prompts import shown_tools
+from knowsvc.chat.request import text_of
 from knowsvc.chat.states import Readout, States
 from knowsvc.common.identity import ModelIdentity
 from knowsvc.engines import layers
-from knowsvc.errors import ReleaseError, RequestError
+from knowsvc.errors import PromptTooLongError, ReleaseError, RequestError
 from knowsvc.protocol import Json
 
 # vLLM shows only the likeliest tokens, so every engine looks this far and no further.
@@ -25,6 +26,8 @@ HELLO: Json = {"messages": [{"role": "user", "content": "Hello"}], **ONE_TOKEN}
 # What `load_adapter` returns. Only the engine that made one looks inside it.
 Adapter = Any
 
+# Four times what English takes, and twice what deeply indented code does.
+_CHARACTERS_PER_TOKEN = 16
 _CANNOT_CHANGE = "it changes the model, and this engine can only swap calibrations"
 
 
@@ -52,6 +55,8 @@ class ServedModel:
     state_width: int = 0
     # Where there are no states, one sentence on why, and on what would help.
     no_states: str | None = None
+    # The tokens of a prompt and its answer together, where the engine tells.
+    context_length: int | None = None
 
     @property
     def has_states(self) -> bool:
@@ -126,6 +131,14 @@ class Engine(ABC):
         context = shown_tools(request) | {name: request[name] for name in request if name in names}
         return int(((await self.complete(context | ONE_TOKEN)).get("usage") or {}).get("prompt_tokens", 0))
 
+    async def check_length(self, request: Json, reply: str | None = None) -> None:
+        """Raise `PromptTooLongError` for a request that is plainly too long, at little cost in time or memory."""
+        if self.model.context_length and "truncate_prompt_tokens" not in request:
+            # A template may leave out the reasoning of earlier answers.
+            read = (text_of(message) for message in request["messages"] if message["role"] != "assistant")
+            if (length := sum(map(len, read)) + len(reply or "")) > _CHARACTERS_PER_TOKEN * self.model.context_length:
+                raise too_long(self.model.context_length, f"have {length} characters")
+
     async def check_health(self) -> None:
         """Raise `EngineError` unless the engine can answer."""
         return
@@ -168,6 +181,11 @@ class Engine(ABC):
     def training_room(self) -> TrainingRoom:
         """Raises `RequestError`, with what to set, where this engine cannot train beside live requests."""
         raise RequestError("This engine cannot load adapters, so nothing can be trained on it", code="cannot_train")
+
+
+def too_long(context_length: int, what_messages_do: str) -> PromptTooLongError:
+    limit = f"This model's maximum context length is {context_length} tokens"
+    return PromptTooLongError(f"{limit}, but the messages {what_messages_do}")
 
 
 def group_logprob(logprobs: Mapping[int, float], group: Collection[int]) -> float:

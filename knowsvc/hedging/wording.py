@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass
 
+from knowsvc.common.threads import off_the_loop
 from knowsvc.hedging.phrasing import Phrasing
 from knowsvc.protocol import Knowledge, Sentence
 from knowsvc.text.sentences import Piece, is_json, split
@@ -12,6 +13,8 @@ from knowsvc.text.sentences import Piece, is_json, split
 Rewriter = Callable[[str, str], Awaitable[str | None]]
 # Each is a request to the engine. Further sentences get the plain wording.
 _MOST_REWRITES = 16
+# In characters. No model would write a longer sentence again word for word.
+_LONGEST_REWRITE = 2000
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,7 @@ async def hedge(
     rewrite: Rewriter,
 ) -> tuple[str, list[Sentence]]:
     """The content in words that fit, and its sentences as they then stand. The answer begins at `start`."""
-    pieces = split(content, start)
+    pieces = await off_the_loop(len(content), split, content, start)
     doubted = [
         (piece, sentence.confidence)
         for piece, sentence in zip(pieces, sentences or (), strict=False)
@@ -41,12 +44,8 @@ async def hedge(
     if not pieces or is_json(content[start:]):
         edits = []
     elif doubted:
-        edits = await asyncio.gather(
-            *(
-                _edit(content, piece, confidence, phrasing, rewrite if number < _MOST_REWRITES else None)
-                for number, (piece, confidence) in enumerate(doubted)
-            )
-        )
+        edits = await asyncio.gather(*(_edit(content, *each, phrasing, rewrite) for each in doubted[:_MOST_REWRITES]))
+        edits += [await _edit(content, *each, phrasing, None) for each in doubted[_MOST_REWRITES:]]
     elif knowledge.knows:
         edits = []
     elif pieces[0].is_prose and pieces[0].start == start:
@@ -61,7 +60,7 @@ async def hedge(
     worded = (
         "".join(content[at : edit.start] + edit.text for at, edit in kept) + content[edits[-1].end if edits else 0 :]
     )
-    return worded, list(_moved(sentences or (), edits, worded))
+    return worded, await off_the_loop(len(content), list, _moved(sentences or (), edits, worded))
 
 
 def _is_sure(confidence: float | None, threshold: float | None) -> bool:
@@ -72,7 +71,8 @@ async def _edit(
     content: str, piece: Piece, confidence: float | None, phrasing: Phrasing, rewrite: Rewriter | None
 ) -> _Edit:
     band, sentence = phrasing.band(confidence), content[piece.start : piece.end]
-    if rewrite and band.rewrite and "`" not in sentence and (text := await rewrite(sentence, band.rewrite)):
+    may_change = "`" not in sentence and len(sentence) <= _LONGEST_REWRITE
+    if rewrite and band.rewrite and may_change and (text := await rewrite(sentence, band.rewrite)):
         return _Edit(piece.start, piece.end, text, inline=True)
     return _Edit(piece.start, piece.start, band.lead + ("" if band.lead[-1] in "：，。" else " "), inline=True)
 

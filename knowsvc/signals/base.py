@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
 
 from knowsvc.chat.draft import Draft, Token
@@ -11,6 +10,7 @@ from knowsvc.chat.leaves import Leaf, call_leaves, json_leaves
 from knowsvc.chat.passages import Passage
 from knowsvc.chat.request import ChatRequest
 from knowsvc.chat.states import States
+from knowsvc.common.threads import cached_property
 from knowsvc.engines.base import Engine
 from knowsvc.protocol import Abstention, Json, Reason, TaskName
 from knowsvc.signals.probes import Probes

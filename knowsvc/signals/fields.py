@@ -5,11 +5,11 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from types import MappingProxyType
 
 from knowsvc.chat.draft import Draft, Token, token_text
 from knowsvc.chat.leaves import Leaf
+from knowsvc.common.threads import cached_property
 from knowsvc.signals.base import Claim, Evidence, Offer, Signals, Source, Unscorable
 from knowsvc.signals.tokens import TOP_K, damped, held, is_logprob, tail_mass
 from knowsvc.tasks import Prompt

@@ -4,12 +4,12 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Self
 
 from knowsvc.chat.draft import Draft
 from knowsvc.chat.passages import Passage, Reading, document_text
 from knowsvc.chat.request import ChatRequest, text_of
+from knowsvc.common.threads import cached_property
 from knowsvc.protocol import Json, TaskName
 from knowsvc.text import sentences
 from knowsvc.text.courtesies import is_courtesy

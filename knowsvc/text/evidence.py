@@ -4,9 +4,9 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property
 from itertools import pairwise
 
+from knowsvc.common.threads import cached_property
 from knowsvc.text.terms import Term, terms, unit_of
 
 # A passage is no Markdown reply, and may be long, so a plain pattern finds the ends of its sentences.

@@ -16,6 +16,10 @@ _JSON = json.JSONDecoder()
 _TASK = re.compile(r"(?:\[[ xX]\] +)?")
 # A year that opens an answer is no list item's number.
 _YEAR = re.compile(r"[0-9]{3,}[.)]")
+# In characters. sentencex takes a time that grows with the square of its text, and stops every other thread meanwhile.
+_WINDOW = 8000
+# Each bracket that opens no whole JSON costs a reading of the text. After this many, the rest are taken for prose.
+_MOST_FAILURES = 100
 
 
 class Piece(NamedTuple):
@@ -60,15 +64,18 @@ def _joined(pieces: list[Piece], text: str) -> list[Piece]:
 
 
 def _verbatim(text: str) -> Iterator[tuple[int, int]]:
-    end = 0
+    end = failures = 0
     while opening := _VERBATIM.search(text, end):
         end = opening.end()
         if opening[0] == "$$":
-            end = text.find("$$", end) + 2 if "$$" in text[end:] else len(text)
+            end = closing + 2 if (closing := text.find("$$", end)) >= 0 else len(text)
+        elif failures == _MOST_FAILURES:
+            continue
         else:
             try:
                 end = _JSON.raw_decode(text, opening.start())[1]
             except (ValueError, RecursionError):
+                failures += 1
                 continue
         yield opening.start(), end
 
@@ -94,9 +101,25 @@ def _sentences(text: str, block: Piece) -> Iterator[Piece]:
         yield block
         return
     masked = _INLINE_CODE.sub(lambda code: "X" * len(code[0]), text[block.start : block.end])
-    # Its English rules also end a sentence at other scripts' stops, and the others would split "Dr. No".
-    for found in sentencex.get_sentence_boundaries("en", masked.encode(errors="replace").decode()):
-        yield Piece(block.start + found["start_index"], block.start + found["end_index"], is_prose=True)
+    for start, end in _boundaries(masked.encode(errors="replace").decode()):
+        yield Piece(block.start + start, block.start + end, is_prose=True)
+
+
+def _boundaries(paragraph: str) -> Iterator[tuple[int, int]]:
+    """A long paragraph is read a window at a time. A window's last sentence may go on, so the next one starts there."""
+    at, begun = 0, None
+    while at < len(paragraph):
+        # Its English rules also end a sentence at other scripts' stops, and the others would split "Dr. No".
+        found = sentencex.get_sentence_boundaries("en", paragraph[at : at + _WINDOW])
+        spans = [(at + each["start_index"], at + each["end_index"]) for each in found] or [(at, at + _WINDOW)]
+        if begun is not None:
+            spans[0] = (begun, spans[0][1])
+        if at + _WINDOW >= len(paragraph):
+            yield from spans
+            return
+        yield from spans[:-1]
+        begun = spans[-1][0]
+        at = begun if spans[1:] else at + _WINDOW
 
 
 def _trimmed(text: str, piece: Piece) -> Piece:

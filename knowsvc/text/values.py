@@ -3,9 +3,9 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from itertools import pairwise
 
+from knowsvc.common.threads import cached_property
 from knowsvc.text.dates import Date, agree, dates_in, read_date, readings
 from knowsvc.text.terms import terms
 from knowsvc.text.words import words

@@ -6,6 +6,7 @@ import functools
 import weakref
 from collections.abc import AsyncGenerator, Collection, Sequence
 from contextlib import aclosing
+from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
@@ -23,6 +24,7 @@ from knowsvc.engines.base import (
     TrainingRoom,
     group_logprob,
     logprob_entry,
+    too_long,
 )
 from knowsvc.engines.describe import describe
 from knowsvc.engines.local import adapters, loading
@@ -38,7 +40,7 @@ from knowsvc.engines.local.tools import calls_in
 from knowsvc.engines.local.worker import Worker
 from knowsvc.engines.lora import Lora
 from knowsvc.engines.time_sharing import TimeSharing
-from knowsvc.errors import NotFoundError, PromptTooLongError
+from knowsvc.errors import NotFoundError
 from knowsvc.protocol import SAMPLES, Json
 from knowsvc.settings import Settings
 
@@ -68,6 +70,7 @@ class LocalEngine(Engine):
         capacity = max(16, min(_MOST_SLOTS, int(settings.kv_cache_gib * 2**30) // loading.bytes_per_token(model)))
         trained_length = getattr(model.config.get_text_config(), "max_position_embeddings", capacity)
         self.context_length: int = min(trained_length, settings.max_model_len or capacity, capacity)
+        self.model = replace(self.model, context_length=self.context_length)
         runner = best_runner(model, capacity)
         budget = _CPU_PROMPT_BUDGET if model.device.type == "cpu" else _GPU_PROMPT_BUDGET
         if not runner.shares_prefixes:
@@ -109,6 +112,10 @@ class LocalEngine(Engine):
 
     async def count_prompt(self, request: Json) -> int:
         return len(await self._prompt(Options.parse(request)))
+
+    async def check_length(self, request: Json, reply: str | None = None) -> None:
+        await super().check_length(request, reply)
+        await self._prompt(Options.parse(request), reply)
 
     async def complete(self, request: Json) -> Json:
         options = Options.parse({**request, "stream_options": {"include_usage": True}})
@@ -217,12 +224,9 @@ class LocalEngine(Engine):
         if options.model is not None and options.model not in self.model.names:
             message = f"The model {options.model!r} does not exist. This server has {self.model.names[0]!r}"
             raise NotFoundError(message, param="model", code="model_not_found")
-        tokens = await asyncio.to_thread(encode_chat, self.tokenizer, options, reply)
+        tokens = await asyncio.to_thread(encode_chat, self.tokenizer, options, reply, self.context_length)
         if len(tokens) + room > self.context_length:
-            raise PromptTooLongError(
-                f"This model's maximum context length is {self.context_length} tokens, "
-                f"but the messages take {len(tokens)} and the answer up to {room}"
-            )
+            raise too_long(self.context_length, f"take {len(tokens)} and the answer up to {room}")
         return tokens
 
     def _sampling(self, options: Options, index: int) -> Sampling:

@@ -1,5 +1,6 @@
 """From messages to tokens, and from tokens back to text."""
 
+import functools
 import inspect
 import json
 from typing import Any
@@ -8,12 +9,18 @@ from jinja2 import TemplateError
 from tokenizers.decoders import DecodeStream
 
 from knowsvc.chat.request import text_of
+from knowsvc.engines.base import too_long
 from knowsvc.engines.local.options import Options, unsupported
 from knowsvc.errors import RequestError
 from knowsvc.protocol import Json
 
+# In characters.
+_PIECE = 16_000
+# A cut through a word or a special token adds fewer tokens than this.
+_TOKENS_PER_CUT = 32
 
-def encode_chat(tokenizer: Any, options: Options, reply: str | None = None) -> list[int]:
+
+def encode_chat(tokenizer: Any, options: Options, reply: str | None = None, context: int | None = None) -> list[int]:
     """The prompt's tokens, followed by those of `reply` if there is one."""
     variables = options.template_variables
     if reserved := variables.keys() & inspect.signature(tokenizer.apply_chat_template).parameters.keys():
@@ -26,8 +33,18 @@ def encode_chat(tokenizer: Any, options: Options, reply: str | None = None) -> l
         )
     except (TemplateError, TypeError, ValueError) as error:
         raise RequestError(f"The model's chat template refused the messages: {error}", param="messages") from None
-    tokens: list[int] = tokenizer.encode(prompt + (reply or ""), add_special_tokens=False, verbose=False)
-    return tokens
+    return _encode(tokenizer, prompt + (reply or ""), context)
+
+
+def _encode(tokenizer: Any, text: str, context: int | None) -> list[int]:
+    """Tokenising takes 700 bytes a character. So a long text is first counted in pieces, until the context is full."""
+    encode, count = functools.partial(tokenizer.encode, add_special_tokens=False, verbose=False), 0
+    if context and len(text) > max(context, _PIECE):
+        for start in range(0, len(text), _PIECE):
+            count += len(encode(text[start : start + _PIECE])) - _TOKENS_PER_CUT
+            if count > context:
+                raise too_long(context, f"take more than that in their first {start + _PIECE} characters")
+    return list(encode(text))
 
 
 def _plain(message: Json, has_developer: bool) -> Json:

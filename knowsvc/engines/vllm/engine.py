@@ -6,6 +6,7 @@ import functools
 import secrets
 from collections.abc import AsyncGenerator, Collection, Sequence
 from contextlib import aclosing, nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -58,6 +59,7 @@ class VllmEngine(Engine):
             chat_template=chat.template,
             cache_dir=client.vllm_config.load_config.download_dir,
         )
+        self.model = replace(self.model, context_length=config.max_model_len)
         self._readouts = states.Readouts(client)
         self._readout: Readout | None = None
 

@@ -2,7 +2,9 @@
 
 import asyncio
 import logging
+import re
 from collections.abc import Awaitable, Callable, Coroutine, Mapping
+from itertools import islice
 from typing import Any, TypeVar
 
 from fastapi import Request, Response
@@ -15,6 +17,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
 
+from knowsvc.common import telemetry
 from knowsvc.errors import KnowsvcError, RequestError
 from knowsvc.protocol import Json, invalid_field
 
@@ -26,6 +29,9 @@ _ERROR_HEADERS = {
     429: {"retry-after": "1"},
     503: {"retry-after": "5"},
 }
+# Once it is parsed, a body of tiny values takes 30 times its size in memory. These are counted before that.
+_PART = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|[,\[{]')
+_MOST_PARTS = 500_000
 
 
 def route_path(scope: Scope) -> str:
@@ -35,13 +41,23 @@ def route_path(scope: Scope) -> str:
 
 
 async def read_json(request: Request) -> Json:
+    sent = await request.body()
+    if len(sent) > _MOST_PARTS:
+        await asyncio.to_thread(_check_parts, sent)
     try:
-        body = from_json(await request.body(), allow_inf_nan=False, cache_strings="keys")
+        body = from_json(sent, allow_inf_nan=False, cache_strings="keys")
     except ValueError as error:
         raise RequestError(f"The body is not valid JSON: {error}") from None
     if not isinstance(body, dict):
         raise RequestError("The body must be a JSON object")
     return body
+
+
+def _check_parts(sent: bytes) -> None:
+    if next(islice(_PART.finditer(sent), _MOST_PARTS, None), None):
+        telemetry.over_limit.labels("body").inc()
+        message = f"The body's JSON is over the limit of {_MOST_PARTS} strings, commas and opening brackets"
+        raise RequestError(message, code="body_too_large", status=413)
 
 
 def json_response(body: Json, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:

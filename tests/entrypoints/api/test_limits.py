@@ -74,6 +74,13 @@ def test_a_stream_that_is_never_read_is_ended_before_a_swap_would_give_up(path):
         servers.wait_until(lambda: http.post(CHAT, json=request()).status_code == 200, seconds=20)
 
 
+def test_a_body_of_too_many_values_is_refused_but_commas_in_its_text_do_not_count():
+    with serving() as http:
+        refused = http.post(CHAT, json=request(extra=[[]] * 300_000))
+        assert (refused.status_code, refused.json()["error"]["code"]) == (413, "body_too_large")
+        assert http.post(CHAT, json=request(extra='",[' * 300_000)).status_code == 200
+
+
 def test_no_other_origin_is_allowed_by_default():
     with serving() as http:
         headers = {"origin": servers.PAGE_ORIGIN, "access-control-request-method": "POST"}

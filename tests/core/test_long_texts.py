@@ -1,0 +1,119 @@
+"""Long prompts and answers are refused cheaply, or read in linear time while other requests go on."""
+
+import asyncio
+import random
+import re
+import threading
+from contextlib import closing
+from dataclasses import replace
+
+import pytest
+
+from knowsvc.chat.escaping import Escaper
+from knowsvc.core import prepared
+from knowsvc.core.service import Service
+from knowsvc.engines.local.engine import LocalEngine
+from knowsvc.errors import PromptTooLongError
+from knowsvc.hedging import wording
+from knowsvc.settings import Settings
+from knowsvc.tasks import base
+from knowsvc.text import sentences
+from tests.support import chat
+from tests.support.chat import request, user
+from tests.support.scripted import ScriptedEngine
+
+HUGE = "Why is that so? " * 2**18
+
+
+@pytest.mark.parametrize("role", ["user", "assistant", "reply"])
+async def test_the_local_engine_refuses_a_huge_text_before_it_is_read_or_tokenised(tiny, monkeypatch, role):
+    monkeypatch.setattr(prepared, "detect", lambda _: pytest.fail("The prompt was read"))
+    with closing(LocalEngine(Settings(model=tiny))) as engine:
+        service, encode, lengths = Service(engine, Settings()), engine.tokenizer.encode, []
+        monkeypatch.setattr(
+            engine.tokenizer, "encode", lambda text, **how: lengths.append(len(text)) or encode(text, **how)
+        )
+        with pytest.raises(PromptTooLongError, match=f"is {engine.context_length} tokens"):
+            if role == "reply":
+                await chat.score(service, request(), HUGE)
+            else:
+                await chat.complete(service, request([*user("Hi"), {"role": role, "content": HUGE}, *user("So?")]))
+    assert sum(lengths) < 50_000
+
+
+async def test_any_engine_that_tells_its_context_refuses_by_length_unless_it_is_to_truncate():
+    engine = ScriptedEngine()
+    engine.model = replace(engine.model, context_length=2000)
+    service, body = Service(engine, Settings()), request(HUGE[:40_000], abstention={"mode": "off"})
+    with pytest.raises(PromptTooLongError, match="have 40000 characters"):
+        await chat.complete(service, body)
+    assert not engine.requests
+    assert await chat.complete(service, body | {"truncate_prompt_tokens": 100})
+
+
+@pytest.mark.parametrize(("module", "name"), [(base, "Reading"), (Escaper, "text"), (wording, "split")])
+async def test_a_short_request_is_answered_while_a_long_one_is_read(monkeypatch, module, name):
+    engine, work, reading, answered = ScriptedEngine(), getattr(module, name), threading.Event(), threading.Event()
+    service, hedged = Service(engine, Settings()), {"mode": "hedge", "min_confidence": 1}
+
+    def held_up(*arguments, **options):
+        if any(isinstance(each, str) and len(each) > 4000 for each in arguments):
+            reading.set()
+            assert answered.wait(10)
+        return work(*arguments, **options)
+
+    monkeypatch.setattr(module, name, held_up)
+    engine.say({"content": "It is in Paris. " * 300})
+    long = asyncio.create_task(chat.complete(service, request(HUGE[:5000], abstention=hedged)))
+    assert await asyncio.to_thread(reading.wait, 10)
+    engine.say({"content": "Paris"})
+    await chat.complete(service, request(abstention=hedged))
+    answered.set()
+    await long
+
+
+async def test_a_long_stream_that_was_held_gives_other_requests_turns():
+    engine, sent, seen = ScriptedEngine(), [], set()
+    engine.say(*[{"content": " word"}] * 1000)
+
+    async def other():
+        while True:
+            seen.add(len(sent))
+            await asyncio.sleep(0)
+
+    watching = asyncio.create_task(other())
+    body = request(stream=True, abstention={"mode": "abstain", "min_confidence": 0})
+    async for chunk in chat.stream(Service(engine, Settings()), body):
+        sent.append(chunk)
+    watching.cancel()
+    assert len(sent) > 1000 and len(seen) >= 10
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_paragraph_that_is_read_in_windows_has_the_same_sentences(monkeypatch, seed):
+    parts = [
+        "Dr. No lives at No. 5. ",
+        "他住在北京。",
+        "Is it 3.5? ",
+        "It goes on" + " and on" * 40 + ". ",
+        "很长" * 150 + "！",
+    ]
+    text = "".join(random.Random(seed).choices(parts, k=50))
+    whole = sentences.split(text[: sentences._WINDOW])
+    monkeypatch.setattr(sentences, "_WINDOW", 211)
+    assert len(whole) > 30 and sentences.split(text[:8000]) == whole
+
+
+def test_brackets_that_open_no_json_cost_a_bounded_number_of_readings(monkeypatch):
+    decode, tries = sentences._JSON.raw_decode, []
+    monkeypatch.setattr(sentences._JSON, "raw_decode", lambda *given: tries.append(1) or decode(*given))
+    assert sentences.split("Here: " + '["a" ' * 5000)
+    assert len(tries) == 100
+
+
+def test_every_special_token_is_escaped_even_where_they_overlap():
+    tokens, draw = ["<a>", "<ab>", "a><", "[.]", "\n\n", "x"], random.Random(0)
+    text = "".join(draw.choices([*tokens, *"<>ab[.]\n"], k=2000))
+    starts = "|".join(re.escape(token) for token in tokens if len(token) > 1)
+    assert Escaper(tokens).text(text) == re.sub(f"(?s)(?={starts}).", "\\g<0>\u200b", text)
+    assert Escaper([]).text(text) == text
