@@ -5,6 +5,7 @@ python -m benchmarks.review_store [--verdicts 1000000]
 
 import argparse
 import asyncio
+import random
 import statistics
 import tempfile
 import time
@@ -18,10 +19,11 @@ import sqlalchemy as sa
 from benchmarks.machine import hardware
 from knowsvc.core.service import Service
 from knowsvc.engines.local.engine import LocalEngine
-from knowsvc.review import queue
+from knowsvc.protocol import Json
+from knowsvc.review import listing, queue, reuse
 from knowsvc.review.database import Database
 from knowsvc.review.recorder import Recorder
-from knowsvc.review.records import new_review_id
+from knowsvc.review.records import Caller, fingerprint, new_review_id
 from knowsvc.review.tables import reviews, verdicts
 from knowsvc.settings import Settings
 from tests.support import chat
@@ -30,49 +32,113 @@ from tests.support.postgres import running_postgres
 from tests.support.records import record
 from tests.support.servers import SMALL_MODEL
 
-ROUNDS = 200
-CHUNK = 10_000
+ROUNDS = 100
+# Of each twenty items. The last profile is small, so that a query for it must not wade through the others.
+PROFILES = ["default"] * 10 + ["support"] * 9 + ["sales"]
+ANYONE, LIMITED = Caller(sees_all=True), Caller(sees_all=True, profiles=("support", "sales"))
+Task = Callable[[sa.Connection], object]
 
 
-def fill(connection: sa.Connection, signals: dict[str, float]) -> None:
-    """Every tenth verdict is an open item."""
-    records = [record(0.3, None if number % 10 else "review", signals=signals) for number in range(CHUNK)]
-    connection.execute(sa.insert(verdicts), [each.verdict_row() for each in records])
-    connection.execute(sa.insert(reviews), [each.review_row(new_review_id()) for each in records if each.text])
+def fill(connection: sa.Connection, count: int, signals: dict[str, float]) -> None:
+    """Every tenth verdict has an item. The older half of those is decided, and a tenth are audits."""
+    sample, start = record(0.3, "review", signals=signals), time.time() - count
+    numbers = sa.select(sa.literal_column("0", sa.Integer).label("n")).cte("numbers", recursive=True)
+    numbers = numbers.union_all(sa.select(numbers.c.n + 1).where(numbers.c.n < count - 1))
+    row = {name: sa.literal(value, verdicts.c[name].type) for name, value in sample.verdict_row().items()}
+    row |= {"completion_id": "chatcmpl-" + sa.cast(numbers.c.n, sa.String), "created": numbers.c.n + start}
+    row["profile"] = sa.case(dict(enumerate(PROFILES)), value=numbers.c.n // 10 % len(PROFILES))
+    row["audited"] = numbers.c.n // 10 // len(PROFILES) % 10 == 0
+    connection.execute(sa.insert(verdicts).from_select(list(row), sa.select(*row.values())))
+
+    item = sample.review_row("")
+    rows = [item | _own_columns(number, start, decided=number < count // 20) for number in range(count // 10)]
+    connection.execute(sa.insert(reviews), rows)
+
+
+def _own_columns(number: int, start: float, *, decided: bool) -> Json:
+    created, is_audit, match = start + 10 * number, number // len(PROFILES) % 10 == 0, fingerprint(number)
+    decision = {"correct": False, "answer": "No.", "tool_calls": None, "for_anyone": True, "reviewer": "day"}
+    return {
+        "id": new_review_id(),
+        "completion_id": f"chatcmpl-{10 * number}",
+        "profile": PROFILES[number % len(PROFILES)],
+        "kind": "audit" if is_audit else "review",
+        "lane": int(is_audit),
+        "created": created,
+        "turn": created,
+        "status": "resolved" if decided else "open",
+        "resolved": created if decided else None,
+        "decisions": [decision | {"resolved_at": created}] if decided else None,
+        "match_key": match,
+        "reuse_key": match if decided else None,
+    }
+
+
+def tasks(count: int) -> dict[str, Task]:
+    """Each returns something true only if it found what it looked for."""
+
+    def page(caller: Caller, order: listing.Order = "oldest", **filters: str) -> Task:
+        wanted = listing.Filters(**filters)  # type: ignore[arg-type]
+        return lambda connection: len(listing.page(connection, caller, wanted, order, 50, "")["data"]) == 50
+
+    def find(connection: sa.Connection, *, known: bool) -> bool:
+        number = random.randrange(count // 20) + (0 if known else count)
+        return (reuse.find(connection, fingerprint(number), "someone") is not None) == known
+
+    return {
+        "listing the queue": page(ANYONE, status="open"),
+        "listing a small profile's": page(ANYONE, status="open", profile="sales"),
+        "listing a key's two profiles'": page(LIMITED, status="open"),
+        "listing the audits": page(ANYONE, status="open", kind="audit"),
+        "listing the history": page(ANYONE, "decided"),
+        "listing a key's history": page(LIMITED, "decided"),
+        "claiming": lambda connection: queue.claim(connection, ANYONE, 3600),
+        "claiming in a small profile": lambda connection: queue.claim(connection, ANYONE, 3600, "sales"),
+        "claiming in a key's two profiles": lambda connection: queue.claim(connection, LIMITED, 3600),
+        "finding an answer to reuse": partial(find, known=True),
+        "finding that there is none": partial(find, known=False),
+        "counting the queue": lambda connection: queue.summary(connection, ANYONE, None, None, None)["open"],
+        "searching in vain": lambda connection: not page(ANYONE, "decided", text="nowhere")(connection),
+    }
 
 
 async def seconds(work: Callable[[], Awaitable[object]]) -> float:
     start = time.perf_counter()
-    await work()
+    assert await work()
     return time.perf_counter() - start
 
 
 async def compare(name: str, small: Database, large: Database, count: int, signals: dict[str, float]) -> None:
-    for database, rows in ((small, count // 10), (large, count)):
-        for _ in range(rows // CHUNK):
-            await database.write(fill, signals)
-        if database.is_shared:  # Autovacuum would, within a minute.
-            await database.write(lambda connection: connection.exec_driver_sql("ANALYZE"))
-    for task, arguments in ((queue.claim, (300,)), (queue.page, ("open", 50, ""))):
-        calls = [partial(database.write, task, *arguments) for database in (small, large)]
+    """The two sizes take turns, so that other work on the machine slows both alike."""
+    sizes = {small: count // 10, large: count}
+    for database, rows in sizes.items():
+        await database.check()
+        with database._transaction(writes=True) as connection:  # No request's time limit fits this much work.
+            fill(connection, rows, signals)
+            if database.is_shared:  # Autovacuum would, within a minute.
+                connection.exec_driver_sql("ANALYZE")
+    for task in tasks(count):
+        method = Database.write if task.startswith("claiming") else Database.read
+        calls = [partial(method, database, tasks(rows)[task]) for database, rows in sizes.items()]
         pairs = [[await seconds(call) for call in calls] for _ in range(ROUNDS)]
         fewer, more = map(statistics.median, zip(*pairs, strict=True))
-        print(f"{name}, {task.__name__}: {1000 * fewer:.1f} ms, and {more / fewer:.2f}x with ten times the rows")
+        print(f"{name}, {task}: {1000 * fewer:.1f} ms, and {more / fewer:.2f}x with ten times the rows", flush=True)
 
 
 async def recording(database: Database, signals: dict[str, float]) -> float:
     """Seconds for each verdict, the write included, in the costliest case: a batch of one."""
     recorder = Recorder(database, max_open=1)
 
-    async def one() -> None:
+    async def one() -> bool:
         recorder.add(record(0.9, signals=signals))
         await recorder.flush()
+        return True
 
     return statistics.median([await seconds(one) for _ in range(ROUNDS)])
 
 
 async def main(count: int) -> None:
-    print(f"{count:,} verdicts and {count // 10:,} open items against a tenth of that, on {hardware()}")
+    print(f"{count:,} verdicts and {count // 10:,} items against a tenth of that, on {hardware()}")
     with tempfile.TemporaryDirectory() as scratch, running_postgres(fsync="on") as postgres:
         settings = Settings(model=SMALL_MODEL, home=Path(scratch))
         with closing(LocalEngine(settings)) as engine:

@@ -32,6 +32,12 @@ def found(connection: sa.Connection, query: sa.Select[Any], review_id: str) -> A
     return row
 
 
+def oldest_first(query: sa.Select[Any], status: str, after: str = "") -> sa.Select[Any]:
+    """The status is given as a range. Given one value, PostgreSQL walks all items by id, the resolved ones too."""
+    place = (reviews.c.status, reviews.c.id)
+    return query.where(sa.tuple_(*place) > (status, after), reviews.c.status <= status).order_by(*place)
+
+
 def change(connection: sa.Connection, review_id: str, **values: object) -> None:
     connection.execute(sa.update(reviews).where(reviews.c.id == review_id).values(**values))
 

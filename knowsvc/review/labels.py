@@ -12,10 +12,12 @@ from knowsvc.review.tables import labels, reviews, verdicts
 
 _item = reviews.alias("item")
 _OF_THE_VERDICT = (_item.c.completion_id == verdicts.c.completion_id) & (_item.c.choice == verdicts.c.choice)
-# An undecided audit's confidence is hidden from reviewers, on every route.
-UNDECIDED_AUDIT = verdicts.c.audited & sa.exists().where(
+# A count, since for an EXISTS PostgreSQL may first read every item.
+_UNDECIDED = sa.select(sa.func.count()).where(
     _OF_THE_VERDICT, _item.c.kind != "escalation", _item.c.status != "resolved"
-).correlate(verdicts)
+)
+# An undecided audit's confidence is hidden from reviewers, on every route.
+UNDECIDED_AUDIT = verdicts.c.audited & (_UNDECIDED.correlate(verdicts).scalar_subquery() > 0)
 # Feedback on a withheld answer is about the message that replaced the draft, and on a reused one about a person's.
 _DELIVERED = verdicts.c.knowledge["action"].as_string().in_(["answered", "hedged"])
 ABOUT_THE_DRAFT = (labels.c.source != "feedback") | _DELIVERED

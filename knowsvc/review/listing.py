@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Literal
 
 import sqlalchemy as sa
@@ -29,7 +30,8 @@ class Filters:
     text: str | None = None
 
     def conditions(self) -> Iterator[sa.ColumnElement[bool]]:
-        for name in ("status", "kind", "profile", "reviewer", "correct"):
+        """All but the status and the profile, which choose the index that a page reads."""
+        for name in ("kind", "reviewer", "correct"):
             if (value := getattr(self, name)) is not None:
                 yield reviews.c[name] == value
         if self.user is not None:
@@ -40,18 +42,29 @@ class Filters:
 
 def page(connection: sa.Connection, caller: Caller, filters: Filters, order: Order, limit: int, after: str) -> Json:
     """`after` is the last page's `next`. It names a place and not a row, so it outlives an item that is erased."""
-    query = items.ITEMS.where(caller.may_use(reviews.c.profile), *filters.conditions())
-    if order == "oldest":
-        query = query.where(reviews.c.id > after).order_by(reviews.c.id)
+    query = items.ITEMS.where(*filters.conditions()).limit(limit + 1)
+    if order == "decided":
+        query = query.where(_decided_before(after), sa.literal(filters.status in (None, "resolved")))
+        query = query.order_by(reviews.c.resolved.desc(), reviews.c.id.desc())
+    elif filters.status:
+        query = items.oldest_first(query, filters.status, after)
     else:
-        query = query.where(_decided_before(after)).order_by(reviews.c.resolved.desc(), reviews.c.id.desc())
-    rows = connection.execute(query.limit(limit + 1)).all()
+        query = query.where(reviews.c.id > after).order_by(reviews.c.id)
+    rows = [row for within in _profiles(caller, filters.profile) for row in connection.execute(query.where(within))]
+    rows.sort(key=attrgetter("id") if order == "oldest" else attrgetter("resolved", "id"), reverse=order == "decided")
     following = None
     if len(rows) > limit:
         last = rows[limit - 1]
         following = last.id if order == "oldest" else f"{last.id}:{last.resolved!r}"
     data = [items.for_reviewer(row, caller) for row in rows[:limit]]
     return {"object": "list", "data": data, "has_more": following is not None, "next": following}
+
+
+def _profiles(caller: Caller, wanted: str | None) -> list[sa.ColumnElement[bool]]:
+    """A key's profiles are read one by one. Asked for several at once, SQLite sorts all their items."""
+    if caller.profiles is None:
+        return [reviews.c.profile == wanted if wanted else sa.true()]
+    return [reviews.c.profile == name for name in caller.profiles if wanted in (None, name)]
 
 
 def _decided_before(after: str) -> sa.ColumnElement[bool]:

@@ -82,6 +82,7 @@ reviews = Table(
     Index("reviews_in_turn", "status", "lane", "turn"),
     Index("reviews_in_profiles_turn", "profile", "status", "lane", "turn"),
     Index("reviews_by_decision", "resolved", "id"),
+    Index("reviews_by_profiles_decision", "profile", "resolved", "id"),
     Index("reviews_by_match", "match_key", "status"),
     Index("reviews_by_original", "answered_with"),
     Index("reviews_to_reuse", "reuse_key", "resolved"),

@@ -79,6 +79,7 @@ def test_the_history_is_searched_filtered_and_paged_from_the_latest_decision(dat
     assert found(q="aquí") == found(reviewer="night") == found(profile="sales") == [sales]
     assert found(q="100%") == found(correct=True) == [percent]
     assert found(q="content") == found(kind="audit") == found(q="_" * 30) == []
+    assert (found(order="decided", status="open"), found(status="claimed")) == ([], [])
     first = get(server, "/v1/reviews", "night", order="decided", limit=1)
     server.http("DELETE", f"/v1/reviews/{street}").raise_for_status()
     assert found(order="decided", after=first["next"]) == [percent, sales]

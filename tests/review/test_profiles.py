@@ -60,6 +60,28 @@ def test_a_reviewer_sees_nothing_of_a_profile_that_is_not_theirs(database_url, s
     assert get(server, item, "night")["status"] == "open"
 
 
+def test_a_key_with_two_profiles_pages_through_both_in_one_order(database_url, start):
+    path = Settings().config
+    path.write_text(path.read_text().replace('"NIGHT"}', '"NIGHT", profiles = ["sales", "support"]}'))
+    server, keys = start(), ["shop", "helpdesk", "app-key", "helpdesk", "shop", "shop", "helpdesk"]
+    ids = [item_for(server, f"Number {number}?", key, UNSURE) for number, key in enumerate(keys)]
+
+    def paged(after="", **filters):
+        page = get(server, "/v1/reviews", "night", limit=2, after=after, **filters)
+        return [ids.index(item["id"]) for item in page["data"]] + (
+            paged(page["next"], **filters) if page["next"] else []
+        )
+
+    assert paged() == paged(status="open") == [0, 1, 3, 4, 5, 6]
+    for number in (3, 0, 2, 6):
+        decide(server, ids[number], "No.", key="admin-key")
+    assert (paged(order="decided"), paged(status="open"), paged(status="open", profile="sales")) == (
+        [6, 0, 3],
+        [1, 4, 5],
+        [4, 5],
+    )
+
+
 def test_a_key_keeps_its_items_when_it_gets_a_name_and_when_it_rotates(start, monkeypatch):
     with monkeypatch.context() as before:
         before.delenv("KNOWSVC_CONFIG")

@@ -30,6 +30,7 @@ def upgrade() -> None:
     op.create_index("reviews_by_queue", "reviews", ["profile", "kind", "status"])
     op.create_index("reviews_in_profiles_turn", "reviews", ["profile", "status", "lane", "turn"])
     op.create_index("reviews_by_decision", "reviews", ["resolved", "id"])
+    op.create_index("reviews_by_profiles_decision", "reviews", ["profile", "resolved", "id"])
     op.create_index("reviews_by_match", "reviews", ["match_key", "status"])
     op.create_index("reviews_by_original", "reviews", ["answered_with"])
     op.create_index("reviews_to_reuse", "reviews", ["reuse_key", "resolved"])
