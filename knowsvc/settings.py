@@ -67,6 +67,7 @@ class Settings(BaseSettings):
 
     # Verdicts on record, and the review queue.
     database_url: SecretStr | None = None
+    database_timeout_seconds: Annotated[float, Field(gt=0, le=3600)] = 10
     audit_rate: Probability = 0.02
     lease_seconds: Annotated[float, Field(gt=0, le=86_400)] = 300
     max_open_reviews: Annotated[int, Field(ge=1)] = 100_000

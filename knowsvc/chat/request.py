@@ -6,10 +6,13 @@ from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
-from pydantic_core import from_json
+from pydantic_core import from_json, to_json
 
 from knowsvc.errors import RequestError
 from knowsvc.protocol import Json, invalid
+
+# A request's user and metadata are stored with each of its items, and sent with each webhook.
+_MAX_LABEL_BYTES = 2**16
 
 
 class _Open(BaseModel):
@@ -77,6 +80,9 @@ class ChatRequest:
             raise invalid(error) from None
         for name in (name for name in body if name.startswith("knowsvc_")):
             raise RequestError(f"{name[:100]}: unknown field", param=name[:100])
+        for name in ("user", "safety_identifier", "metadata"):
+            if name in body and len(to_json(body[name])) > _MAX_LABEL_BYTES:
+                raise RequestError(f"{name} is over the limit of {_MAX_LABEL_BYTES} bytes", param=name)
         if body.get("top_logprobs") and not body.get("logprobs"):
             raise RequestError("top_logprobs needs logprobs: true", param="top_logprobs")
         if "stream_options" in body and not body.get("stream"):

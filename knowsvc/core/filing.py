@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from knowsvc.common import logs, telemetry
+from knowsvc.common.threads import off_the_loop, size_of
 from knowsvc.core import drift, verdicts
 from knowsvc.core.events import Request
 from knowsvc.core.policy import Policy
@@ -49,6 +50,8 @@ class Filing:
         if self._policy.queues:
             database, retry_key = self._reviews.database, self._caller.retry_key(0)
             with _nothing_queued():
+                self._reviews.check_waiting()
+            with _nothing_queued(), self._reviews.set_aside():
                 if self._chat.streams:
                     await database.read(queue.check_room, self.profile.name, "review", self._max_open, retry_key)
                 else:
@@ -57,9 +60,9 @@ class Filing:
     async def file(self, choice: int, knowledge: Knowledge, evidence: Evidence | None = None) -> Knowledge:
         """The verdict to send. Where it has a `review_id`, that item is durable."""
         if knowledge.action == "sent_to_review":
-            text = replace(await self._text(knowledge, evidence), match_key=self.match_key)
+            text = await self._text(knowledge, evidence, self.match_key)
             record = replace(self._record(choice, knowledge), drawn_as="review", text=text)
-            with _nothing_queued():
+            with _nothing_queued(), self._reviews.set_aside():
                 review_id = await self._reviews.database.write(
                     queue.add, record, self._caller.retry_key(choice), self._max_open, self._reviews.subscribers
                 )
@@ -77,13 +80,14 @@ class Filing:
             )
         return knowledge
 
-    async def _text(self, knowledge: Knowledge, evidence: Evidence | None) -> Text:
+    async def _text(self, knowledge: Knowledge, evidence: Evidence | None, match_key: str | None = None) -> Text:
         body = self._chat.body
         details = {name: body[name] for name in REQUEST_PARTS if name in body}
         if evidence:
             details |= await _shown_of(evidence, self._policy, knowledge)
         draft = evidence.draft.answer if evidence else ""
-        return Text(self._chat.messages, draft, details, self.user, body.get("metadata"))
+        parts = (self._chat.messages, draft, details, self.user, body.get("metadata"))
+        return await off_the_loop(size_of(*parts), Text, *parts, match_key, self._completion_id)
 
     def _record(self, choice: int, knowledge: Knowledge) -> Record:
         # A reply that seemed to claim nothing is audited too, so that the claims among those show.

@@ -36,7 +36,7 @@ class Monitor:
     async def _of(self, profile: str) -> Readings:
         database, settings = self._reviews.database, self._reviews.settings
         release, since = self._releases.of(profile).id, self._reviews.live_since(settings.live_days)
-        sample = (await database.read(samples.by_release, since, profile, release)).get(release, samples.Sample())
+        sample = (await database.scan(samples.by_release, since, profile, release)).get(release, samples.Sample())
         waiting = await database.read(queue.waiting, profile)
         advisor = Advisor(profile, self._reviews.config.profiles[profile].audit_rate)
         return {

@@ -50,7 +50,7 @@ class Pipeline:
             started = Started(completion_id, int(time.time()), prepared.model_name, release.id)
             logs.completion_id.set(started.id)
             filing = await off_the_loop(size, Filing, self._reviews, request, started.id, prepared)
-            if decision := await reusing.earlier_decision(self._reviews.database, prepared, filing):
+            if decision := await reusing.earlier_decision(self._reviews, prepared, filing):
                 yield started
                 for event in await reusing.served_again(prepared, filing, decision):
                     yield event

@@ -11,17 +11,21 @@ from knowsvc.core.prepared import PreparedRequest
 from knowsvc.errors import UnavailableError
 from knowsvc.protocol import Json, Knowledge
 from knowsvc.review import reuse
-from knowsvc.review.database import Database
+from knowsvc.review.service import ReviewService
 
-# A mode that queues nothing does without the database, so it waits only this long for one that hangs.
+# A mode that queues nothing does without the database, so it waits only this long for one that hangs,
+# and not at all once that is known.
 _LOOKUP_SECONDS = 1
 
 
-async def earlier_decision(database: Database, prepared: PreparedRequest, filing: Filing) -> Json | None:
-    if filing.match_key is not None:
+async def earlier_decision(reviews: ReviewService, prepared: PreparedRequest, filing: Filing) -> Json | None:
+    queues = prepared.policy.queues
+    if filing.match_key is not None and (queues or not reviews.database.is_down):
         with suppress(UnavailableError, TimeoutError):
-            async with asyncio.timeout(None if prepared.policy.queues else _LOOKUP_SECONDS):
-                return await database.read(reuse.find, filing.match_key, filing.user)
+            reviews.check_waiting()
+            with reviews.set_aside():
+                async with asyncio.timeout(None if queues else _LOOKUP_SECONDS):
+                    return await reviews.database.read(reuse.find, filing.match_key, filing.user)
     return None
 
 

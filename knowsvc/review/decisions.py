@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import sqlalchemy as sa
-from pydantic_core import from_json
+from pydantic_core import from_json, to_json
 
 from knowsvc.errors import RequestError
 from knowsvc.protocol import Json
@@ -14,6 +14,7 @@ from knowsvc.review.outbox import NOBODY, Subscribers
 from knowsvc.review.records import Caller, fingerprint, searchable
 from knowsvc.review.tables import reviews
 
+_MAX_DECISIONS_MIB = 16
 _RULING = ("correct", "answer", "tool_calls", "for_anyone")
 _UNDECIDED = dict.fromkeys(("correct", "answer", "reviewer", "resolved", "answered_with"))
 
@@ -58,6 +59,9 @@ def amend(
         raise RequestError(message, code="not_your_decision", status=403)
     if _rules_alike(made, items.decision_of(row)):
         return _reply(connection, row, caller)
+    if len(to_json([row.decisions, made])) > _MAX_DECISIONS_MIB * 2**20:
+        message = f"This item's decisions would be over the limit of {_MAX_DECISIONS_MIB} MiB together"
+        raise RequestError(message, code="item_too_large", status=413)
     return _decide(connection, row, caller, made, subscribers)
 
 
@@ -85,7 +89,7 @@ def _write(connection: sa.Connection, row: Any, made: Json, subscribers: Subscri
         holder=None,
         resolved=made["resolved_at"],
         decisions=decisions,
-        words=searchable(row.words, made["answer"], made["tool_calls"]),
+        words=f"{row.words or ''}\n{searchable([made['answer'], made['tool_calls']])}",
         **values,
     )
     if row.kind != "audit":
@@ -133,7 +137,7 @@ def _made(row: Any, caller: Caller, decision: Decision) -> Json:
 def _checked_call(row: Any, at: int, call: Json) -> Json:
     """The application will run this call, so it must name one of its tools and have whole arguments."""
     function, param = call["function"], f"tool_calls.{at}.function"
-    tools = (each.get("function") for each in (row.details or {}).get("tools", ()))
+    tools = (each.get("function") for each in (row.parts or {}).get("tools", ()))
     offered = [str(tool.get("name")) for tool in tools if isinstance(tool, dict)]
     if function["name"] not in offered:
         raise RequestError(f"{param}.name: the request offers {', '.join(offered) or 'no tool'}", param=f"{param}.name")

@@ -2,7 +2,7 @@
 
 import sqlalchemy as sa
 
-from knowsvc.review import items, labels
+from knowsvc.review import conversations, items, labels
 from knowsvc.review.records import Caller
 from knowsvc.review.tables import labels as label_table
 from knowsvc.review.tables import reviews, verdicts
@@ -17,14 +17,21 @@ def completion(connection: sa.Connection, completion_id: str, caller: Caller) ->
     found = labels.verdicts_of(connection, completion_id, caller).values()
     named = [knowledge["review_id"] for knowledge in found if knowledge["action"] != "reused"]
     first_tries = sa.select(reviews.c.completion_id, reviews.c.choice).where(reviews.c.id.in_([*filter(None, named)]))
-    connection.execute(sa.delete(verdicts).where(sa.tuple_(*verdicts.primary_key).in_(first_tries)))
-    connection.execute(sa.delete(verdicts).where(verdicts.c.completion_id == completion_id))
+    _delete_verdicts(connection, sa.tuple_(*verdicts.primary_key).in_(first_tries))
+    _delete_verdicts(connection, verdicts.c.completion_id == completion_id)
 
 
 def review(connection: sa.Connection, review_id: str, caller: Caller) -> None:
-    item = items.get(connection, review_id, caller)
-    own = (verdicts.c.completion_id == item["completion_id"], verdicts.c.choice == item["choice"])
-    connection.execute(sa.delete(verdicts).where(*own))
+    item = items.found(connection, items.OUTCOMES.where(caller.may_see()), review_id)
+    _delete_verdicts(connection, (verdicts.c.completion_id == item.completion_id) & (verdicts.c.choice == item.choice))
+
+
+def _delete_verdicts(connection: sa.Connection, which: sa.ColumnElement[bool]) -> None:
+    """The lock keeps a new item from joining a verdict meanwhile, whose conversation would then be left behind."""
+    locking = sa.select(*verdicts.primary_key).where(which).order_by(*verdicts.primary_key).with_for_update()
+    for key in connection.execute(locking).mappings().all():
+        conversations.delete_items(connection, sa.and_(*(reviews.c[name] == value for name, value in key.items())))
+        connection.execute(sa.delete(verdicts).filter_by(**key))
 
 
 def older_than(connection: sa.Connection, cutoff: float) -> int:
@@ -37,8 +44,6 @@ def older_than(connection: sa.Connection, cutoff: float) -> int:
     )
     old_verdicts = sa.select(*verdicts.primary_key).where(verdicts.c.created < cutoff, ~sa.or_(*needed))
     old_verdicts = old_verdicts.limit(_BATCH_SIZE)
-    deletions = (
-        sa.delete(reviews).where(reviews.c.id.in_(old_items)),
-        sa.delete(verdicts).where(sa.tuple_(*verdicts.primary_key).in_(old_verdicts)),
-    )
-    return sum(connection.execute(deletion).rowcount for deletion in deletions)
+    count = conversations.delete_items(connection, reviews.c.id.in_(old_items))
+    deletion = sa.delete(verdicts).where(sa.tuple_(*verdicts.primary_key).in_(old_verdicts))
+    return count + connection.execute(deletion).rowcount

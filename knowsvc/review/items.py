@@ -7,23 +7,36 @@ import sqlalchemy as sa
 
 from knowsvc.errors import NotFoundError
 from knowsvc.protocol import Json
+from knowsvc.review.conversations import MESSAGES, PARTS
 from knowsvc.review.labels import UNDECIDED_AUDIT, stored_knowledge
 from knowsvc.review.records import REQUEST_PARTS, VERDICT_PARTS, Caller
 from knowsvc.review.tables import reviews, verdicts
 
-ITEMS = sa.select(reviews, verdicts.c.knowledge, UNDECIDED_AUDIT.label("blind")).select_from(reviews.join(verdicts))
+# What an application sees of an item needs none of its conversation, which may be large.
+OUTCOMES = sa.select(
+    *reviews.c["id", "status", "lease_expires", "decisions", "kind", "profile", "user", "metadata"],
+    *reviews.c["completion_id", "choice", "created"],
+).select_from(reviews.join(verdicts))
+ITEMS = OUTCOMES.add_columns(
+    *reviews.c["draft", "details", "resolved", "match_key", "answered_with"],
+    MESSAGES,
+    PARTS,
+    verdicts.c.knowledge,
+    UNDECIDED_AUDIT.label("blind"),
+)
 UNRESOLVED = reviews.c.status.in_(["open", "claimed"])
 
 _OUTCOME = ("correct", "answer", "tool_calls", "reviewer", "resolved_at")
 
 
 def get(connection: sa.Connection, review_id: str, caller: Caller) -> Json:
-    row = found(connection, ITEMS.where(caller.may_see()), review_id)
+    row = found(connection, (ITEMS if caller.sees_all else OUTCOMES).where(caller.may_see()), review_id)
     return for_reviewer(row, caller) if caller.sees_all else for_application(row)
 
 
 def locked(connection: sa.Connection, review_id: str, caller: Caller) -> Any:
-    return found(connection, sa.select(reviews).where(caller.may_use(reviews.c.profile)).with_for_update(), review_id)
+    query = sa.select(reviews, PARTS).where(caller.may_use(reviews.c.profile))
+    return found(connection, query.with_for_update(), review_id)
 
 
 def found(connection: sa.Connection, query: sa.Select[Any], review_id: str) -> Any:
@@ -64,7 +77,7 @@ def for_application(row: Any) -> Json:
 
 
 def for_reviewer(row: Any, caller: Caller) -> Json:
-    details = row.details or {}
+    details = (row.parts or {}) | (row.details or {})
     parts = {name: details[name] for name in VERDICT_PARTS if name in details}
     decisions = (row.decisions or []) if row.status == "resolved" else []
     return for_application(row) | {

@@ -6,6 +6,8 @@ import sqlalchemy as sa
 
 from knowsvc.errors import NotFoundError, RequestError
 from knowsvc.protocol import DEFAULT_PROFILE, Json
+from knowsvc.review import paging
+from knowsvc.review.conversations import MESSAGES, PARTS
 from knowsvc.review.database import insert
 from knowsvc.review.records import REQUEST_PARTS, Caller
 from knowsvc.review.tables import labels, reviews, verdicts
@@ -81,7 +83,9 @@ def page(connection: sa.Connection, caller: Caller, profile: str | None, limit: 
     columns = (
         *labels.c["completion_id", "choice", "correct", "source"],
         *verdicts.c["knowledge", "signals_key", "language", "audited", "created", "profile"],
-        *reviews.c["messages", "draft", "answer", "details", "decisions"],
+        *reviews.c["draft", "answer", "details", "decisions"],
+        MESSAGES,
+        PARTS,
     )
     # An answer that was escalated may have several items. The label has the text of the one that gave it.
     gave_it = (_item.c.kind == labels.c.source) | (labels.c.source == "feedback")
@@ -95,12 +99,15 @@ def page(connection: sa.Connection, caller: Caller, profile: str | None, limit: 
         )
         .where(sa.tuple_(*labels.primary_key) > sa.tuple_(sa.literal(completion_id), sa.literal(int(choice or 0))))
     )
-    rows = connection.execute(query.order_by(*labels.primary_key).limit(limit + 1)).mappings().all()
-    return {"object": "list", "data": [_label(dict(row)) for row in rows[:limit]], "has_more": len(rows) > limit}
+    query = query.order_by(*labels.primary_key)
+    sizes = connection.scalars(query.with_only_columns(paging.SIZE).limit(limit + 1)).all()
+    rows = connection.execute(query.limit(count := paging.fitting(sizes[:limit]))).all()
+    has_more = bool(rows) and len(sizes) > count
+    return {"object": "list", "data": [_label(row._asdict()) for row in rows], "has_more": has_more}
 
 
 def _label(row: Json) -> Json:
-    details, decisions = row.pop("details") or {}, row.pop("decisions") or [{}]
+    details, decisions = (row.pop("parts") or {}) | (row.pop("details") or {}), row.pop("decisions") or [{}]
     row["knowledge"] = stored_knowledge(row["knowledge"])
     if row["correct"] and row["answer"] is None:
         row["answer"] = row["draft"] or None

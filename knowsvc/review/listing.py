@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from knowsvc.errors import RequestError
 from knowsvc.protocol import Json
-from knowsvc.review import items
+from knowsvc.review import items, paging
 from knowsvc.review.records import Caller, Kind, fingerprint, searchable
 from knowsvc.review.tables import reviews
 
@@ -36,13 +36,13 @@ class Filters:
                 yield reviews.c[name] == value
         if self.user is not None:
             yield reviews.c.user_key == fingerprint(self.user)
-        for word in searchable(self.text).split():
+        for word in searchable([self.text]).split():
             yield reviews.c.words.contains(word, autoescape=True)
 
 
 def page(connection: sa.Connection, caller: Caller, filters: Filters, order: Order, limit: int, after: str) -> Json:
     """`after` is the last page's `next`. It names a place and not a row, so it outlives an item that is erased."""
-    query = items.ITEMS.where(*filters.conditions()).limit(limit + 1)
+    query = sa.select(reviews.c.id, reviews.c.resolved, paging.SIZE).where(*filters.conditions()).limit(limit + 1)
     if order == "decided":
         query = query.where(_decided_before(after), sa.literal(filters.status in (None, "resolved")))
         query = query.order_by(reviews.c.resolved.desc(), reviews.c.id.desc())
@@ -50,13 +50,16 @@ def page(connection: sa.Connection, caller: Caller, filters: Filters, order: Ord
         query = items.oldest_first(query, filters.status, after)
     else:
         query = query.where(reviews.c.id > after).order_by(reviews.c.id)
-    rows = [row for within in _profiles(caller, filters.profile) for row in connection.execute(query.where(within))]
-    rows.sort(key=attrgetter("id") if order == "oldest" else attrgetter("resolved", "id"), reverse=order == "decided")
+    found = [row for within in _profiles(caller, filters.profile) for row in connection.execute(query.where(within))]
+    found.sort(key=attrgetter("id") if order == "oldest" else attrgetter("resolved", "id"), reverse=order == "decided")
+    listed = found[: paging.fitting([each.size for each in found[:limit]])]
     following = None
-    if len(rows) > limit:
-        last = rows[limit - 1]
-        following = last.id if order == "oldest" else f"{last.id}:{last.resolved!r}"
-    data = [items.for_reviewer(row, caller) for row in rows[:limit]]
+    if len(found) > len(listed):
+        following = listed[-1].id if order == "oldest" else f"{listed[-1].id}:{listed[-1].resolved!r}"
+    rows = {
+        row.id: row for row in connection.execute(items.ITEMS.where(reviews.c.id.in_([each.id for each in listed])))
+    }
+    data = [items.for_reviewer(rows[each.id], caller) for each in listed if each.id in rows]
     return {"object": "list", "data": data, "has_more": following is not None, "next": following}
 
 

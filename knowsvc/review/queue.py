@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 from knowsvc.errors import RequestError, UnavailableError
 from knowsvc.protocol import Json
-from knowsvc.review import items, reuse
+from knowsvc.review import conversations, items, reuse
 from knowsvc.review.items import UNRESOLVED
 from knowsvc.review.outbox import NOBODY, Subscribers
 from knowsvc.review.records import Caller, Kind, Record, fingerprint, lane_of, new_review_id
@@ -43,7 +43,7 @@ def add_item(
     try:
         with connection.begin_nested():
             prepare()
-            connection.execute(sa.insert(reviews), row)
+            conversations.insert_items(connection, [row])
     except sa.exc.IntegrityError:
         if review_id := _earlier_try(connection, row):  # Another connection has just queued the same retry.
             return review_id
@@ -158,7 +158,8 @@ def _holder(caller: Caller, holder: str | None) -> str:
 
 
 def _earlier_try(connection: sa.Connection, row: Json) -> str | None:
-    found = sa.select(*reviews.c["id", "messages", "profile", "user"]).where(reviews.c.retry_key == row["retry_key"])
+    found = sa.select(*reviews.c["id", "profile", "user"], conversations.MESSAGES)
+    found = found.where(reviews.c.retry_key == row["retry_key"])
     if row["retry_key"] is None or (earlier := connection.execute(found).first()) is None:
         return None
     # An item from before `user` was stored has none.

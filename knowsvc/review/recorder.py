@@ -1,23 +1,27 @@
 """Plain verdicts and audits reach the database in batches, off the request's path."""
 
 import asyncio
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Sequence
-from itertools import islice
+from dataclasses import replace
+from itertools import accumulate, islice
 
 import sqlalchemy as sa
 
 from knowsvc.common import telemetry
 from knowsvc.errors import DataError
-from knowsvc.review import queue
+from knowsvc.review import conversations, queue
 from knowsvc.review.database import Database, insert
 from knowsvc.review.records import Record, new_review_id
-from knowsvc.review.tables import reviews, verdicts
+from knowsvc.review.tables import verdicts
 
 INTERVAL_SECONDS = 0.5
 _BATCH_SIZE = 1000
+_BATCH_BYTES = 16 * 2**20
 # This many verdicts wait in memory while the database is down. Later verdicts are counted, and dropped.
 _MAX_WAITING = 50_000
+# Past this much text, an audit is left out as it is from a full queue, and its verdict is kept.
+_MAX_WAITING_BYTES = 128 * 2**20
 
 
 class Recorder:
@@ -26,23 +30,40 @@ class Recorder:
     def __init__(self, database: Database, max_open: int) -> None:
         self._database = database
         self._max_open = max_open
-        self._waiting: deque[Record] = deque()
+        # Each with the bytes of text that it adds to those before it.
+        self._waiting: deque[tuple[Record, int]] = deque()
+        self._bytes = 0
+        self._conversations = Counter[str]()
         self._flushing = asyncio.Lock()
 
     def add(self, record: Record) -> None:
-        if len(self._waiting) < _MAX_WAITING:
-            self._waiting.append(record)
-        else:
-            telemetry.unrecorded.inc()
+        if len(self._waiting) >= _MAX_WAITING:
+            return telemetry.unrecorded.inc()
+        size = 0
+        if text := record.text:
+            shared, own = text.sizes
+            size = own if text.conversation_id in self._conversations else own + shared
+            if self._bytes + size > _MAX_WAITING_BYTES:
+                record, size = replace(record, text=None), 0
+            else:
+                self._conversations[text.conversation_id] += 1
+        self._bytes += size
+        return self._waiting.append((record, size))
 
     async def flush(self) -> None:
-        """When this returns, all that was added before is in the database."""
-        async with self._flushing:
-            for _ in range(0, len(self._waiting), _BATCH_SIZE):
-                batch = list(islice(self._waiting, _BATCH_SIZE))
-                await self._write(batch)
-                for _ in batch:
-                    self._waiting.popleft()
+        """When this returns, all that was added before is in the database. What it has no time for goes on waiting."""
+        async with self._database.time_limit(), self._flushing:
+            left = len(self._waiting)
+            while left:
+                totals = accumulate(size for _, size in islice(self._waiting, min(left, _BATCH_SIZE)))
+                count = max(1, sum(total <= _BATCH_BYTES for total in totals))
+                await self._write([record for record, _ in islice(self._waiting, count)])
+                self._forget([self._waiting.popleft() for _ in range(count)])
+                left -= count
+
+    def _forget(self, written: list[tuple[Record, int]]) -> None:
+        self._bytes -= sum(size for _, size in written)
+        self._conversations -= Counter(record.text.conversation_id for record, _ in written if record.text)
 
     async def _write(self, batch: list[Record]) -> None:
         """Write a batch. If it is refused, write each record alone, so that a bad one holds up no others."""
@@ -65,4 +86,4 @@ def write(connection: sa.Connection, records: Sequence[Record], max_open: int) -
     for profile in {record.knowledge.profile for record in audits}:
         if (room := max_open - queue.unresolved(connection, profile, "audit")) > 0:
             own = [record for record in audits if record.knowledge.profile == profile]
-            connection.execute(sa.insert(reviews), [record.review_row(new_review_id()) for record in own[:room]])
+            conversations.insert_items(connection, [record.review_row(new_review_id()) for record in own[:room]])

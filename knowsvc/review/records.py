@@ -4,10 +4,13 @@ import hashlib
 import json
 import secrets
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any, Literal
 
 import sqlalchemy as sa
+from pydantic_core import to_json
 
 from knowsvc.chat.request import text_of
 from knowsvc.protocol import Json, Knowledge, Language
@@ -69,12 +72,21 @@ class Text:
     metadata: Any = None
     # Equal for requests that one decision may answer. It is None where the profile reuses nothing.
     match_key: str | None = None
+    # Equal for the choices of one request.
+    conversation_id: str = field(default_factory=lambda: secrets.token_hex(16))
+    # In bytes of JSON: what it shares with those choices, and the rest.
+    sizes: tuple[int, int] = field(init=False)
+
+    def __post_init__(self) -> None:
+        shared = [self.messages, self.user, self.metadata, *map(self.details.get, REQUEST_PARTS)]
+        own = [self.draft, *(part for name, part in self.details.items() if name not in REQUEST_PARTS)]
+        object.__setattr__(self, "sizes", (len(to_json(shared)), len(to_json(own))))
 
     def row(self) -> Json:
         calls = [call["function"] for call in self.details.get("draft_tool_calls", ())]
-        words = searchable(self.user, self.metadata, self.draft, calls, *map(text_of, reversed(self.messages)))
-        columns = {name: getattr(self, name) for name in self.__slots__}
-        return columns | {"user_key": fingerprint(self.user), "words": words[:_SEARCHED_CHARACTERS]}
+        words = searchable(chain((self.user, self.metadata, self.draft, calls), map(text_of, reversed(self.messages))))
+        columns = {name: getattr(self, name) for name in self.__slots__ if name != "sizes"}
+        return columns | {"user_key": fingerprint(self.user), "words": words, "size": sum(self.sizes)}
 
 
 @dataclass(frozen=True, slots=True)
@@ -129,7 +141,12 @@ def fingerprint(*values: object) -> str:
     return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()
 
 
-def searchable(*values: object) -> str:
-    """The values as a search compares them: in one case, and without the NUL that PostgreSQL's text refuses."""
-    texts = (each if isinstance(each, str) else json.dumps(each, ensure_ascii=False) for each in values if each)
-    return "\n".join(texts).casefold().replace("\0", " ")
+def searchable(values: Iterable[object]) -> str:
+    """The values' start, as a search compares it: in one case, and without the NUL that PostgreSQL's text refuses."""
+    words = ""
+    for value in filter(None, values):
+        text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+        words += ("\n" if words else "") + text[:_SEARCHED_CHARACTERS].casefold()
+        if len(words) >= _SEARCHED_CHARACTERS:
+            break
+    return words[:_SEARCHED_CHARACTERS].replace("\0", " ")

@@ -35,7 +35,7 @@ def find(connection: sa.Connection, match: str, user: object) -> Json | None:
 
 def reuse_key(row: Any, decision: Json) -> str | None:
     """What `find` knows an item by, if its decision can be served again."""
-    if row.match_key is None or not (decision["tool_calls"] or _is_servable(decision["answer"], row.details)):
+    if row.match_key is None or not (decision["tool_calls"] or _is_servable(decision["answer"], row.parts or {})):
         return None
     return str(row.match_key) if decision["for_anyone"] else fingerprint(row.match_key, row.user_key)
 
@@ -49,9 +49,9 @@ def twins(connection: sa.Connection, row: Any, *, for_anyone: bool) -> Sequence[
     return sorted(connection.scalars(waiting.where(*matching, reviews.c.id != row.id)))
 
 
-def _is_servable(answer: str | None, details: Json) -> bool:
+def _is_servable(answer: str | None, parts: Json) -> bool:
     """A caller that asks for JSON would fail on a reviewer's prose."""
-    if answer is None or details.get("response_format", {}).get("type") not in ("json_object", "json_schema"):
+    if answer is None or parts.get("response_format", {}).get("type") not in ("json_object", "json_schema"):
         return answer is not None
     try:
         from_json(answer, allow_inf_nan=False)

@@ -1,10 +1,9 @@
 """The review side of a running server: the database, and the work that goes on behind the requests."""
 
-import asyncio
 import logging
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
 from functools import partial
 from typing import TypeVar
 
@@ -14,9 +13,10 @@ from knowsvc.common.background import PeriodicJob, repeating
 from knowsvc.common.config import Config
 from knowsvc.errors import KnowsvcError, NotFoundError, UnavailableError
 from knowsvc.protocol import Json
-from knowsvc.review import decisions, erasing, items, recorder
+from knowsvc.review import decisions, erasing, recorder
 from knowsvc.review.database import Database
 from knowsvc.review.decisions import Decision
+from knowsvc.review.long_polls import LongPolls
 from knowsvc.review.records import Caller
 from knowsvc.review.webhooks import Webhooks
 from knowsvc.settings import Settings
@@ -39,24 +39,26 @@ class ReviewService:
     def __init__(self, settings: Settings, config: Config | None = None) -> None:
         self.settings = settings
         self.config = config or Config.load(settings)
-        self._stopping = False
         self.database = Database(settings)
         self.recorder = recorder.Recorder(self.database, settings.max_open_reviews)
         self.is_running = False
         self._webhooks = Webhooks(self.database, settings, self.config.profiles.values())
         self.subscribers = self._webhooks.subscribers
-        self._waiting: dict[str, set[asyncio.Event]] = {}
+        self.long_polls = LongPolls(self.database)
+        # The requests for the model that wait for the database. They hold no place in flight meanwhile.
+        self.waiting_requests = 0
 
     async def check(self) -> None:
         """Check the database at startup. One that is down may come back, but one that is too new stops the server."""
         try:
-            await self.database.check()
+            await self.database.check(long=True)
         except UnavailableError as error:
             logger.warning("%s (%s). Until it is back, mode 'review' gets a 503", error, error.__cause__)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         jobs: dict[str, PeriodicJob] = {"Recording verdicts": (self.recorder.flush, recorder.INTERVAL_SECONDS)}
+        jobs["Watching for decisions"] = self.long_polls.look_for_changes, _POLL_SECONDS
         for number, address in enumerate(self._webhooks.addresses, 1):
             jobs[f"Sending webhooks to address {number}"] = partial(self._webhooks.deliver, address), _POLL_SECONDS
         if self.settings.retention_days:
@@ -89,35 +91,22 @@ class ReviewService:
     async def decide(self, review_id: str, caller: Caller, decision: Decision, *, amends: bool = False) -> Json:
         work = decisions.amend if amends else decisions.resolve
         item = await self.database.write(work, review_id, caller, decision, self.subscribers)
-        for decided in (review_id, *item["answered_together"]):
-            for event in self._waiting.get(decided, ()):
-                event.set()
+        self.long_polls.wake([review_id, *item["answered_together"]])
         return item
 
-    async def wait_for(self, review_id: str, caller: Caller, seconds: float) -> Json:
-        """The item, as soon as it is resolved or the time is up."""
-        deadline, resolved = time.monotonic() + seconds, asyncio.Event()
-        waiters = self._waiting.setdefault(review_id, set())
-        waiters.add(resolved)
+    @contextmanager
+    def set_aside(self) -> Iterator[None]:
+        """A block in which a request waits for the database. One that hangs then keeps no other request out."""
+        self.waiting_requests += 1
         try:
-            while True:
-                item = await self.database.read(items.get, review_id, caller)
-                if item["status"] == "resolved" or self._stopping or (left := deadline - time.monotonic()) <= 0:
-                    return item
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(resolved.wait(), min(left, _POLL_SECONDS))
-                resolved.clear()
+            yield
         finally:
-            waiters.remove(resolved)
-            if not waiters:
-                del self._waiting[review_id]
+            self.waiting_requests -= 1
 
-    def stop_waiting(self) -> None:
-        """Let every long poll answer now, since the server is about to stop."""
-        self._stopping = True
-        for waiters in self._waiting.values():
-            for event in waiters:
-                event.set()
+    def check_waiting(self) -> None:
+        if self.waiting_requests >= self.settings.max_in_flight:
+            message = f"The database is behind, and {self.waiting_requests} requests already wait for it"
+            raise UnavailableError(message, code="database_unavailable")
 
     def live_since(self, days: float) -> float:
         """When the live figures' window starts. It never exceeds the retention, as the weights need every verdict."""

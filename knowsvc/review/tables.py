@@ -34,7 +34,17 @@ def _of_a_verdict() -> ForeignKeyConstraint:
     return ForeignKeyConstraint(["completion_id", "choice"], [*verdicts.primary_key], ondelete="CASCADE")
 
 
-# The queue's items, which hold all stored text. The text is held as JSON, since PostgreSQL's text refuses a NUL.
+# What the items of one request share. Text is held as JSON, here and below, since PostgreSQL's text refuses a NUL.
+conversations = Table(
+    "conversations",
+    metadata,
+    Column("id", String, primary_key=True),
+    Column("messages", JSON, nullable=False),
+    # The request's documents, tools and response format.
+    Column("parts", JSON, nullable=False),
+)
+
+# The queue's items, which hold all other stored text.
 reviews = Table(
     "reviews",
     metadata,
@@ -53,7 +63,11 @@ reviews = Table(
     # A digest of the key that claimed it, and of the name that its claim gave.
     Column("holder", String),
     Column("retry_key", String, unique=True),
+    # An item of database 0001 has no conversation, and holds its messages itself. In any other they are JSON's null.
+    Column("conversation_id", String),
     Column("messages", JSON, nullable=False),
+    # The bytes of its text when it was queued, with its conversation.
+    Column("size", Integer),
     Column("draft", JSON, nullable=False),
     Column("details", JSON),
     Column("user", JSON(none_as_null=True)),
@@ -75,6 +89,7 @@ reviews = Table(
     Column("answered_with", String),
     _of_a_verdict(),
     Index("reviews_by_verdict", "completion_id", "choice"),
+    Index("reviews_by_conversation", "conversation_id"),
     Index("reviews_by_status", "status", "id"),
     Index("reviews_by_kind", "kind", "status", "id"),
     Index("reviews_by_profile", "profile", "status", "id"),

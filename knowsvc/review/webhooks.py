@@ -39,13 +39,15 @@ class Webhooks:
         self._key = settings.webhook_key()
         urls = {profile.name: [url.get_secret_value() for url in profile.webhook_urls] for profile in profiles}
         self.addresses = {digest(url): url for own in urls.values() for url in own}
+        # Loading the certificates for each batch would hold up the event loop.
+        self._tls = httpx.create_ssl_context() if self.addresses else None
         by_profile = {name: set(map(digest, own)) for name, own in urls.items()}
         self.subscribers = Subscribers(by_profile, {"review.resolved", *settings.webhook_events})
 
     async def deliver(self, address: str) -> None:
         """Send every webhook that is due at one address, so that one that hangs holds up no other."""
         while due := await self._database.write(_take_due, address):
-            async with httpx.AsyncClient(timeout=_TIMEOUT_SECONDS) as http:
+            async with httpx.AsyncClient(timeout=_TIMEOUT_SECONDS, verify=self._tls or True) as http:
                 failures = await asyncio.gather(*(self._send(http, row, item) for row, item in due))
             for (row, _), failure in zip(due, failures, strict=True):
                 if failure:
@@ -83,7 +85,7 @@ def _take_due(connection: sa.Connection, address: str) -> list[tuple[Any, Json]]
     rows = connection.execute(due.order_by(outbox.c.due).limit(_BATCH_SIZE).with_for_update(skip_locked=True)).all()
     for row in rows:
         connection.execute(sa.update(outbox).where(*_delivery_key(row)).values(due=time.time() + 3 * _TIMEOUT_SECONDS))
-    return [(row, items.for_application(items.found(connection, items.ITEMS, row.review_id))) for row in rows]
+    return [(row, items.for_application(items.found(connection, items.OUTCOMES, row.review_id))) for row in rows]
 
 
 def _record_attempt(connection: sa.Connection, row: Any, *, failed: bool) -> None:

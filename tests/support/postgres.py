@@ -5,9 +5,10 @@ import secrets
 import shutil
 import subprocess
 import tempfile
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import psutil
 import psycopg
 
 from tests.support.servers import free_port
@@ -34,6 +35,21 @@ class Postgres:
 
     def stop(self):
         self._run("pg_ctl", "stop", "--wait", "--mode", "immediate")
+
+    @contextmanager
+    def hung(self):
+        """It keeps its connections open, and answers on none."""
+        master = psutil.Process(int(Path(self.folder, "data/postmaster.pid").read_text().partition("\n")[0]))
+        master.suspend()
+        try:
+            for process in master.children():
+                with suppress(psutil.NoSuchProcess):
+                    process.suspend()
+            yield
+        finally:
+            for process in (*master.children(), master):
+                with suppress(psutil.NoSuchProcess):
+                    process.resume()
 
     def new_database(self):
         name = f"test_{secrets.token_hex(4)}"

@@ -6,6 +6,7 @@ from fastapi import APIRouter, Request, Response
 from pydantic import Field
 
 from knowsvc.chat.request import ChatRequest
+from knowsvc.common.threads import off_the_loop
 from knowsvc.entrypoints.api.http import Route, StrictBody, json_response
 from knowsvc.entrypoints.api.keys import caller_of, profile_of
 from knowsvc.entrypoints.api.review_routes import Answer, Id, Name, checked_profile, reviews_of
@@ -63,7 +64,7 @@ class Escalation(StrictBody):
     response_format: Json | None = None
 
     def text(self) -> Text:
-        chat = ChatRequest.parse(self.model_dump(include={"messages", *REQUEST_PARTS}))
+        chat = ChatRequest.parse(self.model_dump(include={"messages", "user", "metadata", *REQUEST_PARTS}))
         details = self.model_dump(include={"draft_tool_calls", *REQUEST_PARTS})
         given = {name: part for name, part in details.items() if part}
         return Text(chat.messages, self.draft, given, self.user, self.metadata)
@@ -72,7 +73,8 @@ class Escalation(StrictBody):
 @router.post("/v1/reviews")
 async def escalate(body: Escalation, request: Request) -> Response:
     """Queue any answer for a person."""
-    reviews, caller, text = reviews_of(request), caller_of(request.scope), body.text()
+    reviews, caller = reviews_of(request), caller_of(request.scope)
+    text = await off_the_loop(len(await request.body()), body.text)
     if body.completion_id:
         asked = (caller, text, body.completion_id, body.choice, checked_profile(request, body.profile))
         record = await reviews.once_recorded(lambda: reviews.database.read(escalation.of_completion, *asked))

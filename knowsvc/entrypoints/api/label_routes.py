@@ -70,8 +70,8 @@ async def show_calibration(
     reviews, chosen = reviews_of(request), profile_of(request.scope, profile)
     since = reviews.live_since(days or reviews.settings.live_days)
     await reviews.recorder.flush()
-    found = await reviews.database.read(samples.by_release, since, chosen.name)
-    older = await reviews.database.read(samples.older_labels, since, chosen.name)
+    found = await reviews.database.scan(samples.by_release, since, chosen.name)
+    older = await reviews.database.scan(samples.older_labels, since, chosen.name)
     active = request.app.state.knowsvc.releases.of(chosen.name).id
     data = await asyncio.to_thread(Advisor(chosen.name, chosen.audit_rate).report, found, older, active)
     about = {"profile": chosen.name, "active": active, "audit_rate": chosen.audit_rate}

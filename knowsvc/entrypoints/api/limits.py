@@ -9,7 +9,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from knowsvc.common import telemetry
 from knowsvc.entrypoints.api.http import error_response, route_path
-from knowsvc.errors import RequestError
+from knowsvc.errors import RequestError, UnavailableError
 from knowsvc.settings import Settings
 
 logger = logging.getLogger(__name__)
@@ -43,9 +43,9 @@ class Limits:
         counted = not route_path(scope).startswith((*_UNCOUNTED, _TRAINING))
         try:
             # A request takes its place only once its body is whole. A full server need not read the body at all.
-            self._check_place(counted)
+            self._check_place(scope, counted)
             body = await self._read(scope, receive)
-            self._check_place(counted)
+            self._check_place(scope, counted)
         except ClientDisconnect:
             return None
         except RequestError as error:
@@ -56,8 +56,8 @@ class Limits:
         finally:
             self._in_flight -= counted
 
-    def _check_place(self, counted: bool) -> None:
-        if counted and self._in_flight >= self._max_in_flight:
+    def _check_place(self, scope: Scope, counted: bool) -> None:
+        if counted and self._in_flight - scope["app"].state.knowsvc.reviews.waiting_requests >= self._max_in_flight:
             message = f"The server has {self._in_flight} requests in flight, which is its limit. Try again shortly"
             raise _over("in_flight", message, "too_many_requests", 429)
 
@@ -92,13 +92,15 @@ class Limits:
     async def _serve(self, scope: Scope, receive: Receive, send: Send) -> None:
         """A write waits only while every buffer on the way to the client is full. All of a reply's waits add up."""
         loop, patience = asyncio.get_running_loop(), self._unread_seconds
+        has_begun = False
 
         def give_up() -> None:
             if not deadline.expired():
                 deadline.reschedule(0)
 
         async def timed(message: Message) -> None:
-            nonlocal patience
+            nonlocal patience, has_begun
+            has_begun = True
             began, timer = loop.time(), loop.call_later(patience, give_up)
             try:
                 await send(message)
@@ -109,6 +111,13 @@ class Limits:
         try:
             async with asyncio.timeout(None) as deadline:
                 await self._app(scope, receive, timed)
+        except asyncio.CancelledError:
+            if not has_begun:  # uvicorn would send a plain 500.
+                stopped = UnavailableError(
+                    "The server stopped before it had an answer. Try again", code="server_stopping"
+                )
+                await error_response(stopped)(scope, receive, send)
+            raise
         except TimeoutError:
             if not deadline.expired():
                 raise

@@ -56,7 +56,7 @@ def mount(app: FastAPI) -> None:
     async def lifespan(_: FastAPI) -> AsyncIterator[Any]:
         service = app.state.knowsvc
         async with own_lifespan(app) as state, service.running(), self_calibrating(service, traffic):
-            with when_told_to_stop(service.reviews.stop_waiting):
+            with when_told_to_stop(service.reviews.long_polls.stop):
                 yield state
 
     app.router.lifespan_context = lifespan

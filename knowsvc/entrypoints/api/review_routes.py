@@ -140,7 +140,7 @@ async def release_reviews(body: Annotated[Holder, Body(default_factory=Holder)],
 @router.get("/v1/reviews/{review_id}")
 async def show_review(review_id: Id, request: Request, wait: Annotated[float, Query(ge=0, le=600)] = 0) -> Response:
     """With `wait`, it answers when the item is resolved, or after that many seconds."""
-    waiting = reviews_of(request).wait_for(review_id, caller_of(request.scope), wait)
+    waiting = reviews_of(request).long_polls.wait_for(review_id, caller_of(request.scope), wait)
     return json_response(await while_connected(request.receive, waiting))
 
 

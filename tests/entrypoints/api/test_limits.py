@@ -74,6 +74,21 @@ def test_a_stream_that_is_never_read_is_ended_before_a_swap_would_give_up(path):
         servers.wait_until(lambda: http.post(CHAT, json=request()).status_code == 200, seconds=20)
 
 
+def test_a_request_that_outlasts_the_shutdown_gets_a_503_and_not_a_plain_500():
+    class Slow(ScriptedEngine):
+        async def complete(self, request):
+            reply = await super().complete(request)
+            await asyncio.sleep(60 if "n" in request else 0)
+            return reply
+
+    with serving(engine := Slow()) as http:
+        connection = begun(http, json.dumps(request(n=1)).encode())
+        servers.wait_until(lambda: "n" in engine.requests[-1])
+    with connection:
+        reply = connection.makefile("rb").read()
+    assert (reply[:12], b"server_stopping" in reply) == (b"HTTP/1.1 503", True)
+
+
 def test_a_body_of_too_many_values_is_refused_but_commas_in_its_text_do_not_count():
     with serving() as http:
         refused = http.post(CHAT, json=request(extra=[[]] * 300_000))

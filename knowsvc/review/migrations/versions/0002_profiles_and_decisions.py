@@ -1,5 +1,6 @@
 """Profiles, decisions that can be amended and reused, and more kinds of webhook. All that is stored joins `default`."""
 
+import json
 from typing import Any
 
 import sqlalchemy as sa
@@ -9,7 +10,7 @@ from sqlalchemy import JSON, Boolean, Column, Double, ForeignKeyConstraint, Inte
 revision = "0002"
 down_revision = "0001"
 
-_BATCH_SIZE = 200
+_BATCH_SIZE = 50
 _SEARCHED_CHARACTERS = 20_000
 
 
@@ -21,11 +22,20 @@ def upgrade() -> None:
     for name in ("holder", "reviewer", "user_key", "match_key", "reuse_key", "answered_with", "words"):
         op.add_column("reviews", Column(name, String))
     op.add_column("reviews", Column("correct", Boolean))
+    op.add_column("reviews", Column("conversation_id", String))
+    op.add_column("reviews", Column("size", Integer))
+    op.create_table(
+        "conversations",
+        Column("id", String, primary_key=True),
+        Column("messages", JSON, nullable=False),
+        Column("parts", JSON, nullable=False),
+    )
     _fill_items()
     _rebuild_outbox()
 
     op.drop_index("reviews_by_kind", "reviews")
     op.create_index("reviews_by_kind", "reviews", ["kind", "status", "id"])
+    op.create_index("reviews_by_conversation", "reviews", ["conversation_id"])
     op.create_index("reviews_by_profile", "reviews", ["profile", "status", "id"])
     op.create_index("reviews_by_queue", "reviews", ["profile", "kind", "status"])
     op.create_index("reviews_in_profiles_turn", "reviews", ["profile", "status", "lane", "turn"])
@@ -37,7 +47,7 @@ def upgrade() -> None:
 
 
 def _fill_items() -> None:
-    """Give each item the words that a search reads, and each resolved one its decision. Nobody's name was kept."""
+    """Give each item its size and its words to search, and each resolved one its decision. Nobody's name was kept."""
     connection, tables = op.get_bind(), sa.MetaData()
     reviews, labels = (sa.Table(name, tables, autoload_with=connection) for name in ("reviews", "labels"))
     same = (labels.c.completion_id == reviews.c.completion_id) & (labels.c.choice == reviews.c.choice)
@@ -56,6 +66,7 @@ def _filled(row: Any) -> dict[str, Any]:
     decision |= {"reviewer": None, "resolved_at": row.resolved, "id": None, "owner": None}
     return {
         "item": row.id,
+        "size": len(json.dumps([row.messages, row.draft], ensure_ascii=False).encode(errors="replace")),
         "words": "\n".join(texts)[:_SEARCHED_CHARACTERS].casefold().replace("\0", " "),
         "correct": row.correct if resolved else None,
         "decisions": [decision] if resolved else [],
