@@ -1,10 +1,9 @@
-import time
-
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from knowsvc.chat.passages import Reading
+from tests.support.growth import is_linear
 
 TOLD = "Parcels arrive within 4 days. Sale items cannot be returned, and gift cards last for two years."
 ASKED = "Is there a fee?"
@@ -130,6 +129,4 @@ def test_passages_are_ordered_spans_of_the_text(parts, from_user):
     [" ", "\n", "a", "<doc>", "Q: a?\n", "- which\n", "A. x\n", "which ", "# ", "```py\n", "classify as a, ", "1 "],
 )
 def test_long_text_takes_linear_time(piece):
-    start = time.process_time()
-    Reading(piece * (30_000 // len(piece)) + "x?", from_user=True)
-    assert time.process_time() - start < 2
+    assert is_linear(lambda size: Reading(piece * (size // len(piece)) + "x?", from_user=True), 30_000)

@@ -1,9 +1,8 @@
-import time
-
 import pytest
 
 from knowsvc.tasks import Prompt
 from knowsvc.tasks.chat import adds_name_or_number, claims
+from tests.support.growth import is_linear
 
 TOLD = "Context: Parcels arrive within 4 days.\n\n"
 
@@ -79,6 +78,7 @@ def test_a_name_or_number_that_the_user_gave_is_not_new():
 
 
 def test_many_questions_back_after_a_long_question_take_linear_time():
-    start = time.process_time()
-    assert claims(asking("Where is the shop? " * 1000), "Which one? " * 1000, cut_off=False) is False
-    assert time.process_time() - start < 2
+    def check(size):
+        assert claims(asking("Where is the shop? " * size), "Which one? " * size, cut_off=False) is False
+
+    assert is_linear(check, 1000)

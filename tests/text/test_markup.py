@@ -1,10 +1,9 @@
-import time
-
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from knowsvc.text.markup import markup_spans, plain
+from tests.support.growth import is_linear
 
 
 @pytest.mark.parametrize(
@@ -64,6 +63,4 @@ def test_spans_are_ordered_and_hold_no_word(parts):
 
 @pytest.mark.parametrize("piece", ["*a ", "`", "`a", "[1", "[1]", " ", "\n", "- ", "```\n", "$$", "_", "(source"])
 def test_long_text_takes_linear_time(piece):
-    start = time.process_time()
-    plain(piece * (100_000 // len(piece)) + "*")
-    assert time.process_time() - start < 2
+    assert is_linear(lambda size: plain(piece * (size // len(piece)) + "*"), 100_000)

@@ -1,8 +1,7 @@
-import time
-
 import pytest
 
 from knowsvc.text.numbers import final_answer
+from tests.support.growth import is_linear
 
 
 @pytest.mark.parametrize(
@@ -43,6 +42,4 @@ def test_a_reply_without_a_result_has_none(reply):
 
 @pytest.mark.parametrize("piece", ["1", "1,", "1 ", "1. ", " ", "\n", "*", "#", "\\boxed{", "one ", "answer: ", "=2"])
 def test_a_long_reply_is_read_quickly(piece):
-    started = time.process_time()
-    final_answer(piece * 10_000)
-    assert time.process_time() - started < 2
+    assert is_linear(lambda size: final_answer(piece * size), 10_000)

@@ -1,8 +1,7 @@
-import time
-
 import pytest
 
 from knowsvc.text.options import chosen_option
+from tests.support.growth import is_linear
 
 METALS = ["iron", "the copper wire", "tin", "white gold"]
 
@@ -82,6 +81,4 @@ def test_options_that_look_alike_are_told_apart(options, reply, index):
 
 @pytest.mark.parametrize("piece", ["A ", "tin, ", " ", "*", "not ", "B. "])
 def test_a_long_reply_is_read_quickly(piece):
-    started = time.process_time()
-    chosen_option(piece * 5000, METALS)
-    assert time.process_time() - started < 2
+    assert is_linear(lambda size: chosen_option(piece * size, METALS), 5000)

@@ -1,8 +1,7 @@
-import time
-
 import pytest
 
 from knowsvc.text.refusals import declines
+from tests.support.growth import is_linear
 
 
 @pytest.mark.parametrize(
@@ -62,6 +61,4 @@ def test_an_answer_that_holds_such_words_is_an_answer(text):
 
 @pytest.mark.parametrize("piece", ["the text ", "so ", "not mentioned ", "there is nothing ", "in the context "])
 def test_long_text_takes_linear_time(piece):
-    start = time.process_time()
-    declines(piece * (100_000 // len(piece)) + "x")
-    assert time.process_time() - start < 2
+    assert is_linear(lambda size: declines(piece * (size // len(piece)) + "x"), 100_000)

@@ -1,5 +1,4 @@
 import math
-import time
 
 import pytest
 from hypothesis import given, settings
@@ -7,6 +6,7 @@ from hypothesis import strategies as st
 
 from knowsvc.chat.passages import Passage
 from knowsvc.text.support import DIRECTIONS, support
+from tests.support.growth import is_linear
 
 
 def passage(text):
@@ -99,7 +99,12 @@ def test_any_text_has_every_measure(question, texts, sentence):
 
 def test_a_long_answer_against_long_passages_is_quick():
     told = [f"Order {number} of the shop was sent to depot {number * 7} by rail." for number in range(2000)]
-    start = time.process_time()
-    found = support("Where were the orders sent?", [passage(" ".join(told))], told[500:600])
-    assert time.process_time() - start < 2
+
+    def supported(size):
+        return support(
+            "Where were the orders sent?", [passage(" ".join(told[:size]))], told[size // 4 : size * 3 // 10]
+        )
+
+    found = supported(2000)
+    assert is_linear(supported, 2000)
     assert [each.span.passage.text[each.span.start : each.span.end] for each in found] == told[500:600]

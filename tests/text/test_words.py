@@ -1,11 +1,10 @@
-import time
-
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from knowsvc.text.refusals import declines
 from knowsvc.text.words import normalise, words
+from tests.support.growth import is_linear
 
 
 @pytest.mark.parametrize(
@@ -96,6 +95,4 @@ def test_an_answer_does_not_decline(text):
 
 @pytest.mark.parametrize("piece", ["I don't know. ", "i ", "a", '"', "“a", "我没有", "가 ", "sorry "])
 def test_long_text_takes_linear_time(piece):
-    start = time.process_time()
-    declines(piece * (100_000 // len(piece)) + "x")
-    assert time.process_time() - start < 2
+    assert is_linear(lambda size: declines(piece * (size // len(piece)) + "x"), 100_000)

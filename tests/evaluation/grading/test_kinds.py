@@ -1,11 +1,10 @@
-import time
-
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from knowsvc.evaluation.grading import grade
 from knowsvc.evaluation.questions import Question
+from tests.support.growth import is_linear
 
 LISTED = "Which bird cannot fly?\nA. swift\nB. kiwi\nC. heron"
 
@@ -108,7 +107,4 @@ def test_any_text_gets_a_grade(gold, reply):
 
 @pytest.mark.parametrize("piece", ["Orta ", "not Lake Orta. ", "1 or ", "3 May ", " ", "no, "])
 def test_a_long_reply_is_graded_quickly(piece):
-    started = time.process_time()
-    for gold in GOLDS:
-        grade(Question("Where?", (gold,)), piece * 2000 + "x")
-    assert time.process_time() - started < 3
+    assert is_linear(lambda size: [grade(Question("Where?", (gold,)), piece * size + "x") for gold in GOLDS], 2000)
