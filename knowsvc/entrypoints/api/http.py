@@ -141,8 +141,6 @@ class Route(APIRoute):
         async def handle(request: Request) -> Response:
             try:
                 return await handler(request_class(request.scope, request.receive))
-            except HTTPException as error:  # FastAPI wraps whatever fails while it reads a body.
-                return _failure_response(error.__cause__ or error)
             except Exception as error:
                 return _failure_response(error)
 
@@ -172,10 +170,15 @@ def encode(body: Json) -> bytes:
     return to_json(body, inf_nan_mode="null")
 
 
-def _failure_response(error: BaseException) -> Response:
-    if isinstance(error, ClientDisconnect):
-        return Response(status_code=499)
-    return error_response(as_knowsvc_error(error))
+def _failure_response(caught: BaseException) -> Response:
+    # FastAPI wraps whatever fails while it reads a body.
+    error = (caught.__cause__ or caught) if isinstance(caught, HTTPException) else caught
+    has_left = isinstance(error, ClientDisconnect)
+    response = Response(status_code=499) if has_left else error_response(as_knowsvc_error(error))
+    # Their frames hold the request and themselves, in cycles that would keep a large body until the next collection.
+    for each in (caught, error):
+        each.__traceback__ = each.__context__ = each.__cause__ = None
+    return response
 
 
 def as_knowsvc_error(error: BaseException) -> KnowsvcError:

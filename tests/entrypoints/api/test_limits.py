@@ -1,9 +1,11 @@
-"""Clients that stall, over real sockets."""
+"""Clients that stall or send too much, over real sockets."""
 
 import asyncio
+import gc
 import json
 import select
 import socket
+import tracemalloc
 from contextlib import ExitStack, contextmanager
 
 import httpx
@@ -42,6 +44,19 @@ def test_half_sent_bodies_hold_no_place_and_end_at_a_deadline():
         for connection in stalled:
             reply = connection.makefile("rb").read()
             assert (reply[:12], b"Only 6 bytes of the body arrived" in reply) == (b"HTTP/1.1 408", True)
+
+
+@pytest.mark.parametrize(("parts", "status"), [(0, 400), (500_000, 413)])
+def test_a_refused_body_is_freed_without_waiting_for_a_collection(parts, status):
+    body = json.dumps(request(metadata="word " * 10**6, extra=[0] * parts)).encode()
+    with serving() as http, ExitStack() as stack:
+        gc.disable()
+        stack.callback(gc.enable)
+        tracemalloc.start()
+        stack.callback(tracemalloc.stop)
+        assert [http.post(CHAT, content=body).status_code for _ in range(3)] == [status] * 3
+        assert http.get("/health").is_success
+        assert tracemalloc.get_traced_memory()[0] < len(body)
 
 
 def test_half_sent_bodies_hold_bounded_memory_and_keep_no_small_request_out():
