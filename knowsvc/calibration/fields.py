@@ -16,7 +16,7 @@ GENERAL_HEAD = Path(__file__).with_name("leaf_prior.json")
 
 @cache
 def general_head() -> Head:
-    """The head for a model that has none of its own. It was fitted on several, and reads no states."""
+    """The head for a model that has none of its own. It reads no states."""
     return Head.model_validate_json(GENERAL_HEAD.read_bytes())
 
 

@@ -17,7 +17,19 @@ from knowsvc.text.terms import content_keys
 from knowsvc.text.values import Values
 from knowsvc.text.words import normalise, words
 
-# What a head on one leaf may read, and which way each signal points. A *free* value is one that no list holds.
+# The signals that only a call's leaves have, and which way each points.
+CALL_DIRECTIONS = MappingProxyType(
+    {
+        "is_tool": 0,
+        "tool_fits": 1,  # The share of the request's words that the tool's description has.
+        "other_tool_fits": -1,  # How much more another tool's has.
+        "is_argument": 0,
+        "missing_argument": 0,  # Most optional ones are rightly left out.
+        "reworded": 0,  # It is stray, and has no digit. Many are the request in the tool's terms, as GBP is for pounds.
+        "reworded_logprob": 1,  # The model is sure of those, and not of a guess.
+    }
+)
+# All that a head on one leaf may read. A *free* value is one that no list holds.
 LEAF_DIRECTIONS = MappingProxyType(
     {
         "first_logprob": 1,  # Of its first word, among that word's rivals.
@@ -39,9 +51,7 @@ LEAF_DIRECTIONS = MappingProxyType(
         "is_empty": 0,
         "is_missing": 0,
         "empty_beside_unused": -1,  # It is empty, times the share of the request's words that no value has.
-        "is_tool": 0,
-        "tool_fits": 1,  # The share of the request's words that the tool's description has.
-        "other_tool_fits": -1,  # How much more another tool's has.
+        **CALL_DIRECTIONS,
     }
 )
 # A probe on these pools of a leaf's states gives one signal more.
@@ -98,7 +108,19 @@ def whole_signals(source: str, log_odds: Sequence[float]) -> Signals:
 def leaf_signals(evidence: Evidence, leaves: Sequence[Leaf]) -> list[Signals]:
     """It raises `Unscorable` where the engine gave no logprobs."""
     request, blank = _Request(evidence.prompt, leaves), dict.fromkeys(LEAF_DIRECTIONS, 0.0)
-    return [blank | _of_tokens(leaf, evidence.draft) | request.signals(leaf) for leaf in leaves]
+    found = [blank | _of_tokens(leaf, evidence.draft) | request.signals(leaf) for leaf in leaves]
+    return [each | _of_argument(each) if evidence.draft.calls and not each["is_tool"] else each for each in found]
+
+
+def _of_argument(signals: Signals) -> Signals:
+    """A number or a code that the conversation lacks gets no leniency: a model can be sure of an invented one."""
+    reworded = signals["stray"] - signals["stray_digits"]
+    return {
+        "is_argument": 1,
+        "missing_argument": signals["is_missing"],
+        "reworded": reworded,
+        "reworded_logprob": reworded * signals["logprob"],
+    }
 
 
 def _of_tokens(leaf: Leaf, draft: Draft) -> Signals:

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import date, timedelta
+from itertools import cycle, islice
 
 from knowsvc.evaluation.questions import Question, structures
 from knowsvc.protocol import Json
@@ -20,6 +21,13 @@ _LABELLING = [
     *["Classify this message as one of: {listed}.\n\n{text}"] * 2,
     'Message: "{text}"\n\nWhich topic is it about? The topics are {listed}.',
 ]
+# Each tool, what a user says to get it, and its arguments.
+_ERRANDS = {
+    "track_parcel": ("Where is my parcel?", ("order_id",)),
+    "send_receipt": ("Send me a receipt.", ("email",)),
+    "find_purchase": ("Look up a purchase for me.", ("customer", "date")),
+    "refund": ("I would like a refund.", ("order_id", "total")),
+}
 _BRIEFLY = ["Answer in JSON, in a few words.", "Reply as JSON, in one word or two."]
 _NAMES = ("Ada", "Ben", "Chloe", "Dmitri", "Elif", "Farah", "Goran", "Hana", "Kofi", "Lena", "Noor", "Omar", "Yuki")
 _FAMILIES = ("Adler", "Baptiste", "Chen", "Duarte", "Eze", "Fischer", "Gupta", "Haddad", "Ito", "Moreau", "Novak")
@@ -68,6 +76,18 @@ def recalled(questions: Sequence[Question], draw: random.Random) -> Iterator[Que
         shape = structures.response_format(_object({name: {"type": "string"}}, [name]))
         asked = f"{question.question} {draw.choice(_BRIEFLY)}"
         yield Question(asked, task="fields", fields={name: question.answers[0]}, response_format=shape)
+
+
+def errands(draw: random.Random, count: int) -> Iterator[Question]:
+    """Requests for a tool. About half of its arguments are not told, so any value for those is a guess."""
+    for tool, (asked, names) in islice(cycle(_ERRANDS.items()), count):
+        facts = _facts(draw)
+        schema = _object({name: facts[name][0] for name in names}, list(names))
+        text = " ".join([asked, *(facts[name][2] for name in names if draw.random() < 0.5)])
+        call = {"name": tool, "arguments": {name: [facts[name][1]] for name in names}}
+        yield Question(
+            text, task="fields", tools=structures.tools([{"name": tool, "parameters": schema}]), calls=(call,)
+        )
 
 
 def called(question: Question) -> Question:

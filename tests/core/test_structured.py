@@ -96,6 +96,17 @@ async def test_a_guessed_argument_is_lowest_and_a_given_one_is_delivered(service
     assert (guessed["knows"], lowest(guessed)["path"]) == (False, "/0/arguments/order_id")
 
 
+@pytest.mark.parametrize(("doubts", "knows"), [([], True), (["GBP"], False)])
+async def test_an_argument_in_the_tools_own_terms_passes_only_if_the_model_is_sure(service, doubts, knows):
+    rate = {"name": "rate", "description": "Get a currency's rate.", "parameters": {"properties": {"code": {}}}}
+    arguments, tools = '{"code": "GBP"}', [{"type": "function", "function": rate}]
+    script(
+        service, f'<call>{{"name": "rate", "arguments": {arguments}}}</call>', [call("rate", arguments)], doubts=doubts
+    )
+    choice = await choice_of(service, "What is the rate of the pound?", abstention=JUDGE, tools=tools)
+    assert choice["knowledge"]["knows"] is knows
+
+
 async def test_a_value_from_a_tools_result_is_no_guess(service):
     script(service, SPELLED, [CALL])
     looked_up = [
