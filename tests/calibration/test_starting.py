@@ -122,6 +122,14 @@ def test_a_fit_on_the_suite_says_calibrated_only_for_tasks_that_carry_over():
     assert [row.confidence for row in judged] == [row.confidence for row in rejudge(judged, general)]
 
 
+def test_the_suites_head_for_passages_lies_halfway_to_the_priors():
+    prior = GENERAL.model_copy(update={"tasks": ("grounded",)})
+    general, _ = fit_suite(rows(2000, task="grounded", level=2), MODEL, Start(prior=[prior]))
+    (head,) = general.heads.values()
+    assert head.logit({SIGNAL: 0, OTHER: 0}) == pytest.approx(1, abs=0.15)
+    assert head.terms[SIGNAL].weight == pytest.approx(1, abs=0.15)
+
+
 @pytest.mark.parametrize("count", [50, 1000])
 def test_traffic_like_the_fit_has_no_drift_however_few_its_rows(count):
     draw = np.random.default_rng(0)
