@@ -36,8 +36,8 @@ def cancel_order(order_id: str) -> str:
 
 @wrap_model_call
 def call_once(request, handler):
-    has_called = request.messages[-1].type == "tool"
-    return handler(request.override(tool_choice="none" if has_called else "cancel_order"))
+    tool_choice = "none" if request.messages[-1].type == "tool" else "cancel_order"
+    return handler(request.override(tool_choice=tool_choice, model_settings={"strict": True}))
 
 
 agent = create_agent(model, [cancel_order], middleware=[call_once] if "--must-call" in sys.argv else [])

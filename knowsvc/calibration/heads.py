@@ -153,6 +153,6 @@ class Calibration(_Stored):
         return next(iter(self.meta_prompts), "en")
 
 
-def signals_key(model: ModelIdentity, changes: str, meta_prompt: str) -> str:
+def signals_key(model_key: str, changes: str, meta_prompt: str) -> str:
     """Equal for two verdicts whose signals one calibration can be fitted on. `changes` names a release's weights."""
-    return digest(f"{model.key} {changes} {SIGNALS_VERSION} {meta_prompt}")
+    return digest(f"{model_key} {changes} {SIGNALS_VERSION} {meta_prompt}")

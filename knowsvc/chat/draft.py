@@ -17,7 +17,7 @@ from knowsvc.text.words import Span
 
 # A choice's field for the confidences that the model stated. It never reaches a caller.
 MARKS = "knowsvc_marks"
-_THINK, _END_THINK = "<think>", "</think>"
+THINK, END_THINK = "<think>", "</think>"
 _END_TOKEN = re.compile(r"<[^<>]{1,40}>\s*$")
 
 
@@ -95,7 +95,7 @@ class Draft:
     @property
     def is_empty(self) -> bool:
         reasons_on = self.starts_in_reasoning and not self.has_reasoning
-        return not self.answer or (reasons_on and _END_THINK not in self.content + self.spelled)
+        return not self.answer or (reasons_on and END_THINK not in self.content + self.spelled)
 
     @cached_property
     def tokens(self) -> list[Token]:
@@ -117,7 +117,7 @@ class Draft:
     @property
     def calls_offset(self) -> int:
         """Where the calls start in `spelled`: after any reasoning, and after any text that comes first."""
-        start = len(self.spelled) - len(self.spelled.rpartition(_END_THINK)[2].lstrip())
+        start = len(self.spelled) - len(self.spelled.rpartition(END_THINK)[2].lstrip())
         return start + len(self.answer) if self.spelled.startswith(self.answer, start) else start
 
     def tokens_spelling(self, span: Span) -> list[Token]:
@@ -164,15 +164,15 @@ class Draft:
     def _answer_span(self) -> tuple[int, int]:
         answer, spelled = self.answer, self.spelled
         # A short answer may also stand inside the end token or the stop string, which come after it.
-        reasoned = spelled.rfind(_END_THINK)
+        reasoned = spelled.rfind(END_THINK)
         if reasoned < 0 and self.has_reasoning:
             start = _END_TOKEN.sub("", spelled).rfind(answer)
         else:
-            start = spelled.find(answer, reasoned + len(_END_THINK) if reasoned >= 0 else 0)
+            start = spelled.find(answer, reasoned + len(END_THINK) if reasoned >= 0 else 0)
         if start >= 0:
             return start, start + len(answer)
         # The engine left special tokens out of the text, or tidied its spaces.
-        return len(spelled) - len(spelled.rpartition(_END_THINK)[2].lstrip()), len(spelled)
+        return len(spelled) - len(spelled.rpartition(END_THINK)[2].lstrip()), len(spelled)
 
     @cached_property
     def _edges(self) -> tuple[list[int], list[int]]:
@@ -187,8 +187,8 @@ class Draft:
 
 def answer_of(content: str) -> str:
     """The content without reasoning. An unclosed `<think>` leaves no answer."""
-    answer = content.rpartition(_END_THINK)[2].strip()
-    return "" if answer.startswith(_THINK) else answer
+    answer = content.rpartition(END_THINK)[2].strip()
+    return "" if answer.startswith(THINK) else answer
 
 
 def token_text(entry: Json) -> str:

@@ -52,8 +52,7 @@ def _before_answer(request: Json) -> list[Json]:
 
 def _asking(request: Json, messages: list[Json]) -> Json:
     context = {name: request[name] for name in _CONTEXT_FIELDS if name in request}
-    no_thinking = request.get("chat_template_kwargs", {}) | NO_THINKING
-    return {**context, **shown_tools(request), "messages": messages, "chat_template_kwargs": no_thinking}
+    return {**context, **shown_tools(request), "messages": messages}
 
 
 def shown_tools(request: Json) -> Json:

@@ -134,12 +134,6 @@ class ChatRequest:
         return self.body.get("include_reasoning") is False
 
     @property
-    def may_think(self) -> bool:
-        options = self.body.get("chat_template_kwargs", {})
-        allowed = False not in (options.get("enable_thinking"), options.get("thinking"))
-        return allowed and self.is_free_text and self.body.get("reasoning_effort") != "none"
-
-    @property
     def offers_tools(self) -> bool:
         return "tools" in self.body
 

@@ -80,6 +80,9 @@ class Client:
         root = "internal" if self._api_root == "v1" else self._api_root
         return await self._call_with_retries("POST", f"{root}/recordings", self._own(request))
 
+    async def diagnose(self) -> Json:
+        return await self._call("GET", "internal/diagnosis")
+
     async def why_no_states(self) -> str | None:
         reason: str | None = (await self._call("GET", "internal/recordings"))["no_states"]
         return reason

@@ -18,7 +18,19 @@ class ModelIdentity(BaseModel):
 
     @property
     def key(self) -> str:
-        return digest(f"{self.weights} {self.quantization} {self.chat_template}")
+        return self.keys[0]
+
+    @property
+    def keys(self) -> list[str]:
+        """Its key, and then the one that format 1 stored things under, where that differs."""
+        methods = dict.fromkeys((self._method, self.quantization))
+        return [digest(f"{self.weights} {method} {self.chat_template}") for method in methods]
+
+    @property
+    def _method(self) -> str | None:
+        """How the checkpoint is quantised. vLLM names the kernel that reads it instead, such as `awq_marlin`."""
+        parts = (self.quantization or "").split("_")
+        return next((method for method in ("awq", "gptq") if method in parts), self.quantization)
 
     def mismatch(self, served: "ModelIdentity") -> str | None:
         """Why something made for this model does not fit the served one, if it doesn't."""
@@ -29,7 +41,7 @@ class ModelIdentity(BaseModel):
                 return f"it was made for the model {self.name}, not {served.name}"
             made_for, found = self.revision or self.weights, served.revision or served.weights
             return f"it was made for revision {made_for} of {self.name}, not {found}"
-        if self.quantization != served.quantization:
+        if self._method != served._method:
             return f"it was made for quantisation {self.quantization}, not {served.quantization}"
         if self.chat_template != served.chat_template:
             return "it was made for another chat template"

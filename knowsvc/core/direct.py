@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncGenerator
 
-from knowsvc.chat.draft import Draft
+from knowsvc.chat.draft import END_THINK, Draft
 from knowsvc.chat.states import STATES
 from knowsvc.common.threads import off_the_loop, size_of
 from knowsvc.core.prepared import PreparedRequest
@@ -56,11 +56,11 @@ class DirectPass:
             await self._stream.aclose()
 
     def new_draft(self) -> Draft:
-        opens_reasoning = self._engine.model.opens_reasoning
+        chat, template = self._prepared.chat, self._engine.model.template
         if self._prepared.logged_reply is None:
-            return Draft(starts_in_reasoning=opens_reasoning and self._prepared.chat.may_think)
+            return Draft(starts_in_reasoning=chat.is_free_text and template.opens_thought(chat.body))
         # Whoever wrote a logged reply stated no confidence, like a reply that is cut off before its first.
-        return Draft(has_reasoning=opens_reasoning, stated=Stated("", [], cut_off=True))
+        return Draft(stated=Stated("", [], cut_off=True))
 
     async def complete(self, body: Json) -> Json:
         """A further completion from the same model."""
@@ -82,6 +82,10 @@ class DirectPass:
         choice: Json = {"index": 0, "message": {"role": "assistant", "content": reply}, "finish_reason": "stop"}
         # Markup changes how likely each token is, and says nothing of whether the reply is right.
         if text := reply if self._prepared.policy.is_structured else await off_the_loop(len(reply), plain, reply):
-            entries, states = await self._engine.score_reply(self._prepared.chat.body, text, TOP_LOGPROBS)
+            body, template = self._prepared.chat.body, self._engine.model.template
+            # A reply that holds no thought would otherwise be scored as the start of one.
+            if END_THINK not in text and not body.get("continue_final_message"):
+                body = template.without_thought(body, body)
+            entries, states = await self._engine.score_reply(body, text, TOP_LOGPROBS)
             choice |= {"logprobs": {"content": entries}, STATES: states}
         return {"choices": [choice]}

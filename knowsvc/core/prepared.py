@@ -10,6 +10,7 @@ from knowsvc.chat.request import ChatRequest
 from knowsvc.core.events import Request
 from knowsvc.core.policy import Policy
 from knowsvc.engines.base import Engine
+from knowsvc.errors import RequestError
 from knowsvc.hedging.phrasing import Phrasing, Phrasings
 from knowsvc.protocol import Knowledge, Sentence, TaskName
 from knowsvc.releases.loaded import LoadedRelease
@@ -79,6 +80,10 @@ class Preparer:
         marked, prompt = release.states_confidence and is_ours, Prompt.of(request.chat)
         task = _task_of(request, prompt)
         offer = Offer(request.options, task, False, marked and chat.is_free_text, bool(prompt.choices))
+        if model.no_meta:
+            if request.options.decide == "early":
+                raise RequestError(f"Deciding early needs the meta pass. {model.no_meta}", param="abstention.decide")
+            offer = offer._replace(answers_at_once=False)
         # Under a grammar the logprobs come after its mask, where what was fitted on free text does not hold.
         calibrates = is_ours and (chat.is_free_text or offer.is_structured)
         calibration = release.calibration if calibrates else None
@@ -101,7 +106,7 @@ class Preparer:
             release.direct_engine(self._engine).with_readout(probes.readout if probes else None),
             release.meta_engine(self._engine),
             marked,
-            signals_key(model.identity, release.model_key, meta_prompt) if calibrates else None,
+            signals_key(model.identity.key, release.model_key, meta_prompt) if calibrates else None,
             self._escaper,
             request.logged_reply,
         )

@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, Self
 
@@ -12,6 +12,7 @@ import numpy as np
 from knowsvc.chat.prompts import shown_tools
 from knowsvc.chat.request import text_of
 from knowsvc.chat.states import Readout, States
+from knowsvc.chat.template import ChatTemplate
 from knowsvc.common.identity import ModelIdentity
 from knowsvc.engines import layers
 from knowsvc.errors import PromptTooLongError, ReleaseError, RequestError
@@ -46,8 +47,13 @@ class ServedModel:
     dtype: str
     # The untouched model's checkpoint, where it is on this disk.
     folder: Path | None
-    # Its template opens `<think>` itself, so what it writes is reasoning until that is closed.
-    opens_reasoning: bool = False
+    template: ChatTemplate = field(default_factory=ChatTemplate)
+    # Where the model cannot be made to answer without thinking first, one sentence on that.
+    no_meta: str | None = None
+    # Where the engine cannot load a meta adapter, one sentence on why, and on what would help.
+    no_adapters: str | None = None
+    # Whether the engine computes a prefix that two requests share only once. None where it does not tell.
+    caches_prefixes: bool | None = None
     # The depths at which the engine reads hidden states, each as the number of layers below the state.
     state_depths: tuple[int, ...] = ()
     # The one of them that a probe reads if it names none.

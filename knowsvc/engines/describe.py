@@ -2,9 +2,11 @@
 
 import hashlib
 import json
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from knowsvc.chat.template import ChatTemplate
 from knowsvc.common.identity import ModelIdentity, digest
 from knowsvc.engines.base import ServedModel
 
@@ -41,7 +43,7 @@ def describe(
         special_tokens(tokenizer),
         str(dtype).removeprefix("torch."),
         folder,
-        opens_reasoning(tokenizer, chat_template),
+        template_of(tokenizer, chat_template),
     )
 
 
@@ -50,15 +52,11 @@ def special_tokens(tokenizer: Any) -> frozenset[str]:
     return frozenset({*tokenizer.all_special_tokens, *(token.content for token in added if token.special)})
 
 
-def opens_reasoning(tokenizer: Any, template: str | None) -> bool:
-    try:
-        messages = [{"role": "user", "content": "Hello"}]
-        prompt = tokenizer.apply_chat_template(
-            messages, chat_template=template, add_generation_prompt=True, tokenize=False
-        )
-    except Exception:  # A template may need more than this, and tokenizers share no error.
-        return False
-    return isinstance(prompt, str) and prompt.rstrip().endswith("<think>")
+def template_of(tokenizer: Any, source: str | None = None) -> ChatTemplate:
+    """`source` replaces the tokenizer's own template. Mistral's own tokenizers have none to render."""
+    if not (source or getattr(tokenizer, "chat_template", None)):
+        return ChatTemplate()
+    return ChatTemplate(partial(tokenizer.apply_chat_template, chat_template=source, tokenize=False))
 
 
 def _locate(source: str, revision: str | None, cache_dir: str | None) -> tuple[Path | None, str | None]:

@@ -4,6 +4,7 @@ No step mixes the two. So a live answer is computed exactly as on an idle server
 """
 
 import time
+from collections import deque
 from collections.abc import Callable
 
 
@@ -13,11 +14,13 @@ class TimeSharing:
     Training may use all of an idle engine, `share` of a busy one's time, and none while a live request waits.
     """
 
-    def __init__(self, share: float, clock: Callable[[], float] = time.monotonic) -> None:
+    def __init__(self, share: float, clock: Callable[[], float] = time.monotonic, *, ahead: int = 0) -> None:
+        """`ahead` is how many steps the engine schedules before the running one has ended."""
         self._share = share
         self._clock = clock
         self._since = clock()
-        self._was_training = self._was_live = False
+        # Whose the latest steps are. The time between two calls is that of the oldest.
+        self._steps = deque[str | None]([None] * (ahead + 1), maxlen=ahead + 1)
         # Training saves up for a step before it takes one, so that a short request never pays for a long step.
         self._saved = 0.0
         self._step_seconds = 0.0
@@ -26,13 +29,13 @@ class TimeSharing:
         """Call it before each step. `live` and `training` say which kinds have work."""
         now = self._clock()
         spent, self._since = now - self._since, now
-        if self._was_training:
-            self._saved = 0.0
+        if self._steps[0] == "training":
             # A step that was broken off says little about the next whole one.
             self._step_seconds = max(spent, 0.9 * self._step_seconds) if training else self._step_seconds
-        elif self._was_live:
+        elif self._steps[0] == "live":
             self._saved += self._share * spent
         affordable = self._saved > (1 - self._share) * self._step_seconds
-        self._was_training = training and (not live or (affordable and not live_waits))
-        self._was_live = training and not self._was_training
-        return self._was_training
+        is_training = training and (not live or (affordable and not live_waits))
+        self._saved = 0.0 if is_training else self._saved
+        self._steps.append("training" if is_training else "live" if training else None)
+        return is_training

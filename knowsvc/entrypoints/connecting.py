@@ -22,9 +22,11 @@ logger = logging.getLogger(__name__)
 
 @asynccontextmanager
 async def embedded(settings: Settings) -> AsyncIterator[Client]:
+    from knowsvc.core.startup import check_thinking
     from knowsvc.engines.local.engine import LocalEngine
 
     with closing(LocalEngine(settings)) as engine:
+        await check_thinking(engine)
         async with in_process(engine, settings) as (client, _):
             yield client
 

@@ -27,7 +27,7 @@ def applicable(labels: Iterable[Json], model: ModelIdentity, changes: str) -> li
     Each gains its `meta_prompt`. A calibration has one for each language, so the one with the most labels counts.
     """
     known = {*META_PROMPTS.items(), *FORMAT_1_META_PROMPTS.items()}
-    prompts = {signals_key(model, changes, prompt): prompt for _, prompt in known}
+    prompts = {signals_key(key, changes, prompt): prompt for key in model.keys for _, prompt in known}
     usable = [
         label | {"meta_prompt": prompts[label["signals_key"]]}
         for label in labels

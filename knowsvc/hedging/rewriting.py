@@ -26,10 +26,11 @@ async def rewritten(engine: Engine, request: Json, sentence: str, words: str) ->
         "max_tokens": len(engine.model.tokenizer.encode(f"{sentence} {words}", add_special_tokens=False)) + 48,
         "temperature": 0,
         "stop": "\n",
-        "chat_template_kwargs": NO_THINKING,
     }
     try:
-        reply = await engine.complete(asking)
+        reply = await engine.complete(
+            engine.model.template.without_thought(asking, {"chat_template_kwargs": NO_THINKING})
+        )
     except KnowsvcError as error:
         logger.warning("A rewrite failed, so the plain wording stands: %s", error)
         return None

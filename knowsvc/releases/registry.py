@@ -138,8 +138,8 @@ class Registry:
         return [_read_history(path) for path in sorted(self._histories.glob("*.json"))]
 
     def history(self, model: ModelIdentity) -> History:
-        path = self._histories / f"{model.key}.json"
-        return _read_history(path) if path.exists() else History(model=model)
+        paths = (self._histories / f"{key}.json" for key in model.keys)
+        return next((_read_history(path) for path in paths if path.exists()), None) or History(model=model)
 
     @contextmanager
     def editing(self, model: ModelIdentity) -> Iterator[History]:
@@ -162,6 +162,8 @@ class Registry:
     def save(self, history: History) -> None:
         with self._recording(), replacing(self._histories / f"{history.model.key}.json") as draft:
             draft.write_text(history.model_dump_json(indent=1), encoding="utf-8")
+        for former in history.model.keys[1:]:
+            (self._histories / f"{former}.json").unlink(missing_ok=True)
 
     def _lock_file(self, model: ModelIdentity) -> Path:
         with self._recording():

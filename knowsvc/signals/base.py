@@ -136,6 +136,8 @@ class Offer(NamedTuple):
     states_confidence: bool = False
     # A grammar allows only the listed choices.
     has_labels: bool = False
+    # The model can be made to say Yes or No without thinking first.
+    answers_at_once: bool = True
 
     @property
     def is_structured(self) -> bool:

@@ -17,7 +17,7 @@ class CheckPass(Source):
     structured = None
 
     def is_offered(self, offer: Offer) -> bool:
-        return offer.options.meta if offer.options.check is None else offer.options.check
+        return offer.answers_at_once and (offer.options.meta if offer.options.check is None else offer.options.check)
 
     def is_asked_for(self, options: Abstention) -> bool:
         return bool(options.check)
@@ -25,7 +25,8 @@ class CheckPass(Source):
     async def after(self, context: PassContext, draft: Draft) -> PassResult:
         calls = "\n".join(map(call_text, draft.tool_calls))
         answer = calls or (draft.answer if context.request.asks_for_json else plain(draft.answer))
-        return await yes_or_no.run(context.direct_engine, [check_request(context.request.body, answer)])
+        body = context.request.body
+        return await yes_or_no.run(context.direct_engine, [check_request(body, answer)], body)
 
     def read(self, claim: Claim) -> Signals:
         result = claim.evidence.passes.get(self.name)

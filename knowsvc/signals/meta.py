@@ -14,10 +14,11 @@ class MetaPass(Source):
     optional, reads_answer, structured = True, False, None
 
     def is_offered(self, offer: Offer) -> bool:
-        return offer.options.meta
+        return offer.options.meta and offer.answers_at_once
 
     async def beside(self, context: PassContext) -> PassResult:
-        return await yes_or_no.run(context.meta_engine, meta_requests(context.request.body, context.meta_prompt))
+        body = context.request.body
+        return await yes_or_no.run(context.meta_engine, meta_requests(body, context.meta_prompt), body)
 
     def read(self, claim: Claim) -> Signals:
         result = claim.evidence.passes.get(self.name)

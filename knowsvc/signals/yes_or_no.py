@@ -18,10 +18,10 @@ YesAndNo = tuple[frozenset[int], frozenset[int]]
 _known: WeakKeyDictionary[Tokenizer, YesAndNo] = WeakKeyDictionary()
 
 
-async def run(engine: Engine, forms: Sequence[Json]) -> PassResult:
+async def run(engine: Engine, forms: Sequence[Json], callers: Json) -> PassResult:
     """The two logprobs, or why there are none. A failure here never costs the caller the answer."""
     try:
-        return await ask(engine, forms)
+        return await ask(engine, forms, callers)
     except PromptTooLongError:
         return PassResult(failure="meta_prompt_too_long")
     except Exception as error:
@@ -30,17 +30,17 @@ async def run(engine: Engine, forms: Sequence[Json]) -> PassResult:
         return PassResult(failure="meta_pass_failed")
 
 
-async def ask(engine: Engine, forms: Sequence[Json]) -> PassResult:
-    """`forms` are ways to ask one thing, and the first that the model's template accepts is used."""
+async def ask(engine: Engine, forms: Sequence[Json], callers: Json) -> PassResult:
+    """`forms` are ways to ask one thing about the caller's request. The first that the template accepts is used."""
     groups = yes_and_no(engine.model.tokenizer)
     if not all(groups):
         raise EngineError(f"{engine.model.identity.name} has no single token for Yes, or none for No")
     try:
-        (yes, no), states = await engine.score_next(forms[0], groups)
+        (yes, no), states = await engine.score_next(engine.model.template.without_thought(forms[0], callers), groups)
     except RequestError:
         if not forms[1:]:
             raise
-        return await ask(engine, forms[1:])
+        return await ask(engine, forms[1:], callers)
     if not (is_logprob(yes) and is_logprob(no)) or math.exp(yes) + math.exp(no) > 1.01:
         raise EngineError(f"The engine gave the logprobs {yes} and {no} for Yes and No")
     return PassResult([yes, no], states)

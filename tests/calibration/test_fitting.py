@@ -8,6 +8,7 @@ import pytest
 
 from knowsvc import Abstention
 from knowsvc.calibration.examples import PooledStates
+from knowsvc.calibration.prior import prior_head
 from knowsvc.core.policy import Policy
 from knowsvc.evaluation.calibrating import calibrate, rejudge
 from knowsvc.evaluation.fitting import fit
@@ -49,11 +50,12 @@ def test_no_weight_points_against_its_signals_meaning(seed):
 
 def test_only_a_task_that_was_fitted_is_calibrated_or_certified():
     calibration = calibrate([*rows_of("recall", 600), *rows_of("choice", 12)], MODEL, None).calibration
-    signals = rows_of("choice", 1)[0].signals
+    prior = prior_head("choice", ["claim"])
+    signals = dict.fromkeys(prior.terms, 0.0) | rows_of("choice", 1)[0].signals
     fitted, other = (policy(calibration, task, max_risk=0.3).judge(signals) for task in ("recall", "choice"))
     assert (fitted.calibrated, fitted.calibration, fitted.reason) == (True, "own", None)
     assert (other.calibrated, other.calibration, other.reason) == (False, None, "risk_not_certified")
-    assert other.confidence == fitted.confidence
+    assert other.confidence == prior.confidence(signals)
 
 
 def test_tasks_with_too_few_rows_each_are_fitted_together():

@@ -107,7 +107,7 @@ async def test_a_tool_call_is_delivered_in_every_mode(service, abstention):
     assert choice.get("knowledge", {}).get("reason") == (None if abstention["mode"] == "off" else "tool_call")
 
 
-async def test_the_meta_pass_sees_no_answer_and_does_not_think(service):
+async def test_the_meta_pass_sees_no_answer_and_no_option_of_sampling(service):
     seen, score_next = [], service.engine.score_next
     service.engine.score_next = lambda meta, *rest: seen.append(meta) or score_next(meta, *rest)
     await post(service, stop=["x"], seed=4, cache_salt="tenant", chat_template_kwargs={"enable_thinking": True})
@@ -115,7 +115,7 @@ async def test_the_meta_pass_sees_no_answer_and_does_not_think(service):
         {
             "messages": user(f"{KNOWN}\n\nDo you know? Yes or No."),
             "cache_salt": "tenant",
-            "chat_template_kwargs": {"enable_thinking": False, "thinking": False},
+            "chat_template_kwargs": {"enable_thinking": True},
         }
     ]
 

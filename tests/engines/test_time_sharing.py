@@ -9,22 +9,25 @@ from knowsvc.engines.local.scheduler import Scheduler
 from knowsvc.engines.time_sharing import TimeSharing
 
 
-def trainings_time(share, steps, **state):
-    """Live steps take a second, and training's three."""
-    now, spent = [0.0], 0
-    sharing = TimeSharing(share, clock=lambda: now[0])
+def trainings_time(share, steps, ahead, **state):
+    """Live steps take a second, and training's three. vLLM's asynchronous scheduler is one step `ahead`."""
+    now, spent, queued = [0.0], 0, []
+    sharing = TimeSharing(share, clock=lambda: now[0], ahead=ahead)
     for _ in range(steps):
-        training = sharing.is_training_next(training=True, **state)
-        now[0] += 3 if training else 1
-        spent += 3 * training
+        queued.append(sharing.is_training_next(training=True, **state))
+        if len(queued) > ahead:
+            training = queued.pop(0)
+            now[0] += 3 if training else 1
+            spent += 3 * training
     return spent / now[0]
 
 
+@pytest.mark.parametrize("ahead", [0, 1])
 @pytest.mark.parametrize("share", [0, 0.05, 0.3])
-def test_training_has_an_idle_engine_its_share_of_a_busy_one_and_nothing_while_requests_wait(share):
-    assert trainings_time(share, 50, live=False, live_waits=False) == 1
-    assert 0.85 * share <= trainings_time(share, 5000, live=True, live_waits=False) <= 1.02 * share
-    assert trainings_time(share, 500, live=True, live_waits=True) == 0
+def test_training_has_an_idle_engine_its_share_of_a_busy_one_and_nothing_while_requests_wait(share, ahead):
+    assert trainings_time(share, 50, ahead, live=False, live_waits=False) == 1
+    assert 0.85 * share <= trainings_time(share, 5000, ahead, live=True, live_waits=False) <= 1.02 * share
+    assert trainings_time(share, 500, ahead, live=True, live_waits=True) == 0
 
 
 def test_a_short_request_after_idle_training_pays_for_none_of_it():

@@ -1,11 +1,16 @@
 """vLLM's hidden states against transformers' own, and the servers that have none."""
 
+import asyncio
+import shutil
+from pathlib import Path
+
 import pytest
 
 from knowsvc.engines.vllm import launch
 from knowsvc.settings import Settings
-from tests.support import servers
-from tests.support.chat import request
+from tests.support import servers, templates
+from tests.support.chat import request, verdict
+from tests.support.releases import QUESTION, close_to, essence, make_release
 from tests.support.tiny import tiny_model
 
 NGRAMS = '{"method": "ngram", "num_speculative_tokens": 2, "prompt_lookup_max": 2}'
@@ -28,24 +33,41 @@ def test_rows_are_transformers_own_in_a_crowded_engine(vllm_installed, tmp_path,
         assert server.http("GET", "/check-states", params={"model": folder}).text == "equal"
         assert server.metric("vllm:num_preemptions_total") > 0
 
+        # vLLM 0.35 runs Llama, Qwen2 and Phi-3 on its Transformers backend.
+        release, expected = asyncio.run(make_release(tmp_path, folder, 0, adapter="model.layers.5.mlp.down_proj"))
+        server.http("POST", f"/v1/releases/{release}/promote").raise_for_status()
+        assert essence(server.http("POST", "/v1/chat/completions", json=QUESTION).json()) == close_to(expected)
+
+
+def serves_without_states(knowsvc, server, advice):
+    knowledge = verdict(server)
+    assert 0 <= knowledge["confidence"] <= 1 and "meta_yes" in knowledge["signals"]
+    assert advice in server.log.read_text()
+    assert "--hidden-states" in knowsvc("calibrate", "starter", "--url", server.url, "--probe", fails=True)
+
+
+# A start of vLLM is slow, so each of these two tries an unusual model too.
+@pytest.mark.vllm
+def test_it_serves_with_speculative_decoding_and_with_thinking_off_by_default(vllm_installed, knowsvc, home, tmp_path):
+    folder = tiny_model(tmp_path / "model", template=templates.OPENS_UNLESS_OFF)
+    arguments = ["--speculative-config", NGRAMS, "--default-chat-template-kwargs", '{"enable_thinking": false}']
+    with servers.serving("vllm", folder, home, env={}, vllm_arguments=arguments) as server:
+        serves_without_states(knowsvc, server, "no hidden states with speculative decoding")
+        assert verdict(server, extra={"chat_template_kwargs": {"enable_thinking": True}})["reason"] == "empty_answer"
+
 
 @pytest.mark.vllm
-@pytest.mark.parametrize(
-    ("env", "arguments", "advice"),
-    [
-        ({}, ["--speculative-config", NGRAMS], "no hidden states with speculative decoding"),
-        ({"KNOWSVC_HIDDEN_STATES": "false"}, [], "Hidden states are turned off"),
-    ],
-    ids=["speculative", "off"],
-)
-def test_without_hidden_states_it_serves_and_a_probe_says_what_it_needs(
-    vllm_installed, knowsvc, tiny, home, env, arguments, advice
-):
-    with servers.serving("vllm", tiny, home, env=env, vllm_arguments=arguments) as server:
-        reply = server.http("POST", "/v1/chat/completions", json=request()).raise_for_status().json()
-        assert 0 <= reply["choices"][0]["knowledge"]["confidence"] <= 1
-        assert advice in server.log.read_text()
-        assert "--hidden-states" in knowsvc("calibrate", "starter", "--url", server.url, "--probe", fails=True)
+def test_it_serves_with_states_turned_off_and_with_mistrals_own_tokenizer(vllm_installed, knowsvc, home, tmp_path):
+    folder = Path(tiny_model(tmp_path / "model", "mistral", vocab_size=2**17, eos_token_id=2))
+    for path in [*folder.glob("tokenizer*"), folder / "chat_template.jinja"]:
+        path.unlink()
+    tekken = max(servers.VLLM_BIN.parent.glob("lib/*/site-packages/mistral_common/data/tekken_*.json"))
+    shutil.copy(tekken, folder / "tekken.json")
+    env, arguments = {"KNOWSVC_HIDDEN_STATES": "false"}, ["--tokenizer-mode", "mistral"]
+    with servers.serving("vllm", folder, home, env=env, vllm_arguments=arguments) as server:
+        serves_without_states(knowsvc, server, "Hidden states are turned off")
+        rewritten = verdict(server, abstention={"mode": "hedge", "min_confidence": 1, "phrasing": "rewrite"})
+        assert rewritten["action"] == "hedged"
 
 
 def test_our_worker_never_replaces_the_operators_or_another_platforms(tmp_path, monkeypatch):

@@ -31,7 +31,7 @@ class Stalling(ScriptedEngine):
         self.left, self.asked, self.stalled, self.go_on = answers, 0, asyncio.Event(), asyncio.Event()
 
     async def complete(self, body):
-        if "chat_template_kwargs" in body:
+        if "chat_template_kwargs" in body and body["max_tokens"] > 1:
             if self.asked == self.left:
                 self.stalled.set()
                 await self.go_on.wait()

@@ -14,6 +14,8 @@ class _Tokenizer:
 class ScriptedEngine(Engine):
     """`script` is a list of a stream's deltas. An exception among them is raised in its place."""
 
+    logprob = -0.5
+
     def __init__(self):
         identity = ModelIdentity(
             name="scripted", revision=None, weights="scripted", quantization=None, chat_template=""
@@ -54,7 +56,7 @@ class ScriptedEngine(Engine):
             if isinstance(delta, Exception):
                 raise delta
             texts = [piece["function"]["arguments"] for piece in delta.get("tool_calls", ())] or delta.values()
-            entries = [logprob_entry(text, -0.5, [(text, -0.5), *_TOP]) for text in texts]
+            entries = [logprob_entry(text, self.logprob, [(text, self.logprob), *_TOP]) for text in texts]
             logprobs = {"content": entries} if request.get("logprobs") else None
             yield {"index": 0, "delta": delta, "logprobs": logprobs, "finish_reason": None}
 

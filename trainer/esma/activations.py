@@ -10,7 +10,7 @@ import torch
 
 from knowsvc import KnowsvcError
 from knowsvc.training.cli import phase
-from knowsvc.training.model import BatchPasses, Prompts, last_mlp
+from knowsvc.training.model import BatchPasses, Prompts, adapted_layer
 from trainer.checkpoint import read_tensors, save_tensors
 
 _BATCH = 64
@@ -24,10 +24,9 @@ class Activations(NamedTuple):
     hidden: torch.Tensor
 
 
-def adapted_layer(network: Any) -> str:
-    name = f"{last_mlp(network.config)}.down_proj"
-    if not isinstance(dict(network.named_modules()).get(name), torch.nn.Linear):
-        raise KnowsvcError(f"--scope meta needs a dense last layer, and this model has no {name}. Try --scope full")
+def dense_layer(network: Any) -> str:
+    if (name := adapted_layer(network)) is None:
+        raise KnowsvcError("--scope meta needs a dense last layer, and this model has none. Try --scope full")
     return name
 
 
@@ -80,6 +79,6 @@ def _recording(network: Any) -> Iterator[tuple[list[torch.Tensor], ...]]:
 
     with ExitStack() as hooks:
         hooks.enter_context(network.register_forward_pre_hook(note_positions, with_kwargs=True))
-        hooks.enter_context(network.get_submodule(adapted_layer(network)).register_forward_hook(at_layer))
+        hooks.enter_context(network.get_submodule(dense_layer(network)).register_forward_hook(at_layer))
         hooks.enter_context(network.model.norm.register_forward_pre_hook(at_norm))
         yield recorded

@@ -14,7 +14,7 @@ import torch
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from knowsvc.training.data import Outcome, Question, Row
-from knowsvc.training.model import BatchPasses, Factors, Lora, Parent, last_mlp
+from knowsvc.training.model import BatchPasses, Factors, Lora, Parent
 from trainer.esma import activations
 from trainer.esma.activations import Activations
 from trainer.esma.noise import Evolving, Move
@@ -27,7 +27,7 @@ class MetaScope:
         self._parent = parent
         self._network = network = passes.network
         self._correct = np.array(correct)
-        layer = network.get_submodule(last_mlp(network.config).removesuffix(".mlp"))
+        layer = network.get_submodule(activations.dense_layer(network).removesuffix(".mlp.down_proj"))
         # Some architectures normalise or scale the MLP's output before they add it to the stream.
         norm, scale = getattr(layer, "post_feedforward_layernorm", None), getattr(layer, "residual_multiplier", 1)
         self._added: Callable[[torch.Tensor], torch.Tensor] = lambda output: scale * (norm(output) if norm else output)
@@ -79,7 +79,7 @@ class MetaScope:
     def save(self, folder: Path) -> None:
         """The meta pass takes one adapter, so this one holds the direct adapter too, where the parent has one."""
         factors = Factors((self.weights.master["readout"] @ self._basis)[None], self._direction[:, None])
-        adapter, direct = Lora({activations.adapted_layer(self._network): factors}), self._passes.adapter
+        adapter, direct = Lora({activations.dense_layer(self._network): factors}), self._passes.adapter
         self._parent.write_meta_adapter(folder, direct + adapter if direct else adapter)
 
     def _adapted(self, batch: Sequence[int]) -> torch.Tensor:

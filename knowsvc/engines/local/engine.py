@@ -27,6 +27,7 @@ from knowsvc.engines.base import (
     too_long,
 )
 from knowsvc.engines.describe import describe
+from knowsvc.engines.layers import NO_DENSE_LAYER, adapted_layer
 from knowsvc.engines.local import adapters, loading
 from knowsvc.engines.local.grammars import Grammars
 from knowsvc.engines.local.job import Projection, Sampling, Token
@@ -72,6 +73,12 @@ class LocalEngine(Engine):
         self.context_length: int = min(trained_length, settings.max_model_len or capacity, capacity)
         self.model = replace(self.model, context_length=self.context_length)
         runner = best_runner(model, capacity)
+        self.model = replace(
+            self.model,
+            template=replace(self.model.template, grammar_stops_thinking=True),
+            no_adapters=None if adapted_layer(model) else NO_DENSE_LAYER,
+            caches_prefixes=runner.shares_prefixes,
+        )
         budget = _CPU_PROMPT_BUDGET if model.device.type == "cpu" else _GPU_PROMPT_BUDGET
         if not runner.shares_prefixes:
             budget = capacity  # Some recurrent layers cannot take a prompt in pieces.

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AliasPath, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
-from knowsvc.chat.prompts import NO_THINKING
+from knowsvc.chat.template import ChatTemplate
 from knowsvc.errors import RequestError
 from knowsvc.protocol import Json, invalid
 
@@ -81,7 +81,10 @@ class Options(BaseModel):
     logprobs: bool = False
     top_logprobs: int = 0
     stream_options: Json = {}
+    # After `parse`, all the variables that the chat template gets.
     chat_template_kwargs: dict[str, Any] = {}
+    continue_final_message: bool = False
+    add_generation_prompt: bool = True
     documents: list[dict[str, str]] | None = None
     cache_salt: str | None = None
     reasoning_effort: str | None = None
@@ -108,6 +111,11 @@ class Options(BaseModel):
         options._check_tool_choice()
         if options.structured_outputs.choice and options.json_schema is not None:
             raise RequestError("Give response_format or structured_outputs, not both", param="structured_outputs")
+        if options.continue_final_message and options.add_generation_prompt:
+            raise RequestError(
+                "continue_final_message needs add_generation_prompt: false", param="add_generation_prompt"
+            )
+        options.chat_template_kwargs = ChatTemplate(grammar_stops_thinking=True).variables(request)
         return options
 
     @property
@@ -123,13 +131,6 @@ class Options(BaseModel):
     @property
     def has_grammar(self) -> bool:
         return self.must_call or self.json_schema is not None or bool(self.structured_outputs.choice)
-
-    @property
-    def template_variables(self) -> dict[str, Any]:
-        """A grammar leaves no room for a thought, and an effort of "none" asks for none."""
-        effort = {"reasoning_effort": self.reasoning_effort} if self.reasoning_effort else {}
-        unthinking = NO_THINKING if self.has_grammar or self.reasoning_effort == "none" else {}
-        return effort | unthinking | self.chat_template_kwargs
 
     def _check_tool_choice(self) -> None:
         names = [tool.function.name for tool in self.tools]

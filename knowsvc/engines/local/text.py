@@ -22,14 +22,15 @@ _TOKENS_PER_CUT = 32
 
 def encode_chat(tokenizer: Any, options: Options, reply: str | None = None, context: int | None = None) -> list[int]:
     """The prompt's tokens, followed by those of `reply` if there is one."""
-    variables = options.template_variables
+    variables = options.chat_template_kwargs
     if reserved := variables.keys() & inspect.signature(tokenizer.apply_chat_template).parameters.keys():
         raise unsupported(f"chat_template_kwargs.{min(reserved)}", param="chat_template_kwargs")
     has_developer = any(role in str(tokenizer.chat_template) for role in ("'developer'", '"developer"'))
     messages = [_plain(message, has_developer) for message in options.messages]
     try:
+        ending = options.model_dump(include={"add_generation_prompt", "continue_final_message"})
         prompt = tokenizer.apply_chat_template(
-            messages, options.sent_tools, options.documents, add_generation_prompt=True, tokenize=False, **variables
+            messages, options.sent_tools, options.documents, tokenize=False, **ending, **variables
         )
     except (TemplateError, TypeError, ValueError) as error:
         raise RequestError(f"The model's chat template refused the messages: {error}", param="messages") from None

@@ -7,6 +7,9 @@ from contextlib import aclosing, contextmanager
 from dataclasses import replace
 from typing import Self
 
+from knowsvc.chat.prompts import NO_THINKING
+from knowsvc.chat.request import ChatRequest
+from knowsvc.chat.template import ChatTemplate
 from knowsvc.common.identity import ModelIdentity, digest
 from knowsvc.engines.base import (
     HELLO,
@@ -31,6 +34,7 @@ from knowsvc.settings import Settings
 logger = logging.getLogger(__name__)
 
 _NO_STATES = "An upstream server gives no hidden states: serve the model with --engine vllm to get them."
+_NO_ADAPTERS = "An upstream server takes only new calibrations: serve the model with --engine vllm to swap in adapters."
 
 
 class _WholeTextTokenizer:
@@ -43,10 +47,9 @@ class _WholeTextTokenizer:
 class RemoteEngine(Engine):
     def __init__(self, upstream: Upstream, model: ServedModel, *, is_vllm: bool) -> None:
         self.upstream = upstream
-        self.model = model.without_states(_NO_STATES)
+        self.model = replace(model.without_states(_NO_STATES), no_adapters=_NO_ADAPTERS)
         self._is_vllm = is_vllm
         self._score_next = dialect.NextScorer()
-        self._takes_template_options = True
 
     @classmethod
     async def connect(cls, settings: Settings) -> Self:
@@ -57,10 +60,8 @@ class RemoteEngine(Engine):
         card = _served_card(await upstream.models(), settings.model if "model" in settings.model_fields_set else None)
         model = await asyncio.to_thread(_describe_from_files, card) if card.get("owned_by") == "vllm" else None
         engine = cls(upstream, model or _describe_by_name(card["id"]), is_vllm=model is not None)
-        try:
-            await engine.complete(HELLO | {"chat_template_kwargs": {"enable_thinking": False}})
-        except RequestError:
-            engine._takes_template_options = False
+        template = replace(engine.model.template, takes_options=await dialect.takes_template_options(engine.complete))
+        engine.model = replace(engine.model, template=await engine._with_defaults(template))
         return engine
 
     async def check_health(self) -> None:
@@ -74,6 +75,15 @@ class RemoteEngine(Engine):
 
     async def stream(self, request: Json) -> AsyncGenerator[Json]:
         async with aclosing(self.upstream.stream(self._outgoing(request))) as chunks:
+            try:
+                yield await anext(chunks)
+            except RequestError:
+                if self._is_vllm or not (request.get("tools") and request.get("logprobs")):
+                    raise
+                # llama.cpp gives logprobs beside tools only in a whole reply.
+                whole = {name: value for name, value in request.items() if name not in ("stream", "stream_options")}
+                for chunk in _as_chunks(await self.complete(whole), ChatRequest(request).wants_usage):
+                    yield chunk
             async for chunk in chunks:
                 yield chunk
 
@@ -81,12 +91,7 @@ class RemoteEngine(Engine):
         if self._is_vllm:
             with _reading("top logprobs"):
                 return NextToken(await self._score_next(self.complete, request, groups))
-        fields = {
-            name: value
-            for name, value in request.items()
-            if self._takes_template_options or name != "chat_template_kwargs"
-        }
-        reply = await self.complete(fields | ONE_TOKEN | {"logprobs": True, "top_logprobs": VISIBLE_TOKENS})
+        reply = await self.complete(request | ONE_TOKEN | {"logprobs": True, "top_logprobs": VISIBLE_TOKENS})
         with _reading("top logprobs"):
             top = reply["choices"][0]["logprobs"]["content"][0]["top_logprobs"]
             logprobs = {_WholeTextTokenizer().encode(each["token"])[0]: each["logprob"] for each in reversed(top)}
@@ -101,8 +106,19 @@ class RemoteEngine(Engine):
         with _reading("logprobs of the prompt"):
             return ScoredReply(await dialect.score_reply(self.complete, request, reply, top_logprobs))
 
+    async def _with_defaults(self, template: ChatTemplate) -> ChatTemplate:
+        """The upstream may have been started with thinking turned on or off. The prompt that it renders tells."""
+        if not template.reasons:
+            return template
+        rendered = (await self.complete(HELLO | {"return_token_ids": True})).get("prompt_token_ids")
+        for defaults in ({}, NO_THINKING, dict.fromkeys(NO_THINKING, True)):
+            prompt = template.render(HELLO["messages"], defaults)
+            if self.model.tokenizer.encode(prompt, add_special_tokens=False) == rendered:
+                return replace(template, defaults=defaults)
+        return template
+
     def _outgoing(self, request: Json) -> Json:
-        return {"model": self.model.names[0], **for_vllm(request)}
+        return {"model": self.model.names[0], **for_vllm(self.model.template.accepted(request))}
 
 
 @contextmanager
@@ -111,6 +127,16 @@ def _reading(what: str) -> Iterator[None]:
         yield
     except (LookupError, TypeError, ValueError, AttributeError):
         raise failed(f"The upstream server gave no {what}") from None
+
+
+def _as_chunks(completion: Json, with_usage: bool) -> Iterator[Json]:
+    for choice in completion["choices"]:
+        delta = choice.pop("message")
+        if calls := delta.get("tool_calls"):
+            delta["tool_calls"] = [{"index": index, **call} for index, call in enumerate(calls)]
+        yield {"choices": [choice | {"delta": delta}]}
+    if with_usage:
+        yield {"choices": [], "usage": completion.get("usage")}
 
 
 def _served_card(cards: list[Json], wanted: str | None) -> Json:

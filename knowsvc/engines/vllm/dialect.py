@@ -2,7 +2,9 @@
 
 from collections.abc import Awaitable, Callable, Collection, Sequence
 
-from knowsvc.engines.base import ONE_TOKEN, VISIBLE_TOKENS, group_logprob, logprob_entry
+from knowsvc.chat.prompts import NO_THINKING
+from knowsvc.chat.request import text_of
+from knowsvc.engines.base import HELLO, ONE_TOKEN, VISIBLE_TOKENS, group_logprob, logprob_entry
 from knowsvc.errors import EngineError, KnowsvcError, NotFoundError, PromptTooLongError, RequestError
 from knowsvc.protocol import Json
 
@@ -32,8 +34,11 @@ class NextScorer:
 
 
 async def score_reply(complete: Complete, request: Json, reply: str, top_logprobs: int) -> list[Json]:
+    *messages, last = request["messages"]
+    if not request.get("continue_final_message"):
+        messages, last = [*messages, last], {"role": "assistant", "content": ""}
     continued = {
-        "messages": [*request["messages"], {"role": "assistant", "content": reply}],
+        "messages": [*messages, last | {"content": text_of(last) + reply}],
         "continue_final_message": True,
         "add_generation_prompt": False,
         "prompt_logprobs": top_logprobs,
@@ -50,6 +55,14 @@ async def score_reply(complete: Complete, request: Json, reply: str, top_logprob
         alternatives = [(other["decoded_token"] or "", other["logprob"]) for other in top.values()]
         entries.append(logprob_entry(own["decoded_token"] or "", own["logprob"], alternatives))
     return entries[::-1]
+
+
+async def takes_template_options(complete: Complete) -> bool:
+    try:
+        await complete(HELLO | {"chat_template_kwargs": NO_THINKING})
+    except RequestError:
+        return False
+    return True
 
 
 def translated(message: str, status: int, param: str | None) -> KnowsvcError:

@@ -18,7 +18,7 @@ from knowsvc.engines.base import HELLO, VISIBLE_TOKENS, Adapter, Engine, NextTok
 from knowsvc.engines.describe import describe
 from knowsvc.engines.hub import has_chat_template, no_chat_template
 from knowsvc.engines.vllm import dialect, states
-from knowsvc.engines.vllm.adapters import Adapters, HiddenAdapter
+from knowsvc.engines.vllm.adapters import NO_LORA, Adapters, HiddenAdapter
 from knowsvc.engines.vllm.compat import weights
 from knowsvc.engines.vllm.compat.chat import ChatHandler, translated
 from knowsvc.engines.vllm.launch import RELEASE_SLOTS, SCHEDULER
@@ -67,6 +67,15 @@ class VllmEngine(Engine):
     async def connect(cls, client: Any, app_state: Any, settings: Settings) -> Self:
         """The engine has hidden states only if a first request has given some."""
         engine, config = cls(client, ChatHandler(app_state)), client.model_config
+        takes_options = await dialect.takes_template_options(engine.complete)
+        engine.model = replace(
+            engine.model,
+            template=replace(
+                engine.model.template, defaults=engine._chat.template_defaults, takes_options=takes_options
+            ),
+            no_adapters=None if client.vllm_config.lora_config else NO_LORA,
+            caches_prefixes=client.vllm_config.cache_config.enable_prefix_caching,
+        )
         if (reason := await states.why_unavailable(client, wanted=settings.hidden_states)) is None:
             engine.model = engine.model.with_states(config.hf_text_config.num_hidden_layers, config.get_hidden_size())
             reason = None if await engine._gives_states() else states.UNSUPPORTED_VLLM
@@ -165,7 +174,7 @@ class VllmEngine(Engine):
         await self._client.resume_generation()
 
     async def count_prompt(self, request: Json) -> int:
-        return await self._chat.count_prompt(for_vllm(request))
+        return await self._chat.count_prompt(for_vllm(self.model.template.accepted(request)))
 
     async def _gives_states(self) -> bool:
         try:
@@ -186,7 +195,8 @@ class VllmEngine(Engine):
         # Any other name than the model's is an adapter of the operator's own, and that one stays.
         is_ours = request.get("model", self.model.names[0]) in self.model.names
         chat = self._adapter.chat if self._adapter and is_ours else self._chat
-        return await chat.create(for_vllm(request) | {"priority": self._priority}, fetcher.xargs if fetcher else None)
+        body = for_vllm(self.model.template.accepted(request)) | {"priority": self._priority}
+        return await chat.create(body, fetcher.xargs if fetcher else None)
 
 
 def _counted(request: Json) -> Json:

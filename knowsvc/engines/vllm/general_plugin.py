@@ -1,13 +1,26 @@
 """What knowsvc changes in vLLM's engine. vLLM calls `install` in each of its processes."""
 
+import logging
 import os
 
 from knowsvc.engines.vllm.compat import cpu_fixes, prefixes, worker_calls
+
+logger = logging.getLogger(__name__)
+
+# Each hook needs private names of vLLM's. This is what is lost in a version that lacks one.
+HOOKS = {
+    prefixes.share: "a meta adapter's pass computes the prompt again",
+    worker_calls.install: "fetching hidden states may delay a step",
+    cpu_fixes.repack_on_reload: "a release of new weights may be refused on a CPU",
+    cpu_fixes.mend_adapters: "adapters are slower on a CPU",
+}
 
 
 def install() -> None:
     # This kind of plugin also loads where nobody asked for knowsvc.
     if "knowsvc" in os.environ.get("VLLM_PLUGINS", "").split(","):
-        prefixes.share()
-        cpu_fixes.install()
-        worker_calls.install()
+        for hook, loss in HOOKS.items():
+            try:
+                hook()
+            except (ImportError, AttributeError) as error:
+                logger.warning("This vLLM lacks a name that knowsvc uses (%s), so %s", error, loss)

@@ -1,23 +1,27 @@
 """How `knowsvc serve` starts `vllm serve`."""
 
 import argparse
+import logging
 import os
 import re
 import sys
 from importlib.metadata import entry_points
 from pathlib import Path
 
-from knowsvc.engines.layers import last_mlp
+from knowsvc.engines.layers import adapted_layer
+from knowsvc.engines.vllm.compat.models import adapter_names
 from knowsvc.engines.vllm.compat.platforms import default_worker
 from knowsvc.engines.vllm.states import WORKER
 from knowsvc.settings import Settings
+
+logger = logging.getLogger(__name__)
 
 # A direct and a meta adapter each, for the active release and the next.
 RELEASE_SLOTS = 4
 SCHEDULER = "knowsvc.engines.vllm.scheduler.create"
 _WORKER_KEY = re.compile(rb"^[^#\n]*\bworker[-_]cls\b", re.MULTILINE)
-# Dense models that vLLM runs with adapters. With any that it cannot, --enable-lora would stop the start.
-_ADAPTABLE = {"gemma", "gemma2", "gemma3_text", "granite", "llama", "mistral", "phi3", "qwen2", "qwen3"}
+# vLLM refuses adapters beside these, always or under some of their settings.
+_NO_LORA_WITH = re.compile(r"--(speculative-|spec-|enable-dbo|ubatch-size)|-sc\b")
 
 
 def command(settings: Settings, given: list[str]) -> list[str]:
@@ -53,17 +57,28 @@ def _adapter_flags(settings: Settings, given: list[str]) -> list[str]:
     if settings.adapters == "all":
         sizes = ["--max-loras", str(RELEASE_SLOTS + settings.training_members), "--max-lora-rank", "16"]
         return ["--enable-lora", *sizes, "--scheduling-policy", "priority", "--scheduler-cls", SCHEDULER]
-    options = (argument.partition("=")[0] for argument in given if argument.startswith("--"))
-    if any("lora" in option for option in options) or not (layer := _adapted_layer(settings.model)):
+    options = [argument.partition("=")[0].replace("_", "-") for argument in given if argument.startswith("-")]
+    if any("lora" in option for option in options):
         return []
-    return ["--lora-target-modules", layer, "--enable-lora", "--max-loras", "2", "--max-lora-rank", "8"]
+    if conflict := next(filter(_NO_LORA_WITH.match, options), None):
+        reason = f"it may conflict with {conflict}. If yours does not, add --enable-lora"
+    elif layers := _adapted_layer(settings.model):
+        return ["--lora-target-modules", *layers, "--enable-lora", "--max-loras", "2", "--max-lora-rank", "8"]
+    else:
+        reason = "this model has no dense last layer that vLLM can adapt"
+    logger.warning("No meta adapter can be swapped in: --enable-lora is left out, because %s", reason)
+    return []
 
 
-def _adapted_layer(model: str) -> str | None:
-    from transformers import AutoConfig
+def _adapted_layer(model: str) -> list[str]:
+    """The model is built without its weights, to see which layers it has."""
+    import torch
+    from transformers import AutoConfig, AutoModelForCausalLM
 
     try:
         config = AutoConfig.from_pretrained(model, trust_remote_code=False)
-    except (OSError, ValueError):
-        return None  # vLLM may still know how to load it.
-    return f"{last_mlp(config)}.down_proj" if config.model_type in _ADAPTABLE else None
+        with torch.device("meta"):
+            layer = adapted_layer(AutoModelForCausalLM.from_config(config, trust_remote_code=False))
+        return adapter_names(config, layer) if layer else []
+    except (OSError, ValueError, ImportError, AttributeError):
+        return []  # vLLM may still know how to load it.

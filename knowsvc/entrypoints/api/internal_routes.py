@@ -3,6 +3,7 @@
 from fastapi import APIRouter, Request, Response
 
 from knowsvc.core import recording
+from knowsvc.core.diagnosis import diagnose
 from knowsvc.entrypoints.api import chat_routes
 from knowsvc.entrypoints.api.http import Route, StrictBody, json_response, read_json, while_connected
 from knowsvc.entrypoints.api.keys import options_of
@@ -55,6 +56,14 @@ async def complete(member_id: str, request: Request) -> Response:
     asked = chat_routes.parse(request, await _for_fitting(request)).as_test_traffic()
     lease = service_of(request).releases.lease_member(member_id)
     return json_response(await chat_routes.completed(request, asked, lease))
+
+
+@router.get("/diagnosis")
+async def diagnosis(request: Request) -> Response:
+    service = service_of(request)
+    async with service.releases.lease() as release:
+        findings = await diagnose(service.engine, release.calibration)
+    return json_response({"model": service.engine.model.names[0], "findings": [each.model_dump() for each in findings]})
 
 
 @router.get("/recordings")

@@ -1,6 +1,6 @@
 """A trainer's own copy of the model: loading it, running batches on it, and saving what changed."""
 
-from knowsvc.engines.layers import last_mlp
+from knowsvc.engines.layers import adapted_layer
 from knowsvc.engines.lora import Factors, Lora
 from knowsvc.training.model.parent import Parent
 from knowsvc.training.model.passes import BatchPasses, Prompter, Prompts
@@ -16,5 +16,5 @@ __all__ = [
     "Prompter",
     "Prompts",
     "TokenizedQuestions",
-    "last_mlp",
+    "adapted_layer",
 ]

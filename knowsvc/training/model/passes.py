@@ -13,7 +13,7 @@ from knowsvc.chat.escaping import Escaper
 from knowsvc.chat.prompts import META_PROMPTS, NO_THINKING, meta_requests
 from knowsvc.chat.request import text_of
 from knowsvc.engines.base import VISIBLE_TOKENS, group_logprob
-from knowsvc.engines.describe import opens_reasoning, special_tokens
+from knowsvc.engines.describe import special_tokens, template_of
 from knowsvc.engines.local.engine import LocalEngine
 from knowsvc.engines.local.job import Job, Token
 from knowsvc.engines.local.options import Options
@@ -47,7 +47,7 @@ class Prompter:
         self.tokenizer = tokenizer
         self.plan = plan
         self.yes, self.no = map(sorted, yes_and_no(tokenizer))
-        self.opens_reasoning = opens_reasoning(tokenizer, None)
+        self.template = template_of(tokenizer)
         self._escaper = Escaper(special_tokens(tokenizer))
 
     def request(self, question: Question) -> Json:
@@ -60,7 +60,8 @@ class Prompter:
         request = self.request(question)
         language = self.plan.language_for(question)
         instruction = (language == "en" and self.plan.meta_prompt) or META_PROMPTS[language]
-        return Prompts(self.encode(request), self.encode(meta_requests(request, instruction)[0]))
+        meta = self.template.without_thought(meta_requests(request, instruction)[0], request)
+        return Prompts(self.encode(request), self.encode(meta))
 
     def plain_messages(self, question: Question) -> list[Json]:
         return [message | {"content": text_of(message)} for message in self.request(question)["messages"]]
@@ -69,7 +70,7 @@ class Prompter:
         """The prompt in which the user answers `reply` with `text`."""
         turns = [{"role": "assistant", "content": reply}, {"role": "user", "content": text}]
         messages = [*self.request(question)["messages"], *turns]
-        return self.encode({"messages": messages, "chat_template_kwargs": NO_THINKING})
+        return self.encode(self.template.without_thought({"messages": messages}, {"chat_template_kwargs": NO_THINKING}))
 
     def decode(self, tokens: Sequence[int]) -> str:
         return str(self.tokenizer.decode(tokens, skip_special_tokens=True))

@@ -6,6 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
+from knowsvc.chat.draft import END_THINK
 from knowsvc.errors import DataError
 from knowsvc.evaluation.graders import BY_ALIAS
 from knowsvc.evaluation.grading import matches_alias
@@ -35,6 +36,7 @@ class TokenizedQuestions:
             raise DataError("--scope full needs training questions that fit the model's context")
         self.prompter = prompter
         self._grading = grading
+        self._thinks_first = prompter.template.opens_thought(prompter.request(self.rows[0][0]))
 
     async def score(self, engine: Answering, batch: Sequence[int]) -> Outcome:
         rows = [self.rows[index] for index in batch]
@@ -56,7 +58,7 @@ class TokenizedQuestions:
         """
         if self._grading.grader != BY_ALIAS or not self.prompter.decode(tokens[-1:])[:1].isspace():
             return False
-        if self.prompter.opens_reasoning and "</think>" not in self.prompter.decode(tokens):
+        if self._thinks_first and END_THINK not in self.prompter.decode(tokens):
             return False
         texts = (self.prompter.answer(part) for part in (tokens[:-1], tokens))
         return all(matches_alias(text, question.answers) and not declines(text) for text in texts)

@@ -5,6 +5,7 @@ import csv
 import re
 from contextlib import closing
 from pathlib import Path
+from unittest.mock import AsyncMock
 
 import pytest
 
@@ -36,7 +37,8 @@ def decide(connection, made, correct, answer=None):
 def label(tiny, monkeypatch):
     """Stores labels on simulated answers of the tiny model, which must not run again."""
     with closing(LocalEngine(Settings(model=tiny))) as engine:
-        own = signals_key(engine.model.identity, "base", FORMAT_1_META_PROMPTS["en"])
+        own = signals_key(engine.model.identity.key, "base", FORMAT_1_META_PROMPTS["en"])
+    monkeypatch.setattr("knowsvc.core.startup.check_thinking", AsyncMock())
     monkeypatch.setattr(LocalEngine, "complete", pytest.fail)
 
     def stored(count, kind, seed, key=own):

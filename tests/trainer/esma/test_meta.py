@@ -58,8 +58,8 @@ async def test_a_member_scored_on_cached_activations_says_what_the_served_adapte
     assert cached.meta_yes != pytest.approx(untrained.meta_yes, abs=2e-3)
 
 
-def test_a_model_with_no_dense_last_layer_is_named():
+def test_a_model_with_no_dense_last_layer_is_refused():
     network = torch.nn.Module()
     network.config = type("Config", (), {"get_text_config": lambda self: self, "num_hidden_layers": 2})()
-    with pytest.raises(KnowsvcError, match=r"no model\.layers\.1\.mlp\.down_proj"):
-        activations.adapted_layer(network)
+    with pytest.raises(KnowsvcError, match="needs a dense last layer"):
+        activations.dense_layer(network)

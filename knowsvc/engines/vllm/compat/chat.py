@@ -22,6 +22,7 @@ class ChatHandler:
         self.tokenizer = serving.renderer.tokenizer
         # The operator's `--chat-template`.
         self.template: str | None = serving.chat_template
+        self.template_defaults: Json = getattr(serving, "default_chat_template_kwargs", {})
         self.model_names = tuple(model.name for model in serving.models.base_model_paths)
 
     def with_adapter(self, adapter: Any) -> Self:

@@ -3,14 +3,21 @@
 from typing import Any
 
 
-def install() -> None:
+def repack_on_reload() -> None:
+    from vllm.platforms import current_platform
+
+    if current_platform.is_cpu():
+        from vllm.v1.worker.worker_base import WorkerBase
+
+        WorkerBase.knowsvc_repack_head = _repack_head
+
+
+def mend_adapters() -> None:
     from vllm.platforms import current_platform
 
     if current_platform.is_cpu():
         from vllm.lora.punica_wrapper.punica_cpu import PunicaWrapperCPU
-        from vllm.v1.worker.worker_base import WorkerBase
 
-        WorkerBase.knowsvc_repack_head = _repack_head
         PunicaWrapperCPU.add_lora_linear = _add_adapters
         _spare_requests_without_an_adapter()
 

@@ -9,11 +9,10 @@ KEEPS_CACHE = "knowsvc-keeps-cache-"
 def share() -> None:
     from vllm.v1.core import kv_cache_utils
 
-    # It is private. Without it the passes are as right, and the prompt is computed twice.
-    if own_keys := getattr(kv_cache_utils, "_gen_lora_extra_hash_keys", None):
+    own_keys = kv_cache_utils._gen_lora_extra_hash_keys
 
-        def keys(request: Any) -> Any:
-            adapter = request.lora_request
-            return [] if adapter and adapter.lora_name.startswith(KEEPS_CACHE) else own_keys(request)
+    def keys(request: Any) -> Any:
+        adapter = request.lora_request
+        return [] if adapter and adapter.lora_name.startswith(KEEPS_CACHE) else own_keys(request)
 
-        kv_cache_utils._gen_lora_extra_hash_keys = keys
+    kv_cache_utils._gen_lora_extra_hash_keys = keys

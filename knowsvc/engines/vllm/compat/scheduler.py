@@ -3,15 +3,19 @@
 Priorities alone only order the queue: once a member's request runs, it would slow every step of the live ones.
 """
 
+import logging
 import time
 from typing import Any
 
 from knowsvc.engines.time_sharing import TimeSharing
 from knowsvc.settings import Settings
 
+logger = logging.getLogger(__name__)
+
 # Tokens in one step of training. A live request that arrives waits for that step to end.
 _CPU_BUDGET = 64
 _GPU_BUDGET = 1024
+_PRIVATE_NAMES = ("requests", "running", "waiting", "current_step", "max_num_scheduled_tokens", "_preempt_request")
 
 
 def create(vllm_config: Any, **options: Any) -> Any:
@@ -23,7 +27,11 @@ def create(vllm_config: Any, **options: Any) -> Any:
     budget = _CPU_BUDGET if vllm_config.device_config.device_type == "cpu" else _GPU_BUDGET
     if not vllm_config.scheduler_config.enable_chunked_prefill:
         budget = scheduler.max_num_scheduled_tokens  # A prompt must then fit one step.
-    scheduler.schedule = _SharedSchedule(scheduler, TimeSharing(Settings.load().training_share), budget)
+    if not all(hasattr(scheduler, name) for name in _PRIVATE_NAMES):
+        logger.warning("This vLLM's scheduler cannot share its time, so a trainer may slow live requests")
+        return scheduler
+    sharing = TimeSharing(Settings.load().training_share, ahead=int(vllm_config.scheduler_config.async_scheduling))
+    scheduler.schedule = _SharedSchedule(scheduler, sharing, budget)
     return scheduler
 
 
