@@ -9,7 +9,7 @@ import torch
 from knowsvc.entrypoints.cli.main import run
 from knowsvc.evaluation.questions import Question
 from knowsvc.text.marks import mark
-from tests.support import servers
+from tests.support import llama_cpp, servers
 from tests.support.postgres import find_programs, running_postgres
 from tests.support.tiny import tiny_model, tiny_student
 from trainer.cli.main import run as run_trainer
@@ -25,9 +25,13 @@ TOOLS = ["--enable-auto-tool-choice", "--tool-call-parser", "hermes"]
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """Tests that share a costly fixture run in one process, so that it is made once."""
+    shared = {"server": "local", "local_server": "local", "tiny_server": "local", "taught": "taught"}
     for item in items:
-        shared = {"server": "local", "local_server": "local", "tiny_server": "local", "taught": "taught"}
         groups = ["vllm"] if item.get_closest_marker("vllm") else [shared[f] for f in item.fixturenames if f in shared]
+        if "llama_server" in item.fixturenames or ("server" in item.fixturenames and "[llama" in item.name):
+            groups = ["llama"]
+            if why := llama_cpp.difference(item.name):
+                item.add_marker(pytest.mark.skip(f"Not with llama.cpp: {why}"))
         if groups:
             item.add_marker(pytest.mark.xdist_group(groups[0]))
 
@@ -100,6 +104,19 @@ def remote_server(vllm_installed, tmp_path_factory):
         yield server
 
 
+@pytest.fixture(scope="session")
+def llama_server(program, tmp_path_factory):
+    """In front of llama.cpp, which gives only its top tokens."""
+    home, env = tmp_path_factory.mktemp("llama"), servers.KEYS | {"KNOWSVC_KEEP_ALIVE_SECONDS": "0.05"}
+    with (
+        llama_cpp.serving(program("llama-server"), home) as upstream,
+        servers.serving("remote", servers.SMALL_MODEL, home, env=env | {"KNOWSVC_UPSTREAM": upstream.url}) as server,
+    ):
+        server.upstream = upstream
+        llama_cpp.lend_calibration(server)
+        yield server
+
+
 ENGINES = ["local", pytest.param("vllm", marks=pytest.mark.vllm)]
 
 
@@ -110,7 +127,7 @@ def engine_name(request):
     return request.param
 
 
-@pytest.fixture(scope="session", params=[*ENGINES, pytest.param("remote", marks=pytest.mark.vllm)])
+@pytest.fixture(scope="session", params=[*ENGINES, pytest.param("remote", marks=pytest.mark.vllm), "llama"])
 def server(request):
     """SmolLM2-135M on each engine in turn."""
     return request.getfixturevalue(f"{request.param}_server")

@@ -1,4 +1,4 @@
-"""Each recipe in examples/ runs as it stands, against each real engine."""
+"""Each recipe in examples/ runs as it stands, against a real engine."""
 
 import json
 import os
@@ -46,9 +46,10 @@ def test_each_sdk_reaches_the_verdict(server, client, monkeypatch, capsys):
 
 
 @pytest.mark.parametrize("client", ["langchain", "litellm"])
-def test_each_framework_reaches_the_verdict(server, client):
-    first, second = printed(started(server, f"with_{client}.py"))
-    check_answers(server, [first, second])
+def test_each_framework_reaches_the_verdict(local_server, client):
+    """They are slow to import, and speak through the openai SDK, which runs on every engine."""
+    first, second = printed(started(local_server, f"with_{client}.py"))
+    check_answers(local_server, [first, second])
 
 
 def test_curl_reads_the_verdict_and_gives_feedback(server):

@@ -8,16 +8,16 @@ import pytest
 from tests.support.chat import request, user, verdict
 
 ROLES = (None, "app-key", "reviewer-key", "admin-key")
-OPEN = {"/health", "/ready", "/metrics", "/ping"}
+OPEN = {"/", "/health", "/ready", "/metrics", "/ping"}
 
 
 def least_role(method, path):
-    if path in OPEN or path.split("/")[1] == "review":
+    if path in OPEN or path.split("/")[1] in ("review", "playground"):
         return 0
     if re.match(r"/v1/(releases|(un)?load_lora)", path):
         return 3
     if re.match(r"/v1/(reviews|queue|labels|calibration)", path):
-        return 1 if (method, path) == ("GET", "/v1/reviews/{review_id}") else 2
+        return 1 if (method, path) in (("GET", "/v1/reviews/{review_id}"), ("POST", "/v1/reviews")) else 2
     return 1 if re.match(r"/(v1/|tokenize|detokenize|invocations|version|docs|openapi)", path) else 3
 
 

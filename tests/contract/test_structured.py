@@ -15,8 +15,8 @@ AS_ORDER = {"response_format": {"type": "json_schema", "json_schema": {"name": "
 NOTE = "Extract customer and date as JSON.\n\nThe customer Ana Souza ordered a lamp."
 PARAMETERS = {"type": "object", "properties": {"order_id": {"type": "string", "pattern": r"^\d{5}$"}}}
 PARAMETERS |= {"required": ["order_id"], "additionalProperties": False}
-TOOLS = [{"type": "function", "function": {"name": "cancel_order", "parameters": PARAMETERS}}]
-NAMED = {"tools": TOOLS, "tool_choice": {"type": "function", "function": {"name": "cancel_order"}}, "max_tokens": 30}
+TOOLS = [{"type": "function", "function": {"name": "cancel_order", "strict": True, "parameters": PARAMETERS}}]
+NAMED = {"tools": TOOLS, "tool_choice": {"type": "function", "function": {"name": "cancel_order"}}, "max_tokens": 64}
 
 
 def lowest(knowledge):

@@ -29,10 +29,10 @@ def test_after_each_swap_and_each_rollback_replies_equal_a_cold_starts(tiny_serv
     promote(tiny_server, "base")
     base = reply(tiny_server)
     for release, expected in kinds.values():
-        assert promote(tiny_server, release).json() == {"active": release}
+        assert promote(tiny_server, release).json() == {"active": release, "profile": "default"}
         assert reply(tiny_server) == close_to(expected)
     for release, expected in [*reversed(list(kinds.values())[:-1]), ("base", base)]:
-        assert tiny_server.http("POST", "/v1/releases/rollback").json() == {"active": release}
+        assert tiny_server.http("POST", "/v1/releases/rollback").json() == {"active": release, "profile": "default"}
         assert reply(tiny_server) == close_to(expected)
     assert len({round(expected["meta_log_odds"], 2) for _, expected in kinds.values()}) == len(kinds)
 

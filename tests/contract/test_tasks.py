@@ -53,11 +53,10 @@ def test_each_task_is_named_and_calibrated(server, question, task):
     assert f'task="{task}"' in server.http("GET", "/metrics").text
 
 
-def test_a_named_task_replaces_the_detected_one_and_one_that_was_not_fitted_is_not_calibrated(server):
+def test_a_named_task_replaces_the_detected_one(server):
     assert verdict(server, abstention={"task": "reasoning"})["task"] == "reasoning"
-    unfitted = verdict(server, abstention={"task": "fields"})
-    assert (unfitted["task"], unfitted["calibrated"], unfitted["calibration"]) == ("fields", False, None)
-    assert 0 < unfitted["confidence"] < 1
+    prose = verdict(server, abstention={"task": "fields"})
+    assert (prose["task"], prose["knows"], prose["reason"]) == ("fields", False, "incomplete")
 
 
 @pytest.mark.parametrize("mode", ["flag", "abstain", "review", "hedge"])

@@ -41,6 +41,23 @@ async def test_any_server_with_logprobs_gives_the_same_signals_from_its_top_toke
         await fronting(local_server.url, upstream_key="app-key", model="other")
 
 
+def test_llama_cpp_streams_with_tools_though_it_refuses_logprobs_there(llama_server):
+    tools = [{"type": "function", "function": {"name": "look_up", "parameters": {"type": "object"}}}]
+    body = request(tools=tools, stream=True, logprobs=True)
+    assert llama_server.upstream.http("POST", "/v1/chat/completions", json=body).status_code == 400
+
+    whole = chat.create(llama_server, tools=tools).choices[0]
+    *chunks, last = chat.create(llama_server, tools=tools, stream=True, stream_options={"include_usage": True})
+    assert chat.text_of(chunks) == whole.message.content
+    assert chunks[-1].choices[0].knowledge["confidence"] == pytest.approx(whole.knowledge["confidence"], abs=0.01)
+    assert last.usage.completion_tokens > 0
+
+
+def test_llama_cpps_refusal_of_a_long_prompt_has_openais_code(llama_server):
+    response = llama_server.http("POST", "/v1/chat/completions", json=request("word " * 600))
+    assert (response.status_code, response.json()["error"]["code"]) == (400, "context_length_exceeded")
+
+
 @pytest.fixture
 async def service(tiny):
     with (

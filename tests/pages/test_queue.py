@@ -5,6 +5,7 @@ import re
 
 from tests.support import helpdesk
 from tests.support.browser import expect, fits_the_screen, later, press, shows, sign_in
+from tests.support.chat import user
 from tests.support.helpdesk import decided, status, waiting
 from tests.support.reviewing import UNSURE, act, ask, claim, get, queued
 from tests.support.servers import wait_until
@@ -112,10 +113,14 @@ def test_it_shows_why_and_checks_a_correction_of_json_or_of_a_call(start, page):
     assert json.loads(call["function"]["arguments"]) == {"order_id": "777", "account": 9007199254740993}
 
 
-def test_an_audit_is_blind_until_it_is_decided(start, page):
+def test_an_escalation_goes_first_and_an_audit_is_blind_until_it_is_decided(start, page):
     server = start(audit_rate=1)
     ask(server, **helpdesk.GROUNDED, abstention=False)
+    doubted = {"messages": user("Is there a fee?"), "draft": "No.", "metadata": {"ticket": "7"}}
+    server.http("POST", "/v1/reviews", "app-key", json=doubted).raise_for_status()
     sign_in(page, server)
+    expect(page.locator(".facts")).to_contain_text("Escalatedticket 7")
+    page.locator("#queue").get_by_label("Kind").select_option("audit")
     shows(page, "Can I return shoes?")
     expect(page.locator(".confidence")).to_contain_text("hidden until you decide")
     assert page.locator("#item").locator(".meter, .is-weak, .why").count() == 0

@@ -1,0 +1,46 @@
+"""The chart on a real Kubernetes API server, which checks each object as a cluster would."""
+
+import json
+
+from tests.ops.test_deployment import CHART, VALUES, run
+from tests.support.kubernetes import running_kubernetes
+
+GROUP = "monitoring.coreos.com"
+
+
+def operators_kind(kind):
+    """A stand-in for one of the Prometheus Operator's kinds. It checks none of their fields."""
+    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+    names, version = {"kind": kind, "plural": f"{kind.lower()}s"}, {"name": "v1", "served": True, "storage": True}
+    spec = {"group": GROUP, "scope": "Namespaced", "names": names, "versions": [version | {"schema": schema}]}
+    return {"metadata": {"name": f"{names['plural']}.{GROUP}"}, "spec": spec}
+
+
+def test_each_set_of_values_installs_upgrades_and_rolls_back(program, tmp_path, monkeypatch):
+    monkeypatch.setenv("HELM_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.setenv("KUBECACHEDIR", str(tmp_path / "cache"))
+    with running_kubernetes(program, tmp_path) as http:
+        for kind in ("ServiceMonitor", "PrometheusRule"):
+            http.post(
+                "/apis/apiextensions.k8s.io/v1/customresourcedefinitions", json=operators_kind(kind)
+            ).raise_for_status()
+        for kind, values in VALUES.items():
+            name, labels = f"{kind}-values", {"pod-security.kubernetes.io/enforce": "restricted"}
+            http.post("/api/v1/namespaces", json={"metadata": {"name": name, "labels": labels}}).raise_for_status()
+            http.post(f"/api/v1/namespaces/{name}/serviceaccounts", json={"metadata": {"name": "default"}})
+
+            def helm(*arguments, name=name, **values):
+                where = ("--kubeconfig", tmp_path / "config", "--namespace", name)
+                run(program("helm"), *arguments, *where, input=json.dumps(values))
+                (deployment,) = http.get(f"/apis/apps/v1/namespaces/{name}/deployments").json()["items"]
+                return deployment["spec"]["template"]
+
+            installed = helm("install", "prod", CHART, "--values", "-", **values)
+            admitted = http.post(
+                f"/api/v1/namespaces/{name}/pods?dryRun=All", json=installed | {"metadata": {"name": "one"}}
+            )
+            assert admitted.is_success, admitted.text
+            changes = {"image": {"tag": "next"}, "config": '[profiles.support]\nmode = "review"'}
+            upgraded = helm("upgrade", "prod", CHART, "--values", "-", **values | changes)
+            assert upgraded["spec"]["containers"][0]["image"] == "knowsvc:next"
+            assert helm("rollback", "prod") == installed
