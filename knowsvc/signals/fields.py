@@ -20,6 +20,7 @@ from knowsvc.text.words import normalise, words
 # The signals that only a call's leaves have, and which way each points.
 CALL_DIRECTIONS = MappingProxyType(
     {
+        "call_logprob": 1,  # Of the whole reply. Doubt about which arguments to give lies in no value's tokens.
         "is_tool": 0,
         "tool_fits": 1,  # The share of the request's words that the tool's description has.
         "other_tool_fits": -1,  # How much more another tool's has.
@@ -109,17 +110,21 @@ def leaf_signals(evidence: Evidence, leaves: Sequence[Leaf]) -> list[Signals]:
     """It raises `Unscorable` where the engine gave no logprobs."""
     request, blank = _Request(evidence.prompt, leaves), dict.fromkeys(LEAF_DIRECTIONS, 0.0)
     found = [blank | _of_tokens(leaf, evidence.draft) | request.signals(leaf) for leaf in leaves]
-    return [each | _of_argument(each) if evidence.draft.calls and not each["is_tool"] else each for each in found]
+    if not evidence.draft.calls:
+        return found
+    whole = {"call_logprob": damped(sum(held(token) for token in evidence.draft.tokens if is_logprob(token.logprob)))}
+    return [each | whole | _of_argument(each) for each in found]
 
 
 def _of_argument(signals: Signals) -> Signals:
     """A number or a code that the conversation lacks gets no leniency: a model can be sure of an invented one."""
-    reworded = signals["stray"] - signals["stray_digits"]
+    if signals["is_tool"] or signals["stray_digits"]:
+        return {}
     return {
         "is_argument": 1,
         "missing_argument": signals["is_missing"],
-        "reworded": reworded,
-        "reworded_logprob": reworded * signals["logprob"],
+        "reworded": signals["stray"],
+        "reworded_logprob": signals["stray"] * signals["logprob"],
     }
 
 
