@@ -16,9 +16,11 @@ from knowsvc.stats.tally import Floats
 FEWEST_TO_ADAPT = 10
 
 # How far a head is expected to be off on new questions: its level in log-odds, and all its weights by a common factor.
-_LEVEL, _SCALE = 0.6, 0.3
+_LEVEL, _SCALE = 0.4, 0.3
 # The same for each single weight, in log-odds for one deviation of its signal. The evidence chooses among these.
-_SPREADS = (0.05, 0.15, 0.5)
+_NARROW, _MEDIUM, _WIDE = 0.05, 0.15, 0.5
+# Each one's log prior. A few rows often favour the wide one by chance, and the head then gets worse.
+_SPREADS = {_NARROW: 0, _MEDIUM: -1, _WIDE: -4}
 # A signal that the head did not read before is expected to move this many times as far.
 _NEW = 3
 
@@ -46,11 +48,12 @@ def adapt_head(start: Head, examples: Sequence[Example], directions: Mapping[str
     correct = np.array([example.correct for example in examples], float)
 
     def fitted(spread: float) -> _Fit:
-        own = np.diag(np.where(is_new, _NEW * max(spread, _SPREADS[1]), spread) ** 2)
+        own = np.diag(np.where(is_new, _NEW * max(spread, _MEDIUM), spread) ** 2)
         covariance = block_diag(_LEVEL**2, own + _SCALE**2 * np.outer(before, before))
         return _most_probable(inputs, correct, np.array([level, *before]), covariance, [0, *signs])
 
-    level, *after = max(map(fitted, _SPREADS), key=lambda each: each.log_evidence).parameters
+    fits = {spread: fitted(spread) for spread in _SPREADS}
+    level, *after = fits[max(fits, key=lambda spread: fits[spread].log_evidence + _SPREADS[spread])].parameters
     weights[varies] = after / spreads[varies]
     moved = zip(terms.items(), weights.tolist(), strict=True)
     terms = {name: term.model_copy(update={"weight": weight}) for (name, term), weight in moved if weight}
