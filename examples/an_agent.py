@@ -36,10 +36,13 @@ def cancel_order(order_id: str) -> str:
 
 @wrap_model_call
 def call_once(request, handler):
-    tool_choice = "none" if request.messages[-1].type == "tool" else "cancel_order"
-    return handler(request.override(tool_choice=tool_choice, model_settings={"strict": True}))
+    """A small model would call the tool again and again, so after the result it is shown none."""
+    if request.messages[-1].type == "tool":
+        return handler(request.override(tools=[]))
+    forced = {"tool_choice": "cancel_order", "model_settings": {"strict": True}}
+    return handler(request.override(**forced) if "--must-call" in sys.argv else request)
 
 
-agent = create_agent(model, [cancel_order], middleware=[call_once] if "--must-call" in sys.argv else [])
+agent = create_agent(model, [cancel_order], middleware=[call_once])
 for question in (argument for argument in sys.argv[1:] if argument != "--must-call"):
     print("agent:", agent.invoke({"messages": [("user", question)]})["messages"][-1].text.strip())
