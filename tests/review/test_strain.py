@@ -139,8 +139,15 @@ async def test_idle_long_polls_share_one_query_and_hear_of_what_another_replica_
 def test_while_postgresql_hangs_flag_and_abstain_go_on_and_the_rest_ends_in_time(postgres, start):
     server = start(database_url=postgres.new_database(), database_timeout_seconds=1.5, max_in_flight=2)
     before = queued(server)
+
+    def once_answered():
+        """Until the model has answered it, a request holds one of the two places in flight."""
+        while (reply := ask(server)).status_code == 429:
+            pass
+        return reply
+
     with ThreadPoolExecutor() as pool, postgres.hung():
-        stuck = [pool.submit(ask, server) for _ in range(3)]
+        stuck = [pool.submit(once_answered) for _ in range(3)]
         # Two take as many places as there are, and the third is refused at once.
         assert "2 requests already wait" in next(as_completed(stuck)).result().text
         answered = [ask(server, abstention={"mode": mode}).raise_for_status().json() for mode in ("flag", "abstain")]

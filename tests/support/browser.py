@@ -45,7 +45,11 @@ def later(page, seconds):
 def press(page, name):
     """A button is tapped on a phone, and reached by the keyboard elsewhere."""
     button = page.get_by_role("button", name=name, exact=True)
-    button.tap() if page.viewport_size == SIZES["phone"]["viewport"] else button.press("Enter")
+    if page.viewport_size != SIZES["phone"]["viewport"]:
+        return button.press("Enter")
+    # The browser counts a double tap by the real clock, and the page takes none as a decision.
+    page.wait_for_timeout(500)
+    return button.tap()
 
 
 def fits_the_screen(page):

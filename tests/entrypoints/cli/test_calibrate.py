@@ -43,7 +43,8 @@ def test_logs_become_a_release_that_certifies_a_risk_on_a_running_server(knowsvc
 
 def test_a_calibration_swaps_in_on_every_engine(knowsvc, server, admin_of):
     url, shipped = admin_of(server), verdict(server)
-    calibration = Calibration.model_validate(json.loads(knowsvc("releases", "show", "base", *url))["calibration"])
+    active = knowsvc("releases", "show", shipped["release"], *url)
+    calibration = Calibration.model_validate(json.loads(active)["calibration"])
     even = calibration.model_copy(update={"source": "own", "heads": {"after": Head(bias=0, terms={}, rows=1)}})
     origin = {"evaluation": {}, "questions": SeenQuestions(), "parent": "base", "made_by": "test"}
     knowsvc("releases", "promote", Registry(server.home).create(even, **origin).manifest.id, *url)

@@ -69,7 +69,7 @@ def test_labels_refit_with_no_model_run_and_only_audits_certify(knowsvc, tiny, l
     knowsvc("releases", "promote", release.manifest.id, "--model", tiny)
     label(200, "review", seed=4)
     assert "Not promoted" in knowsvc(*command, "--limit", 200, "--promote", fails=True)
-    assert "not both" in knowsvc(*command, "starter", fails=True)
+    assert "only one of" in knowsvc(*command, "starter", fails=True)
 
 
 @pytest.mark.parametrize("suffix", ["jsonl", "csv"])
