@@ -71,10 +71,10 @@ class LocalEngine(Engine):
         capacity = max(16, min(_MOST_SLOTS, int(settings.kv_cache_gib * 2**30) // loading.bytes_per_token(model)))
         trained_length = getattr(model.config.get_text_config(), "max_position_embeddings", capacity)
         self.context_length: int = min(trained_length, settings.max_model_len or capacity, capacity)
-        self.model = replace(self.model, context_length=self.context_length)
         runner = best_runner(model, capacity)
         self.model = replace(
             self.model,
+            context_length=self.context_length,
             template=replace(self.model.template, grammar_stops_thinking=True),
             no_adapters=None if adapted_layer(model) else NO_DENSE_LAYER,
             caches_prefixes=runner.shares_prefixes,
