@@ -24,8 +24,8 @@ _ROWS: dict[str, Callable[[Claim], Sequence[int] | slice]] = {
     "last": lambda claim: _at(claim.tokens[-1:]),
     "before": lambda claim: [token.position for token in claim.tokens[:1]],
 }
-# Those that a fit on free text may read.
-POOLS = ("all", "prompt", "claim", "new_words", "last", "check")
+# Those that a fit on free text may read. The last two are the states from which those passes say Yes or No.
+POOLS = ("all", "prompt", "claim", "new_words", "last", "check", "meta")
 
 
 class HiddenStates(Source):
@@ -73,10 +73,11 @@ def probed(claim: Claim, name: str) -> float | None:
 def pooled(claim: Claim, pools: Iterable[str]) -> dict[str, States]:
     """Each of these pools that the evidence has the states for."""
     found: dict[str, States] = {}
-    states, check = claim.evidence.draft.states, claim.evidence.passes.get("check")
+    states = claim.evidence.draft.states
     for pool in pools:
         if pool not in _ROWS:
-            found |= {pool: check.states[0]} if check and check.states is not None else {}
+            result = claim.evidence.passes.get(pool)
+            found |= {pool: result.states[0]} if result and result.states is not None else {}
         elif states is not None and (rows := _ROWS[pool](claim)):
             # An answer that is cut off has no state at its last token.
             chosen = states[rows] if isinstance(rows, slice) else states.take(rows, axis=0, mode="clip")
