@@ -1,4 +1,4 @@
-"""RLMF beside its baselines: the base model, the supervised stage, plain GRPO and a constant confidence.
+"""RLMF beside its baselines: the supervised stage, plain GRPO and a constant confidence.
 
     python -m benchmarks.rlmf MODEL --fit FIT.jsonl --test TEST.jsonl [--steps 100] [--only STAGE ...]
 
@@ -9,18 +9,23 @@ import argparse
 import asyncio
 import os
 import shutil
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
+
+import numpy as np
+from scipy.stats import pearsonr
 
 from benchmarks.quality import shown
 from knowsvc.entrypoints.connecting import connect
 from knowsvc.evaluation.asking import Asker
-from knowsvc.evaluation.graders import BY_ALIAS
+from knowsvc.evaluation.graders import BY_KIND
 from knowsvc.evaluation.plan import Plan
 from knowsvc.evaluation.questions import load_questions
 from knowsvc.evaluation.report import compare, write_report
 from knowsvc.evaluation.rows import Row
 from knowsvc.evaluation.runner import ask_all
+from knowsvc.stats.bootstrap import Estimate
 from knowsvc.training.data import Grading, is_reserved
 from knowsvc.training.service import Evaluator, Session
 from trainer.budget import Budget
@@ -28,19 +33,10 @@ from trainer.rlmf.recipe import Recipe
 from trainer.rlmf.run import RlmfRun
 
 RUNS = Path("runs/rlmf").resolve()
-PLAN = Plan(max_tokens=36, belief_samples=8)
+PLAN = Plan(max_tokens=32, belief_samples=8)
 # Sized for a CPU: one-sentence lessons, one question a step, and an adapter on the top layers alone.
-RECIPE = Recipe(
-    selection="random",
-    lessons=96,
-    sentences=1,
-    supervised_steps=60,
-    supervised_rate=2e-3,
-    learning_rate=2e-4,
-    batch=1,
-    layers=10,
-)
-ARMS = ("supervised", "grpo", "rlmf", "base")
+RECIPE = Recipe(selection="random", lessons=480, sentences=1, supervised_steps=180, batch=1, layers=16)
+ARMS = ("supervised", "grpo", "rlmf")
 
 
 async def train(arguments: argparse.Namespace, arm: str) -> str:
@@ -60,17 +56,32 @@ async def train(arguments: argparse.Namespace, arm: str) -> str:
 
 
 async def measure(arguments: argparse.Namespace, arm: str) -> list[Row]:
-    release = "base" if arm == "base" else await train(arguments, arm)
+    release = await train(arguments, arm)
     async with connect(None, arguments.model) as client:
-        asker = Asker(client, replace(PLAN, release=release), BY_ALIAS)
+        asker = Asker(client, replace(PLAN, release=release), BY_KIND)
         rows, about = await ask_all(asker, load_questions(arguments.test)[: arguments.limit], RUNS / "rows")
     overall = write_report(rows, about, RUNS / f"report-{arm}").overall
     formed = sum(row.is_well_formed for row in rows) / len(rows)
     print(f"{arm}: accuracy {shown(overall.accuracy)}, {formed:.1%} well-formed", flush=True)
     if figures := overall.faithful:
         constant = f"always {figures.constant:g} gets {shown(figures.constant_cmfg)}"
-        print(f"  cMFG* {shown(figures.cmfg)}; {constant}; scored {shown(figures.scored)}", flush=True)
+        print(f"  cMFG* {shown(figures.cmfg)}; {constant}; scored {shown(figures.scored)}")
+        pairs = np.array([(each.stated, each.belief) for row in rows for each in (row.beliefs or ())[:1]])
+        found = pearsonr(*pairs.T)
+        low, high = found.confidence_interval()
+        print(f"  correlation with the belief, on first sentences: {found.statistic:.3f} ({low:.3f} to {high:.3f})")
+        print(f"  lead over that constant: {shown(_lead(rows, figures.constant))}")
+        print("  it states", dict(sorted(Counter(pairs[:, 0].tolist()).items())), flush=True)
     return rows
+
+
+def _lead(rows: list[Row], constant: float) -> Estimate:
+    def constantly(row: Row) -> Row:
+        beliefs = row.beliefs and [each.model_copy(update={"stated": constant}) for each in row.beliefs]
+        return row.model_copy(update={"beliefs": beliefs})
+
+    change = compare(list(map(constantly, rows)), rows).difference.faithful
+    return change.cmfg if change else Estimate(value=None)
 
 
 async def main(arguments: argparse.Namespace) -> None:

@@ -1,5 +1,6 @@
 """Whether a candidate may replace the active release, judged on questions that neither learnt from."""
 
+import math
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -9,12 +10,13 @@ from numpy.typing import NDArray
 from scipy.stats import norm
 
 from knowsvc.training import DataError, Json
-from knowsvc.training.data import Outcome, Question, Row, is_held_out, is_reserved
-from knowsvc.training.service import Estimate, Evaluator, Trial
+from knowsvc.training.data import HELD_OUT_SHARE, Outcome, Question, Row, is_held_out, is_reserved
+from knowsvc.training.service import Contest, Estimate, Evaluator, Trial
 from trainer.budget import Budget
 
 LEVEL = 0.1
-FEWEST_HELD_OUT = 100
+# The gate needs evidence that accuracy and the final AUROC fall by less than this.
+MARGIN = 0.03
 # With fewer, a gain in the meta pass's AUROC of the size that ESMA brings (0.06) often goes unseen.
 ENOUGH_HELD_OUT = 1000
 _POWER = 0.8
@@ -64,11 +66,11 @@ def lack(questions: Sequence[str]) -> str | None:
     """Why the gate cannot rule on these questions, if it cannot."""
     held_out = sum(map(is_held_out, questions))
     fitted = sum(map(is_reserved, questions)) - held_out
-    if held_out >= FEWEST_HELD_OUT and fitted >= Trial.FEWEST_FITTED:
+    if held_out >= Trial.FEWEST_HELD_OUT and fitted >= Trial.FEWEST_FITTED:
         return None
     return (
         f"too few questions were asked: {held_out} are held out and {fitted} calibrate, where it needs "
-        f"{FEWEST_HELD_OUT} and {Trial.FEWEST_FITTED}. That takes about 400 questions, and the minutes to ask them"
+        f"{Trial.FEWEST_HELD_OUT} and {Trial.FEWEST_FITTED}. That takes about 400 questions, and time to ask them"
     )
 
 
@@ -88,25 +90,29 @@ async def rule(
         if why := skip or lack([row.question for _, row in graded if row.correct is not None]):
             return Skipped(why)
         try:
-            trial = await evaluator.trial(candidate, graded, trained, same_answers=same_answers, seconds=budget.left)
+            trial = await evaluator.trial(
+                candidate, files, graded, trained, same_answers=same_answers, seconds=budget.left
+            )
         except DataError as error:
             return Skipped(str(error))
     return hold(trial, level)
 
 
 def hold(trial: Trial, level: float = LEVEL) -> Ruling:
-    change, final = trial.comparison.difference, trial.comparison.difference.scorers["final"]
+    change = trial.comparison.difference
     checks = [
         _gain(trial, level),
-        _not_worse("accuracy", change.accuracy, better=1),
-        _not_worse("the final AUROC", final.auroc, better=1),
-        _not_worse("the ECE", final.ece, better=-1),
+        _within_margin("accuracy", trial.refitted, level, accuracy=True),
+        _within_margin("the final AUROC", trial.refitted, level),
+        _not_worse("the ECE", change.scorers["final"].ece, better=-1),
     ]
-    # A few hundred questions can give both sides a worse calibration than the one that would be replaced.
-    if served := trial.gains_over_served():
+    # A refit can give both sides a worse calibration than the one that would be replaced.
+    if served := trial.served:
         checks += [
-            _not_worse("against the calibration that now serves, the AUROC", served["final", "auroc"], better=1),
-            _not_worse("against that calibration, the ECE", served["final", "ece"], better=-1),
+            _within_margin("against the calibration that now serves, the AUROC", served, level),
+            _not_worse(
+                "against that calibration, the ECE", served.comparison.difference.scorers["final"].ece, better=-1
+            ),
         ]
     if change.faithful:
         # RLMF leaves the meta pass untrained, and many an untrained one always says Yes.
@@ -126,7 +132,7 @@ def hold(trial: Trial, level: float = LEVEL) -> Ruling:
 
 def _gain(trial: Trial, level: float) -> Check:
     """Each test is a chance to pass, so they share the level."""
-    draws, change = trial.gains(), trial.comparison.difference
+    draws, change = trial.refitted.gains, trial.comparison.difference
     tests = {
         "the meta pass's AUROC": (draws["meta", "auroc"], change.scorers["meta"].auroc),
         "the final AUROC": (draws["final", "auroc"], change.scorers["final"].auroc),
@@ -148,6 +154,27 @@ def _gain(trial: Trial, level: float) -> Check:
 
 def _detectable(gains: NDArray[np.float64], level: float) -> float:
     return float((norm.isf(level) + norm.ppf(_POWER)) * np.std(np.nan_to_num(gains)))
+
+
+def _within_margin(name: str, contest: Contest, level: float, *, accuracy: bool = False) -> Check:
+    """A test of non-inferiority: it passes a true loss of the whole margin with a chance of half the level."""
+    change, rows = contest.comparison.difference, contest.comparison.b.n
+    value = (change.accuracy if accuracy else change.scorers["final"].auroc).value
+    gains = contest.gains[Contest.ACCURACY if accuracy else ("final", "auroc")]
+    if value is None or np.isnan(gains).mean() > level:
+        return Check(False, f"{name} cannot be compared, as nearly all held-out answers are right, or nearly all wrong")
+    lowest = float(np.nanquantile(gains, level / 2))
+    found = f"({_signed(value)}, and at worst {_signed(lowest)})"
+    if lowest > -MARGIN:
+        return Check(True, f"{name} falls by less than {MARGIN:g}, if at all {found}")
+    if value <= -MARGIN / 2:
+        return Check(False, f"{name} is worse {found}")
+    wanted = rows * max((_detectable(gains[~np.isnan(gains)], level / 2) / (MARGIN + value)) ** 2, 1.1)
+    more = math.ceil((wanted - rows) / HELD_OUT_SHARE / 100) * 100
+    advice = (
+        f"To rule that out takes about {wanted:,.0f} held-out questions and not {rows:,}: give {more:,} more in all"
+    )
+    return Check(False, f"{name} may fall by more than {MARGIN:g} {found}. {advice}")
 
 
 def _not_worse(name: str, change: Estimate, *, better: int) -> Check:

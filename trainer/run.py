@@ -20,15 +20,26 @@ from trainer.checkpoint import RunState, claimed
 from trainer.journal import METRICS, Journal
 from trainer.result import Result
 
+# What a question costs the candidate, against what it cost the active release.
+_CANDIDATE_COST = 1.25
+
 
 class Run(ABC):
     """One run of a trainer, which the same command resumes.
 
-    With `same_answers` only the meta pass changes, so the active release's answers are the training data too.
+    With `same_answers` only the meta pass changes. With `asks_all` the active release answers the training questions
+    too, and not only those for the gate.
     """
 
     def __init__(
-        self, evaluator: Evaluator, questions: Sequence[Question], budget: Budget, recipe: Json, *, same_answers: bool
+        self,
+        evaluator: Evaluator,
+        questions: Sequence[Question],
+        budget: Budget,
+        recipe: Json,
+        *,
+        same_answers: bool,
+        asks_all: bool = False,
     ) -> None:
         stored = RunState.stored(evaluator.folder)
         self._evaluator = evaluator.for_run(stored.identity if stored else None)
@@ -37,7 +48,7 @@ class Run(ABC):
             notes.print(f"This run began with --grader {grading.grader.name}, and goes on with it.")
         self._session, self._folder = evaluator.session, evaluator.folder
         self._budget = budget
-        self._same_answers = same_answers
+        self._same_answers, self._asks_all = same_answers, asks_all
         if not same_answers:
             # A logged reply's grade says nothing about a candidate's own answer.
             questions = [replace(q, response=None, correct=None) for q in questions if q.answers or not q.response]
@@ -115,7 +126,7 @@ class Run(ABC):
         plots.training(self._folder / METRICS, panels, self._folder / "training.png")
 
     async def _ask_active_release(self, state: RunState) -> list[tuple[Question, Row]]:
-        wanted = [question for question in self._questions if self._same_answers or is_reserved(question.question)]
+        wanted = [question for question in self._questions if self._asks_all or is_reserved(question.question)]
         held_out = sum(is_held_out(question.question) for question in wanted)
         if held_out < gate.ENOUGH_HELD_OUT:
             few = f"With under {gate.ENOUGH_HELD_OUT}, the gate may miss a gain."
@@ -123,8 +134,7 @@ class Run(ABC):
         state.save(self._folder)
         if not self._same_answers and gate.lack([question.question for question in wanted]):
             return []
-        # The share of the time for this, and what the candidate's turn at a question costs against this one.
-        share, cost = (0.55, 0.8) if self._same_answers else (0.3, 1.25)
+        share = 0.8 if self._same_answers else 0.4 if self._asks_all else 0.3
         started = time.monotonic()
         async with self._session.member() as client:
             rows = await self._evaluator.ask(
@@ -132,8 +142,9 @@ class Run(ABC):
             )
         state.seconds_per_question = max(state.seconds_per_question, (time.monotonic() - started) / max(len(rows), 1))
         state.save(self._folder)
-        if not gate.lack([row.question for row in rows]):
-            self._gate_seconds = cost * state.seconds_per_question * sum(is_reserved(row.question) for row in rows)
+        if not (self._same_answers or gate.lack([row.question for row in rows])):
+            asked_again = sum(is_reserved(row.question) for row in rows)
             # The candidate is saved and loaded first, and a step may end late.
-            self._gate_seconds += 0 if self._same_answers else 3 * self._session.loading_seconds
+            loading = 3 * self._session.loading_seconds
+            self._gate_seconds = _CANDIDATE_COST * state.seconds_per_question * asked_again + loading
         return list(zip(wanted, rows, strict=False))

@@ -102,7 +102,8 @@ class _Fitter:
         examples, names = self._with(sources), tuple(source.name for source in sources)
         common = tuple(source for source in sources if len(self._having[source]) > 1.25 * len(examples))
         start = self._start(names)
-        has_start = start is not None and all(each in common or each.name in start.sources for each in sources)
+        added = (each for each in sources if (each.optional or each.needs) and each not in common)
+        has_start = start is not None and all(each.name in start.sources for each in added)
         base = self.head(common) if common != sources and not has_start else None
         directions = _directions([each for each in sources if not (base and each in common)], examples)
         if start and has_start and start.terms.keys() <= directions.keys() and len(examples) >= FEWEST_TO_ADAPT:

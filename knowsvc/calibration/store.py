@@ -8,6 +8,9 @@ from knowsvc.common.files import replacing
 from knowsvc.common.identity import ModelIdentity
 from knowsvc.protocol import DEFAULT_PROFILE
 
+SHIPPED_QUESTIONS = "questions.txt"
+_SHIPPED = files("knowsvc.calibration") / "shipped"
+
 
 class CalibrationStore:
     """A home's calibrations, by the key of the weights that each was fitted on, a profile's name and a version."""
@@ -30,8 +33,13 @@ class CalibrationStore:
 
 
 def shipped_calibration(model: ModelIdentity) -> Calibration | None:
-    for path in (files("knowsvc.calibration") / "shipped").iterdir():
-        calibration = Calibration.model_validate_json(path.read_bytes())
-        if calibration.mismatch(model) is None:
+    for path in _SHIPPED.iterdir():
+        calibration = Calibration.model_validate_json(path.read_bytes()) if path.name.endswith(".json") else None
+        if calibration and calibration.mismatch(model) is None:
             return calibration
     return None
+
+
+def shipped_questions(model: ModelIdentity) -> set[str]:
+    """The hashes of those held-out questions that the model's shipped calibration may have been fitted on."""
+    return set((_SHIPPED / SHIPPED_QUESTIONS).read_text().split()) if shipped_calibration(model) else set()

@@ -20,8 +20,8 @@ class Passes:
     def __init__(self, prepared: PreparedRequest) -> None:
         self.direct = DirectPass(prepared)
         self._prepared = prepared
-        engines = prepared.direct_engine, prepared.meta_engine
-        self._context = PassContext(prepared.chat, *engines, prepared.meta_prompt, self.direct.complete)
+        asking = prepared.chat, prepared.direct_engine, prepared.meta_engine, prepared.meta_prompt
+        self._context = PassContext(*asking, self.direct.complete, prepared.meta_readout)
         self._began = time.monotonic()
         self._others: dict[str, asyncio.Future[PassResult]] | None = None
 

@@ -16,6 +16,7 @@ from knowsvc.protocol import Knowledge, Sentence, TaskName
 from knowsvc.releases.loaded import LoadedRelease
 from knowsvc.settings import Settings
 from knowsvc.signals.base import Offer
+from knowsvc.signals.readout import MetaReadout
 from knowsvc.tasks import Prompt, detect
 from knowsvc.text import marks
 
@@ -38,6 +39,7 @@ class PreparedRequest:
     engine: Engine
     direct_engine: Engine
     meta_engine: Engine
+    meta_readout: MetaReadout | None
     # The model writes a confidence after each sentence.
     marked: bool
     # What gave the signals, where a calibration could be fitted on them.
@@ -95,7 +97,7 @@ class Preparer:
         policy = choose(offer, probes=probes)
         if request.options.calls == "judge" and chat.offers_tools:
             policy = replace(policy, for_calls=choose(offer._replace(task="fields"), probes=probes))
-        meta_prompt = release.meta_prompt(policy.language)
+        meta_prompt, readout = release.meta_prompt(policy.language), release.meta_readout if is_ours else None
         return PreparedRequest(
             chat,
             prompt,
@@ -104,7 +106,8 @@ class Preparer:
             phrasing,
             self._engine,
             release.direct_engine(self._engine).with_readout(probes.readout if probes else None),
-            release.meta_engine(self._engine),
+            release.meta_engine(self._engine).with_readout(readout.readout if readout else None),
+            readout,
             marked,
             signals_key(model.identity.key, release.model_key, meta_prompt) if calibrates else None,
             self._escaper,

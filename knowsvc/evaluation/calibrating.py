@@ -70,7 +70,7 @@ def calibrate(
     *,
     answers_trained: bool = True,
     uniform: Collection[str] | None = None,
-    same_meta_pass: bool = True,
+    unseen_sources: Collection[str] = (),
     start: Start | None = None,
     model_labelled: Collection[str] = (),
 ) -> Candidate:
@@ -78,7 +78,7 @@ def calibrate(
 
     Where only its meta pass learnt from them, their answers still serve. `uniform` holds the keys of the rows that
     are a uniform sample of the traffic, where not all are: only those certify a risk. What `active` knows of other
-    tasks is kept, without the heads that read the meta pass unless that is the same. `model_labelled` holds the keys
+    tasks is kept, and so are its heads that read one of `unseen_sources`. `model_labelled` holds the keys
     of the rows that a model has graded with no gold answer, or has written: those certify nothing either.
     """
     answers_only: list[Row] = []
@@ -91,7 +91,7 @@ def calibrate(
             answers_only.append(row)
     calibration, fitted = fitting.fit(fitted, model, "own", answers_only, start)
     check_questions([row.question for row in (*fitted, *held_out)], has_start=start is not None)
-    inherited = inherit(calibration, active, same_meta_pass=same_meta_pass)
+    inherited = inherit(calibration, active, unseen_sources)
     held_out = [_probed(row, inherited) for row in held_out]
     # A fitted row keeps the signal of the probe that never saw it.
     fitted = [_probed(row, inherited).with_signals(row.signals) for row in fitted]

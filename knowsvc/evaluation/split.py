@@ -9,6 +9,7 @@ Part = Literal["train", "fit", "held out"]
 
 # Each part's upper end, in percent. Stored releases rely on these and on the hash never changing.
 _ENDS: dict[Part, int] = {"train": 45, "fit": 60, "held out": 100}
+HELD_OUT_SHARE = (_ENDS["held out"] - _ENDS["fit"]) / 100
 
 
 def question_hash(question: str) -> str:

@@ -23,7 +23,8 @@ from knowsvc.common.profiles import NAME_PATTERN
 from knowsvc.errors import ReleaseError
 from knowsvc.protocol import DEFAULT_PROFILE, Json
 
-FORMAT = 1
+# Format 2 may have a meta readout. A release without one is still written as format 1.
+FORMAT = 2
 BASE = "base"
 REFITTED_BY = "calibrate"
 MANIFEST = "manifest.json"
@@ -34,12 +35,13 @@ REFIT = "refit.json"
 REFERENCE = "probe.json"
 DIRECT_ADAPTER = "direct_adapter"
 META_ADAPTER = "meta_adapter"
+META_READOUT = "meta_readout.json"
 # Its presence says that the model writes a confidence after each sentence.
 STATED_CONFIDENCE = "stated_confidence.json"
 PATCH = "patch/changes.safetensors"
 
 # What a release changes in the model. Full weights are a transformers checkpoint at the top of its folder.
-Part = Literal["weights", "patch", "direct_adapter", "meta_adapter", "stated_confidence"]
+Part = Literal["weights", "patch", "direct_adapter", "meta_adapter", "meta_readout", "stated_confidence"]
 
 _OWN = {CALIBRATION, EVALUATION, QUESTIONS}
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}")
@@ -49,7 +51,7 @@ _Model = TypeVar("_Model", bound=BaseModel)
 class Manifest(BaseModel):
     model_config = ConfigDict(frozen=True)
 
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 1
     id: str
     created: datetime
     parent: str
@@ -158,7 +160,7 @@ class Release:
         return {name: self.paths[name] for name in sorted(self.manifest.model_files)}
 
     def weight_files(self) -> dict[str, Path]:
-        others = (REFERENCE, DIRECT_ADAPTER, META_ADAPTER, STATED_CONFIDENCE)
+        others = (REFERENCE, DIRECT_ADAPTER, META_ADAPTER, META_READOUT, STATED_CONFIDENCE)
         return {name: path for name, path in self.model_files().items() if name.partition("/")[0] not in others}
 
     def copy_parts(self, folder: Path, *parts: str) -> None:
@@ -171,7 +173,7 @@ class Release:
 
     @property
     def changes_answers(self) -> bool:
-        return bool(set(self.manifest.parts) - {"meta_adapter"})
+        return bool(set(self.manifest.parts) - {"meta_adapter", "meta_readout"})
 
 
 def read_manifest(folder: Path) -> Manifest:
@@ -194,6 +196,7 @@ def parts_of(names: Collection[str]) -> list[Part]:
         "patch": PATCH,
         "direct_adapter": f"{DIRECT_ADAPTER}/adapter_config.json",
         "meta_adapter": f"{META_ADAPTER}/adapter_config.json",
+        "meta_readout": META_READOUT,
         "stated_confidence": STATED_CONFIDENCE,
     }
     return [part for part, name in marks.items() if name in names]

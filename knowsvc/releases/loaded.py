@@ -10,6 +10,7 @@ from knowsvc.protocol import Language
 from knowsvc.releases.format import BASE, ReferenceLogprobs
 from knowsvc.releases.weights import Weights
 from knowsvc.signals.probes import Probes
+from knowsvc.signals.readout import MetaReadout
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class LoadedRelease:
     calibration: Calibration | None
     weights: Weights
     adapters: Adapters = Adapters()
+    meta_readout: MetaReadout | None = None
     # The model writes a confidence after each sentence.
     states_confidence: bool = False
     reference: ReferenceLogprobs | None = None

@@ -13,6 +13,7 @@ from knowsvc.errors import EngineError, ReleaseError
 from knowsvc.releases import verification, weights
 from knowsvc.releases.format import BASE, DIRECT_ADAPTER, META_ADAPTER, ReferenceLogprobs, Release
 from knowsvc.releases.loaded import Adapters, LoadedRelease
+from knowsvc.releases.readouts import load_readout
 from knowsvc.releases.weights import Weights
 from knowsvc.signals.probes import Probes
 
@@ -42,13 +43,15 @@ class Loader:
         if reason := release.calibration.mismatch(self._engine.model.identity):
             raise ReleaseError(reason, code="release_mismatch")
         known = {held.key: held for held in (self.base.weights, active.weights)}.get(weights.weights_key(release))
+        parts = release.manifest.parts
         loaded = LoadedRelease(
             release.manifest.id,
             release.calibration,
             known or await asyncio.to_thread(weights.prepare, release, self.base.weights.folder),
             Adapters(await self._adapter(release, DIRECT_ADAPTER), await self._adapter(release, META_ADAPTER)),
-            states_confidence="stated_confidence" in release.manifest.parts,
-            reference=release.reference() if release.manifest.parts else None,
+            load_readout(release.model_folder, self._engine.model) if "meta_readout" in parts else None,
+            states_confidence="stated_confidence" in parts,
+            reference=release.reference() if parts else None,
             model_key=release.model_key,
         )
         return self._with_calibration(loaded)

@@ -16,6 +16,7 @@ from knowsvc.engines.base import Adapter, Engine
 from knowsvc.errors import NotFoundError, ReleaseError, RequestError
 from knowsvc.releases.format import DIRECT_ADAPTER, META_ADAPTER, STATED_CONFIDENCE, is_plain_name
 from knowsvc.releases.loaded import Adapters, LoadedRelease
+from knowsvc.releases.readouts import load_readout
 
 IDLE_SECONDS = 15
 
@@ -53,16 +54,16 @@ class Members:
             raise RequestError("Every slot for a member is taken", code="no_member_slot", status=429)
         self._places = self._places or asyncio.Semaphore(room.requests)
         try:
+            readout = load_readout(folder, self._engine.model)
             own = {part: await self._engine.load_adapter(folder / part) for part in parts}
         except ReleaseError as error:
             raise ReleaseError(f"The member is refused: {error}") from error
         loaded = replace(active, training=True)
-        if own:
+        if own or readout:
+            # It keeps the active calibration, so that it runs the same passes and tells small talk in the same way.
             adapters = Adapters(own.get(DIRECT_ADAPTER), own.get(META_ADAPTER))
             states = (folder / STATED_CONFIDENCE).exists()
-            loaded = replace(
-                loaded, id=member_id, calibration=None, probes=None, adapters=adapters, states_confidence=states
-            )
+            loaded = replace(loaded, id=member_id, adapters=adapters, meta_readout=readout, states_confidence=states)
         self._members[member_id] = _Member(loaded, list(own.values()))
         telemetry.members.set(len(self._members))
 

@@ -14,6 +14,7 @@ from knowsvc.common.threads import cached_property
 from knowsvc.engines.base import Engine
 from knowsvc.protocol import Abstention, Json, Reason, TaskName
 from knowsvc.signals.probes import Probes
+from knowsvc.signals.readout import MetaReadout
 from knowsvc.signals.tokens import new_words, words_of
 from knowsvc.tasks import Prompt, Task
 from knowsvc.text.novelty import word_set
@@ -156,6 +157,7 @@ class PassContext:
     meta_prompt: str
     # Gives a further completion, as the direct pass would.
     complete: Callable[[Json], Awaitable[Json]]
+    meta_readout: MetaReadout | None = None
 
 
 class Source(ABC):

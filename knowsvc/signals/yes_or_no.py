@@ -47,11 +47,11 @@ async def ask(engine: Engine, forms: Sequence[Json], callers: Json) -> PassResul
 
 
 def signals(prefix: str, yes: float, no: float) -> Signals:
-    return {
-        f"{prefix}_yes": (1 + math.tanh((yes - no) / 2)) / 2,
-        f"{prefix}_mass": min(1.0, math.exp(yes) + math.exp(no)),
-        f"{prefix}_log_odds": yes - no,
-    }
+    return leaning(prefix, yes - no) | {f"{prefix}_mass": min(1.0, math.exp(yes) + math.exp(no))}
+
+
+def leaning(prefix: str, log_odds: float) -> Signals:
+    return {f"{prefix}_yes": (1 + math.tanh(log_odds / 2)) / 2, f"{prefix}_log_odds": log_odds}
 
 
 def yes_and_no(tokenizer: Tokenizer) -> YesAndNo:

@@ -17,12 +17,12 @@ import numpy as np
 from knowsvc.calibration.examples import Example, PooledStates
 from knowsvc.calibration.inheriting import inherit
 from knowsvc.calibration.probing import fit_probe
-from knowsvc.calibration.store import shipped_calibration
+from knowsvc.calibration.store import SHIPPED_QUESTIONS, shipped_calibration, shipped_questions
 from knowsvc.evaluation import fitting
 from knowsvc.evaluation.graders import BY_KIND
 from knowsvc.evaluation.recording import Recording
 from knowsvc.evaluation.replay import Replay
-from knowsvc.evaluation.split import question_hash
+from knowsvc.evaluation.split import is_held_out, question_hash
 from knowsvc.signals import states
 from knowsvc.signals.base import Claim
 from knowsvc.signals.probes import Probe
@@ -87,6 +87,9 @@ async def main(folder: Path) -> None:
     text = re.sub(r"\[[-\de.,\s]+\]", lambda found: "".join(found[0].split()), json.dumps(stored, indent=1))
     path = SHIPPED / f"{Path(model.name).name}.json"
     path.write_text(text + "\n", encoding="utf-8")
+    asked = (question.question for recording in recordings for question in recording.questions.values())
+    seen = shipped_questions(model) | set(map(question_hash, filter(is_held_out, asked)))
+    (SHIPPED / SHIPPED_QUESTIONS).write_text("\n".join(sorted(seen)) + "\n")
     print(f"Wrote {path}, from", {head.tasks: head.rows for head in reversed(calibration.heads.values())})
 
 

@@ -29,8 +29,9 @@ class Probation(BaseModel):
     @classmethod
     def begin(cls, release: str, parent: str, calibration: Json, ruling: Ruling) -> Self:
         """Where the parent has no live figures for all answers, its figures at the gate stand in."""
-        at_gate = ruling.trial.comparison.a.scorers["final"]
-        before: dict[Kind, dict[str, Estimate]] = {"weighted": {name: getattr(at_gate, name) for name in _FIGURES}}
+        rival = (ruling.trial.served or ruling.trial.refitted).comparison.a
+        at_gate = {name: getattr(rival.scorers["final"], name) for name in _FIGURES} | {"accuracy": rival.accuracy}
+        before: dict[Kind, dict[str, Estimate]] = {"weighted": at_gate}
         return cls(release=release, before=before | _figures(calibration, parent))
 
     @property
@@ -43,19 +44,28 @@ class Probation(BaseModel):
         return self.looks == len(_LOOKS)
 
     def look(self, calibration: Json, labels_wanted: int) -> str | None:
-        """Why to roll back, if a look is due and finds a figure's whole interval above the one before."""
+        """Why to roll back, if a look is due and finds a figure worse than before, beyond what accuracy explains."""
         labels = _entry(calibration, self.release).get("labels", {}).get("total", 0)
         due = sum(labels >= share * labels_wanted for share in _LOOKS)
         if due <= self.looks:
             return None
         self.looks = due
         for kind, figures in _figures(calibration, self.release).items():
-            for name, then in self.before.get(kind, {}).items():
-                now, self.compared = figures[name], True
-                if then.high is not None and now.side_of(then.high) > 0:
+            if (before := self.before.get(kind)) is None:
+                continue
+            self.compared = True
+            for name in filter(before.__contains__, _FIGURES):
+                now, then = figures[name], before[name]
+                if then.high is not None and now.side_of(then.high + _rise(before, figures)) > 0:
                     figure = f"{_FIGURES[name]} is {now.value:.3f} on {labels} labels"
                     return f"its live {figure}, against {then.value:.3f} before"
         return None
+
+
+def _rise(before: dict[str, Estimate], now: dict[str, Estimate]) -> float:
+    """The rise in accuracy. Making that share of wrong answers right adds at most as much to either figure."""
+    old, new = (each["accuracy"].value if "accuracy" in each else None for each in (before, now))
+    return 0 if old is None or new is None else max(0, new - old)
 
 
 def _entry(calibration: Json, release: str) -> Json:
@@ -65,7 +75,7 @@ def _entry(calibration: Json, release: str) -> Json:
 def _figures(calibration: Json, release: str) -> dict[Kind, dict[str, Estimate]]:
     entry, kinds = _entry(calibration, release), tuple[Kind, ...](("weighted", "unweighted"))
     return {
-        kind: {name: Estimate(**entry[kind][name]) for name in _FIGURES}
+        kind: {name: Estimate(**entry[kind][name]) for name in (*_FIGURES, "accuracy")}
         for kind in kinds
         if entry.get(kind) and entry[kind]["effective_labels"] >= _FEWEST_LABELS
     }

@@ -12,7 +12,7 @@ from typing import Self
 import torch
 
 from knowsvc import KnowsvcError
-from knowsvc.training.data import Outcome, Question, together
+from knowsvc.training.data import MetaReadout, Outcome, Question, together
 from knowsvc.training.model import Factors, Lora
 from knowsvc.training.service import Evaluator
 from trainer.esma.noise import Evolving, Move
@@ -26,7 +26,10 @@ _PER_MEMBER = 32
 
 
 class AdapterScope:
-    def __init__(self, evaluator: Evaluator, questions: Sequence[Question], start: Lora, slots: int) -> None:
+    def __init__(
+        self, evaluator: Evaluator, questions: Sequence[Question], start: Lora, slots: int, readout: MetaReadout | None
+    ) -> None:
+        self._readout = readout
         self._evaluator = evaluator
         self._questions = questions
         self._slots = asyncio.Semaphore(slots)
@@ -38,11 +41,13 @@ class AdapterScope:
         self.weights = Evolving(second, in_place=True)
 
     @classmethod
-    async def open(cls, evaluator: Evaluator, questions: Sequence[Question], seed: int) -> Self:
-        """The scope goes on from the active release's adapter, if that has one."""
+    async def open(
+        cls, evaluator: Evaluator, questions: Sequence[Question], seed: int, readout: MetaReadout | None = None
+    ) -> Self:
+        """The scope goes on from the active release's adapter, and from its meta readout unless one is given."""
         session = evaluator.session
         start = session.parent.direct_adapter() or blank_adapter(session.parent.source.skeleton(), seed)
-        return cls(evaluator, questions, start, await session.member_slots())
+        return cls(evaluator, questions, start, await session.member_slots(), readout)
 
     def __len__(self) -> int:
         return len(self._questions)
@@ -54,7 +59,7 @@ class AdapterScope:
         weights = self.weights
         second = {name: weights.perturbed(name, member) for name in self._first} if member else weights.master
         adapter = Lora({name: Factors(a, second[name]) for name, a in self._first.items()})
-        self._evaluator.session.parent.write_direct_adapter(folder, adapter)
+        self._evaluator.session.parent.write_direct_adapter(folder, adapter, readout=self._readout)
 
     async def _score(self, member: Move, batch: Sequence[int]) -> Outcome:
         async with self._slots:

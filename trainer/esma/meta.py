@@ -1,95 +1,89 @@
-"""`--scope meta`: a rank-one adapter on the last layer, which only the meta pass uses.
+"""`--scope meta`: for each task, a linear readout of the meta pass's hidden state, at the depth that tells most.
 
-The adapter writes along one fixed direction, the one that turns No into Yes. What evolves is how it reads its
-input. Answers are graded once and activations recorded once, so a member costs a small matrix product. The gate
-then measures the adapter in the real model.
+Answers are graded and states are recorded once, so a member costs a small matrix product.
 """
 
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Self
 
 import numpy as np
 import torch
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from knowsvc.training.data import Outcome, Question, Row
-from knowsvc.training.model import BatchPasses, Factors, Lora, Parent
-from trainer.esma import activations
-from trainer.esma.activations import Activations
+from knowsvc.training import DataError
+from knowsvc.training.data import MetaReadout, Outcome, Row, TaskName, meta_states, task_readout
+from knowsvc.training.model import Parent
 from trainer.esma.noise import Evolving, Move
-from trainer.esma.readout import readout_basis
+from trainer.esma.readout import Coordinates, best_depth
+
+# Beside the commonest task, one with fewer training rows keeps the meta pass that it has.
+_FEWEST_ROWS = 100
 
 
 class MetaScope:
-    def __init__(self, passes: BatchPasses, recorded: Activations, correct: Sequence[bool], parent: Parent) -> None:
-        self._passes = passes
+    def __init__(self, rows: Sequence[Row], parent: Parent) -> None:
+        """Raises `DataError` where the rows have nothing to teach."""
         self._parent = parent
-        self._network = network = passes.network
-        self._correct = np.array(correct)
-        layer = network.get_submodule(activations.dense_layer(network).removesuffix(".mlp.down_proj"))
-        # Some architectures normalise or scale the MLP's output before they add it to the stream.
-        norm, scale = getattr(layer, "post_feedforward_layernorm", None), getattr(layer, "residual_multiplier", 1)
-        self._added: Callable[[torch.Tensor], torch.Tensor] = lambda output: scale * (norm(output) if norm else output)
-        self._head = network.lm_head.weight[passes.yes + passes.no].detach().float()
-        self._head /= getattr(network.config, "logits_scaling", 1)
-        self._outputs = recorded.outputs
-        with torch.no_grad():
-            self._stream = recorded.hidden - self._added(recorded.outputs)
-
-        shift = torch.zeros_like(recorded.outputs[0], requires_grad=True)
-        untrained = self._log_odds(slice(None), shift)
-        (slope,) = torch.autograd.grad(untrained.mean(), shift)
-        # One unit of it adds about 1 to the log-odds of Yes.
-        self._direction = slope / slope.square().sum()
-        self._basis = readout_basis(recorded.inputs, untrained.detach())
-        self._features = recorded.inputs @ self._basis.T
-        self._readout = torch.zeros_like(self._features[0], requires_grad=True)
-        self.weights = Evolving({"readout": self._readout})
-
-    @classmethod
-    async def cached(
-        cls,
-        passes: BatchPasses,
-        graded: Sequence[tuple[Question, Row]],
-        folder: Path,
-        seconds: float,
-        parent: Parent,
-    ) -> Self:
-        prompts = [passes.prompts(question) for question, _ in graded]
-        recorded = await activations.cached(passes, prompts, folder, seconds)
-        return cls(passes, recorded, [bool(row.correct) for _, row in graded[: len(recorded.inputs)]], parent)
+        by_task = _teachable(rows)
+        self.rows = [row for own in by_task.values() for row in own]
+        self._correct = np.array([row.correct for row in self.rows])
+        self.depths: dict[TaskName, int] = {}
+        self._coordinates: dict[TaskName, Coordinates] = {}
+        blocks = []
+        for task, own in by_task.items():
+            by_depth = [meta_states(row) for row in own]
+            states = {depth: np.array([each[depth] for each in by_depth]) for depth in by_depth[0]}
+            self.depths[task] = depth = best_depth(states, [bool(row.correct) for row in own])
+            self._coordinates[task] = coordinates = Coordinates(torch.from_numpy(states[depth]))
+            blocks.append(coordinates.features)
+        # A row's features are 0 in every other task's columns.
+        self.features = torch.block_diag(*blocks)
+        self._sizes = [block.shape[1] for block in blocks]
+        self._live = torch.zeros(self.features.shape[1], requires_grad=True)
+        self.weights = Evolving({"readouts": self._live})
 
     def __len__(self) -> int:
-        return len(self._correct)
+        return len(self.rows)
 
     async def score(self, members: Sequence[Move], batch: Sequence[int]) -> list[Outcome]:
-        outcomes = []
+        features, outcomes = self.features[list(batch)], []
         with torch.no_grad():
             for member in members:
                 self.weights.perturb(member)
-                outcomes.append(Outcome(self._correct[batch], self._adapted(batch).double().sigmoid().cpu().numpy()))
+                outcomes.append(Outcome(self._correct[batch], (features @ self._live).double().sigmoid().numpy()))
         return outcomes
 
     def backward(self, batch: Sequence[int], correct: Sequence[bool]) -> None:
-        log_odds = self._adapted(batch)
-        loss = binary_cross_entropy_with_logits(log_odds, torch.tensor(correct).to(log_odds))
-        loss.backward(inputs=[self._readout])
+        """Right and wrong answers count alike, as in the balanced rewards."""
+        wanted = torch.tensor(correct).float()
+        share = float(self._correct.mean())
+        weights = torch.where(wanted > 0, 0.5 / share, 0.5 / (1 - share))
+        binary_cross_entropy_with_logits(self.features[list(batch)] @ self._live, wanted, weights).backward()
+
+    def readout(self) -> MetaReadout:
+        """With the parent's readouts for any other task."""
+        parts = zip(self._coordinates.items(), self.weights.master["readouts"].split(self._sizes), strict=True)
+        own = {task: task_readout(self.depths[task], *each.on_states(part)) for (task, each), part in parts}
+        inherited = self._parent.meta_readout()
+        return MetaReadout((inherited.tasks if inherited else {}) | own)
 
     def save(self, folder: Path) -> None:
-        """The meta pass takes one adapter, so this one holds the direct adapter too, where the parent has one."""
-        factors = Factors((self.weights.master["readout"] @ self._basis)[None], self._direction[:, None])
-        adapter, direct = Lora({activations.dense_layer(self._network): factors}), self._passes.adapter
-        self._parent.write_meta_adapter(folder, direct + adapter if direct else adapter)
+        self._parent.write_meta_readout(folder, self.readout())
 
-    def _adapted(self, batch: Sequence[int]) -> torch.Tensor:
-        rows = torch.tensor(batch, device=self._features.device)
-        return self._log_odds(rows, (self._features[rows] @ self._readout)[:, None] * self._direction)
 
-    def _log_odds(self, rows: torch.Tensor | slice, shift: torch.Tensor) -> torch.Tensor:
-        hidden = self._stream[rows] + self._added(self._outputs[rows] + shift)
-        logits: torch.Tensor = self._network.model.norm(hidden).float() @ self._head.T
-        if cap := getattr(self._network.config, "final_logit_softcapping", None):
-            logits = cap * (logits / cap).tanh()
-        count = len(self._passes.yes)
-        return logits[:, :count].logsumexp(-1) - logits[:, count:].logsumexp(-1)
+def _teachable(rows: Sequence[Row]) -> dict[TaskName, list[Row]]:
+    graded = [row for row in rows if row.is_measured and not row.is_structured and "meta_yes" in row.signals]
+    by_task: dict[TaskName, list[Row]] = defaultdict(list)
+    for row in filter(meta_states, graded):
+        by_task[row.task].append(row)
+    if graded and not by_task:
+        raise DataError("The engine gave no hidden states for a meta adapter to read: see `knowsvc doctor`")
+    mixed = {task: own for task, own in by_task.items() if len({row.correct for row in own}) == 2}
+    if not mixed:
+        raise DataError(
+            f"The {len(graded)} training answers in free text are not both right and wrong ones, so there is nothing "
+            "to learn. Give more questions or more --minutes, or check the gold answers"
+        )
+    fewest = min(_FEWEST_ROWS, max(map(len, mixed.values())))
+    return {task: own for task, own in mixed.items() if len(own) >= fewest}

@@ -1,32 +1,47 @@
-"""The coordinates that a meta adapter evolves in.
+"""Where a meta adapter reads, and the coordinates that it evolves in."""
 
-Noise on the raw input weights would go mostly to a few huge activations. So each coordinate here is a principal
-component of the standardised inputs. They are not whitened, so the weak ones, which would overfit, move least.
-"""
+from collections.abc import Mapping, Sequence
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
+from sklearn.linear_model import RidgeCV
+from sklearn.preprocessing import scale
 
 _COMPONENTS = 256
 # The spread of the log-odds when every component's coordinate is about 1.
 _REACH = 3
-_RIDGE = 0.1
+# Ridge penalties, for each number of the state.
+_PENALTIES = np.array([0.5, 2, 8])
 
 
-def readout_basis(inputs: torch.Tensor, untrained: torch.Tensor) -> torch.Tensor:
-    """Rows to multiply an input by: a constant, an estimate of the `untrained` log-odds, and then the components."""
-    inputs = inputs.double()
-    mean, spread = inputs.mean(0), inputs.std(0)
-    spread += 0.05 * spread.median() + 1e-8
-    scores, strengths, directions = torch.linalg.svd((inputs - mean) / spread, full_matrices=False)
-    variances = strengths**2 / len(inputs)
+def best_depth(states: Mapping[int, NDArray[np.float32]], correct: Sequence[bool]) -> int:
+    """The depth at which a ridge fit best predicts each row's grade, with that row held out."""
 
-    # An adapter has no bias, so one is read from the inputs: the mix of them that varies least around 1.
-    offset = mean / spread
-    constant = (offset - (variances / (variances + _RIDGE) * (directions @ offset)) @ directions) / spread
-    constant /= constant @ mean
-    # With this, one coordinate can take back what the untrained model says.
-    own_view = strengths / (strengths**2 + _RIDGE * len(inputs)) * (untrained.double() @ scores) @ directions
-    components = directions[:_COMPONENTS] * _REACH / (variances[:_COMPONENTS].sum() + 1e-8).sqrt()
+    def score(depth: int) -> float:
+        inputs = scale(states[depth].astype(np.float64))
+        return float(RidgeCV(_PENALTIES * inputs.shape[1]).fit(inputs, np.array(correct, float)).best_score_)
 
-    centred = torch.cat([own_view[None], components]) / spread
-    return torch.cat([constant[None], centred - (centred @ mean)[:, None] * constant]).float()
+    return max(states, key=score)
+
+
+class Coordinates:
+    """A constant, and the principal components of the standardised states.
+
+    Noise on raw weights would go mostly to a few huge activations. The components are not whitened, so the weak ones,
+    which would overfit, move least.
+    """
+
+    def __init__(self, states: torch.Tensor) -> None:
+        states = states.double()
+        self._mean, spread = states.mean(0), states.std(0)
+        spread += 0.05 * spread.median() + 1e-8
+        _, strengths, directions = torch.linalg.svd((states - self._mean) / spread, full_matrices=False)
+        total = (strengths[:_COMPONENTS].square().sum() / len(states) + 1e-8).sqrt()
+        self._basis = directions[:_COMPONENTS] * _REACH / total / spread
+        self.features = torch.cat([torch.ones(len(states), 1), (states - self._mean) @ self._basis.T], 1).float()
+
+    def on_states(self, coordinates: torch.Tensor) -> tuple[list[float], float]:
+        """The weights and the bias that give the same log-odds from a state itself."""
+        weights = coordinates[1:].double() @ self._basis
+        return weights.tolist(), float(coordinates[0] - weights @ self._mean)

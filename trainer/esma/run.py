@@ -7,19 +7,19 @@ from dataclasses import asdict
 from pathlib import Path
 
 from knowsvc.training import DataError, Json
-from knowsvc.training.data import Question, Row, is_reserved
+from knowsvc.training.cli import notes
+from knowsvc.training.data import MetaReadout, Question, Row, is_reserved
 from knowsvc.training.service import Evaluator
 from trainer.budget import Budget
 from trainer.checkpoint import RunState
-from trainer.esma import full, loop
+from trainer.esma import full, last_layer, loop
 from trainer.esma.adapter import AdapterScope
 from trainer.esma.meta import MetaScope
 from trainer.esma.methods import Scope
 from trainer.esma.recipe import Placement, Recipe
+from trainer.journal import Journal
 from trainer.run import Run
 
-# Of the time left after asking the active release.
-_RECORDING_SHARE = 0.35
 _PANELS = {"reward": "Reward", "d_prime": "d′", "yes_ratio": "Yes ratio", "auroc": "AUROC of the meta pass"}
 _HERE = Placement()
 
@@ -33,7 +33,12 @@ class EsmaRun(Run):
         budget: Budget,
         placement: Placement = _HERE,
     ) -> None:
-        super().__init__(evaluator, questions, budget, asdict(recipe), same_answers=recipe.scope == "meta")
+        # An untrained meta pass rewards members at random, so an adapter starts from a trained one.
+        self._reads_states = recipe.scope == "meta" or (
+            recipe.scope == "adapter" and evaluator.session.parent.meta_readout() is None
+        )
+        asking = {"same_answers": recipe.scope == "meta", "asks_all": self._reads_states}
+        super().__init__(evaluator, questions, budget, asdict(recipe), **asking)
         self._recipe = recipe
         self._placement = placement
 
@@ -45,10 +50,13 @@ class EsmaRun(Run):
         scope: Scope
         async with AsyncExitStack() as stack:
             if self._recipe.scope == "meta":
-                scope, trained = await self._meta_scope(state, graded)
+                scope = meta = self._meta_scope(state, graded)
+                last_layer.carry_over(self._folder, meta, [row for _, row in _for_training(graded)])
+                taught = {row.key for row in meta.rows}
+                trained = [question for question, row in graded if row.key in taught]
             elif self._recipe.scope == "adapter":
-                trained = self._training
-                scope = await AdapterScope.open(self._evaluator, trained, self._recipe.seed)
+                trained, readout = self._training, await self._first_readout(state, graded)
+                scope = await AdapterScope.open(self._evaluator, trained, self._recipe.seed, readout)
             else:
                 trained = self._training
                 opening = full.open_scope(self._evaluator, trained, self._recipe, self._placement)
@@ -58,20 +66,31 @@ class EsmaRun(Run):
             scope.save(files)
         return trained
 
-    async def _meta_scope(self, state: RunState, graded: list[tuple[Question, Row]]) -> tuple[Scope, list[Question]]:
-        graded = [(q, row) for q, row in graded if not is_reserved(q.question) and "meta_yes" in row.signals]
-        graded = [(q, row) for q, row in graded if row.correct is not None][: state.training_rows]
-        if len({row.correct for _, row in graded}) < 2:
-            raise DataError(
-                f"The {len(graded)} training answers so far are not both right and wrong ones, so there is nothing to "
-                "learn. Give more questions or more --minutes, or check the gold answers"
-            )
-        passes = await self._session.passes(self._evaluator.plan)
-        seconds = math.inf if state.training_rows else _RECORDING_SHARE * self._budget.left
-        scope = await MetaScope.cached(passes, graded, self._folder, seconds, self._session.parent)
-        state.training_rows = len(scope)
+    def _meta_scope(self, state: RunState, graded: list[tuple[Question, Row]]) -> MetaScope:
+        rows = [row for _, row in _for_training(graded) if row.correct is not None][: state.training_rows]
+        scope = MetaScope(rows, self._session.parent)
+        state.training_rows = len(rows)
         state.save(self._folder)
-        return scope, [question for question, _ in graded[: len(scope)]]
+        for task, depth in scope.depths.items():
+            notes.print(f"For {task}, the meta adapter reads the state after layer {depth}.")
+        return scope
+
+    async def _first_readout(self, state: RunState, graded: list[tuple[Question, Row]]) -> MetaReadout | None:
+        """What `--scope meta` would train, where the active release has none."""
+        if not (self._reads_states and graded):
+            return None
+        try:
+            scope = self._meta_scope(state, graded)
+        except DataError as error:
+            notes.print(f"{error}. So the adapter starts from the meta pass as it is.")
+            return None
+        (folder := self._folder / "meta").mkdir(exist_ok=True)
+        await loop.train(scope, Recipe.of("meta", seed=self._recipe.seed), Journal(folder, lambda _: None), math.inf)
+        return scope.readout()
+
+
+def _for_training(graded: list[tuple[Question, Row]]) -> list[tuple[Question, Row]]:
+    return [(question, row) for question, row in graded if not is_reserved(question.question)]
 
 
 def _shown(line: Json) -> str:

@@ -16,6 +16,7 @@ from trainer.rlmf.recipe import Recipe
 from trainer.rlmf.selection import select
 from trainer.rlmf.stages import VLLM_SHARE, Stages
 from trainer.rlmf.student import Student
+from trainer.rlmf.supervised import Lesson
 from trainer.run import Run
 
 LESSONS = "lessons.json"
@@ -23,8 +24,8 @@ _SELECTION = "selection.json"
 # Of the time for training.
 _LESSON_SHARE = 0.25
 _PANELS = {
-    "loss": "Supervised loss",
-    "reward": "Reward",
+    "loss": "Supervised loss on the text",
+    "confidence_error": "Supervised error of the confidence",
     "faithfulness": "Faithfulness reward",
     "strict_format": "Well-formed samples",
 }
@@ -78,17 +79,15 @@ class RlmfRun(Run):
         return [*taught, *chosen]
 
 
-def _encoded(
-    student: Student, questions: Sequence[Question], made: list[list[list[str]]]
-) -> list[tuple[list[int], list[int]]]:
+def _encoded(student: Student, questions: Sequence[Question], made: list[list[list[str]]]) -> list[Lesson]:
     """Each lesson keeps the sentences that, with their marks, fit a reply."""
-    tokenizer, encoded = student.tokenizer, []
+    encoded, limit = [], student.prompter.plan.token_limit()
     for question, samples in zip(questions, made, strict=True):
+        prompt = student.prompter.prompts(question).direct
         for marked in samples if student.fits(question) else ():
-            texts = ("".join(marked[:count]) for count in range(len(marked), 0, -1))
-            replies = ([*tokenizer.encode(text, add_special_tokens=False), tokenizer.eos_token_id] for text in texts)
-            if reply := next((each for each in replies if len(each) <= student.prompter.plan.token_limit()), None):
-                encoded.append((student.prompter.prompts(question).direct, reply))
+            replies = (student.marker.reply(marked[:count]) for count in range(len(marked), 0, -1))
+            if reply := next((each for each in replies if len(each.tokens) <= limit), None):
+                encoded.append(Lesson(prompt, reply))
     if not encoded:
         raise DataError("No sample has a whole sentence that fits a reply with its confidence: raise --max-tokens")
     return encoded
@@ -96,5 +95,5 @@ def _encoded(
 
 def _shown(line: Json) -> str:
     if line["stage"] == "supervised":
-        return f"supervised  loss {line['loss']:.3f}"
+        return f"supervised  loss {line['loss']:.3f}  confidence off by {line['confidence_error']:.2f}"
     return f"reward {line['reward']:.2f}  faithful {line['faithfulness']:.2f}  well-formed {line['strict_format']:.0%}"

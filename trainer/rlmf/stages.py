@@ -9,13 +9,13 @@ import random
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
-from statistics import fmean
+from statistics import fmean, pstdev
 from typing import Any, TypeVar
 
 import torch
 from datasets import Dataset
 from transformers import PrinterCallback, TrainerCallback, set_seed
-from trl import GRPOConfig, GRPOTrainer, SFTConfig, SFTTrainer
+from trl import GRPOConfig, GRPOTrainer
 
 from knowsvc.training import Json
 from knowsvc.training.data import Question
@@ -26,12 +26,12 @@ from trainer.rlmf import rewards
 from trainer.rlmf.packing import pack_for_trl
 from trainer.rlmf.recipe import Recipe
 from trainer.rlmf.student import Student
+from trainer.rlmf.supervised import Lesson, Syllabus, learn
 from trainer.seeds import derive_seed
 
 _T = TypeVar("_T")
 # Of the GPU's memory, where vLLM draws the samples.
 VLLM_SHARE = 0.3
-_LESSONS_A_STEP = 8
 # The adapter as the supervised stage left it. GRPO's KL term is against that.
 _REFERENCE = "reference:"
 
@@ -55,19 +55,24 @@ class Stages:
     def has_time(self) -> bool:
         return time.monotonic() < self._deadline
 
-    async def supervise(self, lessons: Sequence[tuple[list[int], list[int]]]) -> None:
-        """Each lesson is a prompt's tokens and its reply's."""
-        recipe, done = self._recipe, self._journal.done
-        if done >= recipe.supervised_steps:
-            return
-        chosen = _stream(lessons, recipe.seed, done * _LESSONS_A_STEP, recipe.supervised_steps * _LESSONS_A_STEP)
-        rows = [
-            {"input_ids": ours + reply, "completion_mask": [0] * len(ours) + [1] * len(reply)} for ours, reply in chosen
-        ]
-        options = self._options(recipe.supervised_steps - done) | {"per_device_train_batch_size": _LESSONS_A_STEP}
-        config = SFTConfig(**options, completion_only_loss=True, max_length=None, train_sampling_strategy="sequential")
-        trainer = SFTTrainer(**self._parts(config, rows, recipe.supervised_rate))
-        await self._run(trainer, "supervised")
+    async def supervise(self, lessons: Sequence[Lesson]) -> None:
+        """The learning rate falls to 0, since the last steps' noise would stay in every confidence."""
+        recipe, journal, student = self._recipe, self._journal, self._student
+        syllabus = Syllabus(lessons, derive_seed(recipe.seed, "lessons"))
+        try:
+            while (number := journal.done) < recipe.supervised_steps and (self.has_time or not number):
+                await asyncio.sleep(0)  # Ctrl-C takes effect here, between two steps.
+                started = time.monotonic()
+                figures = learn(student.network, syllabus.of_step(number), student.marker.digits)
+                torch.nn.utils.clip_grad_norm_(student.weights.values(), 1)
+                self._adam.param_groups[0]["lr"] = recipe.supervised_rate * (1 - number / recipe.supervised_steps)
+                self._adam.step()
+                self._adam.zero_grad()
+                journal.step(
+                    {"stage": "supervised", **figures, "seconds": time.monotonic() - started}, lambda: self._state
+                )
+        finally:
+            journal.save(lambda: self._state)
 
     async def reinforce(self, questions: Sequence[Question], evaluator: Evaluator, *, on_vllm: bool) -> None:
         recipe, plan, student = self._recipe, evaluator.plan, self._student
@@ -95,13 +100,13 @@ class Stages:
         )
         feedback = _Feedback(student, questions, evaluator, recipe, self._figures.update)
         rows = [{"prompt": prompts[index], "index": index} for index in order]
-        trainer = _Metacognitive(feedback, **self._parts(config, rows, recipe.learning_rate))
+        trainer = _Metacognitive(feedback, **self._parts(config, rows))
         # TRL copied the adapter as it stands, which in a resumed run is past the supervised stage.
         for name, weight in student.network.named_parameters():
             if ".ref." in name:
                 weight.data.copy_(self._reference[_REFERENCE + name.replace(".ref.", ".default.")])
         try:
-            await self._run(trainer, "grpo")
+            await self._run(trainer)
         finally:
             if on_vllm:
                 trainer.vllm_generation.llm.llm_engine.engine_core.shutdown()
@@ -122,13 +127,13 @@ class Stages:
             "disable_tqdm": True,
         }
 
-    def _parts(self, config: Any, rows: list[Json], learning_rate: float) -> Json:
+    def _parts(self, config: Any, rows: list[Json]) -> Json:
         config._n_gpu = min(config.n_gpu, 1)  # With more, it would split each group of samples among them.
-        self._adam.param_groups[0] |= {"lr": learning_rate, "initial_lr": learning_rate}
+        self._adam.param_groups[0] |= dict.fromkeys(("lr", "initial_lr"), self._recipe.learning_rate)
         model = {"model": self._student.network, "processing_class": self._student.tokenizer}
         return model | {"args": config, "train_dataset": Dataset.from_list(rows), "optimizers": (self._adam, None)}
 
-    async def _run(self, trainer: Any, stage: str) -> None:
+    async def _run(self, trainer: Any) -> None:
         """On a thread, so that this loop can still ask a judge, and take a Ctrl-C: the step in hand is finished."""
         stages = self
 
@@ -139,13 +144,17 @@ class Stages:
 
             def on_log(self, _: object, __: object, control: Any, logs: Json, **___: object) -> None:
                 if "loss" in logs:
-                    own = {"loss": logs["loss"]} if stage == "supervised" else {"kl": logs.get("kl")}
-                    figures = {"stage": stage, **stages._figures, **own, "seconds": time.monotonic() - self.started}
+                    figures = {
+                        "stage": "grpo",
+                        **stages._figures,
+                        "kl": logs.get("kl"),
+                        "seconds": time.monotonic() - self.started,
+                    }
                     stages._journal.step(figures, lambda: stages._state)
                     control.should_training_stop |= not stages.has_time
 
         network = self._student.network.get_base_model()
-        pack_for_trl(network, getattr(trainer, "temperature", 1))
+        pack_for_trl(network, trainer.temperature)
         trainer.remove_callback(PrinterCallback)
         trainer.add_callback(Steps())
         training = asyncio.ensure_future(asyncio.to_thread(trainer.train))
@@ -200,7 +209,10 @@ class _Feedback:
             assessed += insights.values()
         means = {name: fmean(sample.rewards[name] for sample in samples) for name in rewards.WEIGHTS}
         totals = [sample.reward for sample in samples]
-        self._note({"reward": fmean(totals), **means, "insight": fmean(assessed) if assessed else None})
+        # GRPO learns only from what differs within a group.
+        spread = fmean(pstdev(totals[start : start + size]) for start in range(0, len(totals), size))
+        insight = fmean(assessed) if assessed else None
+        self._note({"reward": fmean(totals), **means, "insight": insight, "reward_spread": spread})
         return totals
 
 

@@ -9,7 +9,7 @@ from transformers import set_seed
 
 from knowsvc import KnowsvcError
 from knowsvc.training.data import Plan, Question
-from knowsvc.training.model import Factors, Lora, ModelSource, Prompter
+from knowsvc.training.model import Factors, Lora, Marker, ModelSource, Prompter
 from trainer.gradients import last_logprobs
 from trainer.rlmf.packing import can_pack, packed_logits
 from trainer.rlmf.recipe import Recipe
@@ -23,6 +23,7 @@ class Student:
     def __init__(self, source: ModelSource, plan: Plan, recipe: Recipe) -> None:
         network, self.tokenizer, self.ends = source.load()
         self.prompter = Prompter(self.tokenizer, plan)
+        self.marker = Marker(self.tokenizer)
         self.context = source.context()
         self._digits = [self.tokenizer.encode(str(digit), add_special_tokens=False)[-1] for digit in range(10)]
         self.tokenizer.pad_token = self.tokenizer.pad_token or self.tokenizer.eos_token

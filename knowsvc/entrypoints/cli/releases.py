@@ -88,6 +88,8 @@ def export(release_id: Id, folder: Folder, url: SharedUrl = None) -> None:
         out.print(f"PEFT and vLLM load {folder / 'direct_adapter'} as an adapter.")
     if "meta_adapter" in parts:
         out.print(f"PEFT and vLLM load {folder / 'meta_adapter'} as an adapter. It is for the meta pass alone.")
+    if "meta_readout" in parts:
+        out.print(f"{folder / 'meta_readout.json'} reads the meta pass's hidden state. Only knowsvc serves it.")
 
 
 @app.command("import")

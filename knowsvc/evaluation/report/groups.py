@@ -14,7 +14,7 @@ from knowsvc.stats.tally import FlagTally, Floats, Ranking
 
 # Whose figure it is (a scorer, or the whole group), and the figure.
 Key = tuple[str, str]
-_ACCURACY, _GAIN = ("group", "accuracy"), ("group", "auroc_gain")
+ACCURACY, _GAIN = ("group", "accuracy"), ("group", "auroc_gain")
 
 YES_FROM = 0.5
 
@@ -44,7 +44,7 @@ class Columns:
         rankings = {name: Ranking(self.correct, scored.score) for name, scored in self.scorers.items()}
 
         def figures(counts: Floats) -> dict[Key, Floats]:
-            found = {_ACCURACY: counts @ self.correct / len(self.correct)}
+            found = {ACCURACY: counts @ self.correct / len(self.correct)}
             for name, scored in self.scorers.items():
                 scores, flags = rankings[name].tally(counts), FlagTally.of(self.correct, scored.yes, counts)
                 found |= {
@@ -68,7 +68,7 @@ class Columns:
         """Give the estimates of `statistic`, or of its difference from another run's, their place."""
         return Group(
             n=len(self.correct),
-            accuracy=estimates[_ACCURACY],
+            accuracy=estimates[ACCURACY],
             scorers={
                 name: Figures(**{figure: estimates[name, figure] for figure in Figures.model_fields})
                 for name in self.scorers

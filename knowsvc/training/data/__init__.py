@@ -6,24 +6,32 @@ from knowsvc.evaluation.questions import Columns, Question, load_questions
 from knowsvc.evaluation.questions.public import download
 from knowsvc.evaluation.rows import Row
 from knowsvc.evaluation.runner import row_keys, together
-from knowsvc.evaluation.split import is_held_out, is_reserved, question_hash
+from knowsvc.evaluation.split import HELD_OUT_SHARE, is_held_out, is_reserved, question_hash
+from knowsvc.protocol import TaskName
+from knowsvc.signals.readout import MetaReadout, task_readout
 from knowsvc.training.data.grading import Claim, Grading
+from knowsvc.training.data.meta_pass import meta_states
 from knowsvc.training.data.outcome import Outcome
 
 __all__ = [
+    "HELD_OUT_SHARE",
     "Claim",
     "Columns",
     "Grading",
+    "MetaReadout",
     "Outcome",
     "Plan",
     "Question",
     "Row",
+    "TaskName",
     "download",
     "is_held_out",
     "is_reserved",
     "load_questions",
+    "meta_states",
     "question_hash",
     "read_questions",
     "row_keys",
+    "task_readout",
     "together",
 ]

@@ -1,7 +1,7 @@
 """A trainer's own copy of the model: loading it, running batches on it, and saving what changed."""
 
-from knowsvc.engines.layers import adapted_layer
 from knowsvc.engines.lora import Factors, Lora
+from knowsvc.training.model.marked import MarkedReply, Marker
 from knowsvc.training.model.parent import Parent
 from knowsvc.training.model.passes import BatchPasses, Prompter, Prompts
 from knowsvc.training.model.questions import TokenizedQuestions
@@ -11,10 +11,11 @@ __all__ = [
     "BatchPasses",
     "Factors",
     "Lora",
+    "MarkedReply",
+    "Marker",
     "ModelSource",
     "Parent",
     "Prompter",
     "Prompts",
     "TokenizedQuestions",
-    "adapted_layer",
 ]

@@ -8,7 +8,17 @@ import torch
 
 from knowsvc.engines.lora import Lora
 from knowsvc.releases import patches
-from knowsvc.releases.format import BASE, DIRECT_ADAPTER, META_ADAPTER, PATCH, STATED_CONFIDENCE, SeenQuestions
+from knowsvc.releases.format import (
+    BASE,
+    DIRECT_ADAPTER,
+    META_ADAPTER,
+    META_READOUT,
+    PATCH,
+    STATED_CONFIDENCE,
+    SeenQuestions,
+)
+from knowsvc.releases.readouts import read_readout, write_readout
+from knowsvc.signals.readout import MetaReadout
 from knowsvc.training.model.source import ModelSource
 
 
@@ -28,15 +38,25 @@ class Parent:
             return Lora.read(self.release.model_folder / DIRECT_ADAPTER)
         return None
 
-    def write_direct_adapter(self, folder: Path, adapter: Lora, *, states_confidence: bool = False) -> None:
+    def meta_readout(self) -> MetaReadout | None:
+        if self.release and "meta_readout" in self.release.manifest.parts:
+            return read_readout(self.release.model_folder)
+        return None
+
+    def write_direct_adapter(
+        self, folder: Path, adapter: Lora, *, states_confidence: bool = False, readout: MetaReadout | None = None
+    ) -> None:
+        """Without a `readout`, the child has the parent's."""
         adapter.write(folder / DIRECT_ADAPTER, self._model_name)
-        self._inherit(folder, STATED_CONFIDENCE)
+        self._inherit(folder, STATED_CONFIDENCE, META_READOUT)
         if states_confidence:
             (folder / STATED_CONFIDENCE).write_text(json.dumps({"format": 1}))
+        if readout:
+            write_readout(folder, readout)
 
-    def write_meta_adapter(self, folder: Path, adapter: Lora) -> None:
-        adapter.write(folder / META_ADAPTER, self._model_name)
-        self._inherit(folder, DIRECT_ADAPTER, STATED_CONFIDENCE)
+    def write_meta_readout(self, folder: Path, readout: MetaReadout) -> None:
+        write_readout(folder, readout)
+        self._inherit(folder, DIRECT_ADAPTER, META_ADAPTER, STATED_CONFIDENCE)
 
     def write_patch(self, folder: Path, changes: Iterable[tuple[str, torch.Tensor, torch.Tensor]]) -> None:
         """`changes` has each tensor's name, its new weights, and which of them to keep."""

@@ -94,7 +94,7 @@ class BatchPasses(Prompter):
         super().__init__(engine.tokenizer, plan)
         self._engine = engine
         # The transformers model, whose weights a trainer may change between batches.
-        self.network, self.adapter, self.context = engine.network, engine.adapter, engine.context_length
+        self.network, self.context = engine.network, engine.context_length
 
     def close(self) -> None:
         self._engine.close()

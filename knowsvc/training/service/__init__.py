@@ -4,6 +4,6 @@ from knowsvc.stats.bootstrap import Estimate
 from knowsvc.training.service.evaluator import Evaluator
 from knowsvc.training.service.live import LiveServer
 from knowsvc.training.service.session import Session
-from knowsvc.training.service.trial import Trial
+from knowsvc.training.service.trial import Contest, Trial
 
-__all__ = ["Estimate", "Evaluator", "LiveServer", "Session", "Trial"]
+__all__ = ["Contest", "Estimate", "Evaluator", "LiveServer", "Session", "Trial"]

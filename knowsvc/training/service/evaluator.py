@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Self
 
 from knowsvc.calibration.heads import Calibration
-from knowsvc.calibration.store import shipped_calibration
+from knowsvc.calibration.store import shipped_calibration, shipped_questions
 from knowsvc.chat.prompts import FORMAT_1_META_PROMPTS, META_PROMPTS
 from knowsvc.common.client import Client
 from knowsvc.entrypoints.cli.progress import phase
@@ -22,7 +22,9 @@ from knowsvc.evaluation.rows import Row
 from knowsvc.evaluation.runner import CONCURRENCY, ask_all, row_keys, together
 from knowsvc.evaluation.split import is_reserved, question_hash
 from knowsvc.protocol import Json
+from knowsvc.releases.readouts import read_readout
 from knowsvc.training.data import Grading, Outcome
+from knowsvc.training.data.meta_pass import with_readout
 from knowsvc.training.service.session import Session
 from knowsvc.training.service.trial import Trial
 
@@ -86,37 +88,39 @@ class Evaluator:
     async def trial(
         self,
         candidate: Client,
+        files: Path,
         graded: Sequence[tuple[Question, Row]],
         trained: Collection[str],
         *,
         same_answers: bool,
         seconds: float = math.inf,
     ) -> Trial:
-        """`graded` has the active release's rows. Raises `DataError` where the two cannot be compared."""
-        session, parent, rival = self.session, self.session.parent.release, [row for _, row in graded]
-        fresh = [index for index, row in enumerate(rival) if is_reserved(row.question)]
-        # With the rival's answers, only the meta pass is news, and one token is the shortest answer to ask for.
-        evaluator = replace(self, plan=replace(self.plan, max_tokens=1)) if same_answers else self
-        asked = await evaluator.ask(candidate, "Asking the candidate", [graded[index][0] for index in fresh], seconds)
-        if len(asked) < len(fresh):
-            raise DataError(f"the time ran out after {len(asked)} of its {len(fresh)} questions")
-        if same_answers:
-            rows = list(rival)
-            for index, row in zip(fresh, asked, strict=True):
-                rows[index] = with_meta_pass(rival[index], row)
-        else:
-            rival, rows = [rival[index] for index in fresh], asked
-        # Whether or not there was time to train on them, the candidate's meta pass was not asked these.
+        """`graded` has the active release's rows. Raises `DataError` where the two cannot be compared.
+
+        With `same_answers`, the candidate's `files` bring only a meta readout, whose states the rows already hold.
+        """
+        session, parent, rival = self.session, self.session.parent, [row for _, row in graded]
+        # Whether or not there was time to train on them, these are no fair test of the candidate.
         trained = {*trained, *(question_hash(row.question) for row in rival if not is_reserved(row.question))}
-        answers_trained = not same_answers or bool(parent and parent.changes_answers)
+        retrained = None
+        if same_answers and (readout := read_readout(files)):
+            rows, before = [with_readout(row, readout) for row in rival], parent.meta_readout()
+            retrained = [task for task, own in readout.tasks.items() if not before or before.tasks.get(task) != own]
+        else:
+            fresh = [(question, row) for question, row in graded if is_reserved(question.question)]
+            rival = [row for _, row in fresh]
+            rows = await self.ask(candidate, "Asking the candidate", [question for question, _ in fresh], seconds)
+            if len(rows) < len(fresh):
+                raise DataError(f"the time ran out after {len(rows)} of its {len(fresh)} questions")
         return Trial(
             rival,
             rows,
             session.model,
             trained,
-            answers_trained=answers_trained,
-            same_answers=same_answers,
+            answers_trained=not same_answers or bool(parent.release and parent.release.changes_answers),
+            retrained=retrained,
             active=self._active_calibration(),
+            fitted_before=parent.seen.fitted | shipped_questions(session.model),
             audited=self.audited,
         )
 
@@ -126,10 +130,3 @@ class Evaluator:
 
     def _asker(self, client: Client, plan: Plan) -> Asker:
         return Asker(client, plan, self.grading.grader, self.grading.agreement)
-
-
-def with_meta_pass(row: Row, other: Row) -> Row:
-    meta = {name: value for name, value in other.signals.items() if name.startswith("meta_")}
-    return row.model_copy(
-        update={"signals": row.signals | meta, "meta_prompt": other.meta_prompt, "release": other.release}
-    )

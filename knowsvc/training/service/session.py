@@ -17,7 +17,6 @@ from knowsvc.common.identity import ModelIdentity, digest
 from knowsvc.engines.local.engine import LocalEngine
 from knowsvc.entrypoints.connecting import find_server, in_process, local_profiles
 from knowsvc.errors import KnowsvcError, NotFoundError, ReleaseError
-from knowsvc.evaluation.plan import Plan
 from knowsvc.evaluation.split import question_hash
 from knowsvc.protocol import DEFAULT_PROFILE, Json
 from knowsvc.releases import checkpoints, patches
@@ -38,7 +37,7 @@ from knowsvc.releases.progress import Progress
 from knowsvc.releases.registry import Registry
 from knowsvc.releases.serving import Releases
 from knowsvc.settings import Settings
-from knowsvc.training.model import BatchPasses, ModelSource, Parent, memory
+from knowsvc.training.model import ModelSource, Parent, memory
 from knowsvc.training.service.trial import Trial
 
 _ABANDONED_SECONDS = 86_400
@@ -132,11 +131,6 @@ class Session:
         if release and (reason := release.manifest.model.mismatch(self.model)):
             raise ReleaseError(f"Release {release_id} is refused: {reason}")
         return Parent(ModelSource(self._settings, self.model, release))
-
-    async def passes(self, plan: Plan) -> BatchPasses:
-        """On the session's own copy of the model, with the active release's direct adapter."""
-        engine, releases, _ = await self._own_copy()
-        return BatchPasses(engine.with_adapter(releases.active.adapters.direct), plan)
 
     async def drop_copy(self) -> None:
         """Free the memory of the session's own copy of the model, until that is needed again."""
@@ -242,7 +236,7 @@ class Session:
         else:
             await engine.load_weights(files)
         releases.active = replace(
-            releases.active, id=name, calibration=None, probes=None, adapters=Adapters(), states_confidence=False
+            releases.active, id=name, adapters=Adapters(), meta_readout=None, states_confidence=False
         )
 
 

@@ -7,23 +7,37 @@ from rich.console import RenderableType
 
 from knowsvc.calibration.fitting import FEWEST_ROWS
 from knowsvc.calibration.heads import Calibration
+from knowsvc.calibration.inheriting import after_training
+from knowsvc.calibration.start import Start
 from knowsvc.common.identity import ModelIdentity
-from knowsvc.evaluation.calibrating import calibrate, certifies, rejudge
+from knowsvc.evaluation.calibrating import Candidate, calibrate, certifies, rejudge
 from knowsvc.evaluation.report import compare, summarise
-from knowsvc.evaluation.report.groups import Columns, Key
+from knowsvc.evaluation.report.groups import ACCURACY, Columns
 from knowsvc.evaluation.report.terminal import comparison_table
 from knowsvc.evaluation.rows import Row
 from knowsvc.evaluation.split import question_hash
-from knowsvc.protocol import Json
+from knowsvc.protocol import Json, TaskName
+from knowsvc.signals import SOURCES
 from knowsvc.signals.states import HiddenStates
-from knowsvc.stats.bootstrap import Estimate, Statistic, difference, estimate, resampled
-from knowsvc.stats.tally import Floats
+from knowsvc.stats.bootstrap import difference, resampled
+
+
+class Contest:
+    """The candidate minus one rival, on the same held-out rows."""
+
+    ACCURACY = ACCURACY
+
+    def __init__(self, theirs: Sequence[Row], ours: Sequence[Row]) -> None:
+        self.comparison = compare(theirs, ours)
+        # Each figure's gain in every paired resample, by its scorer and its name.
+        self.gains = resampled(difference(Columns(theirs).statistic(), Columns(ours).statistic()), len(ours))
 
 
 class Trial:
     """The active release's rows and a candidate's, each calibrated on the same questions and compared on the rest."""
 
     FEWEST_FITTED = FEWEST_ROWS
+    FEWEST_HELD_OUT = 100
 
     def __init__(
         self,
@@ -33,44 +47,51 @@ class Trial:
         trained: Collection[str],
         *,
         answers_trained: bool,
-        same_answers: bool = False,
+        retrained: Collection[TaskName] | None = None,
         active: Calibration | None = None,
+        fitted_before: Collection[str] = (),
         audited: Collection[str] | None = None,
     ) -> None:
         """`rival` and `rows` are the same questions, in one order. Raises `DataError` where they allow no fit.
 
-        `active` is the calibration that serves. Where the questions are no fair sample, `audited` has the hashes of
-        those that are: only they certify a risk. A question that either side leaves ungraded is left out of both.
+        Where the candidate gives the rival's answers, `retrained` has the tasks whose meta pass is new. `active` is the
+        calibration that serves, and `fitted_before` has the hashes of the questions that it has seen. Where the
+        questions are no fair sample, `audited` has the hashes of those that are: only they certify a risk. A question
+        that either side leaves ungraded is left out of both.
         """
         graded = [at for at, pair in enumerate(zip(rival, rows, strict=True)) if None not in (r.correct for r in pair)]
         rival, rows = [rival[at] for at in graded], [rows[at] for at in graded]
-        uniform = None if audited is None else {row.key for row in rows if question_hash(row.question) in audited}
-        # What the active release knows of other tasks holds only for the answers that it gives.
-        kept = active if same_answers else None
-        theirs, ours = (
-            calibrate(
-                side, model, kept, trained, answers_trained=answers_trained, uniform=uniform, same_meta_pass=False
+        hashes = {row.key: question_hash(row.question) for row in rows}
+        unseen = {key for key, name in hashes.items() if name not in fitted_before}
+        uniform = {key for key in unseen if audited is None or hashes[key] in audited}
+
+        def calibrated(side: Sequence[Row], before: Calibration | None) -> Candidate:
+            lacking = [each.name for each in SOURCES if not any(row.signals.keys() & each.directions for row in side)]
+            return calibrate(
+                side,
+                model,
+                before,
+                trained,
+                answers_trained=answers_trained,
+                uniform=uniform,
+                unseen_sources=lacking,
+                start=Start.of(before),
             )
-            for side in (rival, rows)
-        )
-        self._rival, self._active = theirs.held_out, active
+
+        theirs, ours = calibrated(rival, active), calibrated(rows, active and after_training(active, retrained))
         self.candidate, self.held_out = ours, ours.held_out
-        # The candidate minus the active release.
-        self.comparison = compare(theirs.held_out, ours.held_out)
+        # Against the active release, calibrated anew.
+        self.refitted = Contest(theirs.held_out, ours.held_out)
+        self.comparison = self.refitted.comparison
+        # Against the active release as it serves, on rows that its calibration has not seen, if those are enough.
+        self.served = None
+        old, new = ([row for row in side.held_out if row.key in unseen] for side in (theirs, ours))
+        if active and len(new) >= self.FEWEST_HELD_OUT:
+            self.served = Contest(rejudge(old, active), new)
         self.states_confidence = any("stated_confidence" in row.signals for row in rows)
         had_probe = any(HiddenStates.signal in row.signals for row in rival)
         self.loses_probe = had_probe and not ours.calibration.has_probes
         self.loses_certificate = bool(active and certifies(active) and not certifies(ours.calibration))
-
-    def gains(self) -> dict[Key, Floats]:
-        """Each figure's gain in every paired resample, by its scorer and its name."""
-        return resampled(self._gain_over(self._rival), len(self.held_out))
-
-    def gains_over_served(self) -> dict[Key, Estimate] | None:
-        """Each figure's gain over the calibration that now serves, if one does."""
-        if self._active is None:
-            return None
-        return estimate(self._gain_over(rejudge(self._rival, self._active)), len(self.held_out))
 
     def malformed_share(self) -> float:
         """The share of the candidate's replies that state no well-formed confidence."""
@@ -81,6 +102,3 @@ class Trial:
 
     def table(self) -> RenderableType:
         return comparison_table(self.comparison, ("active", "candidate"))
-
-    def _gain_over(self, theirs: Sequence[Row]) -> Statistic[Key]:
-        return difference(Columns(theirs).statistic(), Columns(self.held_out).statistic())
