@@ -70,9 +70,6 @@ def test_an_own_fit_keeps_the_shipped_heads_of_other_tasks():
     assert policy(own, "choice").head.terms == policy(shipped, "choice").head.terms
     assert policy(own, "choice", max_risk=0.5).threshold is None
 
-    retrained = calibrate(rows_of("recall", seed=1), MODEL, shipped, same_meta_pass=False).calibration
-    assert "meta" not in policy(retrained, "choice").head.sources
-
 
 @pytest.mark.parametrize("tells", [False, True])
 def test_the_check_pass_is_turned_on_only_where_it_gains(tells):

@@ -45,15 +45,40 @@ def test_swaps_under_load_fail_no_request_and_mix_no_reply(tiny_server, kinds):
     assert len(set(served)) >= 4
 
 
-def test_a_meta_adapter_changes_no_answer_and_no_application_sees_it(tiny_server, kinds):
-    promote(tiny_server, kinds["adapter"][0])
+@pytest.mark.parametrize("kind", ["adapter", "readout"])
+def test_a_meta_adapter_changes_no_answer_and_no_application_sees_it(tiny_server, kinds, kind):
+    promote(tiny_server, kinds[kind][0])
     ours, plain = reply(tiny_server, model=tiny_server.model), reply(tiny_server, abstention={"release": "base"})
 
-    assert ours == close_to(kinds["adapter"][1])
+    assert ours == close_to(kinds[kind][1])
+    assert ours["meta_log_odds"] != close_to(plain["meta_log_odds"])
     assert (ours["content"], ours["mean_logprob"]) == (plain["content"], close_to(plain["mean_logprob"]))
     assert [model.id for model in tiny_server.openai().models.list()] == [tiny_server.model]
     named = tiny_server.http("POST", "/v1/chat/completions", json=QUESTION | {"model": "knowsvc-1000000"})
     assert named.status_code == 404
+
+
+def test_a_readout_decides_early_and_leaves_other_tasks_as_they_were(tiny_server, kinds):
+    promote(tiny_server, kinds["readout"][0])
+    early = reply(tiny_server, abstention={"decide": "early"})
+    assert early["meta_log_odds"] == close_to(kinds["readout"][1]["meta_log_odds"])
+    ours, plain = (reply(tiny_server, abstention={"task": "reasoning", "release": each}) for each in (None, "base"))
+    assert ours["meta_log_odds"] == close_to(plain["meta_log_odds"])
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [({"depth": 99}, "does not fit this model"), ({"weights": [1]}, "does not fit"), ({"weights": "x"}, "is damaged")],
+)
+def test_a_readout_that_cannot_be_served_is_refused(tiny_server, change, cause):
+    def damage(path):
+        stored = json.loads(path.read_text())
+        stored["tasks"]["recall"]["pools"]["meta"] |= change
+        path.write_text(json.dumps(stored))
+
+    release, _ = asyncio.run(make_release(tiny_server.home, tiny_server.model, 20, readout=True))
+    rewrite(tiny_server.home / "releases" / release, "meta_readout.json", damage)
+    assert cause in promote(tiny_server, release).json()["error"]["message"]
 
 
 def test_a_request_can_name_another_adapter_but_not_other_weights(tiny_server, kinds):

@@ -23,8 +23,10 @@ from knowsvc.releases import patches, verification
 from knowsvc.releases.checkpoints import Checkpoint
 from knowsvc.releases.format import SeenQuestions
 from knowsvc.releases.loaded import Adapters
+from knowsvc.releases.readouts import read_readout, write_readout
 from knowsvc.releases.registry import Registry
 from knowsvc.settings import Settings
+from knowsvc.signals.readout import MetaReadout, task_readout
 from tests.support.chat import request
 from trainer.patches import Changes
 
@@ -44,7 +46,7 @@ def random_adapter(network, layers, draw, size=1.0):
     )
 
 
-async def make_release(home, model, seed, *, weights=False, patch=False, adapter=None, direct=False):
+async def make_release(home, model, seed, *, weights=False, patch=False, adapter=None, direct=False, readout=False):
     """Its id, and the reply that a model which never held other weights gives. `adapter` names a layer."""
     settings, draw = Settings(model=model, home=home / "unused"), torch.Generator().manual_seed(seed)
     with closing(LocalEngine(settings)) as engine, tempfile.TemporaryDirectory() as scratch:
@@ -65,13 +67,17 @@ async def make_release(home, model, seed, *, weights=False, patch=False, adapter
                 random_adapter(engine.network, layers, draw).write(folder / part, model)
             adapters[part] = await engine.load_adapter(folder / part) if layers else None
 
+        if readout:
+            values = torch.randn(engine.model.state_width, generator=draw).tolist()
+            write_readout(folder, MetaReadout({"recall": task_readout(engine.model.state_depths[0], values, 0.5)}))
         head = Head(bias=seed % 7 / 3 - 1, terms={"meta_log_odds": Term(weight=0.1, low=-50, high=50)}, rows=1)
         prompts = {"en": META_PROMPTS["en"]}
         calibration = Calibration(
             source="own", model=engine.model.identity, meta_prompts=prompts, heads={"after": head}
         )
         async with in_process(engine, settings) as (client, service):
-            loaded = service.releases.active = replace(service.releases.active, adapters=Adapters(*adapters.values()))
+            trained = {"adapters": Adapters(*adapters.values()), "meta_readout": read_readout(folder)}
+            loaded = service.releases.active = replace(service.releases.active, **trained)
             (folder / fmt.REFERENCE).write_text((await verification.record(engine, loaded)).model_dump_json())
             expected = essence(await client.complete(QUESTION))
         made = Registry(home).create(
@@ -102,6 +108,7 @@ async def every_kind(home, model):
         "other adapter": {"adapter": LAST_LAYER},
         "weights": {"weights": True},
         "patch": {"patch": True},
+        "readout": {"readout": True},
         "both": {"weights": True, "adapter": LAST_LAYER},
     }
     return {name: await make_release(home, model, seed, **kind) for seed, (name, kind) in enumerate(kinds.items())}

@@ -14,10 +14,13 @@ import pytest
 from knowsvc.common.client import Client
 from knowsvc.engines.local.engine import LocalEngine
 from knowsvc.evaluation.questions import load_questions
+from knowsvc.evaluation.runner import read_rows
 from knowsvc.evaluation.split import part_of, question_hash
 from knowsvc.releases.format import PATCH
+from knowsvc.releases.readouts import read_readout
 from knowsvc.releases.registry import Registry
 from knowsvc.settings import Settings
+from knowsvc.training.data.meta_pass import with_readout
 from tests.support import servers
 from tests.support.chat import request
 from tests.support.tiny import tiny_student
@@ -47,6 +50,13 @@ def test_a_meta_adapter_promotes_itself_on_a_running_server_and_changes_no_answe
         assert {(c["knowledge"]["release"], c["knowledge"]["calibration"]) for c in after} == {
             (release.manifest.id, "own")
         }
+
+        # The gate judged the readout from recorded states, and the server must give what it saw.
+        recorded = {row.question: row for path in Path("run/rows").iterdir() for row in read_rows(path)}
+        judged = [with_readout(recorded[each.question], read_readout(release.folder)) for each in questions[:10]]
+        served = [choice["knowledge"]["signals"]["meta_yes"] for choice in after]
+        assert served == pytest.approx([row.signals["meta_yes"] for row in judged], abs=0.01)
+        assert (release.manifest.format, release.manifest.parts) == (2, ["meta_readout"])
 
         recalibrated = written(home, knowsvc("calibrate", data, "--max-tokens", 2))
         assert recalibrated.model_key == release.model_key

@@ -1,11 +1,15 @@
 import math
 import random
+import re
 
 import pytest
 
+from benchmarks import gate_errors
+from knowsvc.evaluation.fitting import fit
 from knowsvc.evaluation.rows import Belief
-from knowsvc.evaluation.split import is_held_out
+from knowsvc.evaluation.split import is_held_out, question_hash
 from knowsvc.training.service import Trial
+from tests.calibration.test_fitting import rows_of
 from tests.support.rows import MODEL, simulated_rows
 from trainer import gate
 
@@ -107,6 +111,36 @@ def test_a_gain_does_not_excuse_a_calibration_that_is_worse_than_the_one_that_se
     rival, rows = with_meta(few, 0), with_meta(few, 0.4, seed=1)
     assert hold(rival, rows).refusal is None
     assert "the calibration that now serves, the AUROC is worse" in hold(rival, rows, active=active).refusal
+    # On the rows that it was fitted on, the calibration that serves would flatter itself.
+    seen = {question_hash(row.question) for row in held_out[:300]}
+    assert hold(rival, rows, active=active, fitted_before=seen).trial.served.comparison.a.n == len(held_out) - 300
+
+
+def test_a_loss_of_the_margin_seldom_passes_and_too_few_rows_are_counted():
+    rulings = [hold(*gate_errors.pair(500, loss=gate.MARGIN, seed=seed)) for seed in range(6)]
+    assert sum(ruling.refusal is None for ruling in rulings) <= 1
+    unsure = hold(*gate_errors.pair(400, loss=0, seed=0, changed=1))
+    more = re.search(r"the final AUROC may fall by more than 0.03 .*: give ([\d,]+) more in all", unsure.refusal)
+    assert hold(*gate_errors.pair(400 + int(more[1].replace(",", "")), loss=0, seed=0, changed=1)).refusal is None
+
+
+def test_a_trained_release_keeps_every_fit_that_its_parent_had():
+    def sampled(row, draw):
+        return {"agreement": row.correct + draw.gauss(0, 1), "lead_agreement": draw.random()}
+
+    parent, _ = fit([*rows_of("recall", extra=sampled), *rows_of("choice")], MODEL, "own")
+    rows = rows_of("recall", 600, seed=1)
+    same, changed = (
+        hold(rows, with_meta(rows, 1), active=parent, retrained=tasks).trial.candidate.calibration
+        for tasks in (["recall"], None)
+    )
+    assert same.heads.keys() == changed.heads.keys() == parent.heads.keys()
+    assert same.heads["choice/after"].terms == parent.heads["choice/after"].terms
+    # The parent's weights for the meta pass do not hold for a new one.
+    assert same.heads["samples"].terms == parent.heads["no_meta+samples"].terms
+    assert "meta_log_odds" in same.heads["after"].terms
+    assert [each.heads["choice/after"].calibrates for each in (same, changed)] == [True, False]
+    assert changed.heads["after"].calibrates
 
 
 def test_a_candidate_is_not_refused_for_being_right_more_often():

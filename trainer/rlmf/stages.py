@@ -1,7 +1,7 @@
-"""The two stages, on TRL's trainers.
+"""The two stages: the supervised one, and then GRPO on TRL's trainer.
 
-Those would checkpoint into pickles. So each is given the steps that remain, an optimiser whose state is ours, and a
-seed for every step: a step then depends on its number and on the checkpoint before it, as ESMA's does.
+That would checkpoint into pickles. So it is given the steps that remain, an optimiser whose state is ours, and a seed
+for every step: a step then depends on its number and on the checkpoint before it, as ESMA's does.
 """
 
 import asyncio

@@ -75,9 +75,10 @@ def test_a_held_out_question_meets_only_so_many_gates(tmp_path):
     assert Ledger.open(tmp_path).unspent(questions) == [each for each in questions if not is_held_out(each.question)]
 
 
-def figures(labels, brier, kind="weighted"):
+def figures(labels, brier, kind="weighted", accuracy=0.2):
     estimate = {"value": brier, "low": brier - 0.03, "high": brier + 0.03}
     own = {"effective_labels": labels, "brier": estimate, "ece": {"value": 0.1, "low": 0, "high": 0.2}}
+    own["accuracy"] = {"value": accuracy}
     return {"data": [{"release": "new", "labels": {"total": labels}, kind: own}]}
 
 
@@ -93,6 +94,12 @@ def test_a_release_is_looked_at_three_times_and_stays_unless_it_is_clearly_worse
     assert not probation.is_over
     assert "0.220 on 400 labels, against 0.150" in probation.look(figures(400, 0.22), 400)
     assert probation.is_over
+
+
+@pytest.mark.parametrize(("accuracy", "brier", "stays"), [(0.45, 0.3, True), (0.2, 0.3, False), (0.45, 0.6, False)])
+def test_a_rise_in_accuracy_is_no_reason_to_roll_back(probation, accuracy, brier, stays):
+    probation.before["weighted"]["accuracy"] = Estimate(value=0.2)
+    assert (probation.look(figures(400, brier, accuracy=accuracy), 400) is None) == stays
 
 
 def test_figures_of_the_labelled_answers_are_not_held_against_those_of_all(probation):

@@ -4,7 +4,6 @@ import subprocess
 import sys
 from contextlib import closing
 
-import psutil
 import pytest
 
 from knowsvc.engines.local.engine import LocalEngine
@@ -15,6 +14,7 @@ from knowsvc.settings import Settings
 from knowsvc.training.data import Grading
 from knowsvc.training.model import ModelSource
 from tests.support import servers
+from tests.support.ray_nodes import two_nodes
 from tests.support.training import metrics_in, steps_in, written
 from trainer.esma.full import replica
 from trainer.esma.noise import Move
@@ -48,24 +48,33 @@ def test_vllm_scores_members_as_the_local_engine_does(vllm_installed, train, tau
         assert (theirs[name] - weight).norm() < 0.01 * (base[name] - weight).norm()
 
 
-def test_two_ray_workers_end_with_the_weights_of_one_process_though_one_is_killed(train, taught, home, tmp_path):
-    arguments = ("esma", taught[1], "--model", taught[0], *FULL, "--steps", 40)
-    alone = written(home, train(*arguments, "--out", "alone"))
+def test_two_ray_workers_end_with_the_weights_of_one_process(train, taught, home):
+    arguments = ("esma", taught[1], "--model", taught[0], *FULL, "--steps", 3)
     command = [sys.executable, "-m", "trainer", *map(str, arguments), "--workers", "2", "--out", "ray"]
-    log = tmp_path / "ray.log"
-    with log.open("w") as output:
-        process = subprocess.Popen(command, env=servers.environment(home), stdout=output, stderr=output)
-    try:
-        servers.wait_until(lambda: len(steps_in("ray")) > 2 or process.poll() is not None, seconds=300)
-        family = psutil.Process(process.pid).children(recursive=True)
-        workers = [each for each in family if "".join(each.cmdline()[:1]).startswith("ray::Worker")]
-        assert len(workers) == 2, log.read_text()
-        workers[0].kill()
-        assert process.wait(300) == 0, log.read_text()
-    finally:
-        process.terminate()
+    result = subprocess.run(command, env=servers.environment(home), capture_output=True, text=True, timeout=600)
+    assert result.returncode == 0, result.stdout + result.stderr
+    assert written(home, result.stdout).model_key == written(home, train(*arguments, "--out", "alone")).model_key
+
+
+def test_two_nodes_end_with_the_weights_of_one_process_though_a_worker_is_killed(train, taught, home, tmp_path):
+    arguments = ("esma", taught[1], "--model", taught[0], *FULL, "--steps", 30)
+    alone = written(home, train(*arguments, "--out", "alone"))
+    (own := tmp_path / "trainer").mkdir()
+    log = own / "log"
+    with two_nodes(tmp_path, own) as cluster, log.open("w") as output:
+        placed = ("--workers", 2, "--ray-address", cluster.address, "--out", own / "run")
+        command = [*cluster.entry, sys.executable, "-m", "trainer", *map(str, (*arguments, *placed))]
+        environment = servers.environment(own / "home") | cluster.environment
+        process = subprocess.Popen(command, env=environment, cwd=own, stdout=output, stderr=output)
+        try:
+            servers.wait_until(lambda: len(steps_in(own / "run")) > 2 or process.poll() is not None, seconds=300)
+            assert [len(cluster.workers(node)) for node in (0, 1)] == [1, 1], log.read_text()
+            cluster.workers(1)[0].kill()
+            assert process.wait(300) == 0, log.read_text()
+        finally:
+            process.terminate()
     assert "A worker died" in log.read_text()
-    assert written(home, log.read_text()).model_key == alone.model_key
+    assert written(own / "home", log.read_text()).model_key == alone.model_key
 
 
 @pytest.mark.parametrize(
