@@ -1,73 +1,95 @@
-"""What a release from `knowsvc-train esma --scope meta` gains on questions that it never saw.
+"""What a meta adapter gains on questions that it never saw, by ESMA and by the gradient. No model is loaded.
 
-    python -m benchmarks.meta_adapter MODEL RELEASE --fit FIT.jsonl --test TEST.jsonl [--transfer OTHER.jsonl ...]
+    python -m benchmarks.meta_adapter --fit FOLDER... --test RECORDING... [--whole]
 
-FIT is the file that it was trained on. Its rival is the base model, calibrated on the same rows. A run resumes.
+A FOLDER is a recording, or the folder of a run of `knowsvc-train esma --scope meta`. Both methods learn from its
+training part as that command does, and the other rows set the thresholds for deciding early.
 """
 
 import argparse
 import asyncio
+import math
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
+from typing import get_args
 
-from benchmarks.quality import RUNS, shown
-from knowsvc.entrypoints.connecting import connect
-from knowsvc.evaluation.asking import Asker
-from knowsvc.evaluation.calibrating import calibrate, rejudge
-from knowsvc.evaluation.graders import BY_ALIAS
-from knowsvc.evaluation.plan import Plan
-from knowsvc.evaluation.questions import Question, load_questions
-from knowsvc.evaluation.report import compare
-from knowsvc.evaluation.rows import Row
-from knowsvc.evaluation.runner import ask_all
-from knowsvc.releases.registry import Registry
+import numpy as np
+
+from benchmarks.quality import shown
+from knowsvc.evaluation.graders import BY_KIND
+from knowsvc.evaluation.recording import Recording
+from knowsvc.evaluation.replay import Replay
+from knowsvc.evaluation.report import summarise
 from knowsvc.settings import Settings
-from knowsvc.training.service.evaluator import with_meta_pass
+from knowsvc.training.data import MetaReadout, Row, is_reserved
+from knowsvc.training.data.meta_pass import with_readout
+from knowsvc.training.model import ModelSource, Parent
+from trainer.esma import loop
+from trainer.esma.meta import MetaScope
+from trainer.esma.recipe import MethodName, Recipe
+from trainer.journal import Journal
+
+# The shares of right answers that a threshold is set to lose.
+_LOSSES = (0.05, 0.1, 0.2)
 
 
-def show(title: str, base: Sequence[Row], trained: Sequence[Row]) -> None:
-    comparison = compare(base, trained)
-    print(f"\n{title}: {len(base)} questions, accuracy {shown(comparison.a.accuracy)}")
-    for scorer, figure in (("meta", "auroc"), ("meta", "d_prime"), ("meta", "yes_ratio"), ("final", "auroc")):
-        sides = (comparison.a, comparison.b, comparison.difference)
-        before, after, change = (shown(getattr(side.scorers[scorer], figure)) for side in sides)
-        print(f"  {scorer} {figure}: {before} -> {after}, change {change}", flush=True)
+async def rows_in(folder: Path) -> list[Row]:
+    if Recording.is_at(folder):
+        rows = await Replay("base", None).rows(Recording(folder), BY_KIND)
+    else:
+        lines = (line for path in folder.glob("rows/*.jsonl") for line in path.read_bytes().splitlines())
+        rows = list(map(Row.model_validate_json, lines))
+    return [row for row in rows if row.is_measured]
+
+
+async def trained(rows: Sequence[Row], method: MethodName) -> MetaReadout:
+    scope = MetaScope(rows, Parent(ModelSource(Settings())))
+    with tempfile.TemporaryDirectory() as folder:
+        await loop.train(scope, Recipe.of("meta", method), Journal(Path(folder), lambda _: None), math.inf)
+    print(f"{method}: {len(scope)} rows, depths {scope.depths}")
+    return scope.readout()
+
+
+def under(readout: MetaReadout | None, rows: Sequence[Row]) -> list[Row]:
+    return [with_readout(row, readout) if readout else row for row in rows]
+
+
+def show_figures(rows: Sequence[Row]) -> None:
+    report = summarise(rows, {})
+    for name, group in {"all": report.overall, **report.sets}.items():
+        meta = group.scorers["meta"]
+        figures = f"AUROC {shown(meta.auroc)}, d′ {shown(meta.d_prime)}, Yes {shown(meta.yes_ratio)}"
+        print(f"    {name}: {group.n} rows, accuracy {group.accuracy.value:.2f}, {figures}")
+
+
+def show_early(rows: Sequence[Row], tokens: Sequence[int], reserved: Sequence[Row]) -> None:
+    task = max({row.task for row in rows}, key=[row.task for row in rows].count)
+    right = [row.signals["meta_log_odds"] for row in reserved if row.correct and row.task == task]
+    for loss in _LOSSES if right else ():
+        away = np.array([row.signals["meta_log_odds"] for row in rows]) < np.quantile(right, loss)
+        saved, lost = np.average(away, weights=tokens), away[[bool(row.correct) for row in rows]].mean()
+        print(f"    set to lose {loss:.0%}: {saved:.0%} of the tokens are saved, {lost:.0%} of right answers lost")
 
 
 async def main(arguments: argparse.Namespace) -> None:
-    release = Registry(Settings.load().home).open(arguments.release)
-    async with connect(None, arguments.model) as client:
-
-        async def ask(questions: Sequence[Question], name: str, max_tokens: int = 32) -> list[Row]:
-            return (
-                await ask_all(Asker(client, Plan(max_tokens, release=name, states=True), BY_ALIAS), questions, RUNS)
-            )[0]
-
-        async def both(questions: Sequence[Question]) -> tuple[list[Row], list[Row]]:
-            base, meta = await ask(questions, "base"), await ask(questions, arguments.release, max_tokens=1)
-            return rejudge(base, rival), rejudge(list(map(with_meta_pass, base, meta)), release.calibration)
-
-        fit, seen = await ask(load_questions(arguments.fit), "base"), release.questions().trained
-        rival = calibrate(fit, release.manifest.model, None, seen, answers_trained=False).calibration
-        test = load_questions(arguments.test)
-        base, trained = await both(test)
-        show(Path(arguments.test).name, base, trained)
-        for name in sorted({str(row.set) for row in base}):
-            show(f"within {name}", *([row for row in rows if str(row.set) == name] for rows in (base, trained)))
-        again = await ask(test[: arguments.recheck], arguments.release)
-        changed = sum(ours.answer != theirs.answer for ours, theirs in zip(again, base, strict=False))
-        print(f"\n{changed} of {len(again)} answers changed", flush=True)
-        for data in arguments.transfer:
-            show(Path(data).name, *await both(load_questions(data)[: arguments.transfer_limit]))
+    fit = [row for folder in arguments.fit for row in await rows_in(folder)]
+    reserved = [row for row in fit if is_reserved(row.question) and not arguments.whole]
+    training = [row for row in fit if not is_reserved(row.question) or arguments.whole]
+    readouts = {"untrained": None} | {method: await trained(training, method) for method in get_args(MethodName)}
+    for folder in arguments.test:
+        rows, recording = await rows_in(folder), Recording(folder)
+        tokens = [len(recording[row.key].evidence.draft.tokens) for row in rows]
+        print(folder)
+        for name, readout in readouts.items():
+            print(f"  {name}")
+            show_figures(under(readout, rows))
+            show_early(under(readout, rows), tokens, under(readout, reserved))
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("model")
-    parser.add_argument("release")
-    parser.add_argument("--fit", required=True)
-    parser.add_argument("--test", required=True)
-    parser.add_argument("--recheck", type=int, default=200, help="test questions to answer again with the release")
-    parser.add_argument("--transfer", nargs="*", default=[])
-    parser.add_argument("--transfer-limit", type=int, default=400)
+    parser.add_argument("--fit", nargs="+", type=Path, required=True)
+    parser.add_argument("--test", nargs="+", type=Path, required=True)
+    parser.add_argument("--whole", action="store_true", help="train on every fitting row, and set no thresholds")
     asyncio.run(main(parser.parse_args()))

@@ -12,12 +12,15 @@ from pathlib import Path
 import torch
 from peft import PeftModel
 from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers.modeling_outputs import CausalLMOutputWithPast
 
 from knowsvc.chat.prompts import META_PROMPTS, NO_WORDS, YES_WORDS
 from knowsvc.engines.base import group_logprob
 from knowsvc.releases.format import META_ADAPTER
+from knowsvc.releases.readouts import read_readout
 from knowsvc.releases.registry import Registry
 from knowsvc.settings import Settings
+from knowsvc.signals.readout import POOL
 from knowsvc.signals.yes_or_no import token_ids
 from tests.support.chat import KNOWN, request, user
 from tests.support.servers import serving
@@ -31,14 +34,19 @@ def cold_start(model: str, export: Path) -> list[float]:
         export if (export / "config.json").exists() else model, dtype="float32"
     )
 
-    def first_token(text: str) -> torch.Tensor:
+    def forward(text: str) -> CausalLMOutputWithPast:
         inputs = tokenizer.apply_chat_template(user(text), add_generation_prompt=True, return_tensors="pt")
-        return network(**inputs).logits[0, -1].log_softmax(-1)
+        return network(**inputs, output_hidden_states=True)
 
-    direct = first_token(KNOWN).topk(5).values.tolist()
+    direct = forward(KNOWN).logits[0, -1].log_softmax(-1).topk(5).values.tolist()
     if (export / META_ADAPTER).exists():
         network = PeftModel.from_pretrained(network, export / META_ADAPTER)
-    meta = dict(enumerate(first_token(f"{KNOWN}\n\n{META_PROMPTS['en']}").tolist()))
+    output = forward(f"{KNOWN}\n\n{META_PROMPTS['en']}")
+    if readout := read_readout(export):
+        probe = readout.tasks["recall"]
+        pool = probe.pools[POOL]
+        return [*direct, probe.bias + float(output.hidden_states[pool.depth][0, -1] @ torch.tensor(pool.weights))]
+    meta = dict(enumerate(output.logits[0, -1].log_softmax(-1).tolist()))
     yes, no = (group_logprob(meta, token_ids(tokenizer, words)) for words in (YES_WORDS, NO_WORDS))
     return [*direct, yes - no]
 

@@ -123,8 +123,9 @@ async def _states(engine: Engine) -> _Result:
 
 
 async def _adapters(engine: Engine) -> _Result:
-    reason = engine.model.no_adapters
-    return ("limited", reason) if reason else ("works", "A trained meta adapter can be swapped in.")
+    if engine.model.no_meta or engine.model.no_states:
+        return "limited", "A meta adapter reads the meta pass's hidden states, so none can be trained or swapped in."
+    return "works", "A trained meta adapter can be swapped in."
 
 
 def _calibration(calibration: Calibration | None) -> _Result:

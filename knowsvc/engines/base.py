@@ -50,8 +50,6 @@ class ServedModel:
     template: ChatTemplate = field(default_factory=ChatTemplate)
     # Where the model cannot be made to answer without thinking first, one sentence on that.
     no_meta: str | None = None
-    # Where the engine cannot load a meta adapter, one sentence on why, and on what would help.
-    no_adapters: str | None = None
     # Whether the engine computes a prefix that two requests share only once. None where it does not tell.
     caches_prefixes: bool | None = None
     # The depths at which the engine reads hidden states, each as the number of layers below the state.

@@ -3,17 +3,16 @@
 from typing import Any
 
 _DEPTH_SHARES = (0.4, 0.55, 2 / 3, 0.8)
-NO_DENSE_LAYER = "The model's last layer has no dense MLP for a meta adapter: train it with `--scope full`."
 
 
 def last_mlp(config: Any) -> str:
-    """The module that a meta adapter changes. No key or value is computed after it."""
+    """The module that a LoRA adapter for the meta pass alone changes. No key or value is computed after it."""
     text = config.get_text_config()
     return f"{'model' if text is config else 'model.language_model'}.layers.{text.num_hidden_layers - 1}.mlp"
 
 
 def adapted_layer(network: Any) -> str | None:
-    """The name of the linear layer that a meta adapter changes, if this transformers model has it."""
+    """The name of the linear layer that such an adapter changes, if this transformers model has it."""
     name = f"{last_mlp(network.config)}.down_proj"
     return name if hasattr(dict(network.named_modules()).get(name), "in_features") else None
 
@@ -21,7 +20,7 @@ def adapted_layer(network: Any) -> str | None:
 def state_depths(layers: int) -> tuple[int, ...]:
     """The depths at which engines read hidden states. A depth is the number of layers below the state.
 
-    The last layer's output is left out where there is another: a meta adapter changes it.
+    The last layer's output is left out where there is another: an adapter on `last_mlp` changes it.
     """
     return tuple(sorted({max(1, min(round(layers * share), layers - 1)) for share in _DEPTH_SHARES}))
 

@@ -35,7 +35,7 @@ RUNS = {
     "esma-adapter": ("esma", *COMMON, "--scope", "adapter", "--population", "4"),
     "rlmf": ("rlmf", *COMMON, "--rank", "1", "--layers", "1", "--lessons", "4", "--supervised-steps", "1"),
 }
-KINDS = ({}, {"weights": True}, {"patch": True}, {"direct": True, "adapter": LAST_LAYER})
+KINDS = ({}, {"weights": True}, {"patch": True}, {"direct": True, "adapter": LAST_LAYER}, {"readout": True})
 
 
 def make_model():

@@ -27,7 +27,6 @@ from knowsvc.engines.base import (
     too_long,
 )
 from knowsvc.engines.describe import describe
-from knowsvc.engines.layers import NO_DENSE_LAYER, adapted_layer
 from knowsvc.engines.local import adapters, loading
 from knowsvc.engines.local.grammars import Grammars
 from knowsvc.engines.local.job import Projection, Sampling, Token
@@ -76,7 +75,6 @@ class LocalEngine(Engine):
             self.model,
             context_length=self.context_length,
             template=replace(self.model.template, grammar_stops_thinking=True),
-            no_adapters=None if adapted_layer(model) else NO_DENSE_LAYER,
             caches_prefixes=runner.shares_prefixes,
         )
         budget = _CPU_PROMPT_BUDGET if model.device.type == "cpu" else _GPU_PROMPT_BUDGET

@@ -34,7 +34,6 @@ from knowsvc.settings import Settings
 logger = logging.getLogger(__name__)
 
 _NO_STATES = "An upstream server gives no hidden states: serve the model with --engine vllm to get them."
-_NO_ADAPTERS = "An upstream server takes only new calibrations: serve the model with --engine vllm to swap in adapters."
 
 
 class _WholeTextTokenizer:
@@ -47,7 +46,7 @@ class _WholeTextTokenizer:
 class RemoteEngine(Engine):
     def __init__(self, upstream: Upstream, model: ServedModel, *, is_vllm: bool) -> None:
         self.upstream = upstream
-        self.model = replace(model.without_states(_NO_STATES), no_adapters=_NO_ADAPTERS)
+        self.model = model.without_states(_NO_STATES)
         self._is_vllm = is_vllm
         self._score_next = dialect.NextScorer()
 

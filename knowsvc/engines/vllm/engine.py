@@ -18,7 +18,7 @@ from knowsvc.engines.base import HELLO, VISIBLE_TOKENS, Adapter, Engine, NextTok
 from knowsvc.engines.describe import describe
 from knowsvc.engines.hub import has_chat_template, no_chat_template
 from knowsvc.engines.vllm import dialect, states
-from knowsvc.engines.vllm.adapters import NO_LORA, Adapters, HiddenAdapter
+from knowsvc.engines.vllm.adapters import Adapters, HiddenAdapter
 from knowsvc.engines.vllm.compat import weights
 from knowsvc.engines.vllm.compat.chat import ChatHandler, translated
 from knowsvc.engines.vllm.launch import RELEASE_SLOTS, SCHEDULER
@@ -73,7 +73,6 @@ class VllmEngine(Engine):
             template=replace(
                 engine.model.template, defaults=engine._chat.template_defaults, takes_options=takes_options
             ),
-            no_adapters=None if client.vllm_config.lora_config else NO_LORA,
             caches_prefixes=client.vllm_config.cache_config.enable_prefix_caching,
         )
         if (reason := await states.why_unavailable(client, wanted=settings.hidden_states)) is None:

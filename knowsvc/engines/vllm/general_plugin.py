@@ -9,7 +9,7 @@ logger = logging.getLogger(__name__)
 
 # Each hook needs private names of vLLM's. This is what is lost in a version that lacks one.
 HOOKS = {
-    prefixes.share: "a meta adapter's pass computes the prompt again",
+    prefixes.share: "a pass with a LoRA adapter on the last layer computes the prompt again",
     worker_calls.install: "fetching hidden states may delay a step",
     cpu_fixes.repack_on_reload: "a release of new weights may be refused on a CPU",
     cpu_fixes.mend_adapters: "adapters are slower on a CPU",

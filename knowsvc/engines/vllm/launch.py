@@ -66,7 +66,7 @@ def _adapter_flags(settings: Settings, given: list[str]) -> list[str]:
         return ["--lora-target-modules", *layers, "--enable-lora", "--max-loras", "2", "--max-lora-rank", "8"]
     else:
         reason = "this model has no dense last layer that vLLM can adapt"
-    logger.warning("No meta adapter can be swapped in: --enable-lora is left out, because %s", reason)
+    logger.warning("No LoRA adapter can be swapped in: --enable-lora is left out, because %s", reason)
     return []
 
 

@@ -1,4 +1,4 @@
-"""Let a meta adapter share the direct pass's cached prefix. vLLM keeps every adapter's blocks apart."""
+"""Let a last-layer adapter share the direct pass's cached prefix. vLLM keeps every adapter's blocks apart."""
 
 from typing import Any
 
