@@ -167,13 +167,11 @@ def _within_margin(name: str, contest: Contest, level: float, *, accuracy: bool 
     found = f"({_signed(value)}, and at worst {_signed(lowest)})"
     if lowest > -MARGIN:
         return Check(True, f"{name} falls by less than {MARGIN:g}, if at all {found}")
-    if value <= -MARGIN / 2:
+    if np.nanquantile(gains, 1 - level / 2) < 0:
         return Check(False, f"{name} is worse {found}")
-    wanted = rows * max((_detectable(gains[~np.isnan(gains)], level / 2) / (MARGIN + value)) ** 2, 1.1)
+    wanted = rows * max((_detectable(gains[~np.isnan(gains)], level / 2) / MARGIN) ** 2, 1.1)
     more = math.ceil((wanted - rows) / HELD_OUT_SHARE / 100) * 100
-    advice = (
-        f"To rule that out takes about {wanted:,.0f} held-out questions and not {rows:,}: give {more:,} more in all"
-    )
+    advice = f"If it is no worse, about {wanted:,.0f} held-out questions would show that: give {more:,} more in all"
     return Check(False, f"{name} may fall by more than {MARGIN:g} {found}. {advice}")
 
 

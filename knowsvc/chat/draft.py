@@ -5,7 +5,7 @@ from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import NamedTuple, Self
 
 from knowsvc.chat.states import STATES, States
@@ -24,7 +24,8 @@ _END_TOKEN = re.compile(r"<[^<>]{1,40}>\s*$")
 class Token(NamedTuple):
     text: str
     logprob: float | None
-    alternatives: list[float | None]
+    # OpenAI's entries of the likeliest tokens at its place.
+    top_logprobs: Sequence[Json]
     # Its place among the draft's entries.
     position: int = 0
 
@@ -56,8 +57,8 @@ class Draft:
     def add(self, choice: Json) -> None:
         message = choice.get("message") or choice.get("delta") or {}
         self.content += message.get("content") or ""
-        for cached in ("answer", "start"):
-            vars(self).pop(cached, None)
+        if (cached := vars(self)).pop("answer", None) is not None:
+            cached.pop("start", None)
         # A named tool_choice ends with "stop", so the finish reason does not tell.
         self.calls += message.get("tool_calls") or ()
         self.calls += [{"index": 0, "function": call}] if (call := message.get("function_call")) else ()
@@ -100,7 +101,7 @@ class Draft:
     @cached_property
     def tokens(self) -> list[Token]:
         return [
-            Token(token_text(entry), entry.get("logprob"), _alternatives(entry), position)
+            Token(token_text(entry), entry.get("logprob"), entry.get("top_logprobs") or (), position)
             for position, entry in enumerate(self.entries)
         ]
 
@@ -158,7 +159,7 @@ class Draft:
     @cached_property
     def spelled(self) -> str:
         """The text of its tokens, with any reasoning and calls."""
-        return "".join(token.text for token in self.tokens)
+        return "".join([token.text for token in self.tokens])
 
     @cached_property
     def _answer_span(self) -> tuple[int, int]:
@@ -177,8 +178,8 @@ class Draft:
     @cached_property
     def _edges(self) -> tuple[list[int], list[int]]:
         """Where each token starts and ends in their text. One with no text starts the next character."""
-        starts = [0, *accumulate(len(token.text) for token in self.tokens)][:-1]
-        return starts, [start + max(len(token.text), 1) for start, token in zip(starts, self.tokens, strict=True)]
+        starts = [0, *accumulate([len(token.text) for token in self.tokens])]
+        return starts[:-1], [end if end > start else start + 1 for start, end in pairwise(starts)]
 
     def _covering(self, start: int, end: int) -> slice:
         starts, ends = self._edges
@@ -212,7 +213,3 @@ def _joined_call(pieces: Sequence[Json]) -> Json:
     arguments = "".join(each.get("arguments") or "" for each in functions)
     call_id = next(filter(None, (piece.get("id") for piece in pieces)), None)
     return {"id": call_id, "type": "function", "function": {"name": name, "arguments": arguments}}
-
-
-def _alternatives(entry: Json) -> list[float | None]:
-    return [top.get("logprob") for top in entry.get("top_logprobs") or ()]

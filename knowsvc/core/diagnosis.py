@@ -14,7 +14,7 @@ from knowsvc.engines.base import ONE_TOKEN, Engine
 from knowsvc.errors import KnowsvcError, RequestError
 from knowsvc.protocol import TaskName
 from knowsvc.signals import yes_or_no
-from knowsvc.signals.tokens import TOP_LOGPROBS, is_logprob
+from knowsvc.signals.tokens import TOP_LOGPROBS, alternatives
 
 Status = Literal["works", "limited", "fails"]
 _Result = tuple[Status, str]
@@ -88,7 +88,7 @@ async def _logprobs(engine: Engine) -> _Result:
     for temperature in (1, 0.5):
         asked = QUESTION | ONE_TOKEN | {"temperature": temperature, "logprobs": True, "top_logprobs": TOP_LOGPROBS}
         tokens = Draft.of((await engine.complete(asked))["choices"][0]).tokens
-        top = [each for token in tokens[:1] for each in token.alternatives if is_logprob(each)]
+        top = [each["logprob"] for token in tokens[:1] for each in alternatives(token)]
         if len(top) < TOP_LOGPROBS:
             return "fails", f"A verdict needs the top {TOP_LOGPROBS} of each token. Use a server that gives them."
         spreads.append(max(top) - min(top))

@@ -73,6 +73,8 @@ class DirectPass:
         if self._prepared.policy.options.mode == "off":
             return chat.body
         count = VISIBLE_TOKENS if chat.grammar_choices else TOP_LOGPROBS
+        if not any(source.reads_answer for source in self._prepared.policy.sources):
+            count = 0
         body = {**chat.body, "logprobs": True, "top_logprobs": max(chat.top_logprobs or 0, count)}
         # vLLM hides the logprobs along with the reasoning.
         return body | {"include_reasoning": True} if chat.hides_reasoning else body

@@ -206,5 +206,5 @@ def group_logprob(logprobs: Mapping[int, float], group: Collection[int]) -> floa
 def logprob_entry(text: str, logprob: float, top: Sequence[tuple[str, float]] | None = None) -> Json:
     entry: Json = {"token": text, "logprob": logprob, "bytes": list(text.encode())}
     if top is not None:
-        entry["top_logprobs"] = [logprob_entry(*alternative) for alternative in top]
+        entry["top_logprobs"] = [{"token": each, "logprob": value, "bytes": list(each.encode())} for each, value in top]
     return entry

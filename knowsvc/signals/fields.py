@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from types import MappingProxyType
 
-from knowsvc.chat.draft import Draft, Token, token_text
+from knowsvc.chat.draft import Token, token_text
 from knowsvc.chat.leaves import Leaf
 from knowsvc.common.threads import cached_property
 from knowsvc.signals.base import Claim, Evidence, Offer, Signals, Source, Unscorable
-from knowsvc.signals.tokens import TOP_K, damped, held, is_logprob, tail_mass
+from knowsvc.signals.tokens import TOP_K, alternatives, damped, held, is_logprob, tail_mass
 from knowsvc.tasks import Prompt
 from knowsvc.text.terms import content_keys
 from knowsvc.text.values import Values
@@ -109,7 +109,7 @@ def whole_signals(source: str, log_odds: Sequence[float]) -> Signals:
 def leaf_signals(evidence: Evidence, leaves: Sequence[Leaf]) -> list[Signals]:
     """It raises `Unscorable` where the engine gave no logprobs."""
     request, blank = _Request(evidence.prompt, leaves), dict.fromkeys(LEAF_DIRECTIONS, 0.0)
-    found = [blank | _of_tokens(leaf, evidence.draft) | request.signals(leaf) for leaf in leaves]
+    found = [blank | _of_tokens(leaf) | request.signals(leaf) for leaf in leaves]
     if not evidence.draft.calls:
         return found
     whole = {"call_logprob": damped(sum(held(token) for token in evidence.draft.tokens if is_logprob(token.logprob)))}
@@ -128,25 +128,24 @@ def _of_argument(signals: Signals) -> Signals:
     }
 
 
-def _of_tokens(leaf: Leaf, draft: Draft) -> Signals:
+def _of_tokens(leaf: Leaf) -> Signals:
     if not all(is_logprob(token.logprob) for token in leaf.tokens):
         raise Unscorable("logprobs_unavailable")
     # Whether more properties follow lies in the punctuation, which for a value is only wording.
-    logprobs = [held(token) if leaf.kind == "missing" else _among_rivals(token, draft) for token in leaf.tokens]
+    logprobs = [held(token) if leaf.kind == "missing" else _among_rivals(token) for token in leaf.tokens]
     first = next((at for at, token in enumerate(leaf.tokens) if normalise(token.text)), 0)
     return {
         "first_logprob": damped(sum(logprobs[: first + 1])),
         "last_logprob": damped(logprobs[-1]),
         "logprob": damped(sum(logprobs)),
-        "tail_mass": max(tail_mass(token) or 0 for token in leaf.tokens),
+        "tail_mass": max(tail_mass(alternatives(token)) or 0 for token in leaf.tokens),
     }
 
 
-def _among_rivals(token: Token, draft: Draft) -> float:
+def _among_rivals(token: Token) -> float:
     """The logprob of the token, and of those that differ from it only in spacing, case or punctuation."""
-    top = zip(token.alternatives, draft.entries[token.position].get("top_logprobs") or (), strict=True)
-    ranked = sorted(((value, token_text(entry)) for value, entry in top if is_logprob(value)), reverse=True)[:TOP_K]
-    alike = sum(math.exp(value) for value, text in ranked if _gist(text) in ("", _gist(token.text)))
+    same = ("", _gist(token.text))
+    alike = sum(math.exp(top["logprob"]) for top in alternatives(token)[:TOP_K] if _gist(token_text(top)) in same)
     return min(0.0, math.log(max(alike, math.exp(held(token)))))
 
 

@@ -8,7 +8,7 @@ from types import MappingProxyType
 from knowsvc.chat.draft import Token
 from knowsvc.chat.request import last_question
 from knowsvc.signals.base import Claim, Signals, Source
-from knowsvc.signals.tokens import Word, is_logprob, new_words, tail_mass, words_of
+from knowsvc.signals.tokens import Word, alternatives, is_logprob, new_words, tail_mass, words_of
 from knowsvc.text.novelty import word_set
 
 
@@ -48,7 +48,7 @@ def answer_signals(tokens: Sequence[Token], question: str) -> Signals:
         "spelling_doubt": math.log1p(-sum(sum(word[1:]) for word in per_word)),
         "new_is_number": float(any(word.text[:1].isdigit() for word in new[:2])),
     }
-    tails = [tail for token in tokens if (tail := tail_mass(token)) is not None]
+    tails = [tail for token in tokens if (tail := tail_mass(alternatives(token))) is not None]
     if len(tails) == len(tokens):
         signals |= {
             "mean_tail_mass": fmean(tails),

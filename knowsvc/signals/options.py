@@ -9,10 +9,10 @@ from collections.abc import Iterator, Sequence
 from string import ascii_uppercase
 from types import MappingProxyType
 
-from knowsvc.chat.draft import Draft, Token, token_text
+from knowsvc.chat.draft import Token, token_text
 from knowsvc.signals.base import Claim, Evidence, Offer, Signals, Source
 from knowsvc.signals.states import HiddenStates
-from knowsvc.signals.tokens import is_logprob
+from knowsvc.signals.tokens import alternatives, is_logprob
 from knowsvc.text.options import chosen_option
 
 _LEAST = 1e-6
@@ -74,7 +74,7 @@ def probabilities(evidence: Evidence) -> dict[str, float]:
     if own is None or not tokens or not all(is_logprob(token.logprob) for token in tokens):
         return {}
     shares = dict.fromkeys(options, 0.0)
-    for labels, share in _spread(draft, tokens, spellings, own, exact=bool(evidence.prompt.choices)):
+    for labels, share in _spread(tokens, spellings, own, exact=bool(evidence.prompt.choices)):
         for label in labels:
             shares[label] += share / len(labels)
     total = sum(shares.values())
@@ -82,7 +82,7 @@ def probabilities(evidence: Evidence) -> dict[str, float]:
 
 
 def _spread(
-    draft: Draft, tokens: Sequence[Token], spellings: dict[str, list[str]], own: str, *, exact: bool
+    tokens: Sequence[Token], spellings: dict[str, list[str]], own: str, *, exact: bool
 ) -> Iterator[tuple[list[str], float]]:
     """Shares of the probability, each with the options that it may belong to.
 
@@ -92,9 +92,8 @@ def _spread(
     for token in tokens:
         if len(still) < 2:
             break
-        alternatives = _alternatives(token, draft)
-        unseen = set(still)
-        for text, probability in alternatives.items():
+        chances, unseen = _chances(token), set(still)
+        for text, probability in chances.items():
             start = (written + text).lstrip() if exact else (written + text).lstrip().casefold()
             labels = [label for label in still if any(_starts(each, start, exact) for each in spellings[label])]
             # Under a grammar, a token that continues no option is the end token.
@@ -106,8 +105,8 @@ def _spread(
             elif labels and (exact or start):
                 yield labels, reach * probability
         if exact:
-            yield sorted(unseen) or still, reach * max(0.0, 1 - sum(alternatives.values()))
-        written, reach, still = written + token.text, reach * alternatives[token.text], following
+            yield sorted(unseen) or still, reach * max(0.0, 1 - sum(chances.values()))
+        written, reach, still = written + token.text, reach * chances[token.text], following
     yield [own], reach
 
 
@@ -116,10 +115,8 @@ def _starts(spelling: str, start: str, exact: bool) -> bool:
     return spelling == start if not exact and len(start) == 1 and start.isalpha() else spelling.startswith(start)
 
 
-def _alternatives(token: Token, draft: Draft) -> dict[str, float]:
+def _chances(token: Token) -> dict[str, float]:
     """With the token itself, once. An end token's text may be blank in one place and spelt out in the other."""
-    top = zip(token.alternatives, draft.entries[token.position].get("top_logprobs") or (), strict=True)
-    others = {
-        token_text(entry): math.exp(value) for value, entry in top if is_logprob(value) and value != token.logprob
-    }
+    top = (each for each in alternatives(token) if each["logprob"] != token.logprob)
+    others = {token_text(each): math.exp(each["logprob"]) for each in top}
     return others | {token.text: math.exp(token.logprob or 0)}

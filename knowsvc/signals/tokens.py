@@ -4,11 +4,14 @@ import math
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
-from itertools import accumulate
+from functools import lru_cache
+from itertools import accumulate, pairwise
+from operator import itemgetter
 from statistics import fmean
 from typing import NamedTuple, TypeGuard
 
 from knowsvc.chat.draft import Token
+from knowsvc.protocol import Json
 from knowsvc.text.novelty import GRAMMAR
 from knowsvc.text.words import HAN, normalise
 
@@ -20,6 +23,8 @@ TOP_LOGPROBS = TOP_K + 1
 _LEAST = -12.0
 _NO_TAIL = 1e-4
 _WORD = re.compile(rf"[{HAN}]|[^\W_{HAN}]+")
+_LOGPROB = itemgetter("logprob")
+word_of = lru_cache(maxsize=16384)(normalise)
 
 
 class Word(NamedTuple):
@@ -40,14 +45,16 @@ def mean_logprob(tokens: Sequence[Token]) -> dict[str, float]:
 
 def words_of(tokens: Sequence[Token]) -> Iterator[Word]:
     """A token that was left out, as markup is, may have held the space between two words."""
-    gaps = [at > 0 and token.position > tokens[at - 1].position + 1 for at, token in enumerate(tokens)]
-    texts = [" " * gap + token.text for gap, token in zip(gaps, tokens, strict=True)]
+    texts = [token.text for token in tokens]
+    if tokens and tokens[-1].position - tokens[0].position != len(tokens) - 1:
+        texts[1:] = [" " * (token.position > last.position + 1) + token.text for last, token in pairwise(tokens)]
     ends = list(accumulate(map(len, texts)))
     for match in _WORD.finditer("".join(texts)):
-        first = bisect_right(ends, match.start())
+        start, end = match.span()
+        first = bisect_right(ends, start)
         while first and not tokens[first - 1].text:  # The first bytes of the same character.
             first -= 1
-        yield Word(normalise(match.group()), range(first, bisect_left(ends, match.end()) + 1))
+        yield Word(word_of(match[0]), range(first, bisect_left(ends, end) + 1))
 
 
 def new_words(said: list[Word], asked: frozenset[str]) -> list[Word]:
@@ -58,12 +65,17 @@ def new_words(said: list[Word], asked: frozenset[str]) -> list[Word]:
     return list(first_uses.values())
 
 
-def tail_mass(token: Token) -> float | None:
-    """The probability outside the top k: high where the model has many candidates and no favourite."""
-    top = sorted(filter(is_logprob, token.alternatives), reverse=True)[:TOP_K]
-    tail = max(0.0, 1 - sum(map(math.exp, top)))
+def alternatives(token: Token) -> list[Json]:
+    """Those of its top entries that have a logprob, the likeliest first."""
+    usable = [top for top in token.top_logprobs if (value := top.get("logprob")) is not None and -9999 < value < 1e-3]
+    return sorted(usable, key=_LOGPROB, reverse=True)
+
+
+def tail_mass(ranked: Sequence[Json]) -> float | None:
+    """The probability outside the top k `alternatives`: high where the model has many candidates and no favourite."""
+    tail = max(0.0, 1 - sum(map(math.exp, map(_LOGPROB, ranked[:TOP_K]))))
     # A grammar may allow fewer than k.
-    return tail if len(top) == TOP_K or tail < _NO_TAIL else None
+    return tail if len(ranked) >= TOP_K or tail < _NO_TAIL else None
 
 
 def held(token: Token) -> float:

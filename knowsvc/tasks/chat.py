@@ -7,7 +7,7 @@ from knowsvc.text import sentences
 from knowsvc.text.calculations import is_calculation
 from knowsvc.text.courtesies import has_courtesy, is_courtesy
 from knowsvc.text.markup import plain
-from knowsvc.text.terms import content_keys, terms
+from knowsvc.text.terms import content_keys, each_term
 from knowsvc.text.words import normalise
 
 # The patterns below read normalised text, where "don't" is "don t".
@@ -48,11 +48,11 @@ def claims(prompt: Prompt, answer: str, *, cut_off: bool) -> bool | None:
     """True if the reply must be scored, False if it surely claims nothing, and None if its words cannot tell."""
     parts = _sentences(answer)
     rest = [part for part in parts if not is_courtesy(part)]
-    is_asked = _is_real_question(prompt.question)
     if not parts or (rest and (prompt.options or prompt.passages or is_calculation(prompt.question))):
         return True
     if _adds_name_or_number(prompt, rest):
         return True
+    is_asked = _is_real_question(prompt.question)
     known = _CLARIFYING | content_keys(prompt.question)
     is_clarifying = all(_asks_back(part, known) for part in rest)
     if is_asked and (_echoes(prompt.question, rest) or _says_yes_or_no(prompt.question, parts, has_rest=bool(rest))):
@@ -80,11 +80,8 @@ def _sentences(answer: str) -> list[str]:
 
 
 def _adds_name_or_number(prompt: Prompt, parts: list[str]) -> bool:
-    marked = {term.key for term in terms("\n".join(parts)) if term.kind in ("name", "number")} - _OWN_NAMES
-    given = (
-        text for message, text in zip(prompt.messages, prompt.texts, strict=True) if message["role"] != "assistant"
-    )
-    return bool(marked) and bool(marked.difference(*map(content_keys, given)))
+    marked = (term.key for term in each_term("\n".join(parts)) if term.kind in ("name", "number"))
+    return any(key not in _OWN_NAMES and key not in prompt.given_keys for key in marked)
 
 
 def _clauses(text: str) -> list[str]:

@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import sentencex
@@ -29,7 +30,9 @@ class Piece(NamedTuple):
     is_prose: bool
 
 
-def split(text: str, start: int = 0) -> list[Piece]:
+# One verdict splits its answer several times.
+@lru_cache(maxsize=2)
+def split(text: str, start: int = 0) -> Sequence[Piece]:
     """Of the text from `start`: in order, without the space between them or a list's markers."""
     line = text.rfind("\n", 0, start) + 1
     start = start if text[line:start].strip() else line  # An indent may be what makes it code.

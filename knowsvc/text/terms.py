@@ -4,6 +4,7 @@ The word lists are English. In another language every word counts as content, an
 """
 
 import re
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
@@ -64,19 +65,19 @@ class Term(NamedTuple):
 
 
 def terms(text: str) -> list[Term]:
+    return list(each_term(text))
+
+
+def each_term(text: str) -> Iterator[Term]:
     """The terms in order. A capital makes a name, except where it starts a sentence or a line."""
-    found, last_end = list[Term](), 0
+    last_end = 0
     for match in _TERM.finditer(text):
         (key, kind), (start, end) = _read(match[0]), match.span()
-        if (
-            kind == "name"
-            and match[0][1:] == match[0][1:].lower()
-            and (not found or _OPENING.search(text, last_end, start))
-        ):
+        is_capitalised = kind == "name" and match[0][1:] == match[0][1:].lower()
+        if is_capitalised and (not last_end or _OPENING.search(text, last_end, start)):
             kind = "word"
-        found.append(Term(key, kind, start, end))
+        yield Term(key, kind, start, end)
         last_end = end
-    return found
 
 
 def unit_of(text: str, number: Term) -> Literal["money", "share", "other"] | None:
@@ -97,7 +98,7 @@ def content_keys(text: str) -> set[str]:
     return {key for key, kind in map(_read, _TERM.findall(text)) if kind not in ("function", "negation")}
 
 
-@lru_cache(maxsize=65536)
+@lru_cache(maxsize=16384)
 def _read(written: str) -> tuple[str, Kind]:
     if written[0].isdigit():
         number = written.replace(",", "").rstrip("stndrh").removesuffix(":00")

@@ -18,6 +18,8 @@ _FUSED = {"æ": "ae", "œ": "oe", "ø": "o", "đ": "d", "ð": "d", "ħ": "h", "�
 
 def normalise(text: str) -> str:
     """The text without case, Latin accents or punctuation, and with one space between words."""
+    if text.isascii():
+        return " ".join(text.lower().translate(_FOLDED_ASCII).split())
     folded = "".join(map(_fold, unicodedata.normalize("NFKC", text).casefold()))
     return " ".join(unicodedata.normalize("NFC", folded).split())
 
@@ -37,3 +39,6 @@ def _fold(char: str) -> str:
         return char
     base = unicodedata.normalize("NFD", char)[0]
     return _FUSED.get(base, base)
+
+
+_FOLDED_ASCII = "".join(_fold(chr(code)) for code in range(128))

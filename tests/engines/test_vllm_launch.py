@@ -31,6 +31,11 @@ print(json.dumps([command(Settings(model=each), []) for each in sys.argv[1:]]))
 """
 
 
+@pytest.fixture(autouse=True)
+def without_vllm(monkeypatch):
+    monkeypatch.setattr(launch, "default_worker", lambda: None)
+
+
 def adapted(command):
     if "--enable-lora" not in command:
         return []

@@ -6,6 +6,7 @@ import re
 import pytest
 
 from knowsvc.engines.vllm import launch
+from knowsvc.engines.vllm.compat.platforms import CPU_WORKER
 from knowsvc.engines.vllm.compat.scheduler import _PRIVATE_NAMES
 from knowsvc.settings import Settings
 from tests.conftest import needs
@@ -32,10 +33,12 @@ USES = {
         allowed_token_ids logprob_token_ids prompt_logprobs return_token_ids continue_final_message cache_salt
         add_generation_prompt chat_template_kwargs reasoning_effort structured_outputs truncate_prompt_tokens""",
     "entrypoints.openai.chat_completion.serving.OpenAIServingChat": """renderer chat_template models
-        default_chat_template_kwargs create_chat_completion(request) render_chat_request(request)""",
+        default_chat_template_kwargs create_chat_completion(request) render_chat_request(request)
+        return_tokens_as_token_ids
+        _create_chat_logprobs(token_ids=,top_logprobs=,tokenizer=,num_output_top_logprobs=)""",
     "entrypoints.openai.models.serving.OpenAIServingModels": "base_model_paths lora_requests",
     "entrypoints.serve.engine.protocol.ErrorResponse": "error",
-    "logprobs.Logprob": "logprob",
+    "logprobs.Logprob": "logprob decoded_token",
     "lora.ops.torch_ops.lora_ops": "bgmv_shrink(inputs,weights,output,slots,scaling)",
     "lora.punica_wrapper.punica_cpu": "bgmv_shrink",
     "lora.punica_wrapper.punica_cpu.PunicaWrapperCPU": "token_lora_indices add_lora_linear(y,x,a,b,scale,widths)",
@@ -133,7 +136,7 @@ def test_other_names_stand_in_the_source(vllm):
 
 
 def test_every_flag_that_we_add_or_advise_exists(vllm, tiny, monkeypatch):
-    monkeypatch.setattr(launch, "default_worker", lambda: "worker")
+    monkeypatch.setattr(launch, "default_worker", lambda: CPU_WORKER)
     monkeypatch.setattr(launch, "adapter_names", lambda config, layer: [layer])
     commands = (launch.command(Settings(model=str(tiny), adapters=adapters), []) for adapters in ("meta", "all"))
     flags = {argument for command in commands for argument in command if argument.startswith("--")}

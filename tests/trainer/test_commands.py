@@ -72,9 +72,9 @@ def test_a_meta_adapter_promotes_itself_on_a_running_server_and_changes_no_answe
 
 def test_a_candidate_that_learnt_nothing_is_not_promoted(train, taught, home):
     model, data = taught
-    arguments = ("esma", data, "--model", model, *META, "--steps", 1, "--learning-rate", 1e-12)
+    arguments = ("esma", data, "--model", model, *META, "--steps", 1, "--sigma", 1e-30)
     printed = train(*arguments, "--promote", fails=True)
-    assert "Not promoted: no gain is shown" in printed
+    assert "Not promoted: " in printed and "the meta pass has collapsed" in printed
     assert Registry(home).histories() == []
     assert written(home, train(*arguments)).manifest == written(home, printed).manifest
 

@@ -117,21 +117,23 @@ def test_a_gain_does_not_excuse_a_calibration_that_is_worse_than_the_one_that_se
 
 
 def test_a_loss_of_the_margin_seldom_passes_and_too_few_rows_are_counted():
-    rulings = [hold(*gate_errors.pair(500, loss=gate.MARGIN, seed=seed)) for seed in range(6)]
-    assert sum(ruling.refusal is None for ruling in rulings) <= 1
-    unsure = hold(*gate_errors.pair(400, loss=0, seed=0, changed=1))
+    rulings = [hold(*gate_errors.pair(500, loss=gate.MARGIN, seed=seed)) for seed in range(3)]
+    assert all("the final AUROC" in ruling.refusal for ruling in rulings)
+    unsure = hold(*gate_errors.pair(400, loss=0, seed=1, changed=1))
     more = re.search(r"the final AUROC may fall by more than 0.03 .*: give ([\d,]+) more in all", unsure.refusal)
-    assert hold(*gate_errors.pair(400 + int(more[1].replace(",", "")), loss=0, seed=0, changed=1)).refusal is None
+    assert hold(*gate_errors.pair(400 + int(more[1].replace(",", "")), loss=0, seed=1, changed=1)).refusal is None
 
 
 def test_a_trained_release_keeps_every_fit_that_its_parent_had():
     def sampled(row, draw):
         return {"agreement": row.correct + draw.gauss(0, 1), "lead_agreement": draw.random()}
 
-    parent, _ = fit([*rows_of("recall", extra=sampled), *rows_of("choice")], MODEL, "own")
+    parent, _ = fit([*rows_of("recall", further=sampled), *rows_of("choice")], MODEL, "own")
     rows = rows_of("recall", 600, seed=1)
     same, changed = (
-        hold(rows, with_meta(rows, 1), active=parent, retrained=tasks).trial.candidate.calibration
+        Trial(
+            rows, with_meta(rows, 1), MODEL, (), answers_trained=True, active=parent, retrained=tasks
+        ).candidate.calibration
         for tasks in (["recall"], None)
     )
     assert same.heads.keys() == changed.heads.keys() == parent.heads.keys()

@@ -22,7 +22,6 @@ from knowsvc.errors import ReleaseError
 _FIRST_ID = 1_000_000
 # A cancelled request may be scheduled once more, and vLLM then reads its adapter again.
 _LINGER_SECONDS = 10
-NO_LORA = "vLLM runs without --enable-lora. `knowsvc serve` sets it where it can, and otherwise says why at the start."
 
 
 @dataclass(frozen=True, eq=False)

@@ -21,6 +21,7 @@ from knowsvc.engines.vllm import dialect, states
 from knowsvc.engines.vllm.adapters import Adapters, HiddenAdapter
 from knowsvc.engines.vllm.compat import weights
 from knowsvc.engines.vllm.compat.chat import ChatHandler, translated
+from knowsvc.engines.vllm.compat.logprobs import in_openai_form
 from knowsvc.engines.vllm.launch import RELEASE_SLOTS, SCHEDULER
 from knowsvc.engines.vllm.options import for_vllm
 from knowsvc.errors import EngineError, KnowsvcError, RequestError
@@ -125,6 +126,7 @@ class VllmEngine(Engine):
                         chunk = from_json(data)
                         if "error" in chunk:
                             raise translated(chunk["error"])
+                        chunk = in_openai_form(chunk)
                         yield await _with_states(chunk, request, fetcher) if fetcher else chunk
 
     async def score_next(self, request: Json, groups: Sequence[Collection[int]]) -> NextToken:
@@ -187,8 +189,7 @@ class VllmEngine(Engine):
         return states.Fetcher(self._client, await self._readouts.send(self._readout, self.model), request.get("n") or 1)
 
     async def _complete(self, request: Json, fetcher: states.Fetcher | None = None) -> Json:
-        completion: Json = (await self._create(request, fetcher)).model_dump()
-        return completion
+        return in_openai_form((await self._create(request, fetcher)).model_dump())
 
     async def _create(self, request: Json, fetcher: states.Fetcher | None) -> Any:
         # Any other name than the model's is an adapter of the operator's own, and that one stays.

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from knowsvc.engines.layers import adapted_layer
 from knowsvc.engines.vllm.compat.models import adapter_names
-from knowsvc.engines.vllm.compat.platforms import default_worker
+from knowsvc.engines.vllm.compat.platforms import CPU_WORKER, default_worker
 from knowsvc.engines.vllm.states import WORKER
 from knowsvc.settings import Settings
 
@@ -29,6 +29,8 @@ def command(settings: Settings, given: list[str]) -> list[str]:
     flags = ["--host", settings.host, "--port", str(settings.port), "--api-server-count", "1"]
     flags += ["--shutdown-timeout", str(settings.shutdown_seconds), *_adapter_flags(settings, given)]
     flags += ["--worker-cls", WORKER] if settings.hidden_states and _may_replace_worker(given) else []
+    # The meta pass repeats the prompt's last, partial block. A CPU's default is 128 tokens, and this is its least.
+    flags += ["--block-size", "32"] if default_worker() == CPU_WORKER and "--config" not in given else []
     return [sys.executable, "-m", "vllm.entrypoints.cli.main", "serve", settings.model, *flags, *given]
 
 

@@ -3,7 +3,7 @@
 from knowsvc.engines.lora import Factors, Lora
 from knowsvc.training.model.marked import MarkedReply, Marker
 from knowsvc.training.model.parent import Parent
-from knowsvc.training.model.passes import BatchPasses, Prompter, Prompts
+from knowsvc.training.model.passes import BatchPasses, Prompter
 from knowsvc.training.model.questions import TokenizedQuestions
 from knowsvc.training.model.source import ModelSource
 
@@ -16,6 +16,5 @@ __all__ = [
     "ModelSource",
     "Parent",
     "Prompter",
-    "Prompts",
     "TokenizedQuestions",
 ]

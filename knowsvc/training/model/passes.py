@@ -112,7 +112,6 @@ class BatchPasses(Prompter):
         return answers, [self.signals(token.alternatives) for (token,) in tokens[len(direct) :]]
 
     async def meta(self, batch: Sequence[Prompts]) -> list[Signals]:
-        """The passes end in the batch's order."""
         return (await self.both([], [prompts.meta for prompts in batch]))[1]
 
     async def _run(

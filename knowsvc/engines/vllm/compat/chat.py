@@ -10,6 +10,7 @@ from vllm.entrypoints.serve.engine.protocol import ErrorResponse
 from vllm.entrypoints.serve.exception_handling.error_response import create_error_response
 
 from knowsvc.engines.vllm import dialect
+from knowsvc.engines.vllm.compat import logprobs
 from knowsvc.errors import KnowsvcError
 from knowsvc.protocol import Json, invalid
 
@@ -18,7 +19,8 @@ class ChatHandler:
     """The handler of a vLLM server. It never sees the HTTP request, so no header can set an id or a priority."""
 
     def __init__(self, app_state: Any) -> None:
-        self._serving = serving = app_state.openai_serving_chat
+        self._serving = serving = copy.copy(app_state.openai_serving_chat)
+        logprobs.make_plain(serving)
         self.tokenizer = serving.renderer.tokenizer
         # The operator's `--chat-template`.
         self.template: str | None = serving.chat_template

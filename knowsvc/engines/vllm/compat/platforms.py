@@ -2,18 +2,18 @@
 
 from importlib.util import find_spec
 
+CPU_WORKER = "vllm.v1.worker.cpu_worker.CPUWorker"
+_GPU_WORKER = "vllm.v1.worker.gpu_worker.Worker"
+
 
 def default_worker() -> str | None:
     """Its dotted name, or `None` where `StateWorker` cannot stand in for it."""
     from vllm.platforms import current_platform
 
-    if current_platform.is_cpu():
-        module, name = "vllm.v1.worker.cpu_worker", "CPUWorker"
-    elif current_platform.is_cuda_alike():
-        module, name = "vllm.v1.worker.gpu_worker", "Worker"
-    else:
+    if not (current_platform.is_cpu() or current_platform.is_cuda_alike()):
         return None
+    worker = CPU_WORKER if current_platform.is_cpu() else _GPU_WORKER
     try:
-        return f"{module}.{name}" if find_spec(module) else None
+        return worker if find_spec(worker.rpartition(".")[0]) else None
     except ModuleNotFoundError:
         return None
