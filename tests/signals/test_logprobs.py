@@ -46,3 +46,40 @@ def test_a_characters_first_bytes_belong_to_its_word():
 def test_a_spoilt_top_k_is_missing_and_not_a_number():
     top = [{"logprob": value} for value in (-0.1, None, math.nan, -9999.0, -9999.0, -math.inf)]
     assert "max_tail_mass" not in answer_signals([Token("Paris", -0.1, top)], "Where?")
+
+
+def test_agreement_looks_at_the_claim():
+    samples = ["The capital is Paris.", "Paris", "The capital is Lyon.", ""]
+    assert agreement_signals("The capital is Paris.", samples, "Which capital?")["agreement"] == 0.5
+
+
+@settings(derandomize=True, max_examples=200, deadline=None)
+@given(st.lists(st.tuples(st.sampled_from(["", " ", "a", "北", "7", ".", "_", "é", "</think>"]), st.floats(-50, 0))))
+def test_signals_are_finite_for_any_answer(pieces):
+    entries = [logprob_entry(text, logprob, [("x", -2.0)] * 6) for text, logprob in pieces]
+    draft = Draft("".join(text for text, _ in pieces), entries)
+    signals = answer_signals(draft.answer_tokens, "a?")
+    assert all(map(math.isfinite, signals.values()))
+    assert signals or not draft.answer
+
+
+def test_a_group_sums_what_is_visible_or_falls_back_to_its_best():
+    logprobs = {token: math.log(0.05) - token / 1000 for token in range(20)}
+    assert math.exp(group_logprob(logprobs, {0, 1, 19})) == pytest.approx(0.1, abs=1e-4)
+    assert group_logprob(logprobs, {18, 19, 99}) == logprobs[18]
+
+
+def test_spellings_with_one_id_count_once_and_first_pieces_not_at_all():
+    class Lowercasing:
+        def encode(self, text, add_special_tokens):
+            return {"yes": [7], "sí": [3, 4]}[text.strip().lower()]
+
+    assert token_ids(Lowercasing(), ["yes", "sí"]) == {7}
+
+
+@settings(derandomize=True, max_examples=200, deadline=None)
+@given(st.lists(st.sampled_from(["<s>", "<", "s>", "<<s>>", "\\1", "a"])).map("".join))
+def test_defused_text_holds_no_special_token_and_reads_the_same(text):
+    defused = Escaper({"<s>", "<<s>>"}).text(text)
+    assert "<s>" not in defused
+    assert defused.replace("\u200b", "") == text
