@@ -1,4 +1,4 @@
-"""What a verdict costs: the same streamed requests with it, with `mode: "off"`, and on stock vLLM.
+"""What a verdict costs: the same streamed requests with it, over their time with `mode: "off"`.
 
     python -m benchmarks.cost [--model MODEL] [--engines local vllm] [--prompts short long] [--in-flight 1 16]
 
@@ -80,16 +80,11 @@ def report(title: str, timings: dict[str, list[Timing]], tokens: int) -> None:
     totals, firsts = ({side: [each[at] for each in own] for side, own in timings.items()} for at in (0, 1))
     print(f"\n{title}")
     for side, own in totals.items():
-        engine, _, kind = side.partition(" ")
-        rival = {"off": "vllm stock" if engine == "vllm" else None, "stock": None}.get(kind, f"{engine} off")
+        rival = f"{side.partition(' ')[0]} off"
         line = f"  {side:14} {tokens / statistics.median(own):7.1f} tokens/s"
-        if rival:
-            line += (
-                f"; over {rival}: time {ratio(own, totals[rival])}, first token {ratio(firsts[side], firsts[rival])}"
-            )
+        if side != rival:
+            line += f"; time {ratio(own, totals[rival])}, first token {ratio(firsts[side], firsts[rival])}"
         print(line, flush=True)
-    if {"local off", "vllm stock"} <= totals.keys():
-        print(f"  the local engine has {ratio(totals['vllm stock'], totals['local off'])} of stock vLLM's throughput")
 
 
 def main(arguments: argparse.Namespace) -> None:
@@ -97,16 +92,13 @@ def main(arguments: argparse.Namespace) -> None:
     print(f"{model}, {ANSWER_TOKENS}-token answers, {arguments.rounds} rounds, on {hardware()}")
     home = ROOT / "runs/cost" / Path(model).name
     kinds = {"off": {"mode": "off"}, "flag": {"samples": arguments.samples}}
-    if arguments.check:
-        kinds["checked"] = {"check": True}
+    kinds |= {"no meta": {"meta": False}, "checked": {"check": True}}
     if arguments.trained:
         kinds["trained"] = {"release": trained_release(home, model)}
     with ExitStack() as stack:
         for engine in arguments.engines:
             server = stack.enter_context(serving(engine, model, home, context=2048, env={}))
             sides |= {f"{engine} {kind}": (server, {"abstention": options}) for kind, options in kinds.items()}
-        if "vllm" in arguments.engines:
-            sides["vllm stock"] = stack.enter_context(serving("stock", model, home, context=2048, env={})), {}
         for server, fields in sides.values():
             server.http("POST", "/v1/chat/completions", json=request(max_tokens=4, **fields)).raise_for_status()
 
@@ -115,7 +107,9 @@ def main(arguments: argparse.Namespace) -> None:
             for in_flight in arguments.in_flight:
                 topics = (TOPICS.split() * in_flight)[:in_flight]
                 questions = [f"{opening}Write a long and detailed essay on {topic}." for topic in topics]
-                runs = {name: functools.partial(timed, *side, questions) for name, side in sides.items()}
+                # The check pass is what one caller waits for, and the meta pass is what a full batch pays for.
+                wanted = (name for name in sides if not name.endswith("checked" if in_flight > 1 else "no meta"))
+                runs = {name: functools.partial(timed, *sides[name], questions) for name in wanted}
                 report(
                     f"{prompt} prompts, {in_flight} in flight",
                     alternate(runs, arguments.rounds),
@@ -130,7 +124,6 @@ if __name__ == "__main__":
     parser.add_argument("--prompts", nargs="+", choices=["short", "long"], default=["short", "long"])
     parser.add_argument("--in-flight", nargs="+", type=int, default=[1, 16])
     parser.add_argument("--rounds", type=int, default=8)
-    parser.add_argument("--check", action="store_true", help="time a verdict with the check pass too")
     parser.add_argument("--trained", action="store_true", help="time a release with a meta adapter too")
     parser.add_argument("--samples", type=int, default=0, help="extra samples on the `flag` side")
     main(parser.parse_args())

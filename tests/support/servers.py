@@ -1,6 +1,7 @@
 """Real servers on loopback, started as a user starts them. The benchmarks use these too."""
 
 import asyncio
+import functools
 import importlib.util
 import os
 import shutil
@@ -123,8 +124,18 @@ def environment(home, context=512):
     return inherited | VLLM_ENV | ours
 
 
+@functools.cache
+def _download_small_model():
+    """vLLM's own download needs a listing of the files, which not every mirror of the hub gives."""
+    from transformers import AutoModelForCausalLM
+
+    AutoModelForCausalLM.from_pretrained(SMALL_MODEL)
+
+
 @contextmanager
 def serving(engine, model, home, *, context=512, env=KEYS, vllm_arguments=()):
+    if engine in ("vllm", "stock") and model == SMALL_MODEL:
+        _download_small_model()
     port = free_port()
     log = home / f"{engine}-{port}.log"
     home.mkdir(parents=True, exist_ok=True)

@@ -1,0 +1,1 @@
+"""knowsvc beside other libraries that score the confidence of an answer."""
