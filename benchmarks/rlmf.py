@@ -35,7 +35,7 @@ from trainer.rlmf.run import RlmfRun
 RUNS = Path("runs/rlmf").resolve()
 PLAN = Plan(max_tokens=32, belief_samples=8)
 # Sized for a CPU: one-sentence lessons, one question a step, and an adapter on the top layers alone.
-RECIPE = Recipe(selection="random", lessons=480, sentences=1, supervised_steps=180, batch=1, layers=16)
+RECIPE = Recipe(selection="random", lessons=1300, sentences=1, supervised_steps=480, batch=1, layers=16)
 ARMS = ("supervised", "grpo", "rlmf")
 
 

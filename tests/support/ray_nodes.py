@@ -14,8 +14,6 @@ import psutil
 
 from tests.support import servers
 
-QUIET = {"RAY_USAGE_STATS_ENABLED": "0"}
-
 
 class Node(NamedTuple):
     address: str
@@ -62,7 +60,8 @@ def _stop(process):
         for child in psutil.Process(process.pid).children(recursive=True):
             with suppress(psutil.NoSuchProcess):
                 child.kill()
-    os.killpg(process.pid, signal.SIGKILL)
+    with suppress(ProcessLookupError):
+        os.killpg(process.pid, signal.SIGKILL)
     process.wait()
 
 
@@ -70,9 +69,10 @@ def _stop(process):
 def two_nodes(folder, trainers_folder):
     """Each node has a folder and a home of its own. Without namespaces, both are on loopback."""
     with ExitStack() as stack:
-        nodes, environment = _in_namespaces(stack, trainers_folder), dict(QUIET)
+        nodes = _in_namespaces(stack, trainers_folder)
+        environment = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex()}
         if nodes is None:
-            nodes, environment = [Node("127.0.0.1", [])] * 2, QUIET | {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+            nodes, environment = [Node("127.0.0.1", [])] * 2, environment | {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
         port, processes = servers.free_port(), []
         address = f"{nodes[0].address}:{port}"
         roles = [["--head", f"--port={port}", "--include-dashboard=false"], [f"--address={address}"]]

@@ -40,7 +40,12 @@ def rows_of(task, count, depth, seed=0):
 @pytest.mark.parametrize("method", ["evolution", "gradient"])
 async def test_each_task_gets_its_own_depth_and_its_readout_holds_on_new_rows(tmp_path, method):
     scope = MetaScope([*rows_of("recall", 300, 4), *rows_of("grounded", 200, 6), *rows_of("choice", 30, 2)], BASE)
-    await loop.train(scope, Recipe.of("meta", method, steps=30), Journal(tmp_path, lambda _: None), 600)
+    await loop.train(
+        scope,
+        Recipe.of("meta", method, steps=30 if method == "evolution" else 300),
+        Journal(tmp_path, lambda _: None),
+        600,
+    )
     scope.save(tmp_path)
     readout = read_readout(tmp_path)
 
@@ -51,7 +56,7 @@ async def test_each_task_gets_its_own_depth_and_its_readout_holds_on_new_rows(tm
     )
     for task, depth in scope.depths.items():
         figures = Outcome.of([with_readout(row, readout) for row in rows_of(task, 300, depth, seed=1)]).figures()
-        assert figures["auroc"] > 0.7 and figures["d_prime"] > 0.7
+        assert figures["auroc"] > 0.75 and figures["d_prime"] > 0.9
     (other,) = rows_of("choice", 1, 2)
     assert with_readout(other, readout) == other
 
