@@ -23,6 +23,7 @@ from knowsvc.evaluation.graders import BY_KIND
 from knowsvc.evaluation.recording import Recording
 from knowsvc.evaluation.replay import Replay
 from knowsvc.evaluation.split import is_held_out, question_hash
+from knowsvc.evaluation.suite.kinds import POOLS
 from knowsvc.signals import states
 from knowsvc.signals.base import Claim
 from knowsvc.signals.probes import Probe
@@ -30,7 +31,6 @@ from knowsvc.tasks import chat
 from knowsvc.text.refusals import declines
 
 SHIPPED = Path(__file__).parents[2] / "knowsvc" / "calibration" / "shipped"
-POOLS = {states.CHAT: ("claim", "last", "prompt"), states.DECLINES: ("claim", "last")}
 # The share of other replies that each probe may take for its kind, in cross-validation.
 FALSE_ALARMS = {states.CHAT: 0.01, states.DECLINES: 0.005}
 # Answers to questions are so many that a part of them is enough.
