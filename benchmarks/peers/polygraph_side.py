@@ -8,11 +8,12 @@ import functools
 from collections.abc import Awaitable, Callable
 from types import SimpleNamespace
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import torch
 from lm_polygraph import estimators
-from lm_polygraph.stat_calculators import EntropyCalculator, GreedyAlternativesNLICalculator
+from lm_polygraph.stat_calculators import EntropyCalculator, GreedyAlternativesNLICalculator, greedy_alternatives_nli
 from lm_polygraph.utils.deberta import MultilingualDeberta
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
@@ -30,7 +31,7 @@ class Side:
         network = AutoModelForCausalLM.from_pretrained(model, attn_implementation="eager").to(_DTYPE)
         self._model = SimpleNamespace(model=network, tokenizer=AutoTokenizer.from_pretrained(model))
         # This class, unlike its parent, loads any NLI model.
-        nli = MultilingualDeberta(nli_model, batch_size=2 * _ALTERNATIVES)
+        nli = MultilingualDeberta(nli_model, batch_size=256)
         nli.deberta.to(_DTYPE)
         self._nli = GreedyAlternativesNLICalculator(nli)
         self._read: dict[str, dict[str, Any]] = {}
@@ -44,12 +45,21 @@ class Side:
 
     async def _score(self, stage: str, statistics: dict[str, Any]) -> Scores:
         statistics["model"] = self._model
-        if calculator := {"one_pass": EntropyCalculator(), "ccp": self._nli}.get(stage):
-            statistics |= calculator(statistics, [], self._model)
+        if calculator := {"one_pass": EntropyCalculator(), "ccp": self._relations}.get(stage):
+            statistics |= calculator(statistics)
         made = {
             name: getattr(estimators, _CLASSES.get(name, name))(**_OPTIONS.get(name, {})) for name in scorers_of(stage)
         }
         return {name: -np.asarray(estimator(statistics), float) for name, estimator in made.items()}
+
+    def _relations(self, statistics: dict[str, Any]) -> dict[str, Any]:
+        """It would run the NLI model once for each token. All pairs at once give the same, and far sooner."""
+        places = (place for reply in statistics["greedy_tokens_alternatives"] for place in reply)
+        rivals = ([self._nli._strip(self._model.tokenizer.decode([token])) for token, _ in place] for place in places)
+        pairs = list({pair for words in rivals for word in words for pair in ((words[0], word), (word, words[0]))})
+        found = dict(zip(pairs, greedy_alternatives_nli.eval_nli_model(pairs, self._nli.nli_model), strict=True))
+        with patch.object(greedy_alternatives_nli, "eval_nli_model", lambda asked, _: [found[pair] for pair in asked]):
+            return self._nli(statistics, [], self._model)
 
     @torch.inference_mode()
     def _statistics(self, line: Line) -> dict[str, Any]:
