@@ -59,7 +59,7 @@ def test_every_link_leads_somewhere_and_the_readme_lists_every_page():
 
 
 def check_set_up(line):
-    program, *arguments = shlex.split(line)
+    program, *arguments = shlex.split(line.partition(" -- ")[0])
     if program == "make":
         assert f"\n{arguments[0]}:" in (ROOT / "Makefile").read_text()
     elif program == "knowsvc":

@@ -29,6 +29,7 @@ from benchmarks.peers.plot import OURS, Point, plot
 from benchmarks.peers.stages import CHUNK, SCORERS, Line
 from benchmarks.quality import shown
 from benchmarks.timing import alternate
+from knowsvc.calibration.store import shipped_calibration
 from knowsvc.common.client import remote
 from knowsvc.evaluation import fitting
 from knowsvc.evaluation.calibrating import rejudge
@@ -126,6 +127,8 @@ def measure(arguments: argparse.Namespace, fitting_on: Recording, testing_on: Re
 
     stateless = [row.model_copy(update={"states": None}) for row in fit]
     judged = {(OURS, OURS): (ours(fit), [OURS]), (OURS, "without states"): (ours(stateless), [OURS])}
+    if shipped := shipped_calibration(fitting_on.origin.model):
+        judged[OURS, "as shipped"] = rejudge(test, shipped), [OURS]
     for library, own in SCORERS.items():
         for scorer, values in confidences(library, fit, fitted, tested).items():
             rows = [row.model_copy(update={"confidence": value}) for row, value in zip(test, values, strict=True)]

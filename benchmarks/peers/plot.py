@@ -22,8 +22,10 @@ def plot(panels: dict[str, list[Point]], path: Path) -> None:
         for library, (colour, marker) in _STYLES.items():
             own = [point for point in points if point.library == library]
             axes.scatter([each.time for each in own], [each.auroc for each in own], 30, colour, marker, label=library)
-            best = max(own, key=lambda point: point.auroc)
-            axes.annotate(best.scorer, (best.time, best.auroc), (6, 3), textcoords="offset points", color=colour)
+            for named in own if library == OURS else [max(own, key=lambda point: point.auroc)]:
+                axes.annotate(
+                    named.scorer, (named.time, named.auroc), (6, -3), textcoords="offset points", color=colour
+                )
         axes.set(title=task, xscale="log", xlim=(0.9, None), xlabel="Time, over the bare answer's", ylabel="AUROC")
         axes.set_xticks([1, 2, 3, 5, 10], ["1×", "2×", "3×", "5×", "10×"])
         axes.xaxis.set_minor_formatter("")
