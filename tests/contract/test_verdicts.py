@@ -38,7 +38,9 @@ def test_off_gives_the_same_answer_and_usage_and_adds_nothing(server):
     plain = raw.parse()
 
     assert plain.choices[0].message.content == flagged.choices[0].message.content
-    assert plain.usage == flagged.usage
+    # What was cached depends on what came before.
+    uncached = {"prompt_tokens_details": None}
+    assert plain.usage.model_copy(update=uncached) == flagged.usage.model_copy(update=uncached)
     assert "knowledge" not in raw.text
     assert not [name for name in raw.headers if name.startswith("x-knowsvc")]
 
