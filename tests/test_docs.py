@@ -26,10 +26,10 @@ SET_UP = re.compile(r"^(source|pip install|python3 -m venv|make|knowsvc serve) .
 RESULTS = {
     "support-bot": ["abstained at", "Let me find a colleague", "eval-shop", "releases promote"],
     "extraction": ["customer = Ana Souza", "check 0.", "eval-orders"],
-    "agent": ["say: Which order do you mean?"],
+    "agent": ["say at 0.", "Which order do you mean?"],
     "own-model": ["works", '"calibrating":null', "eval-starter"],
     "review": ['"answer": "Antonin Magne"', "labels.jsonl"],
-    "training": ["The gate: passed", '"confidence"', "base"],
+    "training": ["The gate: passed", "I don't know the answer", "Release base is active"],
 }
 
 
@@ -95,7 +95,8 @@ def follow(name, model, home, folder, stand_ins=()):
 
 @pytest.mark.parametrize("name", sorted(RESULTS.keys() - {"training"}))
 def test_a_guide_runs_to_its_result(name, home, tmp_path):
-    follow(name, SMALL_MODEL, home, tmp_path, [("--limit 40", "--limit 4")])
+    shorter = [("--limit 100", "--limit 4"), ("--record runs", "--limit 40 --max-tokens 16 --record runs")]
+    follow(name, SMALL_MODEL, home, tmp_path, shorter)
 
 
 def test_the_training_guide_runs_to_its_result(taught, home, tmp_path):

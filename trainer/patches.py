@@ -73,7 +73,7 @@ class Patcher:
     async def release(self, share: float, questions: Sequence[Question], level: float = gate.LEVEL) -> Result:
         session, asked = self._session, [question for question in questions if is_reserved(question.question)]
         async with session.member() as client:
-            rival = await self._evaluator.ask(client, f"Asking {session.parent.id}", asked) if asked else []
+            rival = await self._evaluator.ask(client, f"Asking release {session.parent.id}", asked) if asked else []
         trained, graded = self._parent.seen.trained, list(zip(asked, rival, strict=True))
         with tempfile.TemporaryDirectory() as scratch:
             files, skip = self._write(share, "top", Path(scratch)), None if questions else "no DATA was given"

@@ -138,7 +138,7 @@ class Run(ABC):
         started = time.monotonic()
         async with self._session.member() as client:
             rows = await self._evaluator.ask(
-                client, f"Asking {self._session.parent.id}", wanted, share * self._budget.left
+                client, f"Asking release {self._session.parent.id}", wanted, share * self._budget.left
             )
         state.seconds_per_question = max(state.seconds_per_question, (time.monotonic() - started) / max(len(rows), 1))
         state.save(self._folder)

@@ -133,8 +133,8 @@ def _calibration(calibration: Calibration | None) -> _Result:
     every = [task for task in get_args(TaskName) if task != "chat"]
     fitted = {task for head in heads if head.calibrates for task in head.tasks or set(every) - {"fields"}}
     if not (calibration and fitted):
-        return "limited", "There is none, so the prior serves. Let the server fit one, or run `knowsvc calibrate`."
-    found = f"The {calibration.source} one covers {', '.join(task for task in every if task in fitted)}."
+        return "limited", "There is none, so confidences are rough. Let the server fit one, or run `knowsvc calibrate`."
+    found = f"It covers {', '.join(task for task in every if task in fitted)}."
     if lacking := [task for task in every if task not in fitted]:
         return "limited", f"{found} For {', '.join(lacking)}, run `knowsvc calibrate` on your own questions."
     return "works", found

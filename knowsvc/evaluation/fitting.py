@@ -124,7 +124,7 @@ def _check(rows: Sequence[Row], scored: Sequence[Row], fewest: int) -> None:
         raise DataError(f"Too few rows could be scored: {count} of {len(rows)} have the reason {reason}{hint}")
     if len(scored) < FEWEST_ROWS:
         raise DataError(
-            f"Too few rows: {len(scored)} scored answers are left for the fit, and it needs {fewest} of one task. "
+            f"Too few rows: the fit needs {fewest} scored answers of one task, and has {len(scored)}. "
             f"Give at least {ADVISED_QUESTIONS[fewest]} different questions, and better a few hundred"
         )
     right = sum(bool(row.correct) for row in scored)

@@ -67,8 +67,8 @@ class Releases:
                 logger.warning("Without hidden states, its less accurate heads serve, and only rules find small talk")
         else:
             logger.warning(
-                "%s has no calibration, so the prior serves, and replies say calibrated: false. Unless the server "
-                "calibrates itself, run `knowsvc calibrate --promote`, with your own questions as DATA or with none",
+                "%s has no calibration, so its confidences are rough, and replies say calibrated: false. Unless /ready "
+                "shows that the server is calibrating itself, run `knowsvc calibrate --promote`",
                 self.model.name,
             )
 

@@ -37,6 +37,7 @@ def list_releases(url: options.Url = None, model: Model = None, profile: options
     if has_profiles:
         table.add_column("profile")
     table.columns[1].no_wrap = True
+    table.columns[5].overflow = "fold"
     for release in listed["data"]:
         mark = "*" if release.get("active", release["id"] == listed["active"]) else ""
         name = Path((release["model"] or {}).get("name", "")).name + (" (refused here)" if release["refused"] else "")

@@ -71,9 +71,10 @@ def _signal(report: Report) -> Finding:
         right, wrong = _right_and_wrong(report)
         return Finding(
             "caution",
-            f"There are too few {'right' if right < wrong else 'wrong'} answers to judge the confidence",
-            f"This run has {right:,} right and {wrong:,} wrong. It takes at least {_ENOUGH_OF_EACH} of each, "
-            "and a few hundred questions for figures to act on. Read everything below as a first look.",
+            f"There are too few {'right' if right < wrong else 'wrong'} answers to judge the confidence: "
+            f"{min(right, wrong)}, where it takes {_ENOUGH_OF_EACH}",
+            f"This run has {right:,} right and {wrong:,} wrong. It takes a few hundred questions for figures to act "
+            "on. Read everything below as a first look.",
         )
     detail = (
         f"Given one right and one wrong answer, it ranks the right one higher {percent(auroc.value)} of the "
