@@ -206,7 +206,7 @@ def _new_manifest(
     calibration: Calibration, parent: str, made_by: str, model_files: Collection[str], profile: str
 ) -> Manifest:
     created, parts = datetime.now(UTC), fmt.parts_of(model_files)
-    name = f"{created:%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
+    name = f"{created:%Y%m%d-%H%M%S}-{secrets.token_hex(4)}"
     return Manifest(
         format=2 if "meta_readout" in parts else 1,
         id=name,

@@ -7,7 +7,7 @@ import pytest
 from knowsvc.engines.describe import describe
 from knowsvc.errors import NotFoundError, ReleaseError
 from knowsvc.evaluation import fitting
-from knowsvc.releases.format import SeenQuestions
+from knowsvc.releases.format import FORMAT, SeenQuestions
 from knowsvc.releases.registry import Registry
 from knowsvc.releases.serving import Releases
 from tests.support.rows import MODEL, simulated_rows
@@ -120,8 +120,8 @@ def test_without_weights_to_sample_the_hubs_commit_names_the_model():
 def test_a_newer_format_asks_for_an_upgrade(registry, make):
     release = make()
     path = release.folder / "manifest.json"
-    path.write_text(json.dumps(json.loads(path.read_text()) | {"format": 2}))
-    with pytest.raises(ReleaseError, match=r"format 2.*upgrade"):
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"format": FORMAT + 1}))
+    with pytest.raises(ReleaseError, match=f"format {FORMAT + 1}.*upgrade"):
         registry.open(release.manifest.id)
 
 
