@@ -18,18 +18,17 @@ class Point(NamedTuple):
 
 def plot(panels: dict[str, list[Point]], path: Path) -> None:
     figure = Figure(figsize=(5 * len(panels), 4.2), layout="constrained")
-    for axes, (task, points) in zip(figure.subplots(1, len(panels), squeeze=False)[0], panels.items(), strict=True):
+    (row,) = figure.subplots(1, len(panels), squeeze=False, sharey=True)
+    for axes, (task, points) in zip(row, panels.items(), strict=True):
         for library, (colour, marker) in _STYLES.items():
             own = [point for point in points if point.library == library]
             axes.scatter([each.time for each in own], [each.auroc for each in own], 30, colour, marker, label=library)
-            for named in own if library == OURS else [max(own, key=lambda point: point.auroc)]:
-                axes.annotate(
-                    named.scorer, (named.time, named.auroc), (6, -3), textcoords="offset points", color=colour
-                )
+            best = max(own, key=lambda point: point.auroc)
+            axes.annotate(best.scorer, (best.time, best.auroc), (6, -3), textcoords="offset points", color=colour)
         axes.set(title=task, xscale="log", xlim=(0.9, None), xlabel="Time, over the bare answer's", ylabel="AUROC")
         axes.set_xticks([1, 2, 3, 5, 10], ["1×", "2×", "3×", "5×", "10×"])
         axes.xaxis.set_minor_formatter("")
-        axes.margins(0.15)
+        axes.label_outer()
         axes.spines[["top", "right"]].set_visible(False)
     figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=len(_STYLES), frameon=False)
     figure.savefig(path, dpi=110)
