@@ -23,7 +23,8 @@ from knowsvc.stats.bootstrap import Estimate
 
 _SETS = 12
 _NAME_WIDTH = 15
-_KEY = """AUROC, d′ and alignment are better higher; ECE, Brier, AURC and failures, lower.
+_KEY = f"""Higher is better: {", ".join(label.name for label in FIGURES.values() if label.better > 0)}.
+Lower is better: {", ".join(label.name for label in FIGURES.values() if label.better < 0)}.
 Brackets hold 95% intervals; * marks a difference whose interval excludes 0."""
 _TONES = {"good": "green", "caution": "yellow", "bad": "red"}
 
