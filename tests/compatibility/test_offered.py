@@ -16,6 +16,8 @@ from tests.support.webhooks import SECRET
 
 # Operators have these in their own `vllm serve` command lines.
 DOTTED_PATHS = ["knowsvc.engines.vllm.scheduler.create", "knowsvc.engines.vllm.state_worker.StateWorker"]
+# Each pinned fact that a later version breaks on purpose, and the fact that may stand in its place.
+DELIBERATE_BREAKS = {"KNOWSVC_AUDIT_RATE defaults to 0.02": "KNOWSVC_AUDIT_RATE defaults to 0.0"}
 
 in_one_process = pytest.mark.xdist_group("offered")
 
@@ -42,7 +44,8 @@ def found(folder, tmp_path_factory):
 @pytest.mark.parametrize("part", ["names", "settings", "commands", "routes", "replies", "metrics"])
 def test_nothing_is_removed_and_no_default_changes(folder, found, part):
     pinned = json.loads((folder / "facts.json").read_text())[part]
-    assert pinned and surface.lost(pinned, found[part]) == []
+    lost = surface.lost(pinned, found[part])
+    assert pinned and [fact for fact in lost if DELIBERATE_BREAKS.get(fact) not in found[part]] == []
 
 
 @in_one_process
