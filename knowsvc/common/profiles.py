@@ -1,6 +1,6 @@
 """A profile: how one application's requests are judged, audited and reported."""
 
-from contextlib import suppress
+import json
 from dataclasses import dataclass
 
 from pydantic import SecretStr
@@ -10,6 +10,18 @@ from knowsvc.protocol import Abstention, Json, Mode
 
 # A profile's name is also a folder's, and a label in the metrics.
 NAME_PATTERN = r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}"
+# The defaults that may give way, and to which of a request's options. In mode `off` any may, as it gives no verdict.
+_GIVES_WAY_TO = {
+    # The request has a threshold of its own.
+    "min_confidence": ("max_risk",),
+    "max_risk": ("min_confidence",),
+    # They have no effect in the request's mode.
+    "message": ("mode",),
+    "phrasing": ("mode",),
+    # They only save a pass, which the request needs.
+    "decide": ("mode", "samples", "sentences", "check", "calls", "meta"),
+    "meta": ("decide",),
+}
 
 
 @dataclass(frozen=True)
@@ -29,12 +41,32 @@ class Profile:
         return self.mode in ("abstain", "review")
 
     def options(self, sent: object, mode: Mode | None = None) -> Abstention:
-        """A request's `abstention`, with each default that it neither sets nor contradicts.
+        """A request's `abstention`, with each default that it does not set.
 
-        So a request's `max_risk` replaces the profile's `min_confidence`, and its mode `flag` drops the `message`.
+        A default that the request contradicts gives way where `_GIVES_WAY_TO` allows that. Any other clash is refused.
         """
-        options = Abstention.parse(sent, mode or self.mode)
-        for name, value in self.defaults.items():
-            with suppress(RequestError):
-                options = Abstention.model_validate({name: value} | options.model_dump(exclude_unset=True))
-        return options.model_copy(update={"profile": self.name})
+        asked = Abstention.parse(sent, mode or self.mode).model_dump(exclude_unset=True)
+        kept = {}
+        for name, default in self.defaults.items():
+            if name in asked:
+                continue
+            rival = _rival_of(name, default, asked)
+            if rival is None:
+                kept[name] = default
+            elif asked["mode"] != "off" and rival not in _GIVES_WAY_TO.get(name, ()):
+                raise RequestError(
+                    f"abstention.{rival}: {json.dumps(asked[rival])} cannot be combined with {name} = "
+                    f"{json.dumps(default)} of the profile {self.name!r}. Leave it out, or set abstention.{name} too",
+                    param=f"abstention.{rival}",
+                )
+        return Abstention.model_validate(kept | asked | {"profile": self.name})
+
+
+def _rival_of(name: str, default: object, asked: Json) -> str | None:
+    """The first of a request's options that contradicts this default."""
+    for option, value in asked.items():
+        try:
+            Abstention.model_validate({name: default, option: value})
+        except RequestError:
+            return option
+    return None

@@ -1,13 +1,16 @@
 """The file of profiles and named keys."""
 
+import itertools
 import json
 import random
+from collections import ChainMap, Counter
+from typing import get_args
 
 import pytest
 
 from knowsvc.common.config import Config
 from knowsvc.errors import KnowsvcError, RequestError
-from knowsvc.protocol import Abstention
+from knowsvc.protocol import Abstention, Mode
 from knowsvc.settings import Settings
 
 SUPPORT = '# Our applications.\n[profiles.support]\nmode = "review"\n'
@@ -79,7 +82,7 @@ def test_a_key_needs_only_one_of_its_secrets_and_a_command_needs_none(load, tmp_
     assert list(Config.load(Settings(config=path).without_keys()).profiles) == ["default", "support"]
 
 
-def test_a_requests_own_option_replaces_each_default_that_contradicts_it(load):
+def test_a_requests_own_threshold_and_mode_replace_the_profiles(load):
     config = load(SUPPORT + 'task = "grounded"\nmin_confidence = 0.8\nmessage = "One moment."\n')
 
     def options(sent):
@@ -92,20 +95,86 @@ def test_a_requests_own_option_replaces_each_default_that_contradicts_it(load):
     assert options({"mode": "off"}) == ("off", None, None, None)
 
 
-def test_a_profiles_defaults_never_change_or_refuse_what_a_request_may_send(load):
-    draw = random.Random(0)
-    values = {"min_confidence": 0.7, "max_risk": 0.1, "message": "No.", "decide": "early", "sentences": True}
-    values |= {"samples": 4, "task": "choice", "meta": False, "check": True, "calls": "judge"}
-    tried = 0
-    for _ in range(300):
-        defaults, sent = (dict(draw.sample(sorted(values.items()), 3)) for _ in range(2))
+OPTIONS = {
+    "min_confidence": [0.7],
+    "max_risk": [0.1],
+    "message": ["No."],
+    "decide": ["early", "after"],
+    "sentences": [True, False],
+    "samples": [4, 0],
+    "phrasing": ["cautious"],
+    "language": ["es"],
+    "audit": [False],
+    "synthetic": [True],
+    "release": ["base"],
+    "task": ["choice", "chat"],
+    "meta": [False, True],
+    "check": [True, False],
+    "calls": ["judge", "deliver"],
+}
+EACH_OPTION = [{name: value} for name, values in OPTIONS.items() for value in values]
+FURTHER_CHECKS = [{"calls": "judge"}, {"check": True}, {"samples": 4}, {"sentences": True}]
+
+
+def is_valid(options):
+    try:
+        Abstention.model_validate(options)
+    except RequestError:
+        return False
+    return True
+
+
+def may_be_dropped(default, sent):
+    if sent["mode"] == "off" or default in ({"decide": "early"}, {"meta": False}):
+        return True
+    if default.keys() <= {"min_confidence", "max_risk"}:
+        return bool(sent.keys() & {"min_confidence", "max_risk"})
+    if "message" in default:
+        return sent["mode"] in ("flag", "hedge")
+    return "phrasing" in default and sent["mode"] != "hedge"
+
+
+def test_a_request_never_silently_drops_a_profiles_protection(load):
+    assert OPTIONS.keys() == Abstention.model_fields.keys() - {"mode", "profile"}
+    refused = []
+    for default in EACH_OPTION:
+        ((name, value),) = default.items()
+        config = load(f"[profiles.agent]\n{name} = {json.dumps(value)}")
+        for option, mode in itertools.product(EACH_OPTION, get_args(Mode)):
+            sent = option | {"mode": mode}
+            if not is_valid(sent):
+                continue
+            try:
+                found = config.options(sent, ["agent"]).model_dump()
+            except RequestError as error:
+                assert (error.status, error.param) == (400, "abstention.decide")
+                assert f'"early" cannot be combined with {name} = {json.dumps(value)} of the profile' in str(error)
+                refused.append((default, sent))
+                continue
+            assert sent.items() <= found.items() and is_valid(found)
+            if found[name] != value and name not in sent:
+                assert may_be_dropped(default, sent) and not is_valid(default | sent), (default, sent)
+    early = [{"decide": "early", "mode": mode} for mode in ("flag", "abstain")]
+    assert sorted(refused, key=str) == sorted(itertools.product(FURTHER_CHECKS, early), key=str)
+
+
+def test_several_defaults_meet_a_request_as_each_does_alone(load):
+    draw, outcomes = random.Random(0), Counter()
+    for _ in range(400):
+        defaults, sent = (dict(ChainMap(*draw.sample(EACH_OPTION, 4))) for _ in range(2))
         sent["mode"] = draw.choice(["flag", "abstain", "review", "hedge"])
-        try:
-            Abstention.model_validate(defaults), Abstention.model_validate(sent)
-        except RequestError:
+        sent |= draw.choice([{}, {"decide": "early"}])
+        if not (is_valid(defaults) and is_valid(sent)):
             continue
         lines = (f"{name} = {json.dumps(value)}" for name, value in defaults.items())
-        options = load("\n".join(["[profiles.default]", *lines])).options(sent, None)
-        assert sent.items() <= Abstention.model_validate(options.model_dump()).model_dump().items()
-        tried += 1
-    assert tried > 50
+        config = load("\n".join(["[profiles.default]", *lines]))
+        left = [{name: value} for name, value in defaults.items() if name not in sent]
+        clashes = sent.get("decide") == "early" and any(each in FURTHER_CHECKS for each in left)
+        outcomes[clashes] += 1
+        if clashes:
+            with pytest.raises(RequestError, match="of the profile 'default'"):
+                config.options(sent, None)
+        else:
+            kept = ChainMap(*(each for each in left if is_valid(each | sent)))
+            assert config.options(sent, None) == Abstention(**sent, **kept, profile="default")
+    assert outcomes[True] > 5 and outcomes[False] > 50

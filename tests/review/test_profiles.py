@@ -11,6 +11,7 @@ from knowsvc.entrypoints.api.keys import KeyGuard, require_verdict_free
 from knowsvc.errors import KnowsvcError, RequestError
 from knowsvc.settings import Settings
 from tests.support import profiles, servers
+from tests.support.chat import KNOWN, request
 from tests.support.profiles import decide, item_for, post, reply
 from tests.support.reviewing import UNSURE, ask, feedback, get, queued
 from tests.support.webhooks import receiving
@@ -32,6 +33,38 @@ def test_a_request_takes_its_keys_profile_or_one_that_it_may_name(start):
     assert [each.status_code for each in refusals] == [400, 400, 400, 403, 403]
     assert "support" not in refusals[0].text
     assert get(server, "/v1/profiles", "shop")["data"] == [{"id": "sales", "mode": "flag"}]
+
+
+def test_deciding_early_cannot_pass_a_call_that_the_profile_judges(start, tmp_path, monkeypatch):
+    profiles.configure(tmp_path, monkeypatch, '[profiles.default]\nmode = "abstain"\ncalls = "judge"\n')
+    server = start()
+    refusal = ask(server, abstention={"decide": "early"})
+    assert refusal.status_code == 400
+    assert 'decide: "early" cannot be combined with calls = "judge"' in refusal.json()["error"]["message"]
+    assert ask(server, abstention={"decide": "early", "calls": "deliver"}).status_code == 200
+
+
+@pytest.mark.parametrize(
+    "defaults",
+    [
+        'mode = "abstain"\ncalls = "judge"\ncheck = true\nsentences = true\nsamples = 4\nmessage = "No."',
+        'mode = "abstain"\ndecide = "early"',
+        'mode = "hedge"\nphrasing = "cautious"\nmeta = false',
+    ],
+)
+def test_our_own_callers_work_under_a_profiles_defaults(start, knowsvc, tmp_path, monkeypatch, defaults):
+    profiles.configure(tmp_path, monkeypatch, f"[profiles.default]\n{defaults}\n")
+    monkeypatch.setenv("KNOWSVC_API_KEY", "admin-key")
+    server = start()
+    playground = {"mode": "flag", "sentences": True, "synthetic": True}
+    assert "sentences" in reply(server, key="app-key", abstention=playground)["knowledge"]
+    logged = request(KNOWN, response="Paris")
+    for path in ("/v1/replies/score", "/internal/recordings"):
+        assert server.http("POST", path, json=logged).status_code == 200, path
+    assert server.http("POST", "/internal/recordings", json=request(KNOWN, max_tokens=2)).status_code == 200
+    knowsvc("ask", KNOWN, "--url", server.url, "--max-tokens", 2)
+    knowsvc("eval", "starter", "--url", server.url, "--limit", 4, "--max-tokens", 2)
+    knowsvc("demo", "--url", server.url, "--requests", 10, "--max-tokens", 2)
 
 
 def test_a_reviewer_sees_nothing_of_a_profile_that_is_not_theirs(database_url, start):
