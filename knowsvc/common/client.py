@@ -63,6 +63,13 @@ class Client:
     async def feedback(self, completion_id: str, correct: bool) -> Json:
         return await self._call("POST", "v1/feedback", {"completion_id": completion_id, "correct": correct})
 
+    async def open_items(self) -> list[Json]:
+        path = partial(_with_query, "v1/reviews", status="open", profile=await self.profile_name())
+        return await all_pages(lambda limit, after: self._call("GET", path(limit=limit, after=after)))
+
+    async def resolve(self, review_id: str, correct: bool) -> Json:
+        return await self._call("POST", f"v1/reviews/{review_id}/resolve", {"correct": correct})
+
     async def profile_name(self) -> str:
         return self.profile or str((await self._call("GET", "v1/profiles"))["data"][0]["id"])
 
