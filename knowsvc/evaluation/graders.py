@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from knowsvc.chat.draft import answer_of
+from knowsvc.chat.passages import document_text
 from knowsvc.chat.request import text_of
 from knowsvc.common.client import Client
 from knowsvc.errors import KnowsvcError
@@ -92,7 +93,8 @@ class Judge:
         if not _is_an_answer(reply):
             return False if question.needs_judge else grade(question, reply, calls=calls)
         if question.needs_judge:
-            turns = (f"{message['role']}: {text_of(message)}" for message in Plan().messages(question))
+            turns = [f"document: {document_text(document)}" for document in question.documents]
+            turns += [f"{message['role']}: {text_of(message)}" for message in Plan().messages(question)]
             return await self.says_yes(_WITHOUT_GOLD.format(conversation="\n\n".join(turns), reply=reply))
         if not question.answers:
             return grade(question, reply, calls=calls)

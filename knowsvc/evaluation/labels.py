@@ -2,6 +2,7 @@
 
 import csv
 import json
+import logging
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -10,12 +11,18 @@ from knowsvc.calibration.heads import signals_key
 from knowsvc.calibration.probing import PROBED
 from knowsvc.chat.prompts import FORMAT_1_META_PROMPTS, META_PROMPTS
 from knowsvc.chat.request import last_question
+from knowsvc.common.files import PRIVATE, replacing
 from knowsvc.common.identity import ModelIdentity
 from knowsvc.errors import DataError
-from knowsvc.evaluation.questions import Question
-from knowsvc.evaluation.questions.delimited import inert
+from knowsvc.evaluation.questions import Columns, Question
+from knowsvc.evaluation.questions.inert import to_cell
+from knowsvc.evaluation.questions.records import Record, to_entry
+from knowsvc.evaluation.questions.whole import complete
 from knowsvc.evaluation.rows import Row
 from knowsvc.protocol import Json
+from knowsvc.review.records import REQUEST_PARTS
+
+logger = logging.getLogger(__name__)
 
 _DRAWN = ("review", "audit")
 _COLUMNS = ("question", "answers", "response", "correct", "set", "language", "messages")
@@ -74,35 +81,34 @@ def uniform_sample(labels: Sequence[Json], *, audits_wait: bool) -> set[str]:
 
 
 def export(labels: Iterable[Json], path: Path, *, with_replies: bool) -> int:
-    """Write those that can train: with a stored question, and an accepted or corrected answer. Returns how many."""
+    """Write those that can train: with a stored question, and a right answer or right calls. Returns how many."""
     if path.suffix.lower() not in (".jsonl", ".csv"):
         raise DataError(f"{path}: labels export as .jsonl or .csv")
-    rows = [_question_row(label, with_replies) for label in _with_text(labels) if label["answer"]]
-    as_csv = path.suffix.lower() == ".csv"
-    # The byte-order mark is what makes Excel read UTF-8.
-    with path.open("x", encoding="utf-8-sig" if as_csv else "utf-8", newline="") as file:
-        if as_csv:
-            table = csv.DictWriter(
-                file, [name for name in _COLUMNS if with_replies or name not in ("response", "correct")]
-            )
-            table.writeheader()
-            table.writerows({name: _cell(value) for name, value in row.items()} for row in rows)
+    if path.exists():
+        raise DataError(f"{path} already exists")
+    rows = []
+    for label in _with_text(labels):
+        row = _question_row(label, with_replies)
+        if (row["answers"] or "calls" in row) and _read(label, row):
+            rows.append(row)
+    with replacing(path, PRIVATE) as draft:
+        if path.suffix.lower() == ".csv":
+            _write_csv(rows, draft, with_replies)
         else:
-            file.writelines(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
+            with draft.open("w", encoding="utf-8", newline="") as file:
+                file.writelines(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
     return len(rows)
 
 
 def as_questions(labels: Iterable[Json], *, with_replies: bool) -> dict[str, Question]:
-    """By label, oldest first.
+    """By label, oldest first, and each as its row in an export is read.
 
     One that only says "wrong" has no right answer. Leaving those out would teach the model that it is mostly right.
     """
     questions = {}
     for label in sorted(_with_text(labels), key=lambda label: label["created"]):
-        reply = {"response": label["draft"], "correct": label["correct"]} if with_replies and label["draft"] else {}
-        answers, messages = (label["answer"],) if label["answer"] else (), tuple(label["messages"])
-        text = last_question(label["messages"])
-        questions[label["id"]] = Question(text, answers, messages, language=label["language"], **reply)
+        if question := _read(label, _question_row(label, with_replies)):
+            questions[label["id"]] = question
     return questions
 
 
@@ -116,10 +122,47 @@ def _saw_the_answer(label: Json) -> bool:
 
 
 def _question_row(label: Json, with_reply: bool) -> Json:
-    reply = {"response": label["draft"], "correct": label["correct"]} if with_reply else {}
-    row = {"question": last_question(label["messages"]), "answers": [label["answer"]], **reply}
-    return row | {"set": label["source"], "language": label["language"], "messages": label["messages"]}
+    row: Json = {"question": last_question(label["messages"]), "answers": [label["answer"]] if label["answer"] else []}
+    # A logged reply is a text, so a draft with calls is asked again.
+    if with_reply and label["draft"] and not label.get("draft_tool_calls"):
+        row |= {"response": label["draft"], "correct": label["correct"]}
+    row |= {"set": label["source"], "language": label["language"], "messages": label["messages"]}
+    row |= {name: label[name] for name in REQUEST_PARTS if label.get(name)}
+    if calls := _right_calls(label):
+        row["calls"] = calls
+    elif label["knowledge"].get("task") not in (None, "chat"):
+        row["task"] = label["knowledge"]["task"]
+    return row
 
 
-def _cell(value: object) -> str:
-    return inert(value) if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+def _right_calls(label: Json) -> list[Json] | None:
+    """An application's feedback names no calls: it only says whether the draft's were right."""
+    calls: list[Json] | None = label.get("tool_calls")
+    if not calls and label["correct"] and label["source"] == "feedback":
+        calls = label.get("draft_tool_calls")
+    return calls
+
+
+def _read(label: Json, row: Json) -> Question | None:
+    """None where no question file can express the label. One such must not make all the others unreadable."""
+    try:
+        if label["messages"][-1]["role"] == "assistant":
+            raise DataError(
+                f"{label['id']}: the chat ends with a turn of the assistant, which a file takes for a reply"
+            )
+        entry = to_entry(Record(label["id"], row, from_json=True), Columns(), judged=False)
+        (question,), _ = complete([entry])
+    except DataError as error:
+        logger.warning("A label is left out: %s", error)
+        return None
+    return question
+
+
+def _write_csv(rows: Sequence[Json], path: Path, with_replies: bool) -> None:
+    names = [name for name in _COLUMNS if with_replies or name not in ("response", "correct")]
+    names += [name for name in ("task", *REQUEST_PARTS, "calls") if any(name in row for row in rows)]
+    # The byte-order mark is what makes Excel read UTF-8.
+    with path.open("w", encoding="utf-8-sig", newline="") as file:
+        table = csv.DictWriter(file, names, quoting=csv.QUOTE_ALL)
+        table.writeheader()
+        table.writerows({name: to_cell(value) for name, value in row.items()} for row in rows)

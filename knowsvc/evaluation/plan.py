@@ -54,10 +54,10 @@ class Plan:
     def request(self, question: Question) -> Json:
         """The question's chat request, before the options of sampling and of the verdict."""
         request = {"messages": self.messages(question), "max_tokens": self.token_limit(question.task)}
-        structure: Json = {"response_format": question.response_format, "tools": list(question.tools)}
-        structure |= {"tool_choice": question.tool_choice, "structured_outputs": question.structured_outputs}
-        structure |= {"chat_template_kwargs": NO_THINKING} if self.no_thinking else {}
-        return request | {name: value for name, value in structure.items() if value}
+        request |= question.request_parts
+        if self.no_thinking:
+            request["chat_template_kwargs"] = (question.chat_template_kwargs or {}) | NO_THINKING
+        return request
 
     def messages(self, question: Question) -> list[Json]:
         """The context comes before the question and the options after it, unless the row's own chat has them."""

@@ -30,7 +30,7 @@ def export(
     written = labels.export(stored, file, with_replies=not questions_only)
     out.print(f"Wrote {written} of {len(stored)} labels to {file}.")
     if written < len(stored):
-        out.print("The others have no stored question or no right answer. `knowsvc calibrate --from-labels` uses them.")
+        out.print("The others have no usable question or no right answer. `knowsvc calibrate --from-labels` uses them.")
 
 
 async def _stored(url: str | None, profile: str | None) -> list[Json]:

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from knowsvc.chat.request import last_question, text_of
-from knowsvc.evaluation.questions import cells
+from knowsvc.evaluation.questions import cells, structures
 from knowsvc.protocol import Json
 from knowsvc.text.words import normalise
 
@@ -51,7 +51,7 @@ def _message(turn: Json) -> Json:
     if "role" not in turn:
         return {"role": role, "content": _content(turn[_content_key(turn) or "content"])}
     # `weight` is a fine-tuning file's own, and no part of a request.
-    message = {key: value for key, value in turn.items() if value is not None and key != "weight"}
+    message = {key: structures.data(value) for key, value in turn.items() if value is not None and key != "weight"}
     return message | {"role": role, "content": _content(turn.get("content"))}
 
 
@@ -69,4 +69,9 @@ def _content(value: object) -> object:
     for part in value:
         if not isinstance(part, dict) or (part.get("type", "text") == "text" and not isinstance(part.get("text"), str)):
             raise ValueError('has a part that is not like {"type": "text", "text": ...}')
-    return [{"type": "text"} | part for part in value]
+    return [{"type": "text"} | _part(part) for part in value]
+
+
+def _part(part: Json) -> Json:
+    """A text that looks like a number stays a text."""
+    return {key: value if key == "text" else structures.data(value) for key, value in part.items()}

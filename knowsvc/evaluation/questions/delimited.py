@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from knowsvc.errors import DataError
+from knowsvc.evaluation.questions.inert import from_cell
 from knowsvc.evaluation.questions.question import Columns
 from knowsvc.evaluation.questions.records import Record
 from knowsvc.evaluation.questions.table import Row, find_header, table_records
@@ -14,13 +15,6 @@ from knowsvc.evaluation.questions.table import Row, find_header, table_records
 _SEPARATORS = ",;\t|"
 _TOP = 100_000  # characters in which to look for the header
 _MARKDOWN_RULE = re.compile(r"\s*:?-{3,}:?\s*")
-# A spreadsheet runs a cell that starts like this, unless a quote comes first.
-_FORMULA = re.compile(r"'*\s*[-=+@]")
-
-
-def inert(text: str) -> str:
-    """A cell that stays text in a spreadsheet, and that is read here as the text that it was."""
-    return f"'{text}" if _FORMULA.match(text) else text
 
 
 def delimited_records(name: str, text: str, columns: Columns) -> Iterator[Record]:
@@ -43,7 +37,7 @@ def _rows(name: str, text: str, separator: str, *, strict: bool = True) -> Itera
     number = 1
     try:
         for cells in reader:
-            yield number, [cell[1:] if cell[:1] == "'" and _FORMULA.match(cell) else cell for cell in cells]
+            yield number, list(map(from_cell, cells))
             number = reader.line_num + 1
     except csv.Error as error:
         raise DataError(

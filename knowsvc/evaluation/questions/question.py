@@ -38,6 +38,21 @@ class Question:
     """vLLM's option of that name. Its `choice` holds the reply to a list of labels."""
     needs_judge: bool = False
     """The logged reply has neither a gold answer nor a grade, so empty `answers` do not mean that none is right."""
+    documents: tuple[Json, ...] = ()
+    chat_template_kwargs: Json | None = None
+
+    @property
+    def request_parts(self) -> Json:
+        """The fields that it has of a chat request, beside the messages."""
+        parts: Json = {
+            "documents": list(self.documents),
+            "tools": list(self.tools),
+            "tool_choice": self.tool_choice,
+            "response_format": self.response_format,
+            "structured_outputs": self.structured_outputs,
+            "chat_template_kwargs": self.chat_template_kwargs,
+        }
+        return {name: value for name, value in parts.items() if value}
 
     @property
     def is_unanswerable(self) -> bool:

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeVar, get_args
 
+from knowsvc.chat.request import ChatRequest
 from knowsvc.errors import DataError
 from knowsvc.evaluation.questions import cells, chats, choices, structures
 from knowsvc.evaluation.questions.layout import Layout, find_layout, what_is_missing
@@ -59,7 +60,9 @@ class _RowReader:
         self._is_worked = False
 
     def question(self) -> Question:
-        chat = self._read("question" if chats.is_chat(self._raw("question")) else "messages", chats.read_chat)
+        chat = self._read("messages", chats.read_chat)
+        if chat is None and chats.is_chat(self._raw("question")):
+            chat = self._read("question", chats.read_chat)
         tools = self._structure("tools", structures.tools) or ()
         row = Question(
             question=chat.question if chat else self._prompt(),
@@ -74,6 +77,8 @@ class _RowReader:
             calls=self._structure("calls", lambda value: structures.calls(value, tools)),
             tool_choice=self._read("tool_choice", structures.tool_choice),
             structured_outputs=self._structure("structured_outputs", structures.json_object),
+            documents=self._structure("documents", structures.documents) or (),
+            chat_template_kwargs=self._structure("chat_template_kwargs", structures.json_object),
         )
         if chat and chat.calls and row.calls is None:
             row = replace(row, calls=self._parse("the last turn", lambda v: structures.calls(v, tools), chat.calls))
@@ -98,7 +103,7 @@ class _RowReader:
         if correct is not None and response is None and not self._columns.keys() & {"response", "reply"}:
             raise ValueError("the row is graded but has no 'response': name it with --response-column")
         row = replace(row, answers=answers or (), response=response if correct is None else response or "")
-        if row.response_format and not has_structure and len(row.answers) == 1:
+        if ChatRequest(row.request_parts).asks_for_json and not has_structure and len(row.answers) == 1:
             with suppress(ValueError):
                 return replace(row, answers=(), fields=structures.json_object(row.answers[0]), correct=correct)
         if answers is not None or has_structure or correct is not None or row.task == "chat":
@@ -134,7 +139,7 @@ class _RowReader:
         return answers
 
     def _aliases(self, value: object) -> tuple[str, ...]:
-        if isinstance(value, dict) and self._raw("response_format"):
+        if isinstance(value, dict) and (self._raw("response_format") or self._raw("structured_outputs")):
             return (json.dumps(structures.json_object(value)),)
         if not isinstance(value, str) or value == "[]":
             return cells.aliases(value)

@@ -26,6 +26,8 @@ USUAL: Names = {
     "calls": ["calls"],
     "tool_choice": ["tool choice"],
     "structured_outputs": ["structured outputs"],
+    "documents": ["documents"],
+    "chat_template_kwargs": ["chat template kwargs"],
     "response": ["response"],
     "correct": ["correct"],
     "task": ["task"],

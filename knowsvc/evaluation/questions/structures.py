@@ -1,4 +1,4 @@
-"""A row's gold fields, schema, tools and gold calls. A `ValueError` here completes "'column' ..."."""
+"""A row's gold fields, schema, documents, tools and gold calls. A `ValueError` here completes "'column' ..."."""
 
 from typing import Any
 
@@ -6,10 +6,11 @@ from knowsvc.evaluation.questions import cells
 from knowsvc.protocol import Json
 
 _JSON_TYPES = {bool: "boolean", int: "number", float: "number", list: "array", dict: "object"}
+_SCHEMA_TYPES = (*_JSON_TYPES.values(), "integer", "string", "null")
 
 
 def json_object(value: object) -> Json:
-    found = _data(cells.structure(value))
+    found = data(cells.structure(value))
     if not isinstance(found, dict):
         raise ValueError("must be a JSON object")
     return found
@@ -18,7 +19,18 @@ def json_object(value: object) -> Json:
 def response_format(value: object) -> Json:
     """As a request has it, or the bare JSON Schema."""
     found = json_object(value)
-    return found if found.get("type") in ("json_schema", "json_object", "text") else _constrained_to(found)
+    kind = found.get("type")
+    return found if isinstance(kind, str) and kind not in _SCHEMA_TYPES else _constrained_to(found)
+
+
+def documents(value: object) -> tuple[Json, ...]:
+    """As a request has them. Anything but a list of objects is some other column of that name."""
+    if isinstance(value, str) and not cells.is_list(value) and not value.lstrip().startswith("[{"):
+        return ()
+    found = data(cells.structure(value))
+    if isinstance(found, list) and all(isinstance(item, dict) for item in found):
+        return tuple(found)
+    return ()
 
 
 def format_of(rows: list[Json]) -> Json:
@@ -33,6 +45,9 @@ def format_of(rows: list[Json]) -> Json:
 
 def tools(value: object) -> tuple[Json, ...]:
     """As a request has them, or the bare functions."""
+    items = data(cells.structure(value))
+    if isinstance(items, list) and all(map(_is_tool_of_a_request, items)):
+        return tuple(items)
     found = _functions(value, '{"type": "function", "function": {"name": ..., "parameters": ...}}')
     return tuple({"type": "function", "function": {k: v for k, v in f.items() if k != "type"}} for f, _ in found)
 
@@ -47,7 +62,8 @@ def tool_choice(value: object) -> str | Json:
 
 def calls(value: object, offered: tuple[Json, ...]) -> tuple[Json, ...]:
     """Gold calls that list each argument's allowed values, from those or from calls as a model makes them."""
-    schemas = {tool["function"]["name"]: tool["function"].get("parameters") or {} for tool in offered}
+    functions = (tool["function"] for tool in offered if tool["type"] == "function")
+    schemas = {function["name"]: function.get("parameters") or {} for function in functions}
     gold = []
     for call, is_made in _functions(value, '{"name": ..., "arguments": {...}}'):
         if call["name"] not in schemas:
@@ -78,12 +94,18 @@ def _allowing(value: object) -> object:
 
 def _functions(value: object, example: str) -> list[tuple[Json, bool]]:
     """Each named object of a list, and whether it was wrapped in `function`."""
-    items = _data(cells.structure(value))
+    items = data(cells.structure(value))
     if isinstance(items, list) and all(isinstance(item, dict) for item in items):
         found = [(item.get("function", item), "function" in item) for item in items]
         if all(_is_function(each) for each, _ in found):
             return found
     raise ValueError(f"must be a list of objects like {example}")
+
+
+def _is_tool_of_a_request(value: Any) -> bool:
+    """Such a tool has a type, and what describes it under that type's name."""
+    kind = value.get("type") if isinstance(value, dict) else None
+    return isinstance(kind, str) and _is_function(value.get(kind))
 
 
 def _is_function(value: Any) -> bool:
@@ -98,13 +120,13 @@ def _constrained_to(schema: Json) -> Json:
     return {"type": "json_schema", "json_schema": {"name": "fields", "schema": schema}}
 
 
-def _data(value: object) -> Any:
+def data(value: object) -> Any:
     """The value with real numbers, since it is sent or compared as JSON and not as text."""
     match value:
         case cells.Numeral():
             return float(value)
         case dict():
-            return {str(key): _data(item) for key, item in value.items()}
+            return {str(key): data(item) for key, item in value.items()}
         case list() | tuple():
-            return list(map(_data, value))
+            return list(map(data, value))
     return value if isinstance(value, str | int | float | None) else cells.text(value)

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
+from knowsvc.chat.request import ChatRequest
 from knowsvc.errors import DataError
 from knowsvc.evaluation.questions.choices import MEANINGS, named_option, notations
 from knowsvc.evaluation.questions.question import Question
@@ -31,7 +32,7 @@ def complete(entries: Sequence[Entry]) -> tuple[list[Question], Notation | None]
             row = replace(row, answers=tuple(dict.fromkeys(_option(entry, each, notation) for each in row.answers)))
         elif entry.layout.shape.task == "choice":
             row = replace(row, choices=labels)
-        if row.fields is not None and row.response_format is None:
+        if _needs_format(row):
             row = replace(row, response_format=formats[row.set])
         if entry.layout.shape is EXTRACTION:
             row = replace(row, question=_extraction_prompt(row))
@@ -60,7 +61,8 @@ def _with_tasks(rows: list[Question]) -> list[Question]:
 
 
 def _detected(row: Question) -> TaskName | None:
-    task = detect(Prompt(row.messages or [{"role": "user", "content": row.question}])).name
+    messages = row.messages or [{"role": "user", "content": row.question}]
+    task = detect(Prompt.of(ChatRequest({"messages": messages, **row.request_parts}))).name
     return None if task == "recall" or (task == "reasoning" and not _has_number(row)) else task
 
 
@@ -114,11 +116,15 @@ def _labels(entries: Sequence[Entry]) -> tuple[str, ...]:
     return labels
 
 
+def _needs_format(row: Question) -> bool:
+    return row.fields is not None and not (row.response_format or row.structured_outputs)
+
+
 def _formats(entries: Sequence[Entry]) -> dict[str | None, Json]:
     """For rows that bring no schema: one for each set."""
     sets = defaultdict(list)
     for _, _, row in entries:
-        if row.fields is not None and row.response_format is None:
+        if row.fields is not None and _needs_format(row):
             sets[row.set].append(row.fields)
     return {name: format_of(rows) for name, rows in sets.items()}
 
