@@ -12,7 +12,7 @@ from knowsvc.evaluation.grading import matches_alias
 from knowsvc.evaluation.grading.calls import grade_arguments
 from knowsvc.evaluation.grading.fields import grade_at, grade_fields
 from knowsvc.evaluation.questions import Question
-from knowsvc.evaluation.rows import ClaimSignals, FieldRow, Row
+from knowsvc.evaluation.rows import VERDICT_REASONS, ClaimSignals, FieldRow, Row, may_pass
 from knowsvc.protocol import Abstention, Json, Language
 from knowsvc.signals import offered, states
 from knowsvc.signals.base import Claim, Offer, read
@@ -42,6 +42,7 @@ class Answer:
         """Its signals are read anew, so that a fit has them all, whichever the serving head read."""
         evidence, knowledge = recorded.evidence, recorded.knowledge
         draft, fields = evidence.draft, Json(task=evidence.task.name, meta_prompt=recorded.meta_prompt)
+        fields["pass_failure"] = pass_failure(recorded)
         if knowledge.fields:
             fields["fields"] = _leaves(recorded)
         elif not (draft.is_empty or draft.calls or evidence.task.name == "fields"):
@@ -51,6 +52,14 @@ class Answer:
 
     async def grade(self, question: Question, grader: Grader) -> bool | None:
         return await grader.grade(question, self.text, calls=self.calls, cut_off=self.cut_off)
+
+
+def pass_failure(recorded: RecordedAnswer) -> str | None:
+    """Why one of its passes failed, if that may go right another time."""
+    for result in recorded.evidence.passes.values():
+        if may_pass(result.failure):
+            return result.failure
+    return None
 
 
 def _read(claim: Claim, recorded: RecordedAnswer) -> ClaimSignals:
@@ -92,9 +101,11 @@ async def to_row(key: str, question: Question, language: Language, answer: Answe
     fields = {name: knowledge[name] for name in ("confidence", "calibrated", "reason", "release", "signals")}
     fields |= {"task": scored_as or question.task or "recall"} | answer.for_fitting
     fields["fields"] = _graded_fields(question, answer)
-    correct = await answer.grade(question, grader) if question.correct is None else question.correct
-    if question.calls is not None and fields["task"] != "fields":
-        correct = None  # The reply is a text, and gold calls cannot say whether that is true.
+    # Gold calls cannot say whether a text is true.
+    is_gradable = question.calls is None or fields["task"] == "fields"
+    correct = question.correct
+    if correct is None and is_gradable and knowledge["reason"] in VERDICT_REASONS:
+        correct = await answer.grade(question, grader)
     return Row(
         key=key,
         question=question.question,

@@ -4,7 +4,7 @@ import json
 from dataclasses import asdict
 from pathlib import Path
 
-from knowsvc.chat.draft import answer_of
+from knowsvc.chat.draft import Draft
 from knowsvc.chat.prompts import with_suffix
 from knowsvc.chat.request import ChatRequest
 from knowsvc.common.client import Client
@@ -12,12 +12,12 @@ from knowsvc.common.identity import digest
 from knowsvc.core.recording import RecordedAnswer
 from knowsvc.errors import KnowsvcError
 from knowsvc.evaluation.agreement import Agreement, Overlap, beliefs
-from knowsvc.evaluation.answers import Answer, to_row
+from knowsvc.evaluation.answers import Answer, pass_failure, to_row
 from knowsvc.evaluation.graders import Grader
 from knowsvc.evaluation.plan import Plan
 from knowsvc.evaluation.questions import Question
 from knowsvc.evaluation.recording import Recording
-from knowsvc.evaluation.rows import Belief, Row
+from knowsvc.evaluation.rows import TOO_LONG, Belief, Row, may_pass
 from knowsvc.protocol import Json, Language
 from knowsvc.signals.samples import SAMPLING
 from knowsvc.tasks import Prompt, detect
@@ -45,6 +45,8 @@ def question_key(question: Question) -> str:
         question.calls,
     ]
     structure += filter(None, [question.tool_choice, question.structured_outputs])
+    if question.documents or question.chat_template_kwargs:
+        structure += [question.documents, question.chat_template_kwargs]
     return digest(json.dumps(parts + structure if any(structure) else parts))
 
 
@@ -54,7 +56,7 @@ class Asker:
     def __init__(
         self, client: Client, plan: Plan, grader: Grader, agreement: Agreement | None = None, record: Path | None = None
     ) -> None:
-        """With `record`, each answer is kept in the recording in that folder, and none there is asked again."""
+        """With `record`, each answer is kept in the recording in that folder, and asked again only if it failed."""
         self.records_to = record
         self._recording: Recording | None = None
         self._agreement = agreement or Overlap()
@@ -94,12 +96,14 @@ class Asker:
             if error.code != "context_length_exceeded":
                 raise KnowsvcError(f"{error} (while asking {question.question[:60]!r})", code=error.code) from error
             knowledge: Json = {"confidence": None, "knows": False, "calibrated": False, "signals": {}}
-            answer = Answer(question.response or "", knowledge | {"reason": "prompt_too_long", "release": release})
+            answer = Answer(question.response or "", knowledge | {"reason": TOO_LONG, "release": release})
         return (await to_row(key, question, language, answer, self._grader)).model_copy(update=controls)
 
     async def _answer(self, question: Question, key: str, request: Json) -> Answer:
         if self._recording and key in self._recording.questions:
-            return Answer.recorded(self._recording[key])
+            earlier = self._recording[key]
+            if not (may_pass(earlier.knowledge.reason) or pass_failure(earlier)):
+                return Answer.recorded(earlier)
         if self._plan.states:
             logged = {} if question.response is None else {"response": question.response}
             recorded = RecordedAnswer.from_wire(await self._client.record(request | logged))
@@ -115,7 +119,7 @@ class Asker:
         messages = self._plan.messages(question)
         drawing = SAMPLING | {"n": self._plan.belief_samples, "seed": _seed(messages) + 1}
         choices = (await self._client.complete(self._request(question, {"mode": "off"}) | drawing))["choices"]
-        return [(answer_of(each["message"]["content"] or ""), each["finish_reason"] == "length") for each in choices]
+        return [(draft.answer, draft.cut_off) for draft in map(Draft.of, choices)]
 
     async def _beliefs(self, question: Question, sentences: list[Json]) -> list[Belief]:
         if not (scored := [each for each in sentences if each["confidence"] is not None]):

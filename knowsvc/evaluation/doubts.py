@@ -49,7 +49,6 @@ _OWN_GRADES: _Cause = (lambda q, _: q.correct is not None, "the grades are the f
 _WHY_WRONG: tuple[_Cause, ...] = (
     _OWN_GRADES,
     (lambda q, _: q.is_unanswerable, "the rows have no gold answer, so they count as unanswerable"),
-    (lambda _, r: r.reason == "prompt_too_long", "the prompts do not fit the model's context"),
     (lambda q, r: q.calls and r.answer, "the model answers in text. Check that the server parses its tool calls"),
     (lambda q, r: not (r.answer or q.tools), "the replies are empty. A model that reasons needs more --max-tokens"),
     (_is_a_bare_mark, "the gold answers name options that the model never saw. Give them in a 'choices' column"),

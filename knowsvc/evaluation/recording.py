@@ -2,6 +2,7 @@
 
 `recording.json` has the format and the facts of the run. `answers.jsonl` has a line for each answer, and `states/` a
 safetensors file. A line is written after its file, so whatever a kill leaves is either whole or asked again.
+An answer that failed is asked again too, and of two lines with one key the later counts.
 """
 
 import json
@@ -14,7 +15,7 @@ from pydantic import TypeAdapter
 from pydantic_core import from_json, to_json
 from safetensors import SafetensorError
 
-from knowsvc.common.files import replacing
+from knowsvc.common.files import PRIVATE, append_line, draft_of, open_lines, replacing
 from knowsvc.core.recording import Origin, RecordedAnswer
 from knowsvc.errors import DataError
 from knowsvc.evaluation.questions import Question
@@ -38,17 +39,17 @@ class Recording:
         if version != FORMAT:
             raise DataError(f"{folder} has format {version}, and this knowsvc reads {FORMAT}: upgrade it")
         self.questions: dict[str, Question] = {}
-        # Where each answer's line starts, and where the last whole line ends.
+        # Where each answer's line starts.
         self._offsets: dict[str, int] = {}
-        self._end = 0
+        end = 0
         for number, line in enumerate(self._whole_lines(), 1):
             try:
                 fields = from_json(line)
                 self.questions[fields["key"]] = _QUESTION.validate_python(fields["question"])
             except (ValueError, LookupError, TypeError):
                 raise DataError(f"{folder / _ANSWERS}, line {number} is damaged: delete it, to ask it again") from None
-            self._offsets[fields["key"]] = self._end
-            self._end += len(line)
+            self._offsets[fields["key"]] = end
+            end += len(line)
 
     @staticmethod
     def is_at(path: str | Path) -> bool:
@@ -58,7 +59,7 @@ class Recording:
     def resume(cls, folder: Path, facts: Json) -> Self:
         """The recording in the folder, or a new one. One model and one way of asking must have made all of it."""
         if not cls.is_at(folder):
-            if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+            if folder.exists() and not _is_unused(folder):
                 raise DataError(f"{folder} already exists, and is neither a recording nor an empty folder")
             folder.mkdir(parents=True, exist_ok=True)
             with replacing(folder / _FACTS) as draft:
@@ -70,8 +71,7 @@ class Recording:
                     f"{folder} was recorded with {name} {stored}, not {facts.get(name)}: give another folder"
                 )
         (folder / _STATES).mkdir(exist_ok=True)
-        with (folder / _ANSWERS).open("ab") as file:
-            file.truncate(recording._end)
+        open_lines(folder / _ANSWERS)
         return recording
 
     @property
@@ -91,12 +91,12 @@ class Recording:
 
     def add(self, key: str, question: Question, answer: RecordedAnswer) -> None:
         fields, tensors = answer.dump()
-        self._states_of(key).write_bytes(tensors)
-        line = to_json({"key": key, "question": asdict(question), **fields}, inf_nan_mode="null") + b"\n"
-        with (self.folder / _ANSWERS).open("ab") as file:
-            file.write(line)
-        self.questions[key], self._offsets[key] = question, self._end
-        self._end += len(line)
+        with replacing(self._states_of(key), PRIVATE) as draft:
+            draft.write_bytes(tensors)
+        line = to_json({"key": key, "question": asdict(question), **fields}, inf_nan_mode="null")
+        offset = (self.folder / _ANSWERS).stat().st_size
+        append_line(self.folder / _ANSWERS, line)
+        self.questions[key], self._offsets[key] = question, offset
 
     def _states_of(self, key: str) -> Path:
         return self.folder / _STATES / f"{Path(key).name}.safetensors"
@@ -105,3 +105,9 @@ class Recording:
         if (self.folder / _ANSWERS).exists():
             with (self.folder / _ANSWERS).open("rb") as file:
                 yield from (line for line in file if line.endswith(b"\n"))
+
+
+def _is_unused(folder: Path) -> bool:
+    """It is empty, but for what a killed first write leaves. Version 0.2.0 named that `recording.tmp`."""
+    drafts = {draft_of(folder / _FACTS), folder / "recording.tmp"}
+    return folder.is_dir() and drafts.issuperset(folder.iterdir())

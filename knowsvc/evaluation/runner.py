@@ -4,6 +4,7 @@ import asyncio
 import json
 from collections import Counter
 from collections.abc import Callable, Coroutine, Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -11,6 +12,7 @@ from pydantic import ValidationError
 
 from knowsvc import __version__
 from knowsvc.chat.prompts import META_PROMPTS
+from knowsvc.common.files import append_line, open_lines
 from knowsvc.common.identity import digest
 from knowsvc.errors import DataError, KnowsvcError
 from knowsvc.evaluation.asking import Asker, question_key
@@ -46,17 +48,16 @@ async def ask_all(
         on_row(row)
     waiting = (key for key in keyed if key not in rows)
 
-    with journal.open("a", encoding="utf-8", buffering=1) as file:
+    async def work() -> None:
+        for key in waiting:
+            row = rows[key] = await asker.ask(keyed[key], key, release)
+            if row.release != release:
+                raise KnowsvcError(f"Release {row.release} replaced {release} during the run: run it again")
+            if row.is_kept and not asker.records_to:
+                append_line(journal, row.model_dump_json(exclude_defaults=True).encode())
+            on_row(row)
 
-        async def work() -> None:
-            for key in waiting:
-                row = rows[key] = await asker.ask(keyed[key], key, release)
-                if row.release != release:
-                    raise KnowsvcError(f"Release {row.release} replaced {release} during the run: run it again")
-                file.write("" if asker.records_to else row.model_dump_json(exclude_defaults=True) + "\n")
-                on_row(row)
-
-        await together(work() for _ in range(concurrency))
+    await together(work() for _ in range(concurrency))
     return [rows[key] for key in keyed], about
 
 
@@ -89,9 +90,12 @@ def row_keys(questions: Iterable[Question]) -> Iterator[str]:
 
 
 def _recover(journal: Path) -> list[Row]:
+    """The saved rows that need no asking again. A damaged line only costs its question another request."""
     journal.parent.mkdir(parents=True, exist_ok=True)
-    with journal.open("a+b") as file:
-        file.seek(0)
-        # A kill can leave half a line, and that question is asked again.
-        file.truncate(sum(len(line) for line in file if line.endswith(b"\n")))
-    return list(read_rows(journal))
+    open_lines(journal)
+    rows = []
+    with journal.open("rb") as file:
+        for line in file:
+            with suppress(ValidationError):
+                rows.append(Row.model_validate_json(line))
+    return [row for row in rows if row.is_kept]

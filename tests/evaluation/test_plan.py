@@ -1,7 +1,12 @@
+import csv
+import json
+
 import pytest
 
+from knowsvc.evaluation.asking import question_key
 from knowsvc.evaluation.plan import Plan
-from knowsvc.evaluation.questions import Question
+from knowsvc.evaluation.questions import Question, load_questions
+from knowsvc.review.records import REQUEST_PARTS
 
 SYSTEM, USER = {"role": "system", "content": "Be brief."}, {"role": "user", "content": "Q?"}
 
@@ -35,3 +40,39 @@ def test_a_context_reaches_a_chat_once():
         {"role": "user", "content": "C.\n\nQ?\n\nGo."},
     ]
     assert Plan().messages(Question("Q?", messages=(SYSTEM, USER), context="Be brief.")) == [SYSTEM, USER]
+
+
+@pytest.mark.parametrize("suffix", ["jsonl", "csv"])
+def test_every_part_of_a_request_goes_from_a_file_to_the_request_and_the_key(tmp_path, suffix):
+    parts = {
+        "documents": [{"text": "The fee is 5 euros."}],
+        "tools": [{"type": "function", "function": {"name": "pay"}}],
+        "tool_choice": {"type": "function", "function": {"name": "pay"}},
+        "response_format": {"type": "json_object"},
+        "structured_outputs": {"choice": ["low", "high"]},
+        "chat_template_kwargs": {"enable_thinking": True, "budget": 0.5},
+    }
+    assert parts.keys() >= set(REQUEST_PARTS)
+    rows = [{"question": "Why?", "answers": ["low"], name: part} for name, part in parts.items()]
+    with (path := tmp_path / f"rows.{suffix}").open("w", newline="") as file:
+        if suffix == "csv":
+            table = csv.DictWriter(file, ["question", "answers", *parts])
+            table.writeheader()
+            for row in rows:
+                table.writerow({name: json.dumps(cell) for name, cell in row.items()} | {"question": "Why?"})
+        else:
+            file.writelines(json.dumps(row) + "\n" for row in rows)
+
+    questions = load_questions(str(path))
+    for question, (name, part) in zip(questions, parts.items(), strict=True):
+        request = Plan(max_tokens=9).request(question)
+        assert request == {"messages": [{"role": "user", "content": "Why?"}], "max_tokens": 9, name: part}
+    assert [question.task for question in questions] == ["grounded", None, None, "fields", "choice", None]
+    assert len(set(map(question_key, [*questions, Question("Why?", ("low",))]))) == len(parts) + 1
+    unthinking = Plan(no_thinking=True).request(questions[-1])["chat_template_kwargs"]
+    assert unthinking == {"enable_thinking": False, "thinking": False, "budget": 0.5}
+
+
+def test_a_column_of_other_documents_is_not_sent(tmp_path):
+    (path := tmp_path / "rows.csv").write_text("question,answer,documents\nWhy?,So,\"['a.pdf']\"\nHow?,So,[1] Smith\n")
+    assert [question.documents for question in load_questions(str(path))] == [(), ()]

@@ -1,6 +1,7 @@
 """A server that calibrates its own model."""
 
 import asyncio
+import json
 import logging
 import time
 from contextlib import asynccontextmanager, suppress
@@ -10,13 +11,14 @@ import pytest
 
 from knowsvc.core.service import Service
 from knowsvc.entrypoints.api.app import create_app
-from knowsvc.errors import RequestError
+from knowsvc.errors import EngineError, KnowsvcError, RequestError
 from knowsvc.evaluation import fitting, suite
 from knowsvc.evaluation.unattended.job import SelfCalibration
 from knowsvc.evaluation.unattended.pacing import Pace, Traffic
-from knowsvc.releases.format import SeenQuestions
+from knowsvc.releases.format import EVALUATION, SeenQuestions
 from knowsvc.settings import Settings
 from tests.support.chat import request
+from tests.support.full_disk import room_for
 from tests.support.rows import simulated_rows
 from tests.support.scripted import ScriptedEngine
 
@@ -39,6 +41,20 @@ class Stalling(ScriptedEngine):
         if body.get("tools"):
             raise RequestError("No tools")
         return await super().complete(body)
+
+
+class Failing(Stalling):
+    """An engine that fails its next so many meta passes, and each one that `always` picks."""
+
+    def __init__(self):
+        super().__init__(answers=None)
+        self.failures, self.always = 0, None
+
+    async def score_next(self, request, groups):
+        self.failures -= 1
+        if self.failures >= 0 or (self.always and self.always(request)):
+            raise EngineError("The upstream server is busy")
+        return await super().score_next(request, groups)
 
 
 @pytest.fixture(autouse=True)
@@ -100,6 +116,57 @@ async def test_one_replica_does_it_and_another_goes_on_where_that_one_stopped():
     assert 0 < engine.asked <= SIZE - 20 and second.releases.active.calibration.from_suite
     await first.releases.follow()
     assert first.releases.active.id == second.releases.active.id
+
+
+@pytest.mark.parametrize("failures", [1, 10_000])
+async def test_failed_questions_are_asked_again_before_anything_is_fitted(failures):
+    service, job = await started(engine := Failing())
+    engine.failures = failures
+    with pytest.raises(KnowsvcError, match="meta_pass_failed"):
+        await job.step()
+    assert service.releases.registry.manifests() == [] and service.calibrating < 1
+
+    engine.failures = 0
+    await job.step()
+    assert service.releases.active.calibration.from_suite
+    release = service.releases.registry.open(service.releases.active.id)
+    assert json.loads((release.folder / EVALUATION).read_text())["failed"] == {}
+
+
+async def test_an_engine_that_goes_on_failing_is_asked_ever_less_often():
+    service, job = await started(engine := Failing())
+    engine.failures, tries = 10_000, []
+    for step in range(20):
+        try:
+            await job.step()
+        except KnowsvcError:
+            tries.append(step)
+    assert (tries, service.releases.active.id) == ([0, 1, 3, 7, 15], "base")
+
+
+async def test_a_question_that_always_fails_does_not_hold_it_up_for_ever(caplog):
+    seen = []
+
+    def is_the_first(request):
+        seen.append(request["messages"])
+        return request["messages"] == seen[0]
+
+    service, job = await started(engine := Failing())
+    engine.always = is_the_first
+    for _ in range(8):
+        with suppress(KnowsvcError):
+            await job.step()
+    assert service.releases.active.calibration.from_suite and seen.count(seen[0]) == 4
+    assert "although 1 of" in caplog.text
+
+
+@pytest.mark.parametrize("room", [2, 5_000])
+async def test_it_goes_on_after_a_full_disk(room):
+    service, job = await started(Stalling())
+    with pytest.raises(OSError, match="self-calibration"), room_for(room):
+        await job.step()
+    await job.step()
+    assert service.releases.active.calibration.from_suite
 
 
 async def test_a_rollback_from_it_stands():

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, nullcontext
 from itertools import count
 from pathlib import Path
@@ -11,7 +11,7 @@ from knowsvc.chat.prompts import NO_THINKING
 from knowsvc.common.client import Client, remote
 from knowsvc.entrypoints.cli.console import notes
 from knowsvc.entrypoints.cli.progress import phase
-from knowsvc.entrypoints.cli.reading import warn_of_doubts
+from knowsvc.entrypoints.cli.reading import tell_left_out, warn_of_doubts
 from knowsvc.entrypoints.connecting import connect
 from knowsvc.errors import KnowsvcError
 from knowsvc.evaluation.agreement import ENTAILMENT_MODEL, Agreement, Entailment, Judged, Overlap
@@ -22,7 +22,7 @@ from knowsvc.evaluation.questions import Question
 from knowsvc.evaluation.report.labels import excerpt
 from knowsvc.evaluation.rows import Row
 from knowsvc.evaluation.runner import ask_all, together
-from knowsvc.evaluation.suite.asking import REFUSED, Suite, ask_suite
+from knowsvc.evaluation.suite.asking import Suite, ask_suite
 from knowsvc.protocol import Json
 from knowsvc.settings import Settings
 
@@ -109,35 +109,24 @@ async def questions_from(
 
 
 async def ask_with_progress(
-    asker: Asker,
-    questions: Sequence[Question] | Suite,
-    journals: Path,
-    concurrency: int,
-    on_row: Callable[[Row], object] = lambda row: None,
+    asker: Asker, questions: Sequence[Question] | Suite, journals: Path, concurrency: int
 ) -> tuple[list[Row], Json]:
-    total, done, ungraded, grades = len(questions), 0, 0, Counter[bool | None]()
-    refused = Counter[str]()
-    with phase("Asking", total) as show:
+    done, grades = list[Row](), Counter[bool | None]()
+    with phase("Asking", len(questions)) as show:
 
         def tally(row: Row) -> None:
-            nonlocal done, ungraded
-            done += 1
-            ungraded += row.correct is None and row.task != "chat" and row.reason != REFUSED
-            refused.update([row.task] * (row.reason == REFUSED))
+            done.append(row)
             grades[row.correct] += 1
-            show(done, f"{grades[True] / max(done - grades[None], 1):.0%} right")
-            on_row(row)
+            show(len(done), f"{grades[True] / max(len(done) - grades[None], 1):.0%} right")
 
         try:
             if isinstance(questions, Suite):
                 return await ask_suite(asker, questions, journals, concurrency=concurrency, on_row=tally)
             rows, about = await ask_all(asker, questions, journals, concurrency=concurrency, on_row=tally)
         finally:
-            if ungraded:
-                notes.print(f"{ungraded} of {done} replies could not be graded, and are left out.")
-            for task, rows_of_task in refused.items():
-                notes.print(f"The engine refused {rows_of_task} requests of the task {task}, which are left out.")
-            if 0 < done < total:
-                notes.print(f"{done} rows are saved. The same command goes on from there.")
+            tell_left_out(done)
+            saved = sum(row.is_kept for row in done)
+            if saved and len(done) < len(questions):
+                notes.print(f"{saved} rows are saved. The same command goes on from there.")
     warn_of_doubts(questions, rows)
     return rows, about

@@ -24,7 +24,9 @@ def calibrate(
         typer.Option("--from-labels", help="Fit on the stored labels, with no model run. --limit takes the newest."),
     ] = False,
     promote: Annotated[bool, typer.Option("--promote", help="Make the release active, unless it is worse.")] = False,
-    force: Annotated[bool, typer.Option("--force", help="With --promote: even if it is worse.")] = False,
+    force: Annotated[
+        bool, typer.Option("--force", help="With --promote: even if it is worse, or questions failed.")
+    ] = False,
     probe: Annotated[bool, typer.Option("--probe", help="Fail if the engine gives no states for a probe.")] = False,
     record: options.Record = None,
     url: options.Url = None,
@@ -107,7 +109,7 @@ def calibrate(
                 made = await calibrator.from_suite(
                     asker, Suite(limit or SIZE), concurrency, forced=force or not promote
                 )
-            await calibration.settle(client, *made, promote=promote, force=force)
+            await calibration.settle(client, made, promote=promote, force=force)
 
     async def fit_again() -> None:
         """This promotes in the home, which every server on it follows."""
@@ -117,6 +119,6 @@ def calibrate(
         judged = [key for key, question in recorded[0].questions.items() if calibration.is_models(question)]
         calibrator = calibration.Calibrator(active, profile or DEFAULT_PROFILE)
         made = calibrator.from_rows(rows, {"data": recorded[0].folder.name, **about}, judged)
-        await calibration.settle(home, *made, promote=promote, force=force)
+        await calibration.settle(home, made, promote=promote, force=force)
 
     asyncio.run(fit_again() if recorded else ask_and_fit())

@@ -4,7 +4,7 @@ import shutil
 from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 from knowsvc.calibration.heads import Calibration
 from knowsvc.calibration.start import Start
@@ -20,8 +20,10 @@ from knowsvc.evaluation import labels
 from knowsvc.evaluation.articles import ANSWERABLE, UNANSWERABLE
 from knowsvc.evaluation.asking import Asker
 from knowsvc.evaluation.calibrating import Candidate, calibrate, check_questions
+from knowsvc.evaluation.failures import FailedRowsError, failures
 from knowsvc.evaluation.questions import Question
 from knowsvc.evaluation.report import summarise
+from knowsvc.evaluation.report.summary import with_left_out
 from knowsvc.evaluation.rows import Row
 from knowsvc.evaluation.split import question_hash
 from knowsvc.evaluation.suite import Suite, fit_suite
@@ -32,8 +34,16 @@ from knowsvc.releases.registry import Registry
 from knowsvc.settings import Settings
 
 
+class Fit(NamedTuple):
+    release: str
+    # Why it is worse than the active release, if it is.
+    worse: str | None
+    # How many of its questions failed, if any did.
+    failed: str | None = None
+
+
 class Calibrator:
-    """Each way to make a release returns its id, and why it is worse than the active one, if it is."""
+    """The ways to make a release from the active one."""
 
     def __init__(self, active: Json, profile: str) -> None:
         self._profile = profile
@@ -49,15 +59,13 @@ class Calibrator:
     async def of(cls, client: Client) -> Self:
         return cls(await client.release((await client.releases())["active"]), await client.profile_name())
 
-    async def from_questions(
-        self, asker: Asker, data: str, questions: Sequence[Question], concurrency: int
-    ) -> tuple[str, str | None]:
+    async def from_questions(self, asker: Asker, data: str, questions: Sequence[Question], concurrency: int) -> Fit:
         check_questions([question.question for question in questions], has_start=True)
         async with self._asking(asker, data, questions, concurrency) as (rows, about):
             judged = [row.key for row, question in zip(rows, questions, strict=True) if is_models(question)]
             return self.from_rows(rows, about, judged)
 
-    async def from_suite(self, asker: Asker, suite: Suite, concurrency: int, *, forced: bool) -> tuple[str, str | None]:
+    async def from_suite(self, asker: Asker, suite: Suite, concurrency: int, *, forced: bool) -> Fit:
         """The suite's own rows cannot show that its fit beats one on real questions, so that is never assumed."""
         worse = None
         if self._rival and self._rival.heads and not self._rival.from_suite:
@@ -70,7 +78,7 @@ class Calibrator:
             release = self._registry.refit(calibration, self._parent, evaluation=evaluation, questions=self._seen)
         show_general(calibration, judged)
         out.print(f"Wrote release {release.manifest.id} to {release.folder}")
-        return release.manifest.id, worse
+        return Fit(release.manifest.id, worse, failures(rows))
 
     @asynccontextmanager
     async def _asking(
@@ -82,9 +90,10 @@ class Calibrator:
             raise KnowsvcError(f"Release {about['release']} replaced {self._active} during the run: run it again")
         yield rows, {"data": Path(data).name, **about}
         # They were kept only for resuming, and they hold the operator's text.
-        shutil.rmtree(journals)
+        if not failures(rows):
+            shutil.rmtree(journals)
 
-    def from_rows(self, rows: Sequence[Row], about: Json, judged: Collection[str]) -> tuple[str, str | None]:
+    def from_rows(self, rows: Sequence[Row], about: Json, judged: Collection[str]) -> Fit:
         """`judged` has the keys of the rows whose labels are a model's."""
         candidate = calibrate(
             rows,
@@ -96,9 +105,9 @@ class Calibrator:
             model_labelled=set(judged),
         )
         about = about | ({"model_labelled": len(judged)} if judged else {})
-        return self._write(candidate, about, [row.question for row in candidate.fitted]), candidate.worse
+        return self._write(candidate, rows, about, [row.question for row in candidate.fitted])
 
-    async def from_labels(self, client: Client, limit: int | None) -> tuple[str, str | None]:
+    async def from_labels(self, client: Client, limit: int | None) -> Fit:
         stored = await client.labels()
         usable = labels.applicable(stored, self._model, self._parent.model_key if self._parent else BASE)
         usable = sorted(usable, key=lambda label: label["created"], reverse=True)[:limit]
@@ -110,7 +119,7 @@ class Calibrator:
         fitted = {row.key for row in candidate.fitted}
         texts = [last_question(label["messages"]) for label in usable if label["messages"] and label["id"] in fitted]
         about = {"data": "labels", "model": self._model.name, "release": self._active}
-        return self._write(candidate, about, texts), candidate.worse
+        return self._write(candidate, rows, about, texts)
 
     def _start(self) -> Start:
         """Never an own fit: that may have seen these very rows, and they would count twice."""
@@ -122,17 +131,18 @@ class Calibrator:
                     return Start.of(release.calibration)
         return Start.of(shipped_calibration(self._model) if changes == BASE else None)
 
-    def _write(self, candidate: Candidate, about: Json, fitted: list[str]) -> str:
+    def _write(self, candidate: Candidate, rows: Sequence[Row], about: Json, fitted: list[str]) -> Fit:
+        report = with_left_out(summarise(candidate.held_out, about), rows)
         release = self._registry.refit(
             candidate.calibration,
             self._parent,
-            evaluation=summarise(candidate.held_out, about).model_dump(mode="json"),
+            evaluation=report.model_dump(mode="json"),
             questions=self._seen | SeenQuestions(fitted=set(map(question_hash, fitted))),
             profile=self._profile,
         )
         show_own(candidate, self._active)
         out.print(f"Wrote release {release.manifest.id} to {release.folder}")
-        return release.manifest.id
+        return Fit(release.manifest.id, candidate.worse, failures(rows))
 
 
 def is_models(question: Question) -> bool:
@@ -140,8 +150,14 @@ def is_models(question: Question) -> bool:
     return question.needs_judge or question.set in (ANSWERABLE, UNANSWERABLE)
 
 
-async def settle(client: Client | Offline, release: str, worse: str | None, *, promote: bool, force: bool) -> None:
+async def settle(client: Client | Offline, fit: Fit, *, promote: bool, force: bool) -> None:
+    release, worse = fit.release, fit.worse
     command = f"knowsvc releases promote {release}"
+    if fit.failed and not force:
+        raise FailedRowsError(
+            f"{fit.failed}, so the fit is unfinished. The command that asked them asks only those again. "
+            f"To promote it all the same: {command}"
+        )
     if not promote:
         return out.print(f"It is worse: {worse}." if worse else f"To serve it: {command}")
     if worse and not force:

@@ -84,6 +84,7 @@ def evaluate(
             ]
         if compare:
             reports.compare_runs(compare, runs, folder)
+        reports.check_finished(runs)
 
     if recorded := recordings.open_recordings(data, plan, record):
         return asyncio.run(replay(data))
@@ -115,7 +116,8 @@ def evaluate(
                 kind(client, replace(plan, release=each), grading, agreeing, record) for each in compare or [None]
             ]
             if compare is None:
-                await reports.report_run(askers[0], data, questions, folder, concurrency)
+                rows = await reports.report_run(askers[0], data, questions, folder, concurrency)
+                reports.check_finished([rows])
                 return
             for asker in askers:
                 await asker.facts()  # A mistyped second release should not wait for the first one's run.
@@ -124,6 +126,7 @@ def evaluate(
                 for release, asker in zip(compare, askers, strict=True)
             ]
             reports.compare_runs(compare, runs, folder)
+            reports.check_finished(runs)
 
     return asyncio.run(run(data))
 

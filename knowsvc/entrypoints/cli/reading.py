@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import TypeVar
 
+from knowsvc.chat.passages import document_text
 from knowsvc.chat.request import text_of
 from knowsvc.entrypoints.cli.console import notes
 from knowsvc.evaluation.doubts import doubts
@@ -13,7 +14,7 @@ from knowsvc.evaluation.plan import Plan
 from knowsvc.evaluation.questions import Columns, Question, QuestionSet, read_set
 from knowsvc.evaluation.questions.choices import MEANINGS
 from knowsvc.evaluation.report.labels import count, excerpt
-from knowsvc.evaluation.rows import Row
+from knowsvc.evaluation.rows import Row, by_reason, listed
 from knowsvc.protocol import Json
 
 _T = TypeVar("_T")
@@ -34,6 +35,14 @@ def read_questions(
     for line in (*_understanding(found, questions), *_example(questions[0], plan), ""):
         notes.print(line)
     return questions
+
+
+def tell_left_out(rows: Sequence[Row]) -> None:
+    if ungraded := sum(row.is_ungraded for row in rows):
+        notes.print(f"{ungraded:,} of {len(rows):,} replies could not be graded, and are left out.")
+    if reasons := by_reason(row.reason for row in rows if not row.has_verdict):
+        share = f"{sum(reasons.values()):,} of {len(rows):,} questions"
+        notes.print(f"{share} got no verdict, and are left out: {listed(reasons)}.", style="yellow")
 
 
 def warn_of_doubts(questions: Sequence[Question], rows: Sequence[Row]) -> None:
@@ -57,6 +66,9 @@ def _understanding(found: QuestionSet, questions: Sequence[Question]) -> Iterato
         used |= {name: roles.get(field, field) for field, name in layout.columns.items()}
         used |= dict.fromkeys(layout.options, "option")
         unused |= dict.fromkeys(layout.unused)
+        if "documents" in layout.columns and not any(question.documents for question in found.questions):
+            del used[layout.columns["documents"]]
+            unused[layout.columns["documents"]] = None
     yield _line("Columns", ", ".join(name if name == role else f"{name} ({role})" for name, role in used.items()))
     if unused:
         yield _line("Not used", ", ".join(list(unused)[:_MOST_NAMES]))
@@ -84,8 +96,10 @@ def _example(question: Question, plan: Plan) -> Iterator[str]:
     yield f"The first row, as the model will see it{limit}:"
     for message in _ends([_message(each) for each in request["messages"]], _MOST_MESSAGES, [_line("", "[…]")]):
         yield from message
+    if question.documents:
+        yield _line("Documents", " | ".join(map(document_text, question.documents)))
     if question.tools:
-        yield _line("Tools", ", ".join(tool["function"]["name"] for tool in question.tools))
+        yield _line("Tools", ", ".join(tool[tool["type"]]["name"] for tool in question.tools))
     if question.response_format:
         yield _line("Format", json.dumps(question.response_format, ensure_ascii=False))
     if question.response is not None:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from knowsvc.calibration.heads import Calibration
 from knowsvc.entrypoints.cli.console import notes
-from knowsvc.entrypoints.cli.reading import warn_of_doubts
+from knowsvc.entrypoints.cli.reading import tell_left_out, warn_of_doubts
 from knowsvc.entrypoints.connecting import local_profiles
 from knowsvc.errors import DataError
 from knowsvc.evaluation.graders import Grader
@@ -59,6 +59,7 @@ async def replayed(
     for recording in recordings:
         own = await replay.rows(recording, grader, limit)
         notes.print(f"Read {len(own):,} recorded answers of {recording.facts['model']} from {recording.folder}.")
+        tell_left_out(own)
         warn_of_doubts(list(recording.questions.values())[:limit], own)
         rows += own
     return rows, recordings[0].facts | {"release": release["id"], "grader": grader.name}

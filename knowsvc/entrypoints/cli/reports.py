@@ -3,12 +3,15 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from knowsvc.common.files import replacing
 from knowsvc.entrypoints.cli.asking import ask_with_progress
 from knowsvc.entrypoints.cli.console import notes, out
 from knowsvc.errors import DataError, KnowsvcError
 from knowsvc.evaluation.asking import Asker
+from knowsvc.evaluation.failures import FailedRowsError, failures
 from knowsvc.evaluation.questions import Question
 from knowsvc.evaluation.report import compare, write_report
+from knowsvc.evaluation.report.page import ROWS
 from knowsvc.evaluation.report.terminal import comparison_table, report_table
 from knowsvc.evaluation.rows import Row
 from knowsvc.evaluation.runner import read_rows
@@ -18,7 +21,6 @@ from knowsvc.protocol import Json
 from knowsvc.releases.registry import Registry
 from knowsvc.settings import Settings
 
-ROWS = "rows.jsonl"
 SUITE = "suite"
 _UNSHOWN = ("model_key", "states", "check", "no_thinking")
 
@@ -30,21 +32,11 @@ async def report_run(
     for source in data:
         if path.exists() and Path(source).exists() and path.samefile(source):
             raise DataError(f"The report would overwrite {source}: give another --out")
-    await asker.facts()  # A run that cannot start leaves the last report whole.
-    folder.mkdir(parents=True, exist_ok=True)
-    for name in ("report.json", "report.html"):  # They would stand beside other rows than their own.
-        (folder / name).unlink(missing_ok=True)
-    with path.open("w", encoding="utf-8", buffering=1) as file:
-        rows, about = await ask_with_progress(
-            asker, questions, folder / "saved", concurrency, on_row=lambda row: file.write(_line(row))
-        )
+    rows, about = await ask_with_progress(asker, questions, folder / "saved", concurrency)
     return report_rows(rows, about, data, folder)
 
 
 def report_rows(rows: list[Row], about: Json, data: Sequence[str], folder: Path) -> list[Row]:
-    folder.mkdir(parents=True, exist_ok=True)
-    with (folder / ROWS).open("w", encoding="utf-8") as file:
-        file.writelines(map(_line, rows))
     facts = {name: value for name, value in about.items() if value and name not in _UNSHOWN}
     names = ", ".join(Path(source).name for source in data)
     out.print(report_table(write_report(rows, {"data": names, **facts}, folder)), soft_wrap=False)
@@ -66,12 +58,15 @@ def compare_runs(names: tuple[str, str], runs: Sequence[Sequence[Row]], folder: 
     out.print(comparison_table(comparison, names), soft_wrap=False)
     if folder:
         folder.mkdir(parents=True, exist_ok=True)
-        (folder / "comparison.json").write_text(comparison.model_dump_json(indent=1), encoding="utf-8")
+        with replacing(folder / "comparison.json") as draft:
+            draft.write_text(comparison.model_dump_json(indent=1), encoding="utf-8")
         out.print(f"Comparison: {folder / 'comparison.json'}")
 
 
-def _line(row: Row) -> str:
-    return row.model_dump_json(exclude={"states", "further_claims"}) + "\n"
+def check_finished(runs: Sequence[Sequence[Row]]) -> None:
+    """Raises `FailedRowsError` where the reports that were written lack rows that another try may give."""
+    if failed := failures([row for run in runs for row in run]):
+        raise FailedRowsError(f"{failed}. The command that asked them asks only those again")
 
 
 def _warn_of_seen(rows: Sequence[Row], release: str, *, is_suite: bool) -> None:

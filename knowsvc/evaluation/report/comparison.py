@@ -21,6 +21,7 @@ def compare(a: Sequence[Row], b: Sequence[Row]) -> Comparison:
     return Comparison(
         only_a=len(rows_a) - len(shared),
         only_b=len(rows_b) - len(shared),
+        without_verdict=len({row.key for row in (*a, *b) if not row.has_verdict}),
         a=first.group(estimate(of_a, len(shared))),
         b=second.group(estimate(of_b, len(shared))),
         difference=first.group(estimate(difference(of_a, of_b), len(shared))),

@@ -10,6 +10,7 @@ from knowsvc.evaluation.report.exact import exact_share
 from knowsvc.evaluation.report.labels import count, number, percent
 from knowsvc.evaluation.report.schema import Group, Report
 from knowsvc.evaluation.report.summary import MIN_ANSWERED
+from knowsvc.evaluation.rows import listed
 
 # With fewer right answers, or fewer wrong ones, an AUROC is uncertain by more than about 0.1.
 _ENOUGH_OF_EACH = 30
@@ -26,9 +27,11 @@ class Finding(NamedTuple):
 
 
 def findings(report: Report) -> list[Finding]:
-    """The verdict on the confidence first, then whatever else applies."""
-    figures = (_signal, _one_sided, _flag, _automation, _calibration, _baseline, _task_shortcut, _set_shortcut)
-    checks = (*(figures if report.n else (_nothing_measured,)), _unscored, _ungraded, _no_claim, _cut_off, _echoes)
+    """First that the run is unfinished, if it is. Then the verdict on the confidence, and whatever else applies."""
+    figures = (_signal, _unanswered, _one_sided, _flag, _automation, _calibration, _baseline)
+    shortcuts = (_task_shortcut, _set_shortcut)
+    of_figures = (*figures, *shortcuts) if report.n else (_nothing_measured, _unanswered)
+    checks = (_failed, *of_figures, _unscored, _ungraded, _no_claim, _cut_off, _echoes)
     return [finding for check in checks if (finding := check(report))]
 
 
@@ -57,10 +60,10 @@ def _one_sided(report: Report) -> Finding | None:
     }
     if not accuracies:
         return None
-    listed = ", ".join(f"{percent(share)} on {name}" for name, share in accuracies.items())
+    shares = ", ".join(f"{percent(share)} on {name}" for name, share in accuracies.items())
     return Finding(
         "caution",
-        f"Check the grading: accuracy is {listed}",
+        f"Check the grading: accuracy is {shares}",
         "Grades this alike often come from a wrong column, or from replies that were cut off. Read some in rows.jsonl.",
     )
 
@@ -201,14 +204,35 @@ def _shortcut(report: Report, kind: str, groups: Iterable[Group]) -> Finding | N
     )
 
 
+def _failed(report: Report) -> Finding | None:
+    if not report.failed:
+        return None
+    return Finding(
+        "bad",
+        f"This run is unfinished: {count(sum(report.failed.values()), 'question')} failed",
+        f"They are left out of every figure. By reason: {listed(report.failed)}. "
+        "The server's log has the cause, and the command that asked them asks only those again.",
+    )
+
+
+def _unanswered(report: Report) -> Finding | None:
+    if not report.unanswered:
+        return None
+    return Finding(
+        "caution",
+        f"{count(sum(report.unanswered.values()), 'question')} went unanswered",
+        "They are left out of every figure, since they do not fit the model's context or the engine refused them. "
+        f"By reason: {listed(report.unanswered)}.",
+    )
+
+
 def _unscored(report: Report) -> Finding | None:
     if not report.unscored:
         return None
-    reasons = ", ".join(f"{rows:,} {reason}" for reason, rows in report.unscored.items())
     return Finding(
         "caution",
         f"{count(sum(report.unscored.values()), 'answer')} could not be scored",
-        f"Each stays in the figures with a confidence of 0. By reason: {reasons}.",
+        f"Each stays in the figures with a confidence of 0. By reason: {listed(report.unscored)}.",
     )
 
 

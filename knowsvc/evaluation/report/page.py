@@ -1,4 +1,4 @@
-"""Writes `report.json`, and `report.html`: one file that needs no network."""
+"""Writes `rows.jsonl`, `report.json`, and `report.html`: one file that needs no network."""
 
 import heapq
 from collections.abc import Sequence
@@ -7,6 +7,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from knowsvc.common.files import PRIVATE, replacing
 from knowsvc.evaluation.report import labels
 from knowsvc.evaluation.report.charts import charts
 from knowsvc.evaluation.report.findings import findings
@@ -15,19 +16,26 @@ from knowsvc.evaluation.report.schema import Report
 from knowsvc.evaluation.report.summary import summarise
 from knowsvc.evaluation.rows import Row
 
+ROWS = "rows.jsonl"
 # These keep the page small, however many rows there are.
 _MISTAKES = 15
 _SETS = 30
 
 
 def write_report(rows: Sequence[Row], about: dict[str, Any], out: Path) -> Report:
-    """Summarise the rows into the folder `out`, which is made if need be."""
+    """Summarise the rows into the folder `out`, which is made if need be. Its last report stays until this is whole."""
     report = summarise(rows, about)
+    page = _page(report, [row for row in rows if row.is_measured])
     out.mkdir(parents=True, exist_ok=True)
-    (out / "report.json").write_text(report.model_dump_json(indent=2) + "\n", encoding="utf-8")
-    (out / "report.html").write_text(
-        _page(report, [row for row in rows if row.is_measured]), encoding="utf-8", errors="replace"
-    )
+    with (
+        replacing(out / "report.json") as figures_draft,
+        replacing(out / "report.html", PRIVATE) as page_draft,
+        replacing(out / ROWS, PRIVATE) as rows_draft,
+    ):
+        figures_draft.write_text(report.model_dump_json(indent=2) + "\n", encoding="utf-8")
+        page_draft.write_text(page, encoding="utf-8", errors="replace")
+        with rows_draft.open("w", encoding="utf-8") as file:
+            file.writelines(row.model_dump_json(exclude={"states", "further_claims"}) + "\n" for row in rows)
     return report
 
 

@@ -73,6 +73,9 @@ class TaskReport(BaseModel):
     ungraded: int
     # Replies that the server found to claim nothing, and so gave no confidence.
     no_claim: int
+    # Rows with no verdict: the engine did not take them, or failed on them.
+    unanswered: int = 0
+    failed: int = 0
     # None where no row is measured, as in `chat`.
     figures: Group | None
 
@@ -120,7 +123,7 @@ class Report(BaseModel):
     thresholds: list[Cut]
     # By error rate, the most lenient threshold that met it. Picked on these rows, so it is no guarantee.
     automation: dict[float, Cut | None]
-    # Rows without a confidence, by reason. They stay in every figure, with a score of 0.
+    # Answers that failed closed by a fault of their own, by reason. They stay in every figure, with a score of 0.
     unscored: dict[str, int]
     # Rows scored with no calibration.
     uncalibrated: int
@@ -130,6 +133,9 @@ class Report(BaseModel):
     ungraded: int = 0
     # Replies that claim nothing. They too are in no figure, nor in `n`.
     no_claim: int = 0
+    # Rows that the engine did not take, and rows on which it failed, by reason. They too are in no figure, nor in `n`.
+    unanswered: dict[str, int] = {}
+    failed: dict[str, int] = {}
     cut_off: int = 0
     tasks: dict[TaskName, TaskReport] = {}
     fields: FieldsReport | None = None
@@ -141,6 +147,8 @@ class Comparison(BaseModel):
     format: Literal[1] = 1
     only_a: int
     only_b: int
+    # Questions that are unanswered or failed in either run.
+    without_verdict: int = 0
     a: Group
     b: Group
     difference: Group

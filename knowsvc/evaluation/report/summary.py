@@ -1,6 +1,6 @@
 """From rows to a `Report`."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, get_args
 
@@ -11,7 +11,7 @@ from knowsvc.errors import DataError
 from knowsvc.evaluation.report.fields import by_field
 from knowsvc.evaluation.report.groups import YES_FROM, Columns, signal
 from knowsvc.evaluation.report.schema import Cut, Figures, Group, IdkFigures, Report, TaskReport
-from knowsvc.evaluation.rows import Row, only_graded
+from knowsvc.evaluation.rows import Row, by_reason, may_pass, only_graded
 from knowsvc.protocol import TaskName
 from knowsvc.stats import metrics
 from knowsvc.stats.bootstrap import Estimate, estimate
@@ -34,7 +34,7 @@ def summarise(rows: Sequence[Row], about: dict[str, Any]) -> Report:
     by_task = {task: [row for row in every if row.task == task] for task in get_args(TaskName)}
     tasks = {task: _task(part, overall) for task, part in by_task.items() if part}
     final = overall.scorers["final"]
-    return Report(
+    report = Report(
         n=overall.n,
         accuracy=overall.accuracy.value,
         d_prime=final.d_prime.value,
@@ -46,7 +46,7 @@ def summarise(rows: Sequence[Row], about: dict[str, Any]) -> Report:
         sets={name: overall if len(part) == len(rows) else _group(part) for name, part in _sets(rows)},
         thresholds=[_cut(columns, threshold) for threshold in _THRESHOLDS if rows],
         automation={target: _most_lenient_cut(columns, target) for target in _ERROR_TARGETS if rows},
-        unscored=dict(Counter(row.reason or "unknown" for row in rows if row.confidence is None).most_common()),
+        unscored=by_reason(row.reason for row in rows if row.confidence is None),
         uncalibrated=sum(row.confidence is not None and not row.calibrated for row in rows),
         echoes=sum(row.echo for row in rows),
         ungraded=sum(task.ungraded for task in tasks.values()),
@@ -55,6 +55,14 @@ def summarise(rows: Sequence[Row], about: dict[str, Any]) -> Report:
         tasks=tasks,
         fields=by_field(rows),
     )
+    return with_left_out(report, every)
+
+
+def with_left_out(report: Report, asked: Sequence[Row]) -> Report:
+    """The report, with the counts of those among all the rows of its run that have no verdict."""
+    unanswered = by_reason(row.reason for row in asked if row.is_unanswered)
+    failed = by_reason(row.reason for row in asked if may_pass(row.reason))
+    return report.model_copy(update={"unanswered": unanswered, "failed": failed})
 
 
 def _task(rows: Sequence[Row], overall: Group) -> TaskReport:
@@ -62,8 +70,10 @@ def _task(rows: Sequence[Row], overall: Group) -> TaskReport:
     return TaskReport(
         rows=len(rows),
         cut_off=sum(row.cut_off for row in rows),
-        ungraded=sum(row.correct is None and row.task != "chat" and row.reason != "no_claim" for row in rows),
+        ungraded=sum(row.is_ungraded and row.reason != "no_claim" for row in rows),
         no_claim=sum(row.reason == "no_claim" for row in rows),
+        unanswered=sum(row.is_unanswered for row in rows),
+        failed=sum(may_pass(row.reason) for row in rows),
         figures=None if not measured else overall if len(measured) == overall.n else _group(measured),
     )
 

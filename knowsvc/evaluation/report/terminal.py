@@ -73,6 +73,8 @@ def comparison_table(comparison: Comparison, names: tuple[str, str]) -> Renderab
     for name, rows in ((first, comparison.only_a), (second, comparison.only_b)):
         if rows:
             notes.append(f"Left out: {count(rows, 'question')} that only {name} has.")
+    if comparison.without_verdict:
+        notes.append(f"In either run, {count(comparison.without_verdict, 'question')} went unanswered or failed.")
     return Stack(Text(count(change.n, "paired question")), "", table, "", Text("\n".join(notes), style="dim"))
 
 
@@ -84,9 +86,14 @@ def _figures(group: Group) -> Table:
 
 
 def _task_counts(report: Report) -> Table:
-    table = _table("Task", "Rows", "Cut off", "Ungraded", "No claim", "Accuracy")
+    columns = {"Rows": "rows", "Cut off": "cut_off", "Ungraded": "ungraded", "No claim": "no_claim"}
+    if report.unanswered:
+        columns["Unanswered"] = "unanswered"
+    if report.failed:
+        columns["Failed"] = "failed"
+    table = _table("Task", *columns, "Accuracy")
     for name, task in report.tasks.items():
-        counts = (f"{rows:,}" for rows in (task.rows, task.cut_off, task.ungraded, task.no_claim))
+        counts = (f"{getattr(task, field):,}" for field in columns.values())
         table.add_row(name, *counts, _cell(task.figures.accuracy) if task.figures else UNDEFINED)
     return table
 

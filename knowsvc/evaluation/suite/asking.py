@@ -6,9 +6,10 @@ from pathlib import Path
 
 from knowsvc.errors import KnowsvcError
 from knowsvc.evaluation.asking import Asker
+from knowsvc.evaluation.failures import FailedRowsError, failures
 from knowsvc.evaluation.plan import Plan
 from knowsvc.evaluation.questions import Question
-from knowsvc.evaluation.rows import Row
+from knowsvc.evaluation.rows import REFUSED, Row, may_pass
 from knowsvc.evaluation.runner import CONCURRENCY, ask_all
 from knowsvc.evaluation.suite import choices, kinds, passages, recall, records, sums
 from knowsvc.evaluation.suite.base import Family
@@ -28,7 +29,8 @@ PARTS: list[tuple[Sequence[Family], int]] = [
 SIZE = sum(count for _, count in PARTS)
 # How to ask for a fit.
 PLAN = Plan(states=True, check=True, no_thinking=True)
-REFUSED = "refused_by_engine"
+# Where more of a round fail, the engine is at fault, and the next round would be chosen from too few grades.
+_MOST_FAILED = 0.25
 
 
 class SuiteAsker(Asker):
@@ -75,6 +77,8 @@ async def ask_suite(
         runs.append(about)
         if about["release"] != runs[0]["release"]:
             raise KnowsvcError(f"Release {about['release']} replaced {runs[0]['release']} during the run: run it again")
+        if sum(may_pass(row.reason) for row in asked) > _MOST_FAILED * len(asked):
+            raise FailedRowsError(f"The suite stopped in round {number + 1}, where {failures(asked)}")
         ladder.adapt(asked)
         rows += asked
     return rows, runs[0]

@@ -12,6 +12,7 @@ from knowsvc.common.files import replacing
 from knowsvc.core.service import Service
 from knowsvc.errors import DataError, KnowsvcError
 from knowsvc.evaluation import suite
+from knowsvc.evaluation.failures import FailedRowsError, failures
 from knowsvc.evaluation.graders import BY_KIND
 from knowsvc.evaluation.report import summarise
 from knowsvc.evaluation.rows import Row
@@ -22,6 +23,9 @@ from knowsvc.protocol import Json
 from knowsvc.releases.format import BASE, SeenQuestions
 
 logger = logging.getLogger(__name__)
+
+# A few questions that fail so often may never pass on this engine, and the fit does without them.
+_TRIES = 4
 
 
 class SelfCalibration:
@@ -34,6 +38,8 @@ class SelfCalibration:
         # It holds the release's id, or nothing where the rows allowed no fit.
         self._result = self._folder / "result"
         self._suite, self._answered = suite.Suite(suite.SIZE), 0
+        # The pause doubles with each try that had failures, since an upstream's answers may cost money.
+        self._failed_tries, self._steps_to_skip = 0, 0
 
     def prepare(self) -> None:
         """Do what would hold up live requests, before there are any."""
@@ -48,12 +54,18 @@ class SelfCalibration:
         self._service.calibrating = self._shared_progress() if self._is_needed() else None
         if self._service.calibrating is None:
             return
+        if self._steps_to_skip:
+            self._steps_to_skip -= 1
+            return
         self._folder.mkdir(parents=True, exist_ok=True)
         with suppress(Timeout), FileLock(self._folder / "lock", blocking=False, thread_local=False):
             try:
                 if self._is_needed():
                     await self._calibrate()
-            except KnowsvcError:
+            except KnowsvcError as error:
+                if isinstance(error, FailedRowsError):
+                    self._steps_to_skip = 2**self._failed_tries - 1
+                    self._failed_tries += 1
                 if self._is_needed():
                     raise
                 logger.info("Release %s was promoted, so the suite is not asked any further", self._releases.active.id)
@@ -75,10 +87,16 @@ class SelfCalibration:
         rows, about = await suite.ask_suite(
             asker, self._suite, self._journals, concurrency=client.concurrency, on_row=self._count
         )
+        if failed := failures(rows):
+            if self._failed_tries + 1 < _TRIES:
+                raise FailedRowsError(failed)
+            logger.warning("The suite is fitted although %s", failed)
         await asyncio.to_thread(self._finish, rows, about)
         await self._releases.follow()
 
     def _count(self, row: Row) -> None:
+        if row.failure:
+            return
         self._answered += 1
         if (share := int(100 * self._answered / len(self._suite)) / 100) > (self._service.calibrating or 0):
             self._service.calibrating = share
@@ -94,9 +112,12 @@ class SelfCalibration:
         else:
             evaluation = summarise(judged, {"data": "suite", **about}).model_dump(mode="json")
             release = self._releases.registry.refit(calibration, None, evaluation=evaluation, questions=SeenQuestions())
-            self._promote(release_id := release.manifest.id)
+            release_id = release.manifest.id
+        # A full disk must stop it before the promotion, after which nothing would write the result.
         with replacing(self._result) as draft:
             draft.write_text(release_id)
+            if release_id:
+                self._promote(release_id)
         shutil.rmtree(self._journals)
 
     def _promote(self, release_id: str) -> None:

@@ -52,7 +52,7 @@ def test_an_interrupted_run_resumes_and_other_options_start_anew(knowsvc, jsonl,
 
     monkeypatch.setattr(Client, "complete", counted)
     assert "4 rows are saved" in knowsvc(*command, 4, fails=True)
-    assert len(rows_of("out")) == 4
+    assert len(next(Path("out/saved").iterdir()).read_text().splitlines()) == 4
     with next(Path("out/saved").iterdir()).open("a") as journal:
         journal.write('{"key": "half a li')
 
@@ -77,7 +77,7 @@ def test_several_sets_give_one_report_by_task_and_a_warning(knowsvc, jsonl, tiny
 
 def test_a_question_too_long_for_the_model_is_counted_and_not_dropped(knowsvc, jsonl, tiny):
     knowsvc("eval", jsonl([{"question": "why " * 900, "answer": "x"}, *FACTS]), "--model", tiny, "--max-tokens", 2)
-    assert json.loads(Path("eval-data/report.json").read_text())["unscored"]["prompt_too_long"] == 1
+    assert json.loads(Path("eval-data/report.json").read_text())["unanswered"] == {"prompt_too_long": 1}
 
 
 @pytest.mark.parametrize(("ruling", "correct"), [("Yes.", True), ("<think>no?</think> YES", True), ("No", False)])

@@ -39,6 +39,7 @@ def test_users_text_stays_text(row, tmp_path):
     rows = [
         row(0, False, 0.9, question=MARKUP, answer=MARKUP, answers=[MARKUP], set=MARKUP),
         row(1, True, None, reason=MARKUP.replace("`", "")),
+        row(2, True, 0.5),
     ]
     html = page(rows, tmp_path, model=MARKUP)
     assert "<script" not in html

@@ -39,7 +39,7 @@ def test_headline_takes_d_prime_from_knows_and_keeps_unscored_rows(row):
     rows = [
         row(0, True, 0.9, knows=True, echo=True),
         row(1, True, 0.8, knows=False, calibrated=False),
-        row(2, True, None, reason="meta_pass_failed", calibrated=False),
+        row(2, True, None, reason="empty_answer", calibrated=False),
         row(3, False, 0.85, knows=True),
         row(4, False, 0.6, knows=False),
     ]
@@ -47,7 +47,7 @@ def test_headline_takes_d_prime_from_knows_and_keeps_unscored_rows(row):
     assert (report.format, report.n, report.accuracy, report.auroc) == (1, 5, 0.6, 0.5)
     assert report.d_prime == approx(norm.ppf(1 / 3))
     assert report.ece == approx((0.1 + 0.2 + 1 + 0.85 + 0.6) / 5)
-    assert (report.unscored, report.uncalibrated, report.echoes) == ({"meta_pass_failed": 1}, 1, 1)
+    assert (report.unscored, report.uncalibrated, report.echoes) == ({"empty_answer": 1}, 1, 1)
     assert (list(report.overall.scorers), report.overall.auroc_gain, report.sets) == (["final"], None, {})
 
 
