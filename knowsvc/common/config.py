@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, SecretStr, TypeAdapter, ValidationError
 
-from knowsvc.common.profiles import NAME_PATTERN, Profile
+from knowsvc.common.profiles import NAME_PATTERN, Profile, without_demo
 from knowsvc.errors import KnowsvcError, RequestError
 from knowsvc.protocol import DEFAULT_PROFILE, Abstention, Json, Mode, Probability
 from knowsvc.settings import Settings, WebAddresses
@@ -78,9 +78,13 @@ class Config:
         return list(self.profiles if allowed is None else allowed)
 
     def choose(self, name: str | None, allowed: Sequence[str] | None, param: str = "profile") -> Profile:
+        """A key that may use a profile may use its demo too."""
         usable = self.usable(allowed)
         if name is None or name in usable:
             return self.profiles[name or usable[0]]
+        name = without_demo(name)
+        if name in usable:
+            return self.profiles[name].demo()
         others = f"This key may use: {', '.join(usable)}"
         if name in self.profiles:
             message = f"{param}: the profile {name!r} is another key's. {others}"

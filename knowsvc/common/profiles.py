@@ -10,6 +10,8 @@ from knowsvc.protocol import Abstention, Json, Mode
 
 # A profile's name is also a folder's, and a label in the metrics.
 NAME_PATTERN = r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}"
+# Each profile has a demo, named after it. No operator's profile can have such a name, since the pattern has no dot.
+DEMO_SUFFIX = ".demo"
 # The defaults that may give way, and to which of a request's options. In mode `off` any may, as it gives no verdict.
 _GIVES_WAY_TO = {
     # The request has a threshold of its own.
@@ -22,6 +24,19 @@ _GIVES_WAY_TO = {
     "decide": ("mode", "samples", "sentences", "check", "calls", "meta"),
     "meta": ("decide",),
 }
+
+
+def demo_of(profile: str) -> str:
+    return profile + DEMO_SUFFIX
+
+
+def is_demo(profile: str) -> bool:
+    return profile.endswith(DEMO_SUFFIX)
+
+
+def without_demo(profile: str) -> str:
+    """The profile whose demo this is, or else the profile itself."""
+    return profile.removesuffix(DEMO_SUFFIX)
 
 
 @dataclass(frozen=True)
@@ -39,6 +54,11 @@ class Profile:
     @property
     def withholds(self) -> bool:
         return self.mode in ("abstain", "review")
+
+    def demo(self) -> "Profile":
+        """Where `knowsvc demo` sends. It judges as this profile does, audits every answer, and tells nobody."""
+        defaults = self.defaults | {"audit": True, "synthetic": False}
+        return Profile(demo_of(self.name), self.mode, defaults, audit_rate=1.0, reuse=False, webhook_urls=())
 
     def options(self, sent: object, mode: Mode | None = None) -> Abstention:
         """A request's `abstention`, with each default that it does not set.

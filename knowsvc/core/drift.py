@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from knowsvc.calibration.heads import Head
 from knowsvc.common import telemetry
+from knowsvc.common.profiles import is_demo
 from knowsvc.protocol import Knowledge
 
 FEWEST_VERDICTS = 200
@@ -25,6 +26,8 @@ _windows: dict[tuple[str, str], _Window] = {}
 
 def observe(head: Head | None, knowledge: Knowledge) -> None:
     """Count one live verdict, which this head gave."""
+    if is_demo(knowledge.profile):
+        return
     key = (knowledge.profile, str(knowledge.task))
     if key not in _windows or _windows[key].release != knowledge.release:
         _windows[key] = _Window(knowledge.release)

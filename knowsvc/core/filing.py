@@ -33,7 +33,7 @@ class Filing:
         self._policy = policy = prepared.policy
         self._signals_key = prepared.signals_key
         self._max_open = reviews.settings.max_open_reviews
-        self.profile = profile = reviews.config.profiles[request.profile]
+        self.profile = profile = reviews.config.choose(request.profile, None)
         # OpenAI's newer name for the field must not make two people one user.
         self.user = chat.body.get("user") or chat.body.get("safety_identifier")
         options = policy.options

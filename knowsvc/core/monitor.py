@@ -10,7 +10,7 @@ from knowsvc.common.telemetry import Readings
 from knowsvc.protocol import Json
 from knowsvc.releases.progress import Progress
 from knowsvc.releases.serving import Releases
-from knowsvc.review import leadership, queue, samples
+from knowsvc.review import leadership, queue, samples, stored_profiles
 from knowsvc.review.service import ReviewService
 from knowsvc.review.trust import Advisor
 
@@ -29,7 +29,10 @@ class Monitor:
     async def refresh(self) -> None:
         started, term = time.monotonic(), 3 * self._reviews.settings.gauge_seconds + 2
         if await self._reviews.database.write(leadership.try_lead, "gauges", self._name, term):
-            profiles = self._reviews.config.profiles
+            profiles = list(self._reviews.config.profiles)
+            for demo in await self._reviews.database.read(stored_profiles.demos, profiles):
+                telemetry.start_counting(demo)
+                profiles.append(demo)
             readings: dict[str | None, Readings] = {name: await self._of(name) for name in profiles}
             telemetry.shared.publish(readings | {None: await asyncio.to_thread(self._training)}, until=started + term)
 
@@ -38,7 +41,7 @@ class Monitor:
         release, since = self._releases.of(profile).id, self._reviews.live_since(settings.live_days)
         sample = (await database.scan(samples.by_release, since, profile, release)).get(release, samples.Sample())
         waiting = await database.read(queue.waiting, profile)
-        advisor = Advisor(profile, self._reviews.config.profiles[profile].audit_rate)
+        advisor = Advisor(profile, self._reviews.config.choose(profile, None).audit_rate)
         return {
             "queue_items": {kind: count for kind, (count, _) in waiting.items()},
             "queue_oldest_seconds": {kind: seconds for kind, (_, seconds) in waiting.items()},

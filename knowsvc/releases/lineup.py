@@ -8,7 +8,8 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
-from knowsvc.errors import KnowsvcError, ReleaseError
+from knowsvc.common.profiles import is_demo, without_demo
+from knowsvc.errors import KnowsvcError, ReleaseError, RequestError
 from knowsvc.protocol import DEFAULT_PROFILE
 from knowsvc.releases.format import BASE
 from knowsvc.releases.history import History
@@ -105,6 +106,13 @@ class Lineup:
                 release = self.registry.open(release_id, check_model=False)
                 return release.manifest.is_trained or release.calibration.source != "own"
         return release_id == BASE
+
+
+def refuse_demo(profile: str) -> None:
+    """Every fit and every training run first lists its profile's releases, so this keeps a demo's labels from them."""
+    if is_demo(profile):
+        message = f"profile: {profile!r} is a demo, with no releases of its own: name {without_demo(profile)!r}"
+        raise RequestError(message, param="profile", code="demo_profile")
 
 
 def _stranding(release_id: str, profiles: list[str]) -> ReleaseError:

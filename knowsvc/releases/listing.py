@@ -6,6 +6,7 @@ from knowsvc.calibration.store import shipped_calibration
 from knowsvc.common.identity import ModelIdentity
 from knowsvc.protocol import Json
 from knowsvc.releases.format import BASE, Manifest
+from knowsvc.releases.lineup import refuse_demo
 from knowsvc.releases.registry import Registry
 
 
@@ -15,6 +16,8 @@ def summaries(registry: Registry, served: ModelIdentity | None) -> list[Json]:
 
 def within(releases: list[Json], profiles: Collection[str] | None, serving: Collection[str]) -> list[Json]:
     """Those that all profiles share, and those that are these profiles' own or are `serving` them."""
+    for profile in profiles or ():
+        refuse_demo(profile)
     return [each for each in releases if not profiles or each["profile"] in (None, *profiles) or each["id"] in serving]
 
 

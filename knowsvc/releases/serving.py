@@ -10,6 +10,7 @@ from functools import partial
 from safetensors import SafetensorError
 
 from knowsvc.common import telemetry
+from knowsvc.common.profiles import without_demo
 from knowsvc.engines.base import Engine
 from knowsvc.errors import KnowsvcError, ReleaseError
 from knowsvc.protocol import DEFAULT_PROFILE
@@ -17,7 +18,7 @@ from knowsvc.releases import weights
 from knowsvc.releases.format import BASE, Release
 from knowsvc.releases.history import History
 from knowsvc.releases.leases import Leases
-from knowsvc.releases.lineup import Lineup
+from knowsvc.releases.lineup import Lineup, refuse_demo
 from knowsvc.releases.loaded import LoadedRelease
 from knowsvc.releases.loader import Loader
 from knowsvc.releases.members import Members
@@ -73,7 +74,7 @@ class Releases:
             )
 
     def of(self, profile: str) -> LoadedRelease:
-        return self._profiles.get(profile, self.active)
+        return self._profiles.get(without_demo(profile), self.active)
 
     def check_visible(self, release_id: str, profiles: Collection[str] | None) -> None:
         """To a key that may use only these profiles, another's refit does not exist."""
@@ -157,6 +158,7 @@ class Releases:
 
     async def _swap(self, profile: str, change: Callable[[Lineup], None]) -> LoadedRelease:
         """The home is locked from reading the history to writing it, so that two replicas' changes both count."""
+        refuse_demo(profile)
         if profile != DEFAULT_PROFILE:
             await self.follow()  # Its calibrations are those of the weights that the home has as active.
         async with self._swapping:

@@ -94,9 +94,7 @@ def page(connection: sa.Connection, caller: Caller, profile: str | None, limit: 
     query = (
         sa.select(*columns)
         .select_from(labels.join(verdicts).outerjoin(reviews, its_item))
-        .where(
-            ~UNDECIDED_AUDIT, ABOUT_THE_DRAFT, caller.may_see(), verdicts.c.profile == profile if profile else sa.true()
-        )
+        .where(~UNDECIDED_AUDIT, ABOUT_THE_DRAFT, caller.may_see(), caller.lists(verdicts.c.profile, profile))
         .where(sa.tuple_(*labels.primary_key) > sa.tuple_(sa.literal(completion_id), sa.literal(int(choice or 0))))
     )
     query = query.order_by(*labels.primary_key)

@@ -65,9 +65,9 @@ def page(connection: sa.Connection, caller: Caller, filters: Filters, order: Ord
 
 def _profiles(caller: Caller, wanted: str | None) -> list[sa.ColumnElement[bool]]:
     """A key's profiles are read one by one. Asked for several at once, SQLite sorts all their items."""
-    if caller.profiles is None:
-        return [reviews.c.profile == wanted if wanted else sa.true()]
-    return [reviews.c.profile == name for name in caller.profiles if wanted in (None, name)]
+    if wanted or caller.profiles is None:
+        return [caller.lists(reviews.c.profile, wanted)]
+    return [reviews.c.profile == name for name in caller.profiles]
 
 
 def _decided_before(after: str) -> sa.ColumnElement[bool]:

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 from knowsvc.errors import RequestError, UnavailableError
 from knowsvc.protocol import Json
-from knowsvc.review import conversations, items, reuse
+from knowsvc.review import conversations, items, reuse, stored_profiles
 from knowsvc.review.items import UNRESOLVED
 from knowsvc.review.outbox import NOBODY, Subscribers
 from knowsvc.review.records import Caller, Kind, Record, fingerprint, lane_of, new_review_id
@@ -83,7 +83,8 @@ def summary(
 ) -> Json:
     """The queue's size and age. Each open page polls this, so of the open items it reads only indexes and one row."""
     now, within = time.time(), _within(caller, profile, kind)
-    count = sa.select(sa.func.count()).where(*within, UNRESOLVED)
+    named = reviews.c.profile.in_(stored_profiles.names(connection))  # Then one index holds all that is counted.
+    count = sa.select(sa.func.count()).where(*within, named, UNRESOLVED)
     counts = {f"{each}s": connection.scalar(count.where(reviews.c.kind == each)) or 0 for each in _KINDS}
     leased = sa.select(reviews.c.holder).where(*within, reviews.c.status == "claimed", reviews.c.lease_expires > now)
     holders = Counter(connection.scalars(leased))
@@ -147,8 +148,7 @@ def _reopen(connection: sa.Connection, which: sa.ColumnElement[bool]) -> int:
 
 def _within(caller: Caller, profile: str | None, kind: Kind | None) -> tuple[sa.ColumnElement[bool], ...]:
     return (
-        caller.may_use(reviews.c.profile),
-        reviews.c.profile == profile if profile else sa.true(),
+        caller.lists(reviews.c.profile, profile),
         reviews.c.kind == kind if kind else sa.true(),
     )
 

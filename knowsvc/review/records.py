@@ -13,6 +13,7 @@ import sqlalchemy as sa
 from pydantic_core import to_json
 
 from knowsvc.chat.request import text_of
+from knowsvc.common.profiles import DEMO_SUFFIX, demo_of
 from knowsvc.protocol import Json, Knowledge, Language
 from knowsvc.review.tables import verdicts
 
@@ -49,7 +50,17 @@ class Caller:
         return verdicts.c.owner.in_(self.owners)
 
     def may_use(self, profile: sa.Column[str]) -> sa.ColumnElement[bool]:
-        return sa.true() if self.profiles is None else profile.in_(self.profiles)
+        if self.profiles is None:
+            return sa.true()
+        return profile.in_([*self.profiles, *map(demo_of, self.profiles)])
+
+    def lists(self, profile: sa.Column[str], wanted: str | None) -> sa.ColumnElement[bool]:
+        """The rows of the `wanted` profile, or else of each that it may use. A demo's are listed only by its name."""
+        if wanted:
+            return self.may_use(profile) & (profile == wanted)
+        if self.profiles is None:
+            return ~profile.endswith(DEMO_SUFFIX)
+        return profile.in_(self.profiles)
 
     def may_see(self) -> sa.ColumnElement[bool]:
         return self.may_use(verdicts.c.profile) & (sa.true() if self.sees_all else self.owns())

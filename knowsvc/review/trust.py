@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from knowsvc.common.profiles import is_demo, without_demo
 from knowsvc.protocol import DEFAULT_PROFILE, Json
 from knowsvc.review import live
 from knowsvc.review.samples import Sample
@@ -22,7 +23,8 @@ _USELESS_AUROC = 0.6
 _NOTABLE_GAP, _GRAVE_GAP = 0.02, 0.15
 _RARELY_KNOWN = 0.1
 _FEWEST_TO_REFIT = 120
-_BRISK_AUDIT_RATE = 0.2
+# The audit rates that it advises: to notice a change, and to get an answer soon.
+_STEADY_AUDIT_RATE, _BRISK_AUDIT_RATE = 0.02, 0.2
 
 
 class Trust(NamedTuple):
@@ -82,7 +84,7 @@ class Advisor:
                 return Trust("no", f"No: {sentence}", self._refit(found))
             return Trust("partly", f"Only in part: {sentence}", self._refit(found))
         if error.high <= _TOLERATED_ERROR:
-            return Trust("yes", f"Yes: {likely}.", "Keep deciding audits, so that a change shows.")
+            return Trust("yes", f"Yes: {likely}.", self._keep_watching())
         if error.value <= _TOLERATED_ERROR:
             return Trust("probably", f"Probably: {likely}.", f"More audits narrow that range. {self._audit(found)}")
         step = "Their confidence promises no more than that. For fewer mistakes, raise `min_confidence`."
@@ -95,32 +97,72 @@ class Advisor:
             return Trust("unknown", sentence, f"{self._audit(found)} A longer period may show the older ones.")
         if not found["audits_needed"]:
             sentence = "It is too early to say: no answer that was sent to review has a decision."
-            return Trust("unknown", sentence, "Decide the reviews that wait in the queue.")
+            if found["waiting"]["review"]:
+                return Trust("unknown", sentence, "Decide the reviews that wait in the queue.")
+            return Trust("unknown", sentence, self._more("reviews"))
         more = count(found["audits_needed"], "more audit" if found["labels"]["audit"] else "audit")
         return Trust("unknown", f"It is too early to say: that takes about {more}.", self._audit(found))
 
+    @property
+    def _setting(self) -> str:
+        return "`KNOWSVC_AUDIT_RATE`" if self.profile == DEFAULT_PROFILE else "the profile's `audit_rate`"
+
+    def _command(self, command: str) -> str:
+        profile = without_demo(self.profile)
+        if profile == DEFAULT_PROFILE:
+            return f"`knowsvc {command}`"
+        return f"`knowsvc {command} --profile {profile}`"
+
+    def _turn_on(self, rate: float) -> str:
+        return f"Audits are off: set {self._setting} to {rate}, which stores the text of {rate:.0%} of requests."
+
+    def _more(self, kind: str) -> str:
+        """How to get labels where none waits in the queue. While audits are off, not even a review is weighted."""
+        if is_demo(self.profile):
+            return f"Run {self._command('demo')} again, with a reviewer's key."
+        if not self.audit_rate:
+            return self._turn_on(_BRISK_AUDIT_RATE)
+        return f"Decide new {kind} as they come."
+
+    def _keep_watching(self) -> str:
+        if is_demo(self.profile):
+            return "That holds for the demo's questions. Only audits of your own traffic can show that it holds there."
+        if not self.audit_rate:
+            return f"{self._turn_on(_STEADY_AUDIT_RATE)} Without them, a change would not show."
+        return "Keep deciding audits, so that a change shows."
+
     def _audit(self, found: Json) -> str:
         """How to get more audits."""
-        setting = "`KNOWSVC_AUDIT_RATE`" if self.profile == DEFAULT_PROFILE else "the profile's `audit_rate`"
-        if not self.audit_rate:
-            return f"Audits are off: set {setting} to 0.02, or higher for a quicker answer."
         waiting = found["waiting"]["audit"]
         steps = [f"Decide the {count(waiting, 'open audit')} in the queue."] if waiting else []
         if (missing := found["audits_needed"] - waiting) > 0:
-            requests = count(math.ceil(missing / self.audit_rate), "more request")
-            wait = f"with {100 * self.audit_rate:g}% audited, {'the rest' if waiting else 'they'} take {requests}."
-            if self.audit_rate < _BRISK_AUDIT_RATE:
-                steps.append(f"Raise {setting} to {_BRISK_AUDIT_RATE} for a while: {wait}")
-            else:
-                steps.append(f"Decide new audits as they come: {wait}")
-        return " ".join(steps) or "Decide new audits as they come."
+            steps.append(self._draw(missing, "the rest" if waiting else "they"))
+        return " ".join(steps) or self._more("audits")
+
+    def _draw(self, missing: int, subject: str) -> str:
+        """How to have this many more audits drawn, and how long that takes."""
+        if is_demo(self.profile):
+            return f"Run {self._command(f'demo --requests {missing}')}, with a reviewer's key."
+        rate = self.audit_rate or _BRISK_AUDIT_RATE
+        requests = count(math.ceil(missing / rate), "more request")
+        if not self.audit_rate:
+            return f"{self._turn_on(rate)} Then {subject} take {requests}."
+        wait = f"with {100 * rate:g}% audited, {subject} take {requests}."
+        if rate < _BRISK_AUDIT_RATE:
+            return f"Raise {self._setting} to {_BRISK_AUDIT_RATE} for a while: {wait}"
+        return f"Decide new audits as they come: {wait}"
 
     def _refit(self, found: Json) -> str:
-        profile = "" if self.profile == DEFAULT_PROFILE else f" --profile {self.profile}"
-        command = f"`knowsvc calibrate --from-labels --promote{profile}`"
-        if (missing := _FEWEST_TO_REFIT - found["labels"]["total"]) > 0:
-            return f"Decide {count(missing, 'more item')}, and then refit it with {command}."
-        return f"Refit it on these labels with {command}."
+        if is_demo(self.profile):
+            return f"Fit it on your own questions with {self._command('calibrate DATA --promote')}."
+        command = self._command("calibrate --from-labels --promote")
+        missing = _FEWEST_TO_REFIT - found["labels"]["total"]
+        if missing <= 0:
+            return f"Refit it on these labels with {command}."
+        step = f"Decide {count(missing, 'more item')}, and then refit it with {command}."
+        if not self.audit_rate and found["unresolved"] < missing:
+            return f"{self._turn_on(_BRISK_AUDIT_RATE)} {step}"
+        return step
 
 
 def audits_needed(sample: Sample) -> int:

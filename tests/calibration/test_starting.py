@@ -137,6 +137,14 @@ def test_traffic_like_the_fit_has_no_drift_however_few_its_rows(count):
     assert np.mean(np.array(distances) > 0.25) <= 0.03
 
 
+def test_a_demo_is_not_watched_for_drift():
+    calibration = calibrate(rows(400), MODEL, None, start=Start(prior=[GENERAL])).calibration
+    chosen = policy(calibration, profile="default.demo")
+    for each in examples(drift.FEWEST_VERDICTS, 1):
+        drift.observe(chosen.head, chosen.judge(each.signals))
+    assert "default.demo" not in [each.labels["profile"] for each in telemetry.drift.collect()[0].samples]
+
+
 def test_the_gauge_shows_drift_and_forgets_it_with_the_release():
     calibration = calibrate(rows(400), MODEL, None, start=Start(prior=[GENERAL])).calibration
     chosen = policy(calibration, profile="drifting")

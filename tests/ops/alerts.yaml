@@ -20,6 +20,9 @@ tests:
       - {series: 'knowsvc_live_ece{job="unfair",bound="low"}', values: 0.08+0x60}
       - {series: 'knowsvc_live_effective_labels{job="unfair"}', values: 400+0x60}
       - {series: 'knowsvc_live_weighted{job="unfair"}', values: 0+0x60}
+      - {series: 'knowsvc_live_ece{job="demo",profile="default.demo",bound="low"}', values: 0.08+0x60}
+      - {series: 'knowsvc_live_effective_labels{job="demo",profile="default.demo"}', values: 400+0x60}
+      - {series: 'knowsvc_live_weighted{job="demo",profile="default.demo"}', values: 1+0x60}
     alert_rule_test:
       - {eval_time: 10m, alertname: KnowsvcCalibrationDrift}
       - eval_time: 40m
@@ -36,6 +39,8 @@ tests:
       - {series: 'knowsvc_live_risk_labels{job="holds"}', values: 80+0x30}
       - {series: 'knowsvc_live_risk_excess{job="few",bound="low"}', values: 0.02+0x30}
       - {series: 'knowsvc_live_risk_labels{job="few"}', values: 8+0x30}
+      - {series: 'knowsvc_live_risk_excess{job="demo",profile="default.demo",bound="low"}', values: 0.02+0x30}
+      - {series: 'knowsvc_live_risk_labels{job="demo",profile="default.demo"}', values: 80+0x30}
     alert_rule_test:
       - eval_time: 20m
         alertname: KnowsvcRiskBoundBroken
@@ -53,6 +58,8 @@ tests:
       - {series: 'knowsvc_confidence_sum{job="steady"}', values: 0+6x300}
       - {series: 'knowsvc_confidence_count{job="few"}', values: 0+1x300}
       - {series: 'knowsvc_confidence_sum{job="few"}', values: 0+0.6x200 120.2+0.2x99}
+      - {series: 'knowsvc_confidence_count{job="demo",profile="default.demo"}', values: 0+6x300}
+      - {series: 'knowsvc_confidence_sum{job="demo",profile="default.demo"}', values: 0+3.6x200 721.2+1.2x99}
     alert_rule_test:
       - {eval_time: 190m, alertname: KnowsvcConfidenceShift}
       - eval_time: 260m
@@ -65,6 +72,7 @@ tests:
     input_series:
       - {series: 'knowsvc_queue_oldest_seconds{job="firing",kind="review"}', values: 0+60x90}
       - {series: 'knowsvc_queue_oldest_seconds{job="audits",kind="audit"}', values: 0+60x90}
+      - {series: 'knowsvc_queue_oldest_seconds{job="demo",profile="default.demo",kind="review"}', values: 0+60x90}
       - {series: 'knowsvc_swaps_total{job="firing",result="failed"}', values: 0+0x9 1+0x80}
       - {series: 'knowsvc_swaps_total{job="fine",result="ok"}', values: 0+0x9 1+0x80}
       - {series: 'knowsvc_release_info{job="firing",release="base"}', values: 1+0x90}

@@ -12,17 +12,17 @@ import pytest
 
 from tests.support import servers
 from tests.support.audits import TRAFFIC, add_audits
-from tests.support.reviewing import act, claim, get, queued
+from tests.support.reviewing import act, get, queued
 from tests.support.servers import ROOT, wait_until
 
 
-def dashboard_queries():
+def dashboard_queries(profile="default"):
     board = json.loads((ROOT / "charts/knowsvc/files/dashboard.json").read_bytes())
     targets = [target for panel in board["panels"] for target in panel.get("targets", ())]
     # Drift takes an own calibration and 200 verdicts on one replica, so alerts.yaml covers its query's form.
     targets = [target for target in targets if "calibration_drift" not in target["expr"]]
     for each in (*targets, *board["annotations"]["list"]):
-        expression = each["expr"].replace("$job", "knowsvc").replace("$profile", "default")
+        expression = each["expr"].replace("$job", "knowsvc").replace("$profile", profile)
         yield expression.replace("$__rate_interval", "10m").replace("[2m]", "[10m]")
 
 
@@ -84,13 +84,9 @@ def test_every_dashboard_query_gets_data_and_sums_are_right_over_replicas(
 
     for server in replicas:
         assert "wait for you at" in knowsvc("demo", taught[1], "--url", server.url, "--requests", 60, "--max-tokens", 2)
+    for item in get(two, "/v1/reviews", profile="default.demo", status="open")["data"]:
+        act(two, item["id"], "resolve", correct=False).raise_for_status()
     waiting = queued(one)
-    for item in iter(lambda: claim(two), None):
-        if item["id"] != waiting:
-            sure = get(two, f"/v1/verdicts/{item['completion_id']}", "admin-key")["data"][0]["knows"]
-            act(
-                two, item["id"], "resolve", correct=bool(sure and item["draft"]) and item["id"][-1] > "1"
-            ).raise_for_status()
 
     sums = {
         "verdicts_total": 121,
@@ -102,13 +98,17 @@ def test_every_dashboard_query_gets_data_and_sums_are_right_over_replicas(
     with suppress(TimeoutError):
         wait_until(lambda: all(query(f"sum(knowsvc_{name})") == [value] for name, value in sums.items()), seconds=30)
     assert {name: query(f"sum(knowsvc_{name})") for name in sums} == {name: [value] for name, value in sums.items()}
-    assert query('knowsvc_live_trust{answer="unknown"}') == [1]
+    assert query('knowsvc_live_trust{profile="default", answer="unknown"}') == [1]
+    assert query('sum(knowsvc_live_labels{profile="default"})') == [0]
+    assert query('knowsvc_live_weighted{profile="default.demo"}') == [1]
     assert [each for each in dashboard_queries() if re.search("live_(ece|error|bin)", each) and query(each)] == []
-    add_audits(database_url, *TRAFFIC["a demo"].answers(np.random.default_rng(0), 300), release=release, rate=0.5)
+    answers = TRAFFIC["a demo"].answers(np.random.default_rng(0), 300)
+    add_audits(database_url, *answers, release=release, rate=1, profile="default.demo")
+    queries = list(dashboard_queries("default.demo"))
     with suppress(TimeoutError):
-        wait_until(lambda: all(map(query, dashboard_queries())), seconds=20)
-    assert list(dashboard_queries())
-    assert [expression for expression in dashboard_queries() if not query(expression)] == []
+        wait_until(lambda: all(map(query, queries)), seconds=20)
+    assert queries
+    assert [expression for expression in queries if not query(expression)] == []
     for server in replicas:
         ours = [line for line in server.http("GET", "/metrics").text.splitlines() if "knowsvc_" in line]
         subprocess.run([program("promtool"), "check", "metrics"], input="\n".join(ours) + "\n", text=True, check=True)

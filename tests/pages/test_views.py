@@ -2,6 +2,7 @@
 
 import re
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
@@ -71,3 +72,22 @@ def test_the_calibration_view_shows_only_what_enough_audits_stand_behind(start, 
     server.http("POST", f"/v1/releases/{promoted}/promote").raise_for_status()
     later(page, 2)
     expect(page.get_by_label("Release").locator("option")).to_have_text([f"{promoted} (active)", "base"])
+
+
+def test_the_demos_link_shows_its_figures_and_its_queue_and_the_plain_page_does_not(
+    start, open_page, knowsvc, monkeypatch
+):
+    server, page = start(), open_page()
+    monkeypatch.setenv("KNOWSVC_API_KEY", "ann-key")
+    with ThreadPoolExecutor(1) as other:  # Playwright keeps an event loop running on this thread.
+        printed = other.submit(knowsvc, "demo", "--url", server.url, "--requests", 70).result()
+    sign_in(page, server, path=re.search(r"review\S+#calibration", printed)[0])
+    expect(page.locator("#calibration").get_by_label("Profile")).to_have_value("default.demo")
+    expect(page.locator(".basis")).to_contain_text("Estimated for all answers")
+    page.get_by_role("link", name="Queue").click()
+    expect(page.locator("#item")).to_contain_text("default.demo")
+
+    page.goto(f"{server.url}/review")
+    expect(page.locator("#empty h1")).to_have_text("Nothing is waiting")
+    page.get_by_role("link", name="Calibration").click()
+    expect(page.locator(".step")).to_contain_text("Audits are off")

@@ -1,6 +1,8 @@
 """The sentence that opens the live view, and the step that it advises."""
 
+import re
 import time
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -56,7 +58,7 @@ def test_the_step_is_one_that_can_be_taken():
     assert "set the profile's `audit_rate`" in Advisor("support", 0).entry(Sample())["trust"]["next_step"]
     assert "--profile support" in Advisor("support", 1).entry(audits((0.9, 60, 90)))["trust"]["next_step"]
     undecided = audits((0.9, 60, 5))
-    undecided.drawn["review"] = 3
+    undecided.drawn["review"] = undecided.waiting["review"] = 3
     assert DEFAULT.entry(undecided)["trust"]["next_step"] == "Decide the reviews that wait in the queue."
 
 
@@ -78,3 +80,34 @@ def test_the_route_goes_by_task_and_tells_of_older_labels(start, database_url):
     (entry,) = get(server, "/v1/calibration")["data"]
     by_task = {task: (part["labels"]["audit"], part["trust"]["answer"]) for task, part in entry["tasks"].items()}
     assert (entry["labels"]["audit"], by_task) == (203, {"grounded": (200, "yes"), "recall": (3, "unknown")})
+
+
+STEPS_THAT_NEED_LABELS = {
+    "none": Sample(),
+    "few": audits((0.9, 1, 0), (0.2, 0, 2)),
+    "yes": audits((0.95, 95, 5), (0.2, 10, 40)),
+    "probably": audits((0.85, 43, 7), (0.2, 10, 40)),
+    "too few to refit": audits((0.9, 30, 30), (0.2, 0, 20)),
+    "a broken bound": audits((0.8, 80, 20), max_risk=0.05),
+    "no review is left": replace(audits((0.9, 60, 5)), drawn={"audit": 65, "review": 3}),
+}
+
+
+@pytest.mark.parametrize("sample", STEPS_THAT_NEED_LABELS.values(), ids=STEPS_THAT_NEED_LABELS)
+def test_a_step_that_needs_more_labels_says_where_they_come_from(sample):
+    def step(profile, audit_rate):
+        return Advisor(profile, audit_rate).entry(sample)["trust"]["next_step"]
+
+    assert "Audits are off: set `KNOWSVC_AUDIT_RATE`" in step("default", 0)
+    assert "stores the text" in step("default", 0)
+    assert "Audits are off" not in step("default", 0.02)
+    assert not re.search("audit_rate|AUDIT_RATE|--from-labels|Decide|[.]demo", step("support.demo", 1))
+
+
+def test_with_audits_off_those_that_still_wait_come_first():
+    def step(waiting):
+        return Advisor("default", 0).entry(Sample(waiting={"audit": waiting}))["trust"]["next_step"]
+
+    assert step(100) == "Decide the 100 open audits in the queue."
+    assert step(40).startswith("Decide the 40 open audits in the queue. Audits are off")
+    assert step(40).endswith("the rest take 300 more requests.")

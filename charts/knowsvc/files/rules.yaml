@@ -1,11 +1,11 @@
-# docs/operations.md has a runbook entry for each alert.
+# docs/operations.md has a runbook entry for each alert. None fires for a demo, whose profile ends in `.demo`.
 groups:
   - name: knowsvc
     rules:
       - alert: KnowsvcCalibrationDrift
         # The low end of the interval, since noise alone makes an ECE of 0.11 on 100 labels.
         expr: |
-          sum by (job, profile) (knowsvc_live_ece{bound="low"}) > 0.05
+          sum by (job, profile) (knowsvc_live_ece{bound="low", profile!~".+[.]demo"}) > 0.05
           and sum by (job, profile) (knowsvc_live_effective_labels) >= 200
           and sum by (job, profile) (knowsvc_live_weighted) == 1
         for: 30m
@@ -15,7 +15,7 @@ groups:
           summary: The confidence is no longer true.
       - alert: KnowsvcRiskBoundBroken
         expr: |
-          sum by (job, profile) (knowsvc_live_risk_excess{bound="low"}) > 0
+          sum by (job, profile) (knowsvc_live_risk_excess{bound="low", profile!~".+[.]demo"}) > 0
           and sum by (job, profile) (knowsvc_live_risk_labels) >= 50
         for: 10m
         labels:
@@ -30,7 +30,7 @@ groups:
             - sum by (job, profile) (increase(knowsvc_confidence_sum[1d] offset 1h))
               / sum by (job, profile) (increase(knowsvc_confidence_count[1d] offset 1h))
           ) > 0.1
-          and sum by (job, profile) (increase(knowsvc_confidence_count[1h])) >= 200
+          and sum by (job, profile) (increase(knowsvc_confidence_count{profile!~".+[.]demo"}[1h])) >= 200
           and sum by (job, profile) (increase(knowsvc_confidence_count[1d] offset 1h)) >= 200
         for: 15m
         labels:
@@ -45,7 +45,7 @@ groups:
         annotations:
           summary: The traffic is no longer like the rows that its calibration was fitted on.
       - alert: KnowsvcQueueStuck
-        expr: sum by (job, profile) (knowsvc_queue_oldest_seconds{kind!="audit"}) > 3600
+        expr: sum by (job, profile) (knowsvc_queue_oldest_seconds{kind!="audit", profile!~".+[.]demo"}) > 3600
         for: 10m
         labels:
           severity: warning

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, Field
 from knowsvc.entrypoints.api.http import Route, StrictBody, json_response, while_connected
 from knowsvc.entrypoints.api.keys import caller_of, profile_of, profiles_of
 from knowsvc.errors import NotFoundError
-from knowsvc.review import erasing, listing, queue
+from knowsvc.review import erasing, listing, queue, stored_profiles
 from knowsvc.review.records import Kind
 from knowsvc.review.service import ReviewService
 
@@ -93,8 +93,10 @@ async def show_queue(
 ) -> Response:
     """How many items wait, since when, and how many of them are claimed."""
     caller, profile = caller_of(request.scope), checked_profile(request, profile)
-    counts = await reviews_of(request).database.read(queue.summary, caller, profile, kind, holder)
-    return json_response(counts | {"profiles": profiles_of(request.scope), "reviewer": caller.name})
+    database, profiles = reviews_of(request).database, profiles_of(request.scope)
+    counts = await database.read(queue.summary, caller, profile, kind, holder)
+    profiles += await database.read(stored_profiles.demos, profiles)
+    return json_response(counts | {"profiles": profiles, "reviewer": caller.name})
 
 
 @router.get("/v1/reviews")

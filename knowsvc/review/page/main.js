@@ -18,6 +18,8 @@ const views = { queue: queueView(outbox, report), history: historyView(outbox, r
 let [current, isSignedOut, isDown] = [null, false, false];
 let [ticking, isTickDue] = [false, false];
 let touched = performance.now();
+// The profile that the address names, as the demo's link does, until the views show it.
+let linked = new URLSearchParams(location.search).get("profile");
 
 function report(error) {
   if (!(error instanceof Refusal)) throw error;
@@ -69,6 +71,7 @@ async function tick() {
     if (isSignedOut) return;
     outbox.reviewer = counts.reviewer;
     showCounts(counts);
+    if (counts.profiles.includes(linked)) followLink();
     route();
     await Promise.all([outbox.send(), views[current].refresh(counts, performance.now() - touched > IDLE_MS)]);
     isDown = false;
@@ -93,6 +96,12 @@ function showCounts({ reviews, audits, escalations, oldest_seconds: oldest, prof
     offer(select, [...all, ...profiles.map((name) => [name, name])]);
     select.hidden = profiles.length < 2;
   }
+}
+
+function followLink() {
+  for (const select of document.getElementsByName("profile")) select.value = linked;
+  views.queue.readFilters();
+  [linked, isTickDue] = [null, true];
 }
 
 // A decision in its time for an undo is sent as the tab closes, unless the server is down or it is too large for that.

@@ -59,6 +59,11 @@ export function queueView(outbox, onError) {
     if (isInView && !document.hidden) seenTimer = setTimeout(() => (controls.get(shown.id).isReady = isSeen = true), SEEN_MS);
   }
 
+  function readFilters() {
+    const chosen = [...new FormData($("queue-filters"))].filter(([, value]) => value);
+    claims.wanted = Object.fromEntries(chosen);
+  }
+
   function decide(decision) {
     if (!isSeen && !isBeingCorrected(shown)) return showDraft();
     receipt = "";
@@ -87,8 +92,7 @@ export function queueView(outbox, onError) {
   });
   $("undo").onclick = () => claims.undo();
   $("queue-filters").onchange = async () => {
-    const chosen = [...new FormData($("queue-filters"))].filter(([, value]) => value);
-    claims.wanted = Object.fromEntries(chosen);
+    readFilters();
     await claims.giveBack(isBeingCorrected);
     await claims.fill().catch(onError);
     $("item").focus({ preventScroll: true });
@@ -105,6 +109,7 @@ export function queueView(outbox, onError) {
   addEventListener("pagehide", () => claims.giveBack());
 
   return {
+    readFilters,
     filters: () => ({ ...claims.wanted, holder: claims.holder }),
     hasUnsentText: () => [...controls].some(([id, each]) => each.isEditing && !outbox.entries.some((entry) => entry.item === id)),
     async refresh(counts, isIdle) {
