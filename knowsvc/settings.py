@@ -13,6 +13,7 @@ from knowsvc.errors import KnowsvcError
 from knowsvc.protocol import Mode, Probability
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
+PREFIX = "KNOWSVC_"
 EngineName = Literal["auto", "local", "vllm", "remote"]
 
 
@@ -22,8 +23,27 @@ def _split_keys(value: object) -> object:
     return value
 
 
+def _trim(secret: SecretStr) -> SecretStr:
+    return SecretStr(secret.get_secret_value().strip())
+
+
+def check_key(key: SecretStr) -> SecretStr:
+    if not key.get_secret_value().isprintable():
+        raise ValueError("it has a line break or another invisible character inside, so it cannot be sent")
+    return key
+
+
+def _check_database_url(url: SecretStr) -> SecretStr:
+    """After a bare @, the rest of a password would be taken for the host, which errors name."""
+    scheme, _, rest = url.get_secret_value().partition("://")
+    after_user = rest.partition(":")[2].partition("?")[0]
+    if scheme.startswith("postgres") and after_user.count("@") > 1:
+        raise ValueError("write an @ in the password as %40")
+    return url
+
+
 def _webhook_key(secret: SecretStr | None) -> bytes:
-    text = secret.get_secret_value() if secret else ""
+    text = secret.get_secret_value().strip() if secret else ""
     try:
         return base64.b64decode(text.removeprefix("whsec_")) if text.startswith("whsec_") else text.encode()
     except binascii.Error:
@@ -31,19 +51,27 @@ def _webhook_key(secret: SecretStr | None) -> bytes:
 
 
 def _web_addresses(urls: tuple[SecretStr, ...]) -> tuple[SecretStr, ...]:
-    for parts in (urlsplit(url.get_secret_value()) for url in urls):
-        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
-            raise ValueError("each must be an http:// or https:// address")
+    if not all(_is_web_address(url.get_secret_value()) for url in urls):
+        raise ValueError("each must be an http:// or https:// address")
     return urls
 
 
-Keys = Annotated[tuple[SecretStr, ...], NoDecode, BeforeValidator(_split_keys)]
+def _is_web_address(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:  # Its text may quote a password.
+        return False
+
+
+Key = Annotated[SecretStr, AfterValidator(_trim), AfterValidator(check_key)]
+Keys = Annotated[tuple[Key, ...], NoDecode, BeforeValidator(_split_keys)]
 WebAddresses = Annotated[Keys, AfterValidator(_web_addresses)]
 WebhookEvent = Literal["review.created", "review.resolved", "review.amended"]
 
 
 class Settings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="KNOWSVC_", frozen=True, env_ignore_empty=True)
+    model_config = SettingsConfigDict(env_prefix=PREFIX, frozen=True, env_ignore_empty=True, hide_input_in_errors=True)
 
     model: str = DEFAULT_MODEL
     engine: EngineName = "auto"
@@ -66,7 +94,7 @@ class Settings(BaseSettings):
     admin_keys: Keys = ()
 
     # Verdicts on record, and the review queue.
-    database_url: SecretStr | None = None
+    database_url: Annotated[Key, AfterValidator(_check_database_url)] | None = None
     database_timeout_seconds: Annotated[float, Field(gt=0, le=3600)] = 10
     audit_rate: Probability = 0.02
     lease_seconds: Annotated[float, Field(gt=0, le=86_400)] = 300
@@ -95,7 +123,7 @@ class Settings(BaseSettings):
 
     # The remote engine.
     upstream: str | None = None
-    upstream_key: SecretStr | None = None
+    upstream_key: Key | None = None
     upstream_timeout_seconds: Annotated[float, Field(gt=0)] = 600
 
     # The local engine.
@@ -106,8 +134,8 @@ class Settings(BaseSettings):
 
     # Commands that call a server.
     url: str | None = None
-    api_key: SecretStr | None = None
-    judge_api_key: SecretStr | None = None
+    api_key: Key | None = None
+    judge_api_key: Key | None = None
 
     _keyless: bool = False
 
@@ -136,6 +164,12 @@ class Settings(BaseSettings):
     def webhook_key(self) -> bytes:
         return _webhook_key(self.webhook_secret)
 
+    @property
+    def trimming_changes_webhook_key(self) -> bool:
+        """White space after base64 changes nothing."""
+        text = self.webhook_secret.get_secret_value() if self.webhook_secret else ""
+        return text != text.strip() and not text.startswith("whsec_")
+
     @classmethod
     def load(cls, **flags: Any) -> Self:
         """The environment's settings, overridden by each flag that was given."""
@@ -144,5 +178,5 @@ class Settings(BaseSettings):
         except ValidationError as error:
             first = error.errors(include_input=False)[0]
             name = str(first["loc"][0])
-            source = f"--{name}" if flags.get(name) is not None else f"KNOWSVC_{name.upper()}"
+            source = f"--{name}" if flags.get(name) is not None else PREFIX + name.upper()
             raise KnowsvcError(f"{source}: {first['msg'].removeprefix('Value error, ')}") from None

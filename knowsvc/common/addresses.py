@@ -17,12 +17,27 @@ class Address(NamedTuple):
 
 
 def split_url(url: str) -> Address:
-    whole = (url if "://" in url else f"http://{url}").rstrip("/")
+    import httpx  # `--help` imports this module.
+
+    whole = url.strip().rstrip("/")
+    if "://" not in whole:
+        whole = f"http://{whole}"
     try:
         parts = urlsplit(whole)
-        return Address(whole.removesuffix("/v1"), whole if parts.path else f"{whole}/v1", is_loopback(parts.hostname))
-    except ValueError as error:
-        raise KnowsvcError(f"{url} is not a URL: {error}") from None
+        httpx.URL(whole)
+    except (ValueError, httpx.InvalidURL):  # Their texts may quote a password.
+        advice = "check its host and port, and percent-encode any password"
+        raise KnowsvcError(f"{printable_url(whole)!r} is not a URL: {advice}") from None
+    return Address(whole.removesuffix("/v1"), whole if parts.path else f"{whole}/v1", is_loopback(parts.hostname))
+
+
+def printable_url(url: str) -> str:
+    """Without its user, password and query. It need not be a valid URL."""
+    scheme, separator, rest = url.strip().partition("://")
+    if not separator:
+        scheme, rest = "", scheme
+    after_password = rest.rpartition("@")[2]
+    return scheme + separator + after_password.partition("?")[0]
 
 
 def is_loopback(host: str | None) -> bool:

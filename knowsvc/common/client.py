@@ -9,7 +9,8 @@ import httpx
 from pydantic import SecretStr
 from tenacity import retry, retry_if_exception, stop_after_attempt, wait_exponential, wait_random
 
-from knowsvc.common.addresses import split_url
+from knowsvc.common.addresses import printable_url, split_url
+from knowsvc.common.credentials import bearer, hiding_key
 from knowsvc.errors import KnowsvcError
 from knowsvc.protocol import Json
 
@@ -131,17 +132,23 @@ class Client:
         try:
             response = await self._http.request(method, path, json=body)
         except httpx.TransportError as error:
-            message = f"No answer from {self._http.base_url}: {str(error) or type(error).__name__}"
+            message = f"No answer from {printable_url(str(self._http.base_url))}: {str(error) or type(error).__name__}"
             raise KnowsvcError(message, code="unreachable") from error
-        try:
-            reply: Json = response.json()
-            if response.is_success:
-                return reply
-            message, code = reply["error"]["message"], reply["error"].get("code")
-        except (ValueError, KeyError, TypeError):
-            raise KnowsvcError(f"{response.url} answered {response.status_code}, and not as knowsvc does") from None
-        hint = ". Commands send KNOWSVC_API_KEY" if response.status_code in (401, 403) else ""
-        raise KnowsvcError(message + hint, code=code, status=response.status_code)
+        with hiding_key(self._http):
+            return _read(response)
+
+
+def _read(response: httpx.Response) -> Json:
+    try:
+        reply: Json = response.json()
+        if response.is_success:
+            return reply
+        message, code = reply["error"]["message"], reply["error"].get("code")
+    except (ValueError, KeyError, TypeError):
+        url = printable_url(str(response.url))
+        raise KnowsvcError(f"{url} answered {response.status_code}, and not as knowsvc does") from None
+    hint = ". Commands send KNOWSVC_API_KEY" if response.status_code in (401, 403) else ""
+    raise KnowsvcError(message + hint, code=code, status=response.status_code)
 
 
 def _with_query(path: str, **parameters: object) -> str:
@@ -164,11 +171,7 @@ async def remote(
 ) -> AsyncIterator[Client]:
     """With `any_api`, a URL that has a path is the root of an OpenAI-compatible API, wherever that is."""
     base, api_root, local = split_url(url)
-    headers = {"authorization": f"Bearer {key.get_secret_value()}"} if key else {}
     limits = httpx.Limits(max_connections=None, keepalive_expiry=2)
-    try:
-        http = httpx.AsyncClient(base_url=base, headers=headers, timeout=_TIMEOUT, limits=limits, trust_env=not local)
-    except httpx.InvalidURL as error:
-        raise KnowsvcError(f"{url} is not a URL: {error}") from None
+    http = httpx.AsyncClient(base_url=base, headers=bearer(key), timeout=_TIMEOUT, limits=limits, trust_env=not local)
     async with http:
         yield Client(http, api_root) if any_api else Client(http, profile=profile)

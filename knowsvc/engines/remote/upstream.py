@@ -9,9 +9,10 @@ from httpx_sse import EventSource
 from pydantic_core import to_json
 
 from knowsvc.common.addresses import split_url
+from knowsvc.common.credentials import bearer, hiding_key
 from knowsvc.engines.remote import replies
 from knowsvc.engines.remote.replies import failed
-from knowsvc.errors import EngineError, KnowsvcError
+from knowsvc.errors import EngineError
 from knowsvc.protocol import Json
 from knowsvc.settings import Settings
 
@@ -24,18 +25,16 @@ _MAX_REPLY_MIB = 256
 class Upstream:
     def __init__(self, url: str, settings: Settings) -> None:
         address, self._seconds = split_url(url), settings.upstream_timeout_seconds
-        key = {"authorization": f"Bearer {settings.upstream_key.get_secret_value()}"} if settings.upstream_key else {}
-        try:
-            self._http = httpx.AsyncClient(
-                base_url=address.api_root,
-                trust_env=not address.is_local,
-                headers={"content-type": "application/json", **key},
-                timeout=httpx.Timeout(None, connect=5),
-                # uvicorn closes a connection that is idle for five seconds, and a request on it would be lost.
-                limits=httpx.Limits(max_connections=None, max_keepalive_connections=100, keepalive_expiry=2),
-            )
-        except httpx.InvalidURL as error:
-            raise KnowsvcError(f"--upstream is not a URL: {error}") from None
+        headers = bearer(settings.upstream_key)
+        headers["content-type"] = "application/json"
+        self._http = httpx.AsyncClient(
+            base_url=address.api_root,
+            trust_env=not address.is_local,
+            headers=headers,
+            timeout=httpx.Timeout(None, connect=5),
+            # uvicorn closes a connection that is idle for five seconds, and a request on it would be lost.
+            limits=httpx.Limits(max_connections=None, max_keepalive_connections=100, keepalive_expiry=2),
+        )
 
     async def aclose(self) -> None:
         await self._http.aclose()
@@ -76,7 +75,7 @@ class Upstream:
         """A response whose body is still to be read. All of it must have come within `seconds` of the request."""
         deadline = asyncio.get_running_loop().time() + seconds
         request = self._http.build_request(method, path, content=to_json(body, inf_nan_mode="null") if body else None)
-        with _mapped(seconds):
+        with hiding_key(self._http), _mapped(seconds):
             async with asyncio.timeout_at(deadline):
                 response = await self._http.send(request, stream=True)
             async with aclosing(response):
