@@ -1,4 +1,4 @@
-"""Logs as JSON, a line each, with the id of the completion that was being served."""
+"""What a server's log leaves out, and its JSON form: a line each, with the id of the completion being served."""
 
 import json
 import logging
@@ -28,3 +28,22 @@ def log_as_json(logger: logging.Logger) -> None:
     logger.handlers = [handler]
     # A line for each verdict is noise to a person, and the point of a log that a machine reads.
     logging.getLogger("knowsvc.verdicts").setLevel(logging.DEBUG)
+
+
+def keep_urls_private() -> None:
+    """A request's query has what a reviewer searched for, and a webhook's or an upstream's URL may have a secret."""
+    # uvicorn writes a WebSocket's line to its error log. A logger keeps its filters when it is configured again.
+    for name in ("uvicorn.access", "uvicorn.error"):
+        logging.getLogger(name).addFilter(_drop_queries)
+    for name in ("httpx", "httpcore"):
+        logging.getLogger(name).setLevel(logging.WARNING)
+
+
+def _drop_queries(record: logging.LogRecord) -> bool:
+    if isinstance(record.args, tuple):
+        record.args = tuple(map(_without_query, record.args))
+    return True
+
+
+def _without_query(argument: object) -> object:
+    return argument.partition("?")[0] if isinstance(argument, str) else argument

@@ -8,6 +8,7 @@ from fastapi import FastAPI
 from fastapi.routing import APIRoute
 from starlette.middleware.cors import CORSMiddleware
 
+from knowsvc.common.logs import keep_urls_private
 from knowsvc.entrypoints.api import (
     chat_routes,
     decision_routes,
@@ -44,6 +45,7 @@ _READABLE_HEADERS = [
 
 def mount(app: FastAPI) -> None:
     """Add the routes and the background jobs. `app.state.knowsvc` must be the service before the app starts."""
+    keep_urls_private()
     # Ours replace vLLM's routes of the same paths, which still serve the requests that we cannot.
     app.state.stock_routes = {route.path: route for route in app.routes if isinstance(route, APIRoute)}
     for router in _ROUTERS:
