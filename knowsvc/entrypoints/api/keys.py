@@ -2,6 +2,7 @@
 
 import hmac
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from enum import IntEnum
 from urllib.parse import urlsplit
@@ -15,6 +16,7 @@ from knowsvc.common.config import Config
 from knowsvc.common.identity import digest
 from knowsvc.common.profiles import Profile
 from knowsvc.entrypoints.api.http import error_response, route_path
+from knowsvc.entrypoints.api.origins import check_origin
 from knowsvc.errors import RequestError
 from knowsvc.protocol import Abstention, Mode
 from knowsvc.review.records import Caller
@@ -98,18 +100,25 @@ def require_verdict_free(scope: Scope) -> None:
 class KeyGuard:
     """Middleware that finds the caller's role from its key, and refuses the routes above that role."""
 
-    def __init__(self, app: ASGIApp, settings: Settings, bound_to: str | None) -> None:
+    def __init__(
+        self, app: ASGIApp, settings: Settings, bound_to: str | None, more_origins: Sequence[str] = ()
+    ) -> None:
         self._app = app
+        self._origins = {*settings.cors_origins, *more_origins}
         self._on_loopback = is_loopback(bound_to)
         self._config = Config.load(settings)
         self._keys = _identities(settings, self._config)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "lifespan":
-            scope["knowsvc.role"], scope["knowsvc.caller"] = self._identify(Headers(scope=scope))
+            headers = Headers(scope=scope)
+            scope["knowsvc.role"], scope["knowsvc.caller"] = self._identify(headers)
             scope["knowsvc.config"] = self._config
+            role = required_role(route_path(scope), scope.get("method", ""))
             try:
-                require(required_role(route_path(scope), scope.get("method", "")), scope, "This route")
+                if not self._keys and role is not Role.NOBODY:
+                    check_origin(headers, self._origins)
+                require(role, scope, "This route")
             except RequestError as error:
                 return await error_response(error)(scope, receive, send)
         return await self._app(scope, receive, send)
@@ -118,7 +127,7 @@ class KeyGuard:
         if not self._keys:
             return _identity(Role.ADMIN if self._on_loopback and _is_local(headers) else Role.APP, Caller())
         scheme, _, token = headers.get("authorization", "").partition(" ")
-        offered = (token if scheme.lower() == "bearer" else headers.get("x-api-key", "")).strip().encode("latin-1")
+        offered = (token if scheme.lower() == "bearer" else headers.get("x-api-key", "")).encode("latin-1").strip()
         matches = [identity for secret, identity in self._keys.items() if hmac.compare_digest(secret, offered)]
         return matches[0] if matches else (Role.NOBODY, Caller())
 

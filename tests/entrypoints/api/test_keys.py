@@ -26,14 +26,49 @@ async def status(path, bound_to="127.0.0.1", headers=None, root_path="", **keys)
         (None, {}, 403),
         ("127.0.0.1", {"host": "rebound.example"}, 403),
         ("127.0.0.1", {"host": "[broken"}, 403),
-        ("127.0.0.1", {"origin": "http://other.example"}, 403),
-        ("127.0.0.1", {"origin": "null"}, 403),
         ("127.0.0.1", {"x-forwarded-for": "127.0.0.1"}, 403),
     ],
 )
 async def test_without_keys_only_a_local_caller_is_an_admin(bound_to, headers, expected):
     assert await status("/v1/releases", bound_to, headers) == expected
     assert await status("/v1/models", bound_to, headers) == 200
+
+
+@pytest.mark.parametrize("bound_to", ["127.0.0.1", "0.0.0.0"])
+@pytest.mark.parametrize(
+    ("origin", "host", "site", "expected"),
+    [
+        pytest.param(None, "server:8000", None, 200, id="a program"),
+        pytest.param(None, "localhost:8000", "none", 200, id="the address bar"),
+        pytest.param("http://localhost:8000", "localhost:8000", "same-origin", 200, id="our page"),
+        pytest.param("http://10.0.0.5:8000", "10.0.0.5:8000", None, 200, id="our page at an address"),
+        pytest.param("http://[::1]:8000", "[::1]:8000", None, 200, id="our page at an IPv6 address"),
+        pytest.param("https://ai.example", "127.0.0.1:8000", "same-origin", 200, id="our page behind a proxy"),
+        pytest.param("http://ai.localhost", "127.0.0.1:8000", "same-origin", 200, id="behind a local proxy"),
+        pytest.param("https://other.example", "localhost:8000", "cross-site", 403, id="another site"),
+        pytest.param("https://other.example", "localhost:8000", None, 403, id="an old browser"),
+        pytest.param("http://localhost:3000", "localhost:8000", "same-site", 403, id="another port"),
+        pytest.param("http://10.0.0.6:8000", "10.0.0.5:8000", None, 403, id="another address"),
+        pytest.param("http://rebound.example:8000", "rebound.example:8000", None, 403, id="DNS rebinding"),
+        pytest.param("null", "localhost:8000", None, 403, id="a sandboxed frame"),
+        pytest.param("", "", None, 403, id="an empty origin"),
+        pytest.param("http://[broken", "[broken", None, 403, id="a broken origin"),
+        pytest.param(None, "localhost:8000", "cross-site", 403, id="an image on another site"),
+    ],
+)
+async def test_without_keys_no_page_of_another_origin_may_call(bound_to, origin, host, site, expected):
+    sent = {"origin": origin, "host": host, "sec-fetch-site": site}
+    headers = {name: value for name, value in sent.items() if value is not None}
+    assert await status("/v1/models", bound_to, headers) == expected
+    assert await status("/playground", bound_to, headers) == 200
+    assert await status("/v1/models", bound_to, headers | {"x-api-key": "k"}, api_keys="k") == 200
+
+
+@pytest.mark.parametrize(("listed", "expected"), [("https://app.example", 200), ("*", 200), ("https://app", 403)])
+async def test_without_keys_a_listed_origin_may_call_as_an_application(listed, expected):
+    headers = {"origin": "https://app.example", "sec-fetch-site": "cross-site"}
+    assert await status("/v1/models", headers=headers, cors_origins=listed) == expected
+    assert await status("/v1/releases", headers=headers, cors_origins=listed) == 403
 
 
 @pytest.mark.parametrize("role", ["api_keys", "reviewer_keys", "admin_keys"])
