@@ -92,11 +92,13 @@ class Settings(BaseSettings):
     api_keys: Keys = ()
     reviewer_keys: Keys = ()
     admin_keys: Keys = ()
+    # Lets a server with no key listen beyond loopback.
+    allow_no_keys: bool = False
 
     # Verdicts on record, and the review queue.
     database_url: Annotated[Key, AfterValidator(_check_database_url)] | None = None
     database_timeout_seconds: Annotated[float, Field(gt=0, le=3600)] = 10
-    audit_rate: Probability = 0.02
+    audit_rate: Probability = 0
     lease_seconds: Annotated[float, Field(gt=0, le=86_400)] = 300
     max_open_reviews: Annotated[int, Field(ge=1)] = 100_000
     retention_days: Annotated[float, Field(ge=0, le=36_500)] = 90

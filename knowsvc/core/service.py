@@ -7,6 +7,7 @@ from knowsvc.chat.request import ChatRequest
 from knowsvc.common import homes
 from knowsvc.common.background import repeating
 from knowsvc.common.config import Config, bad_entry
+from knowsvc.core.announcing import announce_settings
 from knowsvc.core.events import Request
 from knowsvc.core.monitor import Monitor
 from knowsvc.core.pipeline import Pipeline
@@ -44,12 +45,13 @@ class Service:
         return Request(ChatRequest.parse(body), options, caller)
 
     async def start(self) -> None:
-        """Check that the engine can give a verdict's signals, load the active release, and say what it is."""
+        """Check that the engine can give a verdict's signals, load the active release, and say how it serves."""
         homes.mark_if_new(self.settings.home)
         await check_engine(self.engine)
         await self.reviews.check()
         await self.releases.recover()
         self.releases.announce()
+        announce_settings(self.settings, self.config)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:

@@ -28,7 +28,8 @@ USES = {
     "config.SchedulerConfig": "async_scheduling enable_chunked_prefill scheduler_cls policy max_num_seqs",
     "config.VllmConfig": """additional_config cache_config compilation_config device_config load_config lora_config
         model_config parallel_config scheduler_config speculative_config""",
-    "entrypoints.common.cli_args.FrontendArgs": "host allowed_origins",
+    "entrypoints.cli.serve.ServeSubcommand": "validate(args)",
+    "entrypoints.common.cli_args.FrontendArgs": "host uds api_key allowed_origins",
     "entrypoints.openai.chat_completion.protocol.ChatCompletionRequest": """vllm_xargs priority request_id documents
         allowed_token_ids logprob_token_ids prompt_logprobs return_token_ids continue_final_message cache_salt
         add_generation_prompt chat_template_kwargs reasoning_effort structured_outputs truncate_prompt_tokens""",
@@ -65,7 +66,7 @@ USES = {
         _preempt_request(request,time)""",
     "v1.engine.async_llm.AsyncLLM": """vllm_config model_config add_lora(request) remove_lora(id) check_health()
         collective_rpc(method,args=,kwargs=) pause_generation(mode=,clear_cache=) resume_generation()
-        generate(prompt,sampling,id,lora_request=,priority=)""",
+        get_supported_tasks() generate(prompt,sampling,id,lora_request=,priority=)""",
     "v1.engine.core.EngineCoreProc": "model_executor scheduler collective_rpc(method,timeout,args,kwargs)",
     "v1.engine.core_client.EngineCoreClient": "shutdown()",
     "v1.engine.llm_engine.LLMEngine": """model_config engine_core add_request(id,prompt,sampling) step()
@@ -80,12 +81,14 @@ USES = {
     "v1.worker.gpu.model_runner.ExecuteModelState": "aux_hidden_states input_batch",
     "v1.worker.gpu.input_batch.InputBatch": "req_ids",
     "engine.arg_utils.EngineArgs": """dtype max_model_len kv_cache_memory_bytes worker_extension_cls block_size
-        skip_tokenizer_init enforce_eager gpu_memory_utilization""",
+        skip_tokenizer_init enforce_eager gpu_memory_utilization node_rank data_parallel_start_rank""",
     "sampling_params.SamplingParams": "temperature detokenize max_tokens stop_token_ids logprobs allowed_token_ids",
 }
 # Names that stand in vLLM's source in a form that has no definition to look up.
 MENTIONS = {
-    "entrypoints.common.cli_args": ["api_server_count"],
+    "entrypoints.cli.main": ['"--omni"', "cmd.validate(args)"],
+    "entrypoints.common.cli_args": ["api_server_count", '"--grpc"', '"--headless"'],
+    "envs": ['"VLLM_USE_RUST_FRONTEND"', '"VLLM_API_KEY"'],
     "entrypoints.generate.api_router": ["state.openai_serving_chat"],
     "model_executor.layers.utils": ["layer.cpu_linear"],
     "plugins": ['"vllm.general_plugins"', '"vllm.endpoint_plugins"'],

@@ -1,14 +1,28 @@
-"""What knowsvc changes in vLLM's engine. vLLM calls `install` in each of its processes."""
+"""What knowsvc checks and changes in vLLM. vLLM calls `install` in each of its processes."""
 
 import logging
 import os
+import sys
+from argparse import Namespace
 
-from knowsvc.engines.vllm.compat import cpu_fixes, prefixes, worker_calls
+from knowsvc.engines.vllm import front_end
+from knowsvc.engines.vllm.compat import cpu_fixes, prefixes, serve_command, worker_calls
 
 logger = logging.getLogger(__name__)
 
+
+def _check_before_loading() -> None:
+    serve_command.validate_with(check_arguments)
+
+
+def check_arguments(args: Namespace) -> None:
+    with front_end.stopping_the_start():
+        front_end.check_arguments(args)
+
+
 # Each hook needs private names of vLLM's. This is what is lost in a version that lacks one.
 HOOKS = {
+    _check_before_loading: "--grpc is not refused, and keys are checked late",
     prefixes.share: "a pass with a LoRA adapter on the last layer computes the prompt again",
     worker_calls.install: "fetching hidden states may delay a step",
     cpu_fixes.repack_on_reload: "a release of new weights may be refused on a CPU",
@@ -19,6 +33,8 @@ HOOKS = {
 def install() -> None:
     # This kind of plugin also loads where nobody asked for knowsvc.
     if "knowsvc" in os.environ.get("VLLM_PLUGINS", "").split(","):
+        with front_end.stopping_the_start():
+            front_end.check_command(sys.argv)
         for hook, loss in HOOKS.items():
             try:
                 hook()

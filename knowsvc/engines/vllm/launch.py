@@ -8,7 +8,9 @@ import sys
 from importlib.metadata import entry_points
 from pathlib import Path
 
+from knowsvc.common.access import check_access
 from knowsvc.engines.layers import adapted_layer
+from knowsvc.engines.vllm import front_end
 from knowsvc.engines.vllm.compat.models import adapter_names
 from knowsvc.engines.vllm.compat.platforms import CPU_WORKER, default_worker
 from knowsvc.engines.vllm.states import WORKER
@@ -22,6 +24,17 @@ SCHEDULER = "knowsvc.engines.vllm.scheduler.create"
 _WORKER_KEY = re.compile(rb"^[^#\n]*\bworker[-_]cls\b", re.MULTILINE)
 # vLLM refuses adapters beside these, always or under some of their settings.
 _NO_LORA_WITH = re.compile(r"--(speculative-|spec-|enable-dbo|ubatch-size)|-sc\b")
+
+
+def check(settings: Settings, given: list[str]) -> None:
+    """Refuse at once what the flags show. Once vLLM has parsed them and its `--config` file, the plugin looks again."""
+    front_end.check_command(given)
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--host", nargs="?", default=settings.host)
+    parser.add_argument("--uds", nargs="?")
+    parser.add_argument("--api-key", "--api_key", nargs="*")
+    own, _ = parser.parse_known_args(given)
+    check_access(settings, front_end.binding_of(own))
 
 
 def command(settings: Settings, given: list[str]) -> list[str]:

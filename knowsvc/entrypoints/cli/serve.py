@@ -11,6 +11,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from knowsvc.common import extras
+from knowsvc.common.access import Binding, announce_access, check_access, count_keys
 from knowsvc.common.config import Config
 from knowsvc.entrypoints.cli.console import out
 from knowsvc.errors import KnowsvcError
@@ -56,7 +57,6 @@ def serve(
         raise KnowsvcError(f"--upstream has no effect on --engine {settings.engine}")
     if settings.engine == "remote" and adapters:
         raise KnowsvcError("--adapters has no effect on --engine remote")
-    Config.load(settings)  # A bad file must stop the start before the model loads.
     vllm_arguments: list[str] = context.obj or []
     if settings.engine == "vllm":
         extras.require("vLLM", "vllm")
@@ -65,6 +65,7 @@ def serve(
     elif vllm_arguments:
         raise KnowsvcError(f"Only --engine vllm can use vLLM's arguments: {' '.join(vllm_arguments)}")
     else:
+        check_access(settings, Binding.at(settings.host))
         with _bind(settings) as listener:
             asyncio.run(_serve_alone(settings, listener))
 
@@ -88,6 +89,7 @@ async def _serve_alone(settings: Settings, listener: socket.socket) -> None:
     async with open_engine(settings) as engine:
         service = Service(engine, settings)
         await service.start()
+        announce_access(settings, service.config, Binding.at(settings.host))
         listener.listen()
         _print_example(settings, "Ready. Ask it something:")
         await uvicorn.Server(uvicorn.Config(create_app(service), **options)).serve([listener])
@@ -97,6 +99,7 @@ def _become_vllm(settings: Settings, arguments: list[str]) -> None:
     from knowsvc.engines.hub import load_tokenizer
     from knowsvc.engines.vllm import launch
 
+    launch.check(settings, arguments)
     # vLLM would report these minutes later, and with a traceback.
     _bind(settings).close()
     if not any(argument.replace("_", "-").startswith(_OWN_TOKENIZER) for argument in arguments):
@@ -123,7 +126,7 @@ def _print_example(settings: Settings, headline: str) -> None:
         return
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
     url = f"http://{f'[{host}]' if ':' in host else host}:{settings.port}"
-    guarded = settings.api_keys or settings.reviewer_keys or settings.admin_keys or Config.load(settings).keys
+    guarded = count_keys(settings, Config.load(settings))
     key = ' -H "Authorization: Bearer $KNOWSVC_API_KEY"' if guarded else ""
     body = {"messages": [{"role": "user", "content": "What is the capital of France?"}], "temperature": 0}
     out.print(f"\n{headline}\n", style="bold")

@@ -26,13 +26,13 @@ profiles = ["support"]
 
 @pytest.fixture
 def plugged(monkeypatch, tmp_path):
-    def client(config="", **environment):
+    def client(config="", host="127.0.0.1", allowed_origins=(), **environment):
         (tmp_path / "config.toml").write_text(config)
         own = {"KNOWSVC_CONFIG": str(tmp_path / "config.toml"), "KNOWSVC_API_KEYS": "app-key", "HELPDESK_KEY": "desk"}
         for name, value in (own | environment).items():
             monkeypatch.setenv(name, value)
         app = FastAPI()
-        app.state.args = Namespace(host="127.0.0.1", allowed_origins=[])
+        app.state.args = Namespace(host=host, uds=None, api_key=None, allowed_origins=allowed_origins)
         for path in STOCK:
             app.post(path)(lambda: {"stock": True})
         Plugin().attach_router(app)
@@ -91,3 +91,15 @@ async def test_a_named_key_whose_profile_withholds_gets_no_unscored_answer(plugg
 async def test_a_response_that_vllm_would_store_stays_vllms(plugged, stores, fields, outcome):
     http = plugged(VLLM_ENABLE_RESPONSES_API_STORE=stores)
     assert outcome in (await http.post(RESPONSES, json=body_for(RESPONSES, **fields))).json()
+
+
+def test_vllms_app_is_not_built_on_every_address_with_no_key(plugged):
+    with pytest.raises(SystemExit, match=r"knowsvc: No key is set.* on every address"):
+        plugged(host=None, KNOWSVC_API_KEYS="")
+
+
+@pytest.mark.parametrize(("allowed", "status"), [([], 403), (["*"], 403), (["https://app.example"], 200)])
+async def test_with_no_key_only_an_origin_that_vllms_flag_names_may_call_vllms_routes(plugged, allowed, status):
+    http = plugged(allowed_origins=allowed, KNOWSVC_API_KEYS="")
+    response = await http.post("/v1/completions", content="{}", headers={"origin": "https://app.example"})
+    assert response.status_code == status
