@@ -13,4 +13,5 @@ WORKDIR /data
 ENV KNOWSVC_HOME=/data HF_HOME=/models PYTHONUNBUFFERED=1
 EXPOSE 8000
 ENTRYPOINT []
+# On this host it starts only with a key, as in --env KNOWSVC_API_KEYS=..., or with KNOWSVC_ALLOW_NO_KEYS=true.
 CMD ["knowsvc", "serve", "--host", "0.0.0.0"]

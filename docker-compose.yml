@@ -1,4 +1,4 @@
-# compose/make-env.sh writes the passwords and keys into .env. docs/operations.md has the commands.
+# compose/make-env.sh writes the passwords, the keys and the audit rate into .env. docs/operations.md has the commands.
 name: knowsvc
 
 x-environment: &environment

@@ -8,6 +8,10 @@ model: HuggingFaceTB/SmolLM2-360M-Instruct
 engine: auto  # local, vllm or remote
 upstream: ""  # For the remote engine. Set model to one that it serves, or to "" for its first.
 vllmArguments: []
+
+# Choose this: the share of answers whose text is stored for a person to check, such as 0.02.
+# At 0 no answer is audited, so the live figures stay unknown, and the alerts on them cannot fire.
+auditRate: 0
 # Further settings, such as KNOWSVC_MODE: abstain.
 env: {}
 # The TOML text of your profiles and named keys, as in --set-file config=knowsvc.toml. Their secrets go in the Secret.
@@ -15,6 +19,7 @@ config: ""
 
 # A Secret of yours, whose keys become environment variables: KNOWSVC_API_KEYS, KNOWSVC_REVIEWER_KEYS,
 # KNOWSVC_ADMIN_KEYS, and where needed KNOWSVC_DATABASE_URL, KNOWSVC_WEBHOOK_SECRET and HF_TOKEN.
+# With no key the server does not start, unless env has KNOWSVC_ALLOW_NO_KEYS: true.
 existingSecret: knowsvc
 # Set this where the Secret has KNOWSVC_DATABASE_URL. More than one replica needs it.
 postgresql: false

@@ -8,6 +8,8 @@ import subprocess
 import pytest
 import yaml
 
+from knowsvc.common.config import Config
+from knowsvc.common.variables import unread_variables
 from knowsvc.settings import Settings
 from tests.support.servers import ROOT
 
@@ -75,10 +77,40 @@ def test_the_chart_lints_and_gives_the_server_settings_that_it_accepts(program, 
         ({"replicas": 2}, "needs postgresql"),
         ({"engine": "remote"}, "needs upstream"),
         ({"replicaCount": 2}, "replicaCount"),
+        ({"auditRate": 2}, "auditRate"),
+        ({"auditRate": "2%"}, "auditRate"),
+        ({"env": {"VLLM_USE_RUST_FRONTEND": 1}}, "no verdicts"),
+        ({"vllmArguments": ["--grpc"]}, "no verdicts"),
+        ({"engine": "local", "vllmArguments": ["--seed", "1"]}, "needs engine: vllm"),
+        ({"upstream": "http://vllm:8000", "vllmArguments": ["--seed", "1"]}, "needs engine: vllm"),
     ],
 )
 def test_values_that_cannot_work_are_refused(program, values, cause):
     assert cause in rendered(program, values, fails=True)
+
+
+@pytest.mark.parametrize(
+    ("flags", "rate"),
+    [([], None), (["--set", "auditRate=0.02"], "0.02"), (["--set-json", "auditRate=0.02"], "0.02")],
+)
+def test_the_chart_passes_on_an_audit_rate_and_otherwise_leaves_it_to_the_secret(program, flags, rate):
+    documents = yaml.safe_load_all(run(program("helm"), "template", "prod", CHART, *flags))
+    (deployment,) = [each for each in documents if each and each["kind"] == "Deployment"]
+    (server,) = deployment["spec"]["template"]["spec"]["containers"]
+    assert {each["name"]: each["value"] for each in server["env"]}.get("KNOWSVC_AUDIT_RATE") == rate
+
+
+def test_composes_set_up_asks_for_an_audit_rate_and_gives_a_server_that_may_start(program, tmp_path, monkeypatch):
+    assert "choose KNOWSVC_AUDIT_RATE" in run(ROOT / "compose/make-env.sh", tmp_path / "env")
+    compose = (program("docker-compose"), "--project-directory", ROOT, "--env-file", tmp_path / "env")
+    variables = json.loads(run(*compose, "config", "--format", "json"))["services"]["server"]["environment"]
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    settings = Settings.load(config=ROOT / "compose/knowsvc.toml")
+
+    assert variables["KNOWSVC_AUDIT_RATE"] == "0"
+    assert settings.api_keys
+    assert unread_variables(Config.load(settings)) == []
 
 
 @pytest.mark.parametrize(("profile", "added"), [("", set()), ("gpu", {"server-gpu"}), ("trainer", {"trainer"})])

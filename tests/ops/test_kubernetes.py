@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.ops.test_deployment import CHART, VALUES, run
 from tests.support.kubernetes import running_kubernetes
 
@@ -16,9 +18,13 @@ def operators_kind(kind):
     return {"metadata": {"name": f"{names['plural']}.{GROUP}"}, "spec": spec}
 
 
-def test_each_set_of_values_installs_upgrades_and_rolls_back(program, tmp_path, monkeypatch):
+@pytest.fixture(autouse=True)
+def own_caches(tmp_path, monkeypatch):
     monkeypatch.setenv("HELM_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.setenv("KUBECACHEDIR", str(tmp_path / "cache"))
+
+
+def test_each_set_of_values_installs_upgrades_and_rolls_back(program, tmp_path):
     with running_kubernetes(program, tmp_path) as http:
         for kind in ("ServiceMonitor", "PrometheusRule"):
             http.post(
@@ -44,3 +50,28 @@ def test_each_set_of_values_installs_upgrades_and_rolls_back(program, tmp_path, 
             upgraded = helm("upgrade", "prod", CHART, "--values", "-", **values | changes)
             assert upgraded["spec"]["containers"][0]["image"] == "knowsvc:next"
             assert helm("rollback", "prod") == installed
+
+
+def test_a_secret_with_which_the_server_would_not_start_is_refused(program, tmp_path):
+    named = '[keys.desk]\nrole = "app"\nsecret_env = "DESK_KEY"'
+    cases = [
+        ({}, {}, False),
+        ({"KNOWSVC_API_KEY": "k"}, {}, False),
+        ({"KNOWSVC_API_KEYS": "\n"}, {}, False),
+        ({"KNOWSVC_API_KEYS": "k"}, {"env": {"KNOWSVC_API_KEYS": ""}}, False),
+        ({}, {"env": {"KNOWSVC_ALLOW_NO_KEYS": False}}, False),
+        ({}, {"config": '# secret_env = "DESK_KEY"'}, False),
+        ({"KNOWSVC_API_KEYS": "k"}, {}, True),
+        ({"DESK_KEY": "k"}, {"config": named}, True),
+        ({}, {"env": {"KNOWSVC_ALLOW_NO_KEYS": True}}, True),
+    ]
+    with running_kubernetes(program, tmp_path) as http:
+        http.post("/api/v1/namespaces", json={"metadata": {"name": "shop"}}).raise_for_status()
+        for number, (variables, values, starts) in enumerate(cases):
+            name = f"case-{number}"
+            secret = {"metadata": {"name": name}, "stringData": variables}
+            http.post("/api/v1/namespaces/shop/secrets", json=secret).raise_for_status()
+            command = (program("helm"), "install", name, CHART, "--values", "-", "--set", f"existingSecret={name}")
+            where = ("--kubeconfig", tmp_path / "config", "--namespace", "shop")
+            printed = run(*command, *where, input=json.dumps(values), fails=not starts)
+            assert ("STATUS: deployed" if starts else f"The Secret {name} has no key") in printed

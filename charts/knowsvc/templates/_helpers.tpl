@@ -30,6 +30,10 @@ envFrom:
 env:
   {{- $own := dict "KNOWSVC_MODEL" .Values.model "KNOWSVC_ENGINE" .Values.engine "KNOWSVC_UPSTREAM" .Values.upstream }}
   {{- $own = merge $own (dict "KNOWSVC_LOG_FORMAT" "json" "KNOWSVC_SHUTDOWN_SECONDS" .Values.shutdownSeconds) }}
+  {{- /* A variable that is set here would override the Secret's. */}}
+  {{- with .Values.auditRate }}
+  {{- $_ := set $own "KNOWSVC_AUDIT_RATE" . }}
+  {{- end }}
   {{- if .Values.config }}
   {{- $_ := set $own "KNOWSVC_CONFIG" "/etc/knowsvc/knowsvc.toml" }}
   {{- end }}

@@ -1,11 +1,4 @@
-{{- if gt (int .Values.replicas) 1 }}
-{{- if or (not .Values.postgresql) (ne .Values.home.accessMode "ReadWriteMany") }}
-{{- fail "More than one replica needs postgresql: true and home.accessMode: ReadWriteMany" }}
-{{- end }}
-{{- end }}
-{{- if and (eq .Values.engine "remote") (not .Values.upstream) }}
-{{- fail "engine: remote needs upstream" }}
-{{- end }}
+{{- include "knowsvc.checks" . }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
