@@ -155,7 +155,7 @@ async def settle(client: Client | Offline, fit: Fit, *, promote: bool, force: bo
     command = f"knowsvc releases promote {release}"
     if fit.failed and not force:
         raise FailedRowsError(
-            f"{fit.failed}, so the fit is unfinished. The command that asked them asks only those again. "
+            f"{fit.failed}, so the fit is unfinished. To try them again, repeat the command that asked them. "
             f"To promote it all the same: {command}"
         )
     if not promote:

@@ -66,7 +66,7 @@ def compare_runs(names: tuple[str, str], runs: Sequence[Sequence[Row]], folder: 
 def check_finished(runs: Sequence[Sequence[Row]]) -> None:
     """Raises `FailedRowsError` where the reports that were written lack rows that another try may give."""
     if failed := failures([row for run in runs for row in run]):
-        raise FailedRowsError(f"{failed}. The command that asked them asks only those again")
+        raise FailedRowsError(f"{failed}. To try them again, repeat the command that asked them")
 
 
 def _warn_of_seen(rows: Sequence[Row], release: str, *, is_suite: bool) -> None:

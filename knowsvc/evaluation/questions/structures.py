@@ -25,7 +25,7 @@ def response_format(value: object) -> Json:
 
 def documents(value: object) -> tuple[Json, ...]:
     """As a request has them. Anything but a list of objects is some other column of that name."""
-    if isinstance(value, str) and not cells.is_list(value) and not value.lstrip().startswith("[{"):
+    if isinstance(value, str) and not "".join(value.split()).startswith("[{"):
         return ()
     found = data(cells.structure(value))
     if isinstance(found, list) and all(isinstance(item, dict) for item in found):
