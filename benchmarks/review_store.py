@@ -22,6 +22,7 @@ from knowsvc.engines.local.engine import LocalEngine
 from knowsvc.protocol import Json
 from knowsvc.review import listing, queue, reuse
 from knowsvc.review.database import Database
+from knowsvc.review.journal import Journal
 from knowsvc.review.recorder import Recorder
 from knowsvc.review.records import Caller, fingerprint, new_review_id
 from knowsvc.review.tables import reviews, verdicts
@@ -125,9 +126,9 @@ async def compare(name: str, small: Database, large: Database, count: int, signa
         print(f"{name}, {task}: {1000 * fewer:.1f} ms, and {more / fewer:.2f}x with ten times the rows", flush=True)
 
 
-async def recording(database: Database, signals: dict[str, float]) -> float:
+async def recording(database: Database, home: Path, signals: dict[str, float]) -> float:
     """Seconds for each verdict, the write included, in the costliest case: a batch of one."""
-    recorder = Recorder(database, max_open=1)
+    recorder = Recorder(database, Journal(home), max_open=1)
 
     async def one() -> bool:
         recorder.add(record(0.9, signals=signals))
@@ -152,7 +153,7 @@ async def main(count: int) -> None:
         for name, pair in urls.items():
             small, large = (Database(Settings(database_url=url)) for url in pair)
             await compare(name, small, large, count, signals)
-            cost = await recording(large, signals)
+            cost = await recording(large, Path(scratch), signals)
             print(
                 f"{name}, recording: {1000 * cost:.2f} ms, {cost / answering:.2%} of a {answering:.2f} s request",
                 flush=True,

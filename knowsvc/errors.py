@@ -1,12 +1,14 @@
 """The one exception tree. Each error's text is a line that a user can act on."""
 
-from typing import Any
+from typing import Any, Self
 
 
 class KnowsvcError(Exception):
     """A failure with a known cause: commands print it as one line, and routes send it in OpenAI's shape."""
 
     status = 500
+    # The text is another program's, which may have put the prompt or the answer into it.
+    is_quoted = False
 
     def __init__(
         self, message: str, *, param: str | None = None, code: str | None = None, status: int | None = None
@@ -16,6 +18,13 @@ class KnowsvcError(Exception):
         self.code = code
         if status is not None:
             self.status = status
+
+    def quoted(self) -> Self:
+        self.is_quoted = True
+        return self
+
+    def for_logs(self) -> str:
+        return f"the engine answered with the status {self.status}" if self.is_quoted else str(self)
 
     def body(self) -> dict[str, Any]:
         kind = "server_error" if self.status >= 500 else _TYPES.get(self.status, "invalid_request_error")

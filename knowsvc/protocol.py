@@ -21,6 +21,7 @@ Reason = Literal[
     "meta_prompt_too_long",
     "model_declined",
     "no_claim",
+    "prompt_truncated",
     "risk_not_certified",
     "samples_failed",
     "too_many_fields",
@@ -41,6 +42,21 @@ _FOR_VERDICTS = (
     "task",
     "check",
     "calls",
+)
+
+_TEXTLESS = (
+    "knows",
+    "confidence",
+    "calibrated",
+    "calibration",
+    "threshold",
+    "action",
+    "reason",
+    "review_id",
+    "release",
+    "task",
+    "profile",
+    "signals",
 )
 
 
@@ -173,6 +189,15 @@ class Knowledge(BaseModel):
     sentences: list[Sentence] | None = Field(default=None, exclude_if=lambda sentences: sentences is None)
     fields: list[JsonField] | None = Field(default=None, exclude_if=lambda fields: fields is None)
     options: list[Option] | None = Field(default=None, exclude_if=lambda options: options is None)
+
+    def without_text(self) -> "Knowledge":
+        """The verdict as it may be stored and logged: only the fields that say nothing of the answer's words."""
+        return Knowledge.model_construct(**{name: getattr(self, name) for name in _TEXTLESS})
+
+    def withheld(self) -> "Knowledge":
+        """The verdict as it leaves with a withheld answer. Each list of parts that it had is empty."""
+        emptied: Json = {name: [] for name, value in self if isinstance(value, list)}
+        return self.without_text().model_copy(update=emptied)
 
 
 def invalid(error: ValidationError, *parents: str) -> RequestError:

@@ -12,6 +12,7 @@ from knowsvc.text.marks import mark
 from tests.support import llama_cpp, servers
 from tests.support.postgres import find_programs, running_postgres
 from tests.support.tiny import tiny_model, tiny_student
+from tests.support.webhooks import receiving
 from trainer.cli.main import run as run_trainer
 from trainer.facts import control
 from trainer.facts.invention import invent
@@ -75,6 +76,12 @@ def postgres():
     needs(find_programs(), "PostgreSQL's initdb is not installed")
     with running_postgres() as running:
         yield running
+
+
+@pytest.fixture
+def application():
+    with receiving() as server:
+        yield server
 
 
 @pytest.fixture(scope="session")

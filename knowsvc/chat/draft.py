@@ -17,6 +17,10 @@ from knowsvc.text.words import Span
 
 # A choice's field for the confidences that the model stated. It never reaches a caller.
 MARKS = "knowsvc_marks"
+# A choice's field that is true where the model was not shown all of the prompt. It never reaches a caller.
+PROMPT_TRUNCATED = "knowsvc_prompt_truncated"
+# Any other finish reason means that the model did not end the answer itself.
+_WHOLE_ENDINGS = ("stop", "tool_calls", "function_call")
 THINK, END_THINK = "<think>", "</think>"
 _END_TOKEN = re.compile(r"<[^<>]{1,40}>\s*$")
 
@@ -44,6 +48,7 @@ class Draft:
     # The prompt ends inside reasoning, so there is no answer until that is closed.
     starts_in_reasoning: bool = False
     cut_off: bool = False
+    prompt_truncated: bool = False
     # Set where the release writes a confidence after each sentence.
     stated: Stated | None = None
     states: States | None = None
@@ -64,7 +69,8 @@ class Draft:
         self.calls += [{"index": 0, "function": call}] if (call := message.get("function_call")) else ()
         self.has_reasoning |= bool(message.get("reasoning") or message.get("reasoning_content"))
         self.entries += (choice.get("logprobs") or {}).get("content") or []
-        self.cut_off = choice.get("finish_reason") == "length"
+        self.cut_off = is_cut_off(choice)
+        self.prompt_truncated = bool(choice.get(PROMPT_TRUNCATED))
         self.states = choice.get(STATES)
         if MARKS in choice:
             start = self.start
@@ -190,6 +196,12 @@ def answer_of(content: str) -> str:
     """The content without reasoning. An unclosed `<think>` leaves no answer."""
     answer = content.rpartition(END_THINK)[2].strip()
     return "" if answer.startswith(THINK) else answer
+
+
+def is_cut_off(choice: Json) -> bool:
+    """Whether this choice, or this last piece of one, was ended by anything but the model."""
+    reason = choice.get("finish_reason")
+    return bool(reason) and reason not in _WHOLE_ENDINGS
 
 
 def token_text(entry: Json) -> str:

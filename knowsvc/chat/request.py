@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 from pydantic_core import from_json, to_json
 
+from knowsvc.chat.near_misses import refuse_near_misses
 from knowsvc.errors import RequestError
 from knowsvc.protocol import Json, invalid
 
@@ -56,6 +57,7 @@ class ChatBody(_Open):
     max_completion_tokens: Annotated[int, Field(ge=1)] | None = None
     temperature: Annotated[float, Field(ge=0, le=2)] | None = None
     top_p: Annotated[float, Field(gt=0, le=1)] | None = None
+    store: bool | None = None
     seed: Annotated[int, Field(ge=-(2**63), lt=2**63)] | None = None
     logprobs: bool | None = None
     top_logprobs: Annotated[int, Field(ge=0, le=20)] | None = None
@@ -73,6 +75,7 @@ class ChatRequest:
     @classmethod
     def parse(cls, sent: Json) -> Self:
         """Check a body, and drop `abstention` and the fields that say nothing."""
+        refuse_near_misses(sent)
         body = {key: value for key, value in sent.items() if value is not None and key != "abstention"}
         try:
             ChatBody.model_validate(body)
@@ -102,6 +105,21 @@ class ChatRequest:
         return list(self.body["messages"])
 
     @property
+    def identifiers(self) -> list[Any]:
+        """What the application says of who asks. `safety_identifier` is OpenAI's newer name for `user`."""
+        user, safety_identifier = self.body.get("user"), self.body.get("safety_identifier")
+        both = [user] if user == safety_identifier else [user, safety_identifier]
+        return [each for each in both if each]
+
+    @property
+    def user(self) -> Any:
+        return next(iter(self.identifiers), None)
+
+    @property
+    def may_be_stored(self) -> bool:
+        return self.body.get("store") is not False
+
+    @property
     def documents(self) -> list[Json]:
         documents = self.body.get("documents")
         return [each for each in documents if isinstance(each, dict)] if isinstance(documents, list) else []
@@ -109,7 +127,7 @@ class ChatRequest:
     @property
     def grammar_choices(self) -> list[str]:
         """The only replies that the request's grammar allows, where it lists them."""
-        choices = self._grammar.get("choice")
+        choices = self.grammar.get("choice")
         return list(map(str, choices)) if isinstance(choices, list) else []
 
     @property
@@ -159,16 +177,17 @@ class ChatRequest:
         if self._format == "json_schema":
             named = self.body["response_format"].get("json_schema")
             return _as_schema(named.get("schema") if isinstance(named, dict) else None)
-        if self._grammar.get("json") is not None:
-            return _as_schema(self._grammar["json"])
-        return {} if self._format == "json_object" or self._grammar.get("json_object") else None
+        if self.grammar.get("json") is not None:
+            return _as_schema(self.grammar["json"])
+        return {} if self._format == "json_object" or self.grammar.get("json_object") else None
 
     @property
     def is_free_text(self) -> bool:
         return self._format == "text" and not self.body.get("structured_outputs")
 
     @property
-    def _grammar(self) -> Json:
+    def grammar(self) -> Json:
+        """vLLM's `structured_outputs`."""
         grammar = self.body.get("structured_outputs")
         return grammar if isinstance(grammar, dict) else {}
 

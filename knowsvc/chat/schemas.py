@@ -22,6 +22,15 @@ def breaks(schema: Json, value: object) -> bool:
         return False
 
 
+def complaint(schema: Json, value: object) -> str | None:
+    """How the value breaks the schema, if it does."""
+    if not breaks(schema, value):
+        return None
+    error = next(jsonschema_rs.validator_for(schema, offline=True).iter_errors(value))
+    path = "".join(f"/{step}" for step in error.instance_path)
+    return f"{path}: {error.message}" if path else error.message
+
+
 @dataclass(frozen=True, eq=False)
 class Schema:
     """The parts of a root schema that apply at one place in a value."""

@@ -2,8 +2,9 @@
 
 import functools
 import math
+from collections.abc import Iterable
 
-from knowsvc.chat.draft import MARKS, Draft, message_field
+from knowsvc.chat.draft import MARKS, PROMPT_TRUNCATED, Draft, is_cut_off, message_field
 from knowsvc.chat.request import ChatRequest
 from knowsvc.chat.states import STATES
 from knowsvc.common.threads import off_the_loop
@@ -13,7 +14,16 @@ from knowsvc.hedging.rewriting import rewritten
 from knowsvc.hedging.wording import hedge
 from knowsvc.protocol import Json, Knowledge
 
-_FINISH_REASONS = (None, "stop", "length", "tool_calls", "content_filter", "function_call")
+_COUNTS = ("prompt_tokens", "completion_tokens", "total_tokens")
+_DETAILED_COUNTS = {
+    "prompt_tokens_details": ("cached_tokens", "audio_tokens"),
+    "completion_tokens_details": (
+        "reasoning_tokens",
+        "audio_tokens",
+        "accepted_prediction_tokens",
+        "rejected_prediction_tokens",
+    ),
+}
 _REASONING = ("reasoning", "reasoning_content")
 _UNLIKELY = -9999.0
 
@@ -27,21 +37,26 @@ async def cleaned(choice: Json, chat: ChatRequest) -> Json:
     if chat.hides_reasoning:
         choice[part] = {name: value for name, value in choice[part].items() if name not in _REASONING}
         choice |= {"logprobs": None, "token_ids": None}
-    if choice.get("finish_reason") not in _FINISH_REASONS:
+    if is_cut_off(choice) and choice["finish_reason"] != "content_filter":
         choice["finish_reason"] = "length"  # The engine cut it off, for a reason of its own.
     return choice
 
 
 def without_our_fields(choice: Json) -> Json:
-    choice.pop(MARKS, None)
-    choice.pop(STATES, None)
+    for name in (MARKS, STATES, PROMPT_TRUNCATED):
+        choice.pop(name, None)
     return choice
 
 
-def without_text(knowledge: Knowledge) -> Knowledge:
-    """The verdict on a withheld answer. Its sentences, fields and options would give the answer away."""
-    telling = (name for name in ("sentences", "fields", "options") if getattr(knowledge, name) is not None)
-    return knowledge.model_copy(update={name: [] for name in telling})
+def counts_only(chunk: Json) -> Json:
+    """A chunk's token counts and nothing else. Any other field of an engine's may hold a withheld draft."""
+    if not (usage := chunk.get("usage")):
+        return {"choices": []}
+    counts = _numbers(usage, _COUNTS)
+    for group, names in _DETAILED_COUNTS.items():
+        if details := usage.get(group):
+            counts[group] = _numbers(details, names)
+    return {"choices": [], "usage": counts}
 
 
 async def hedged(
@@ -63,6 +78,10 @@ def _reworded(piece: Delta, content: str) -> Delta:
     part, kept = message_field(piece.choice), piece.choice.copy()
     kept.pop("token_ids", None)
     return Delta(kept | {part: kept[part] | {"content": content}, "logprobs": None}, piece.chunk)
+
+
+def _numbers(given: Json, names: Iterable[str]) -> Json:
+    return {name: given[name] for name in names if isinstance(given.get(name), int)}
 
 
 def _asked_logprobs(logprobs: Json, count: int) -> Json:

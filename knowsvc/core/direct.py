@@ -6,6 +6,7 @@ from collections.abc import AsyncGenerator
 from knowsvc.chat.draft import END_THINK, Draft
 from knowsvc.chat.states import STATES
 from knowsvc.common.threads import off_the_loop, size_of
+from knowsvc.core.endings import Endings
 from knowsvc.core.prepared import PreparedRequest
 from knowsvc.core.unmarking import Unmarker
 from knowsvc.engines.base import VISIBLE_TOKENS
@@ -37,13 +38,20 @@ class DirectPass:
 
     async def chunks(self) -> AsyncGenerator[Json]:
         unmarker = Unmarker() if self._prepared.marked and self._prepared.logged_reply is None else None
-        first = await self._whole if self._whole else self._first
-        yield await off_the_loop(size_of(first), unmarker, first) if unmarker else first
-        if self._stream is None:
-            yield first | {"choices": []}
-        else:
-            async for chunk in self._stream:
+        if self._whole:
+            whole = await self._whole
+            yield await off_the_loop(size_of(whole), unmarker, whole) if unmarker else whole
+            yield whole | {"choices": []}
+            return
+        assert self._stream is not None
+        endings = Endings()
+        sent: Json | None = self._first
+        while sent is not None:
+            if chunk := endings(sent):
                 yield unmarker(chunk) if unmarker else chunk
+            sent = await anext(self._stream, None)
+        if self._prepared.chat.wants_usage and (last := endings.last_chunk()):
+            yield last
 
     @property
     def has_ended(self) -> bool:

@@ -11,7 +11,7 @@ from knowsvc.chat.draft import Draft
 from knowsvc.chat.request import usage
 from knowsvc.common import logs
 from knowsvc.common.threads import off_the_loop, size_of
-from knowsvc.core import delivery, reusing, verdicts
+from knowsvc.core import delivery, failures, reusing, verdicts
 from knowsvc.core.events import Delta, Event, Request, Started, Usage, Verdict, Withheld
 from knowsvc.core.filing import Filing
 from knowsvc.core.passes import Passes
@@ -50,13 +50,15 @@ class Pipeline:
             started = Started(completion_id, int(time.time()), prepared.model_name, release.id)
             logs.completion_id.set(started.id)
             filing = await off_the_loop(size, Filing, self._reviews, request, started.id, prepared)
-            if decision := await reusing.earlier_decision(self._reviews, prepared, filing):
+            is_retry = await filing.check_retry()
+            if not is_retry and (decision := await reusing.earlier_decision(self._reviews, prepared, filing)):
                 yield started
                 for event in await reusing.served_again(prepared, filing, decision):
                     yield event
                 return
-            await filing.check_queue()
-            async with aclosing(Passes(prepared)) as passes:
+            if not is_retry:
+                await filing.check_queue()
+            async with failures.unquoted(prepared), aclosing(Passes(prepared)) as passes:
                 await passes.start_direct()
                 yield started
                 passes.start_others()
@@ -78,17 +80,24 @@ async def _judged(
     """Every mode but `flag` holds a choice's pieces until its verdict, unless an early verdict has released them."""
     released = bool(early and early.knows and prepared.chat.streams)
     holding = prepared.policy.options.mode != "flag" and not released
+    may_withhold = prepared.policy.withholds and not released
+    # An engine's other fields may hold any choice's text. They pass only where all that they can hold is delivered.
+    shares_chunks = may_withhold and len(prepared.chat.choices) > 1
     drafts: dict[int, Draft] = defaultdict(passes.direct.new_draft)
     held: dict[int, list[Delta]] = defaultdict(list)
+    undelivered = set(prepared.chat.choices)
     async for chunk in passes.direct.chunks():
         if not chunk["choices"]:
-            yield Usage(chunk)
+            yield Usage(delivery.counts_only(chunk) if may_withhold and undelivered else chunk)
         for choice in chunk["choices"]:
             index = choice["index"]
             drafts[index].add(choice)
-            held[index].append(Delta(await delivery.cleaned(choice, prepared.chat), chunk))
+            piece = await delivery.cleaned(choice, prepared.chat)
+            held[index].append(Delta(piece, delivery.counts_only(chunk) if shares_chunks else chunk))
             if choice.get("finish_reason") or not prepared.chat.streams:
                 events = await _settled(prepared, passes, filing, drafts.pop(index), held.pop(index), released)
+                if isinstance(events[-1], Verdict):
+                    undelivered.discard(index)
                 for count, event in enumerate(events, 1):
                     yield event
                     if not count % _BURST:
@@ -111,7 +120,7 @@ async def _settled(
         knowledge, pieces = await delivery.hedged(prepared, draft, knowledge, pieces)
     knowledge = await filing.file(index, knowledge, evidence)
     if knowledge.action in ("abstained", "sent_to_review"):
-        return [Withheld(index, prepared.policy.message, delivery.without_text(knowledge))]
+        return [Withheld(index, prepared.policy.message, knowledge.withheld())]
     knowledge = await off_the_loop(len(prepared.logged_reply or ""), prepared.in_callers_text, knowledge)
     return [*pieces[:-1], Verdict(pieces[-1], knowledge)]
 

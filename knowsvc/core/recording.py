@@ -24,7 +24,7 @@ from knowsvc.tasks import TASKS, Prompt
 from knowsvc.text.marks import Stated
 
 _ANSWER = "answer"
-_DRAFT_FIELDS = ("content", "entries", "calls", "has_reasoning", "starts_in_reasoning", "cut_off")
+_DRAFT_FIELDS = ("content", "entries", "calls", "has_reasoning", "starts_in_reasoning", "cut_off", "prompt_truncated")
 _STATED: TypeAdapter[Stated | None] = TypeAdapter(Stated | None)
 _LARGEST = float(np.finfo(np.float16).max)
 

@@ -4,6 +4,7 @@ import asyncio
 import secrets
 from contextlib import suppress
 
+from knowsvc.chat import constraints
 from knowsvc.chat.request import usage
 from knowsvc.core.events import Delta, Event, Usage, Verdict
 from knowsvc.core.filing import Filing
@@ -19,13 +20,22 @@ _LOOKUP_SECONDS = 1
 
 
 async def earlier_decision(reviews: ReviewService, prepared: PreparedRequest, filing: Filing) -> Json | None:
+    """A person's answer to this request, if it has the form that the caller's program counts on."""
+    if decision := await _look_up(reviews, prepared, filing):
+        reply = decision["answer"], decision["tool_calls"]
+        if await asyncio.to_thread(constraints.fits, prepared.chat, *reply):
+            return decision
+    return None
+
+
+async def _look_up(reviews: ReviewService, prepared: PreparedRequest, filing: Filing) -> Json | None:
     queues = prepared.policy.queues
     if filing.match_key is not None and (queues or not reviews.database.is_down):
         with suppress(UnavailableError, TimeoutError):
             reviews.check_waiting()
             with reviews.set_aside():
                 async with asyncio.timeout(None if queues else _LOOKUP_SECONDS):
-                    return await reviews.database.read(reuse.find, filing.match_key, filing.user)
+                    return await reviews.database.read(reuse.find, filing.match_key, filing.person_key)
     return None
 
 

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from knowsvc.chat.draft import MARKS, message_field, token_text
+from knowsvc.chat.draft import MARKS, is_cut_off, message_field, token_text
 from knowsvc.protocol import Json
 from knowsvc.text.marks import MarkFilter
 
@@ -27,7 +27,7 @@ class _Choice:
 
     def __call__(self, choice: Json) -> Json:
         part, finish = message_field(choice), choice.get("finish_reason")
-        ending = {"last": finish is not None, "cut_off": finish == "length"}
+        ending = {"last": finish is not None, "cut_off": is_cut_off(choice)}
         said = dict(choice.get(part) or {})
         for name in ("content", "reasoning", "reasoning_content"):
             marks = self._content if name == "content" else self._others[name]

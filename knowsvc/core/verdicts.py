@@ -120,5 +120,7 @@ def _before_answer(evidence: Evidence, policy: Policy) -> Signals:
 
 
 def _failure(evidence: Evidence, policy: Policy) -> Reason | None:
+    if evidence.draft.prompt_truncated:
+        return "prompt_truncated"
     results = (evidence.passes.get(source.name) for source in policy.sources if policy.relies_on(source))
     return next((result.failure for result in results if result and result.failure), None)

@@ -24,9 +24,12 @@ _T = TypeVar("_T")
 _THREADS = 8
 # Work that reads or changes whole tables gets this many times the time limit.
 _LONG = 6
+# The newest migration. The database lets no older replica decide or erase an item, so each connection names it.
+VERSION = "0003"
 # The server ends a statement, or a transaction of a replica that has frozen, by itself.
-_TIME_LIMITS = sa.text(
-    "SELECT set_config('statement_timeout', :ms, true), set_config('idle_in_transaction_session_timeout', :ms, true)"
+_BEGINNING = sa.text(
+    "SELECT set_config('statement_timeout', :ms, true), set_config('idle_in_transaction_session_timeout', :ms, true),"
+    f" set_config('knowsvc.version', '{VERSION}', true)"
 )
 _VERSION_TABLE = "knowsvc_version"
 _MIGRATION_LOCK = int.from_bytes(b"knowsvc")
@@ -127,7 +130,7 @@ class Database:
         has_begun = False
         try:
             with self._engine.connect() as connection, line.of(connection), connection.begin():
-                connection.execute(_TIME_LIMITS, {"ms": str(math.ceil(1000 * seconds))})
+                connection.execute(_BEGINNING, {"ms": str(math.ceil(1000 * seconds))})
                 has_begun = True
                 return work(connection)
         except sa.exc.DBAPIError as error:
@@ -235,5 +238,8 @@ def _sqlite(url: sa.URL, seconds: float) -> sa.Engine:
     @sa.event.listens_for(engine, "connect")
     def configure(connection: Any, _: object) -> None:
         connection.executescript("PRAGMA foreign_keys=ON; PRAGMA synchronous=FULL; PRAGMA secure_delete=ON")
+        connection.create_function("knowsvc_version", 0, lambda: VERSION)
+        # Some builds of SQLite let no trigger call such a function without this.
+        connection.execute("PRAGMA trusted_schema=ON")
 
     return engine

@@ -5,18 +5,19 @@ from dataclasses import dataclass
 from typing import Any
 
 import sqlalchemy as sa
-from pydantic_core import from_json, to_json
+from pydantic_core import to_json
 
+from knowsvc.chat import constraints
+from knowsvc.chat.request import ChatRequest
 from knowsvc.errors import RequestError
 from knowsvc.protocol import Json
-from knowsvc.review import items, labels, reuse
+from knowsvc.review import items, labels, reuse, twins
 from knowsvc.review.outbox import NOBODY, Subscribers
 from knowsvc.review.records import Caller, fingerprint, searchable
-from knowsvc.review.tables import reviews
 
 _MAX_DECISIONS_MIB = 16
 _RULING = ("correct", "answer", "tool_calls", "for_anyone")
-_UNDECIDED = dict.fromkeys(("correct", "answer", "reviewer", "resolved", "answered_with"))
+_UNDECIDED = dict.fromkeys(("correct", "answer", "reviewer", "resolved", "answered_with", "reuse_key"))
 
 
 @dataclass(frozen=True)
@@ -34,9 +35,11 @@ class Decision:
 def resolve(
     connection: sa.Connection, review_id: str, caller: Caller, decision: Decision, subscribers: Subscribers = NOBODY
 ) -> Json:
-    """A decision that was made before changes nothing, even if it has since been amended."""
-    row = _locked_with_twins(connection, review_id, caller)
+    """A decision that was made before changes nothing, even if it has since been amended or taken back."""
+    row = twins.locked(connection, review_id, caller)
     made = _made(row, caller, decision)
+    if _is_repeat(row, made):
+        return _reply(connection, row, caller)
     if row.status != "resolved":
         return _decide(connection, row, caller, made, subscribers)
     if not any(_rules_alike(made, earlier) for earlier in row.decisions or ()):
@@ -48,12 +51,12 @@ def resolve(
 def amend(
     connection: sa.Connection, review_id: str, caller: Caller, decision: Decision, subscribers: Subscribers = NOBODY
 ) -> Json:
-    row = _locked_with_twins(connection, review_id, caller)
+    row = twins.locked(connection, review_id, caller)
+    made = _made(row, caller, decision)
+    if _is_repeat(row, made):
+        return _reply(connection, row, caller)
     if row.status != "resolved":
         raise RequestError("This item has no decision to amend: resolve it", code="not_resolved", status=409)
-    made = _made(row, caller, decision)
-    if decision.id and any(each["id"] == decision.id and _rules_alike(made, each) for each in row.decisions or ()):
-        return _reply(connection, row, caller)
     if not items.may_amend(row, caller):
         message = f"Only {row.reviewer or 'the key that decided it'} or an admin may amend this decision"
         raise RequestError(message, code="not_your_decision", status=403)
@@ -66,16 +69,61 @@ def amend(
 
 
 def _decide(connection: sa.Connection, row: Any, caller: Caller, made: Json, subscribers: Subscribers) -> Json:
-    labels.put(connection, row.completion_id, row.choice, made["correct"], row.kind)
-    _write(connection, row, made, subscribers, answered_with=None, reuse_key=reuse.reuse_key(row, made))
-    for twin_id in (*_answered_with(connection, row), *reuse.twins(connection, row, for_anyone=made["for_anyone"])):
-        twin = items.locked(connection, twin_id, caller)
-        if made["for_anyone"] or twin.user_key == row.user_key:
-            _write(connection, twin, made, subscribers, answered_with=row.id)
-        else:  # The answer is no longer for anyone, so another user's question waits again.
-            items.change(connection, twin.id, status="open", **_UNDECIDED)
-            subscribers.announce(connection, twin.id, twin.profile, "review.amended", f"_{len(twin.decisions)}_undone")
+    """The newest decision counts for every item that shared the last one. Those that it is not for wait again."""
+    for_anyone = made["for_anyone"]
+    original_id = twins.original_of(connection, row.id)
+    sharing = [twins.whole(connection, each, caller) for each in twins.decided(connection, original_id, besides=row.id)]
+    if row.status != "resolved" and sharing and _confirms(made, items.decision_of(sharing[0])):
+        _write(connection, row, made, subscribers, answered_with=original_id)
+        return _reply(connection, row, caller)
+
+    reached = [each for each in sharing if twins.reaches(row, each, for_anyone=for_anyone)]
+    waiting = [twins.whole(connection, each, caller) for each in twins.waiting(connection, row, for_anyone=for_anyone)]
+    for other in sharing:
+        if not twins.reaches(row, other, for_anyone=for_anyone):
+            _reopen(connection, other, subscribers)
+    original = next((each for each in reached if each.id == original_id), row)
+    _write_original(connection, original, _about_the_draft(made, row, original), subscribers)
+    for twin in (row, *reached, *waiting):
+        if twin is not original:
+            _write(connection, twin, made, subscribers, answered_with=original.id, reuse_key=None)
     return _reply(connection, row, caller)
+
+
+def _confirms(made: Json, standing: Json) -> bool:
+    """Whether a decision on an escalation only agrees with the answer that was reused."""
+    is_same = all(made[name] == standing[name] for name in ("answer", "tool_calls"))
+    return is_same and (standing["for_anyone"] or not made["for_anyone"])
+
+
+def _about_the_draft(made: Json, seen: Any, original: Any) -> Json:
+    """Where the reviewer saw another draft than the original's, that one is right only if it is now the answer."""
+    if _draft_of(seen) == _draft_of(original):
+        return made
+    return made | {"correct": _draft_of(original) == _said(made["answer"], made["tool_calls"]) != _said(None, None)}
+
+
+def _draft_of(row: Any) -> tuple[str | None, list[Json]]:
+    return _said(row.draft, (row.details or {}).get("draft_tool_calls"))
+
+
+def _said(text: str | None, calls: list[Json] | None) -> tuple[str | None, list[Json]]:
+    return text or None, [call["function"] for call in calls or ()]
+
+
+def _write_original(connection: sa.Connection, row: Any, made: Json, subscribers: Subscribers) -> None:
+    labels.put(connection, row.completion_id, row.choice, made["correct"], row.kind)
+    audience = row.match_key if made["for_anyone"] else row.person_key
+    if audience:
+        reuse.retire(connection, audience)
+    has_answer = made["answer"] or made["tool_calls"]
+    _write(connection, row, made, subscribers, answered_with=None, reuse_key=audience if has_answer else None)
+
+
+def _reopen(connection: sa.Connection, row: Any, subscribers: Subscribers) -> None:
+    items.change(connection, row.id, status="open", **_UNDECIDED)
+    labels.withdraw(connection, row)
+    subscribers.announce(connection, row.id, row.profile, "review.amended", f"_{len(row.decisions)}_undone")
 
 
 def _write(connection: sa.Connection, row: Any, made: Json, subscribers: Subscribers, **values: str | None) -> None:
@@ -98,34 +146,27 @@ def _write(connection: sa.Connection, row: Any, made: Json, subscribers: Subscri
         subscribers.announce(connection, row.id, row.profile, event, occasion)
 
 
-def _locked_with_twins(connection: sa.Connection, review_id: str, caller: Caller) -> Any:
-    """Twins are locked in one order, or two reviewers who decide one each would wait for each other."""
-    if match := items.found(connection, sa.select(reviews.c.match_key), review_id).match_key:
-        waiting = (reviews.c.match_key == match) & items.UNRESOLVED
-        group = waiting | (reviews.c.id == review_id) | (reviews.c.answered_with == review_id)
-        connection.execute(sa.select(reviews.c.id).where(group).order_by(reviews.c.id).with_for_update()).all()
-    return items.locked(connection, review_id, caller)
-
-
-def _answered_with(connection: sa.Connection, row: Any) -> list[str]:
-    return sorted(connection.scalars(sa.select(reviews.c.id).where(reviews.c.answered_with == row.id)))
-
-
 def _reply(connection: sa.Connection, row: Any, caller: Caller) -> Json:
-    return items.get(connection, row.id, caller) | {"answered_together": _answered_with(connection, row)}
+    item = items.get(connection, row.id, caller)
+    original_id = twins.original_of(connection, row.id)
+    together = twins.decided(connection, original_id, besides=row.id) if item["status"] == "resolved" else []
+    return item | {"answered_together": together}
 
 
 def _made(row: Any, caller: Caller, decision: Decision) -> Json:
     """The decision as it is stored. To accept a draft is to give it as the answer."""
     answer, calls, details = decision.answer, decision.tool_calls, row.details or {}
+    request = ChatRequest(row.parts or {})
     if decision.correct and answer is None and calls is None:
         answer, calls = row.draft or None, details.get("draft_tool_calls")
         if not (answer or calls):
             raise RequestError("The draft is empty, so it cannot be correct. Give an answer", param="correct")
+    elif answer is not None and not calls and (fault := constraints.answer_fault(request, answer)):
+        raise RequestError(f"answer {fault}", param="answer")
     return {
         "correct": decision.correct,
         "answer": answer,
-        "tool_calls": calls and [_checked_call(row, at, call) for at, call in enumerate(calls)],
+        "tool_calls": calls and [_checked_call(request, row, at, call) for at, call in enumerate(calls)],
         "for_anyone": decision.for_anyone,
         "reviewer": caller.name,
         "resolved_at": time.time(),
@@ -134,20 +175,19 @@ def _made(row: Any, caller: Caller, decision: Decision) -> Json:
     }
 
 
-def _checked_call(row: Any, at: int, call: Json) -> Json:
-    """The application will run this call, so it must name one of its tools and have whole arguments."""
-    function, param = call["function"], f"tool_calls.{at}.function"
-    tools = (each.get("function") for each in (row.parts or {}).get("tools", ()))
-    offered = [str(tool.get("name")) for tool in tools if isinstance(tool, dict)]
-    if function["name"] not in offered:
-        raise RequestError(f"{param}.name: the request offers {', '.join(offered) or 'no tool'}", param=f"{param}.name")
-    try:
-        is_object = isinstance(from_json(function["arguments"], allow_inf_nan=False), dict)
-    except ValueError:
-        is_object = False
-    if not is_object:
-        raise RequestError(f"{param}.arguments must be the text of a whole JSON object", param=f"{param}.arguments")
+def _checked_call(request: ChatRequest, row: Any, at: int, call: Json) -> Json:
+    """The application will run this call, so it must name one of its tools and have that tool's arguments."""
+    function = call["function"]
+    if fault := constraints.call_fault(request, function):
+        field, cause = fault
+        param = f"tool_calls.{at}.function.{field}"
+        raise RequestError(f"{param} {cause}", param=param)
     return {"id": call.get("id") or f"call_{fingerprint(row.id, at)[:24]}", "type": "function", "function": function}
+
+
+def _is_repeat(row: Any, made: Json) -> bool:
+    named_alike = (each for each in row.decisions or () if each["id"] == made["id"])
+    return made["id"] is not None and any(_rules_alike(made, each) for each in named_alike)
 
 
 def _rules_alike(one: Json, other: Json) -> bool:

@@ -1,49 +1,45 @@
-"""Deleting what is stored: on request, and when its time is up."""
+"""Deleting what is stored, on request. Each function returns what went."""
 
 import sqlalchemy as sa
 
+from knowsvc.protocol import Json
 from knowsvc.review import conversations, items, labels
 from knowsvc.review.records import Caller
-from knowsvc.review.tables import labels as label_table
 from knowsvc.review.tables import reviews, verdicts
 
-# Batches keep each transaction short, so that the queue never waits long behind one.
-_BATCH_SIZE = 2000
 
-
-def completion(connection: sa.Connection, completion_id: str, caller: Caller) -> None:
-    """Delete a completion's verdicts, and with them their items, labels and unsent webhooks."""
+def completion(connection: sa.Connection, completion_id: str, caller: Caller) -> Json:
+    """Delete a completion's verdicts, and with them all their items, labels and unsent webhooks."""
     # A retry's item stands under the completion of the first try. A reused answer's item is another request's.
     found = labels.verdicts_of(connection, completion_id, caller).values()
     named = [knowledge["review_id"] for knowledge in found if knowledge["action"] != "reused"]
     first_tries = sa.select(reviews.c.completion_id, reviews.c.choice).where(reviews.c.id.in_([*filter(None, named)]))
-    _delete_verdicts(connection, sa.tuple_(*verdicts.primary_key).in_(first_tries))
-    _delete_verdicts(connection, verdicts.c.completion_id == completion_id)
-
-
-def review(connection: sa.Connection, review_id: str, caller: Caller) -> None:
-    item = items.found(connection, items.OUTCOMES.where(caller.may_see()), review_id)
-    _delete_verdicts(connection, (verdicts.c.completion_id == item.completion_id) & (verdicts.c.choice == item.choice))
-
-
-def _delete_verdicts(connection: sa.Connection, which: sa.ColumnElement[bool]) -> None:
-    """The lock keeps a new item from joining a verdict meanwhile, whose conversation would then be left behind."""
-    locking = sa.select(*verdicts.primary_key).where(which).order_by(*verdicts.primary_key).with_for_update()
-    for key in connection.execute(locking).mappings().all():
-        conversations.delete_items(connection, sa.and_(*(reviews.c[name] == value for name, value in key.items())))
+    which = sa.tuple_(*verdicts.primary_key).in_(first_tries) | (verdicts.c.completion_id == completion_id)
+    erased: list[str] = []
+    for key in _locked_verdicts(connection, which):
+        of_the_verdict = sa.and_(*(reviews.c[name] == value for name, value in key.items()))
+        # An application is not told of audits.
+        told = sa.true() if caller.sees_all else reviews.c.kind != "audit"
+        erased += connection.scalars(sa.select(reviews.c.id).where(of_the_verdict, told))
+        conversations.delete_items(connection, of_the_verdict)
         connection.execute(sa.delete(verdicts).filter_by(**key))
+    return {"deleted_reviews": sorted(erased)}
 
 
-def older_than(connection: sa.Connection, cutoff: float) -> int:
-    """Delete one batch of old items and verdicts, and return how many. Labelled verdicts hold no text, and stay."""
-    old_items = sa.select(reviews.c.id).where(reviews.c.created < cutoff).order_by(reviews.c.id).limit(_BATCH_SIZE)
-    # An escalation may be much newer than its verdict.
-    needed = (
-        sa.exists().where(table.c.completion_id == verdicts.c.completion_id, table.c.choice == verdicts.c.choice)
-        for table in (label_table, reviews)
-    )
-    old_verdicts = sa.select(*verdicts.primary_key).where(verdicts.c.created < cutoff, ~sa.or_(*needed))
-    old_verdicts = old_verdicts.limit(_BATCH_SIZE)
-    count = conversations.delete_items(connection, reviews.c.id.in_(old_items))
-    deletion = sa.delete(verdicts).where(sa.tuple_(*verdicts.primary_key).in_(old_verdicts))
-    return count + connection.execute(deletion).rowcount
+def review(connection: sa.Connection, review_id: str, caller: Caller) -> Json:
+    """Delete an item, with the label that it gave. Its verdict goes too, unless that has another item."""
+    item = items.found(connection, items.OUTCOMES.where(caller.may_see()), review_id)
+    key = {"completion_id": item.completion_id, "choice": item.choice}
+    _locked_verdicts(connection, sa.and_(*(verdicts.c[name] == value for name, value in key.items())))
+    conversations.delete_items(connection, reviews.c.id == review_id)
+    if connection.scalar(sa.select(reviews.c.id).filter_by(**key).limit(1)):
+        labels.withdraw(connection, item)
+        return {"deleted_verdict": False}
+    connection.execute(sa.delete(verdicts).filter_by(**key))
+    return {"deleted_verdict": True}
+
+
+def _locked_verdicts(connection: sa.Connection, which: sa.ColumnElement[bool]) -> list[Json]:
+    """Their keys. The lock keeps a new item from joining one meanwhile, whose conversation would be left behind."""
+    locking = sa.select(*verdicts.primary_key).where(which).order_by(*verdicts.primary_key).with_for_update()
+    return list(map(dict, connection.execute(locking).mappings()))

@@ -8,8 +8,10 @@ import sqlalchemy as sa
 from knowsvc.errors import RequestError
 from knowsvc.protocol import Json, Knowledge
 from knowsvc.review import items, labels, queue
+from knowsvc.review.conversations import MESSAGES, PARTS
 from knowsvc.review.outbox import Subscribers
-from knowsvc.review.records import Caller, Record, Text, new_review_id
+from knowsvc.review.records import REQUEST_PARTS, Caller, Record, Text, new_review_id
+from knowsvc.review.tables import reviews, verdicts
 
 
 def of_completion(
@@ -22,6 +24,8 @@ def of_completion(
     knowledge = Knowledge.model_validate(found[choice])
     if profile not in (None, knowledge.profile):
         raise RequestError(f"profile: {completion_id} belongs to {knowledge.profile!r}", param="profile")
+    if knowledge.action == "reused":
+        text = _as_the_reused_request(connection, text, knowledge.review_id, completion_id, choice)
     return _record(completion_id, choice, caller, knowledge, text)
 
 
@@ -36,13 +40,27 @@ def add(
     connection: sa.Connection, caller: Caller, record: Record, max_open: int, subscribers: Subscribers, *, is_new: bool
 ) -> Json:
     """Queue the item, with its verdict if that `is_new`, and return it."""
-    row = record.review_row(new_review_id(), caller.retry_key("escalation"))
+    new_id, retry_key = new_review_id(), caller.retry_key("escalation")
 
     def insert_verdict() -> None:
         if is_new:
-            queue.insert_verdict(connection, replace(record, drawn_as=None), row["id"])
+            queue.insert_verdict(connection, replace(record, drawn_as=None), new_id)
 
-    return items.get(connection, queue.add_item(connection, row, max_open, subscribers, insert_verdict), caller)
+    review_id = queue.add_item(connection, record, new_id, retry_key, max_open, subscribers, insert_verdict)
+    return items.get(connection, review_id, caller)
+
+
+def _as_the_reused_request(
+    connection: sa.Connection, text: Text, review_id: str | None, completion_id: str, choice: int
+) -> Text:
+    """A correction of a reused answer can take its place, if the reviewer is shown the messages that it answered."""
+    query = sa.select(reviews.c.match_key, MESSAGES, PARTS).where(reviews.c.id == review_id)
+    source = connection.execute(query).first()
+    if source is None or source.messages != text.messages:
+        return text
+    person = connection.scalar(sa.select(verdicts.c.person_key).filter_by(completion_id=completion_id, choice=choice))
+    own = {name: part for name, part in text.details.items() if name not in REQUEST_PARTS}
+    return replace(text, details=own | source.parts, match_key=source.match_key, person_key=person)
 
 
 def _record(completion_id: str, choice: int, caller: Caller, knowledge: Knowledge, text: Text) -> Record:

@@ -34,8 +34,8 @@ def get(connection: sa.Connection, review_id: str, caller: Caller) -> Json:
     return for_reviewer(row, caller) if caller.sees_all else for_application(row)
 
 
-def locked(connection: sa.Connection, review_id: str, caller: Caller) -> Any:
-    query = sa.select(reviews, PARTS).where(caller.may_use(reviews.c.profile))
+def locked(connection: sa.Connection, review_id: str, caller: Caller, *more: sa.ColumnElement[Any]) -> Any:
+    query = sa.select(reviews, PARTS, *more).where(caller.may_use(reviews.c.profile))
     return found(connection, query.with_for_update(), review_id)
 
 

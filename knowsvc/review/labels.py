@@ -1,6 +1,7 @@
 """Verdicts by their completion, and their labels: one each, where a person's outranks the application's."""
 
 import time
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -75,6 +76,15 @@ def put(connection: sa.Connection, completion_id: str, choice: int, correct: boo
     connection.execute(
         statement.on_conflict_do_update(index_elements=labels.primary_key, set_=label, where=replaceable)
     )
+
+
+def withdraw(connection: sa.Connection, item: Any) -> None:
+    """Take back the label of an item that is undecided again, or gone. The verdict's other decisions give it anew."""
+    verdict = {"completion_id": item.completion_id, "choice": item.choice}
+    connection.execute(sa.delete(labels).filter_by(**verdict, source=item.kind))
+    seen = sa.select(*reviews.c["correct", "kind"]).filter_by(**verdict, status="resolved", answered_with=None)
+    for other in connection.execute(seen.order_by(reviews.c.resolved)).all():
+        put(connection, item.completion_id, item.choice, other.correct, other.kind)
 
 
 def page(connection: sa.Connection, caller: Caller, profile: str | None, limit: int, after: str) -> Json:

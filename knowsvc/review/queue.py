@@ -4,19 +4,21 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any, get_args
 
 import sqlalchemy as sa
 
 from knowsvc.errors import RequestError, UnavailableError
 from knowsvc.protocol import Json
-from knowsvc.review import conversations, items, reuse, stored_profiles
+from knowsvc.review import conversations, items, retries, stored_profiles, twins
 from knowsvc.review.items import UNRESOLVED
 from knowsvc.review.outbox import NOBODY, Subscribers
 from knowsvc.review.records import Caller, Kind, Record, fingerprint, lane_of, new_review_id
 from knowsvc.review.tables import reviews, verdicts
 
 _SKIP_SECONDS = 120
+_LONGEST_LEASE_SECONDS = 86_400
 _KINDS: tuple[Kind, ...] = get_args(Kind)
 _UNLEASED = {"status": "open", "lease_expires": None, "holder": None}
 
@@ -26,30 +28,44 @@ def add(
 ) -> str:
     """Queue a withheld answer, and return its item's id. A retry gets the id of the first try."""
     new_id = new_review_id()
-    row = record.review_row(new_id, retry_key)
-    review_id = add_item(connection, row, max_open, subscribers, lambda: insert_verdict(connection, record, new_id))
-    if review_id != new_id:  # Nobody sees this try's draft, so it is no part of any sample.
-        insert_verdict(connection, replace(record, drawn_as=None, audit_rate=0, audited=False), review_id)
+    prepare = partial(insert_verdict, connection, record, new_id)
+    review_id = add_item(connection, record, new_id, retry_key, max_open, subscribers, prepare)
+    if review_id != new_id:
+        insert_retry(connection, record, review_id)
     return review_id
 
 
 def add_item(
-    connection: sa.Connection, row: Json, max_open: int, subscribers: Subscribers, prepare: Callable[[], None]
+    connection: sa.Connection,
+    record: Record,
+    new_id: str,
+    retry_key: str | None,
+    max_open: int,
+    subscribers: Subscribers,
+    prepare: Callable[[], None],
 ) -> str:
     """`prepare` writes what the item needs first. For a retry, neither is written."""
-    if review_id := _earlier_try(connection, row):
-        return review_id
+    assert record.text is not None
+    row = record.review_row(new_id, retry_key)
+    first_try = partial(retries.first_try, connection, retry_key, row["profile"], record.text)
+    if earlier := first_try():
+        return str(earlier.id)
     check_room(connection, row["profile"], row["kind"], max_open)
     try:
         with connection.begin_nested():
             prepare()
             conversations.insert_items(connection, [row])
     except sa.exc.IntegrityError:
-        if review_id := _earlier_try(connection, row):  # Another connection has just queued the same retry.
-            return review_id
+        if earlier := first_try():  # Another connection has just queued the same retry.
+            return str(earlier.id)
         raise
-    subscribers.announce(connection, row["id"], row["profile"], "review.created", "_created")
-    return str(row["id"])
+    subscribers.announce(connection, new_id, row["profile"], "review.created", "_created")
+    return new_id
+
+
+def insert_retry(connection: sa.Connection, record: Record, review_id: str) -> None:
+    """Nobody sees a retry's draft, so its verdict is no part of any sample."""
+    insert_verdict(connection, replace(record, drawn_as=None, audit_rate=0, audited=False), review_id)
 
 
 def insert_verdict(connection: sa.Connection, record: Record, review_id: str) -> None:
@@ -58,11 +74,8 @@ def insert_verdict(connection: sa.Connection, record: Record, review_id: str) ->
     connection.execute(sa.insert(verdicts), row)
 
 
-def check_room(
-    connection: sa.Connection, profile: str, kind: Kind, max_open: int, retry_key: str | None = None
-) -> None:
-    is_retry = retry_key and connection.scalar(sa.select(reviews.c.id).where(reviews.c.retry_key == retry_key))
-    if not is_retry and unresolved(connection, profile, kind) >= max_open:
+def check_room(connection: sa.Connection, profile: str, kind: Kind, max_open: int) -> None:
+    if unresolved(connection, profile, kind) >= max_open:
         raise UnavailableError(f"The review queue is full, with {max_open} items waiting", code="queue_full")
 
 
@@ -108,12 +121,13 @@ def claim(
 ) -> Json | None:
     reopen_expired(connection)
     lanes = [lane_of(kind)] if kind else [0, 1]
-    waiting = sa.select(reviews.c.id, *reuse.MATCHED_BY).where(reviews.c.status == "open", reviews.c.lane.in_(lanes))
+    waiting = sa.select(reviews.c.id, reviews.c.match_key, twins.ASKER)
+    waiting = waiting.where(reviews.c.status == "open", reviews.c.lane.in_(lanes))
     waiting = waiting.where(*_within(caller, profile, kind)).order_by(reviews.c.lane, reviews.c.turn)
     for candidates in (waiting.where(reviews.c.turn <= time.time()), waiting):
         if row := connection.execute(candidates.limit(1).with_for_update(skip_locked=True)).first():
             item = _leased(connection, row.id, caller, lease_seconds, holder=_holder(caller, holder))
-            return item | {"twins": len(reuse.twins(connection, row, for_anyone=False))}
+            return item | {"twins": len(twins.waiting(connection, row, for_anyone=False))}
     return None
 
 
@@ -136,7 +150,9 @@ def release_all(connection: sa.Connection, caller: Caller, holder: str | None) -
 
 
 def reopen_expired(connection: sa.Connection) -> None:
-    _reopen(connection, reviews.c.lease_expires <= time.time())
+    """A lease that ends later than any can was given by a clock that had jumped ahead."""
+    now = time.time()
+    _reopen(connection, ~reviews.c.lease_expires.between(now, now + 2 * _LONGEST_LEASE_SECONDS))
 
 
 def _reopen(connection: sa.Connection, which: sa.ColumnElement[bool]) -> int:
@@ -155,21 +171,6 @@ def _within(caller: Caller, profile: str | None, kind: Kind | None) -> tuple[sa.
 
 def _holder(caller: Caller, holder: str | None) -> str:
     return fingerprint(caller.owner, holder)
-
-
-def _earlier_try(connection: sa.Connection, row: Json) -> str | None:
-    found = sa.select(*reviews.c["id", "profile", "user"], conversations.MESSAGES)
-    found = found.where(reviews.c.retry_key == row["retry_key"])
-    if row["retry_key"] is None or (earlier := connection.execute(found).first()) is None:
-        return None
-    # An item from before `user` was stored has none.
-    if (earlier.messages, earlier.profile) != (row["messages"], row["profile"]) or earlier.user not in (
-        None,
-        row["user"],
-    ):
-        message = "This Idempotency-Key was used for other messages, or another user. Give each question its own"
-        raise RequestError(message, code="idempotency_key_reused", status=409)
-    return str(earlier.id)
 
 
 def _check_lease(row: Any, lease: float | None) -> None:

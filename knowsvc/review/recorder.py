@@ -1,4 +1,4 @@
-"""Plain verdicts and audits reach the database in batches, off the request's path."""
+"""Plain verdicts and audits reach the database in batches, off the request's path. A journal has them meanwhile."""
 
 import asyncio
 from collections import Counter, deque
@@ -10,8 +10,10 @@ import sqlalchemy as sa
 
 from knowsvc.common import telemetry
 from knowsvc.errors import DataError
+from knowsvc.protocol import Json
 from knowsvc.review import conversations, queue
 from knowsvc.review.database import Database, insert
+from knowsvc.review.journal import Journal
 from knowsvc.review.records import Record, new_review_id
 from knowsvc.review.tables import verdicts
 
@@ -27,8 +29,9 @@ _MAX_WAITING_BYTES = 128 * 2**20
 class Recorder:
     """A buffer of verdicts that wait to be written to the database."""
 
-    def __init__(self, database: Database, max_open: int) -> None:
+    def __init__(self, database: Database, journal: Journal, max_open: int) -> None:
         self._database = database
+        self._journal = journal
         self._max_open = max_open
         # Each with the bytes of text that it adds to those before it.
         self._waiting: deque[tuple[Record, int]] = deque()
@@ -39,6 +42,7 @@ class Recorder:
     def add(self, record: Record) -> None:
         if len(self._waiting) >= _MAX_WAITING:
             return telemetry.unrecorded.inc()
+        self._journal.append(record.verdict_row())
         size = 0
         if text := record.text:
             shared, own = text.sizes
@@ -53,6 +57,7 @@ class Recorder:
     async def flush(self) -> None:
         """When this returns, all that was added before is in the database. What it has no time for goes on waiting."""
         async with self._database.time_limit(), self._flushing:
+            self._journal.seal()
             left = len(self._waiting)
             while left:
                 totals = accumulate(size for _, size in islice(self._waiting, min(left, _BATCH_SIZE)))
@@ -60,6 +65,25 @@ class Recorder:
                 await self._write([record for record, _ in islice(self._waiting, count)])
                 self._forget([self._waiting.popleft() for _ in range(count)])
                 left -= count
+            self._journal.delete_sealed()
+            await self._recover()
+
+    def close(self) -> None:
+        self._journal.close()
+
+    async def _recover(self) -> None:
+        """Write the verdicts that a stopped server has left. Their audits are lost, as they are to a full queue."""
+        for segment in self._journal.abandoned():
+            try:
+                rows = await asyncio.to_thread(segment.rows)
+                for start in range(0, len(rows), _BATCH_SIZE):
+                    await self._database.write(_insert_new, rows[start : start + _BATCH_SIZE])
+                segment.delete()
+            except DataError:
+                telemetry.unrecorded.inc(len(rows) - start)
+                segment.delete()
+            finally:
+                segment.release()
 
     def _forget(self, written: list[tuple[Record, int]]) -> None:
         self._bytes -= sum(size for _, size in written)
@@ -79,11 +103,15 @@ class Recorder:
 
 def write(connection: sa.Connection, records: Sequence[Record], max_open: int) -> None:
     """Insert the verdicts that are new. A batch may come twice, where the first commit's reply was lost."""
-    rows = [record.verdict_row() for record in records]
-    statement = insert(connection, verdicts).on_conflict_do_nothing()
-    new = set(map(tuple, connection.execute(statement.returning(*verdicts.primary_key), rows)))
+    new = _insert_new(connection, [record.verdict_row() for record in records])
     audits = [record for record in records if record.text and (record.completion_id, record.choice) in new]
     for profile in {record.knowledge.profile for record in audits}:
         if (room := max_open - queue.unresolved(connection, profile, "audit")) > 0:
             own = [record for record in audits if record.knowledge.profile == profile]
             conversations.insert_items(connection, [record.review_row(new_review_id()) for record in own[:room]])
+
+
+def _insert_new(connection: sa.Connection, rows: Sequence[Json]) -> set[tuple[object, ...]]:
+    """Returns the keys of the verdicts that were not there yet."""
+    statement = insert(connection, verdicts).on_conflict_do_nothing()
+    return set(map(tuple, connection.execute(statement.returning(*verdicts.primary_key), rows)))

@@ -18,8 +18,8 @@ from knowsvc.protocol import Json, Knowledge, Language
 from knowsvc.review.tables import verdicts
 
 Kind = Literal["review", "audit", "escalation"]
-# What a reviewer needs of the request, beside its messages.
-REQUEST_PARTS = ("documents", "tools", "response_format")
+# What a reviewer needs of the request beside its messages, and what an export needs to ask it again.
+REQUEST_PARTS = ("documents", "tools", "tool_choice", "response_format", "structured_outputs", "chat_template_kwargs")
 # These parts of a verdict give the answer away, so only an item holds them.
 VERDICT_PARTS = ("sentences", "fields", "options")
 
@@ -83,6 +83,10 @@ class Text:
     metadata: Any = None
     # Equal for requests that one decision may answer. It is None where the profile reuses nothing.
     match_key: str | None = None
+    # Equal for those of them that are known to be one person's.
+    person_key: str | None = None
+    # Equal for a request and its retries. It is None where the request has no Idempotency-Key.
+    request_key: str | None = None
     # Equal for the choices of one request.
     conversation_id: str = field(default_factory=lambda: secrets.token_hex(16))
     # In bytes of JSON: what it shares with those choices, and the rest.
@@ -117,10 +121,16 @@ class Record:
     # The text is kept only where a person will see it.
     text: Text | None = None
     created: float = field(default_factory=time.time)
+    # Set on a reused answer, so that a correction of it is known to be for that person.
+    person_key: str | None = None
+    # The model that the request named, where that is not the one that the release is for.
+    other_model: str | None = None
 
     def verdict_row(self) -> Json:
-        knowledge = self.knowledge.model_dump(exclude=set(VERDICT_PARTS))
-        row = {"release": self.knowledge.release, "profile": self.knowledge.profile, "knowledge": knowledge}
+        """The live figures go by the row's `release`, so another model's answers stand under that model's name."""
+        release = self.knowledge.release if self.other_model is None else f"model {self.other_model[:100]!a}"
+        knowledge = self.knowledge.without_text().model_dump()
+        row = {"release": release, "profile": self.knowledge.profile, "knowledge": knowledge}
         return row | {name: getattr(self, name) for name in verdicts.c.keys() if name not in row}  # noqa: SIM118
 
     def review_row(self, review_id: str, retry_key: str | None = None) -> Json:

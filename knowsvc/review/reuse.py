@@ -1,10 +1,6 @@
-"""Which requests one decision answers: those that wait beside its item, and those that come later."""
-
-from collections.abc import Sequence
-from typing import Any
+"""Which later requests a person's decision is served to."""
 
 import sqlalchemy as sa
-from pydantic_core import from_json
 
 from knowsvc.chat.request import ChatRequest
 from knowsvc.protocol import Json
@@ -12,9 +8,15 @@ from knowsvc.review import items
 from knowsvc.review.records import fingerprint
 from knowsvc.review.tables import reviews, verdicts
 
-MATCHED_BY = (reviews.c.match_key, reviews.c.user_key)
-# All that a request says about what its answer must be. How it is sampled or sent does not count.
-_CONVERSATION = (
+# How an answer is sampled, sent or accounted for. Any other field may change what the answer must be, and so counts.
+_HOW = {
+    *("model", "n", "seed", "temperature", "top_p", "top_k", "min_p", "max_tokens", "max_completion_tokens"),
+    *("frequency_penalty", "presence_penalty", "repetition_penalty", "reasoning_effort", "thinking_token_budget"),
+    *("stream", "stream_options", "logprobs", "top_logprobs", "include_reasoning", "stop"),
+    *("user", "safety_identifier", "metadata", "store", "service_tier", "prompt_cache_key", "request_id"),
+}
+# Stored keys were made from these fields, in this order.
+_USUAL = (
     *("messages", "documents", "chat_template_kwargs", "continue_final_message"),
     *("tools", "tool_choice", "parallel_tool_calls", "functions", "function_call"),
     *("response_format", "structured_outputs"),
@@ -22,39 +24,24 @@ _CONVERSATION = (
 
 
 def match_key(owner: str, profile: str, chat: ChatRequest) -> str:
-    return fingerprint(owner, profile, *map(chat.body.get, _CONVERSATION))
+    usual = map(chat.body.get, _USUAL)
+    others = sorted(chat.body.keys() - _HOW - set(_USUAL))
+    return fingerprint(owner, profile, *usual, *([name, chat.body[name]] for name in others))
 
 
-def find(connection: sa.Connection, match: str, user: object) -> Json | None:
-    """The latest decision that may be served to this user, with its item's id and task."""
-    keys = [match, fingerprint(match, fingerprint(user))]
+def person_key(match: str, chat: ChatRequest) -> str | None:
+    """None where the request does not say who sent it. No two such requests are known to be one person's."""
+    return fingerprint(match, fingerprint(*chat.identifiers)) if chat.identifiers else None
+
+
+def find(connection: sa.Connection, match: str, person: str | None) -> Json | None:
+    """The latest decision that is for anyone or for this person, with its item's id and task."""
+    keys = [match, person] if person else [match]
     query = sa.select(*reviews.c["id", "status", "decisions"], verdicts.c.knowledge).join_from(reviews, verdicts)
     row = connection.execute(query.where(reviews.c.reuse_key.in_(keys)).order_by(reviews.c.resolved.desc())).first()
     return items.decision_of(row) | {"review_id": row.id, "task": row.knowledge.get("task")} if row else None
 
 
-def reuse_key(row: Any, decision: Json) -> str | None:
-    """What `find` knows an item by, if its decision can be served again."""
-    if row.match_key is None or not (decision["tool_calls"] or _is_servable(decision["answer"], row.parts or {})):
-        return None
-    return str(row.match_key) if decision["for_anyone"] else fingerprint(row.match_key, row.user_key)
-
-
-def twins(connection: sa.Connection, row: Any, *, for_anyone: bool) -> Sequence[str]:
-    """The other unresolved items that a decision on this one answers. One that was drawn for an audit must be seen."""
-    if row.match_key is None:
-        return []
-    matching = (reviews.c.match_key == row.match_key, sa.true() if for_anyone else reviews.c.user_key == row.user_key)
-    waiting = sa.select(reviews.c.id).join_from(reviews, verdicts).where(items.UNRESOLVED, ~verdicts.c.audited)
-    return sorted(connection.scalars(waiting.where(*matching, reviews.c.id != row.id)))
-
-
-def _is_servable(answer: str | None, parts: Json) -> bool:
-    """A caller that asks for JSON would fail on a reviewer's prose."""
-    if answer is None or parts.get("response_format", {}).get("type") not in ("json_object", "json_schema"):
-        return answer is not None
-    try:
-        from_json(answer, allow_inf_nan=False)
-    except ValueError:
-        return False
-    return True
+def retire(connection: sa.Connection, key: str) -> None:
+    """Stop serving the older decisions for the same people, or one would come back when the newest is taken back."""
+    connection.execute(sa.update(reviews).where(reviews.c.reuse_key == key).values(reuse_key=None))

@@ -13,9 +13,10 @@ from knowsvc.common.background import PeriodicJob, repeating
 from knowsvc.common.config import Config
 from knowsvc.errors import KnowsvcError, NotFoundError, UnavailableError
 from knowsvc.protocol import Json
-from knowsvc.review import decisions, erasing, recorder
+from knowsvc.review import decisions, recorder, retention
 from knowsvc.review.database import Database
 from knowsvc.review.decisions import Decision
+from knowsvc.review.journal import Journal
 from knowsvc.review.long_polls import LongPolls
 from knowsvc.review.records import Caller
 from knowsvc.review.webhooks import Webhooks
@@ -26,8 +27,6 @@ _T = TypeVar("_T")
 
 # How often a replica looks for what the others have done.
 _POLL_SECONDS = 1
-_RETENTION_SECONDS = 3600
-DAY = 86_400
 
 
 class ReviewService:
@@ -40,7 +39,7 @@ class ReviewService:
         self.settings = settings
         self.config = config or Config.load(settings)
         self.database = Database(settings)
-        self.recorder = recorder.Recorder(self.database, settings.max_open_reviews)
+        self.recorder = recorder.Recorder(self.database, Journal(settings.home), settings.max_open_reviews)
         self.is_running = False
         self._webhooks = Webhooks(self.database, settings, self.config.profiles.values())
         self.subscribers = self._webhooks.subscribers
@@ -62,7 +61,8 @@ class ReviewService:
         for number, address in enumerate(self._webhooks.addresses, 1):
             jobs[f"Sending webhooks to address {number}"] = partial(self._webhooks.deliver, address), _POLL_SECONDS
         if self.settings.retention_days:
-            jobs["Deleting old text"] = self.apply_retention, _RETENTION_SECONDS
+            erasing = retention.Retention(self.database, self.settings.retention_days)
+            jobs["Deleting old text"] = erasing.apply, retention.INTERVAL_SECONDS
         self.is_running = True
         try:
             async with repeating(jobs):
@@ -71,6 +71,7 @@ class ReviewService:
             self.is_running = False
             with suppress(KnowsvcError):
                 await self.recorder.flush()
+            self.recorder.close()
             self.database.close()
 
     async def once_recorded(self, work: Callable[[], Awaitable[_T]]) -> _T:
@@ -110,11 +111,4 @@ class ReviewService:
 
     def live_since(self, days: float) -> float:
         """When the live figures' window starts. It never exceeds the retention, as the weights need every verdict."""
-        return time.time() - DAY * min(days, self.settings.retention_days or days)
-
-    async def apply_retention(self) -> None:
-        cutoff, deleted = time.time() - self.settings.retention_days * DAY, 0
-        while count := await self.database.write(erasing.older_than, cutoff):
-            deleted += count
-        if deleted:
-            await self.database.truncate_log()
+        return time.time() - retention.DAY * min(days, self.settings.retention_days or days)

@@ -25,6 +25,8 @@ verdicts = Table(
     Column("audited", Boolean, nullable=False),
     # Why a person should see it: "review", "audit" or null. Set even where a full queue left an audit out.
     Column("drawn_as", String),
+    # Only of a reused answer: a digest of the request and of the person who got it.
+    Column("person_key", String),
     Index("verdicts_by_age", "created"),
     Index("verdicts_by_draw", "drawn_as", "created"),
 )
@@ -40,7 +42,7 @@ conversations = Table(
     metadata,
     Column("id", String, primary_key=True),
     Column("messages", JSON, nullable=False),
-    # The request's documents, tools and response format.
+    # Those that the request has of `records.REQUEST_PARTS`.
     Column("parts", JSON, nullable=False),
 )
 
@@ -62,7 +64,9 @@ reviews = Table(
     Column("lease_expires", Double),
     # A digest of the key that claimed it, and of the name that its claim gave.
     Column("holder", String),
+    # Digests of its Idempotency-Key, and of all that a retry must repeat. Before database 0003 the second is null.
     Column("retry_key", String, unique=True),
+    Column("request_key", String),
     # An item of database 0001 has no conversation, and holds its messages itself. In any other they are JSON's null.
     Column("conversation_id", String),
     Column("messages", JSON, nullable=False),
@@ -81,9 +85,12 @@ reviews = Table(
     Column("correct", Boolean),
     # Until there is a decision, this is the answer of the application's feedback.
     Column("answer", JSON(none_as_null=True)),
-    # Digests for reuse: of the user, of the conversation, and of those to whom the decision is served again.
+    # A digest of the user, for the history's filter.
     Column("user_key", String),
+    # Digests for reuse: of the request, and of the request with who sent it, where that is known.
     Column("match_key", String),
+    Column("person_key", String),
+    # The one of those two that the decision is served to, if any.
     Column("reuse_key", String),
     # The item whose decision answered this one unseen.
     Column("answered_with", String),
@@ -122,6 +129,18 @@ leaders = Table(
     Column("name", String, primary_key=True),
     Column("holder", String, nullable=False),
     Column("expires", Double, nullable=False),
+)
+
+# One row: the time that retention goes by. See `retention.py`.
+clock = Table(
+    "clock",
+    metadata,
+    Column("id", Integer, primary_key=True, autoincrement=False),
+    Column("trusted", Double, nullable=False),
+    # What a server's own clock said when it last moved that time on.
+    Column("seen", Double, nullable=False),
+    # For how many seconds servers have run with their clocks far ahead of it.
+    Column("doubted", Double, nullable=False),
 )
 
 # The webhooks that are still to be delivered.

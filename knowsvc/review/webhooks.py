@@ -81,7 +81,10 @@ def _take_due(connection: sa.Connection, address: str) -> list[tuple[Any, Json]]
 
     Each carries its item as it is now, so one that comes late never brings back an answer that was amended.
     """
-    due = sa.select(outbox).where(outbox.c.due <= time.time(), outbox.c.address == address)
+    now = time.time()
+    # One that is due later than any wait allows was written by a clock that had jumped ahead.
+    is_due = (outbox.c.due <= now) | (outbox.c.due > now + 2 * _MAX_WAIT_SECONDS)
+    due = sa.select(outbox).where(is_due, outbox.c.address == address)
     rows = connection.execute(due.order_by(outbox.c.due).limit(_BATCH_SIZE).with_for_update(skip_locked=True)).all()
     for row in rows:
         connection.execute(sa.update(outbox).where(*_delivery_key(row)).values(due=time.time() + 3 * _TIMEOUT_SECONDS))

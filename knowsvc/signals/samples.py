@@ -35,7 +35,7 @@ class Samples(Source):
             reply = await context.complete(body | SAMPLING | seed | {"n": SAMPLES})
         except KnowsvcError as error:
             if error.status >= 500:
-                logger.exception("The extra samples failed")
+                logger.error("The extra samples failed: %s", error.for_logs())
             return PassResult(failure="samples_failed")
         return PassResult([answer_of(choice["message"].get("content") or "") for choice in reply["choices"]])
 

@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 
 from knowsvc.chat.prompts import NO_WORDS, YES_WORDS
 from knowsvc.engines.base import Engine, Tokenizer
-from knowsvc.errors import EngineError, PromptTooLongError, RequestError
+from knowsvc.errors import EngineError, KnowsvcError, PromptTooLongError, RequestError
 from knowsvc.protocol import Json
 from knowsvc.signals.base import PassResult, Signals
 from knowsvc.signals.tokens import is_logprob
@@ -24,9 +24,12 @@ async def run(engine: Engine, forms: Sequence[Json], callers: Json) -> PassResul
         return await ask(engine, forms, callers)
     except PromptTooLongError:
         return PassResult(failure="meta_prompt_too_long")
-    except Exception as error:
+    except KnowsvcError as error:
         if not isinstance(error, RequestError):
-            logger.exception("A pass that asks for Yes or No failed")
+            logger.error("A pass that asks for Yes or No failed: %s", error.for_logs())
+        return PassResult(failure="meta_pass_failed")
+    except Exception:
+        logger.exception("A pass that asks for Yes or No failed")
         return PassResult(failure="meta_pass_failed")
 
 

@@ -10,7 +10,7 @@ from knowsvc.calibration.heads import Calibration
 from knowsvc.chat.prompts import META_PROMPTS
 from knowsvc.releases.format import SeenQuestions
 from knowsvc.releases.registry import Registry
-from knowsvc.review.service import DAY
+from knowsvc.review.retention import DAY
 from tests.support.audits import TRAFFIC, add_audits
 from tests.support.browser import expect, fits_the_screen, later, press, sign_in
 from tests.support.helpdesk import decided, waiting

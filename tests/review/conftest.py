@@ -7,13 +7,6 @@ from knowsvc.engines.local.engine import LocalEngine
 from knowsvc.review.database import Database
 from knowsvc.settings import Settings
 from tests.support import profiles, servers
-from tests.support.webhooks import receiving
-
-
-@pytest.fixture
-def application():
-    with receiving() as server:
-        yield server
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])

@@ -2,7 +2,6 @@
 
 import asyncio
 import itertools
-import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 
@@ -18,7 +17,7 @@ from knowsvc.review.database import Database
 from knowsvc.review.tables import metadata
 from knowsvc.settings import Settings
 from tests.support import servers
-from tests.support.reviewing import ask, get, queued
+from tests.support.reviewing import ask, feedback, get, queued
 
 
 async def test_replicas_that_start_together_migrate_to_the_tables_that_the_code_uses(database_url):
@@ -47,8 +46,8 @@ def test_a_database_from_a_newer_release_is_refused_untouched(database_url, star
     assert {path.name: path.read_bytes() for path in home.iterdir()} == before
 
 
-def test_after_a_kill_under_load_every_acknowledged_item_is_there(database_url, tiny, home, start):
-    acknowledged, enough = [], threading.Event()
+def test_after_a_kill_under_load_every_item_is_there_and_every_reply_takes_feedback(database_url, tiny, home, start):
+    acknowledged, delivered = [], []
     env = servers.KEYS | {"KNOWSVC_DATABASE_URL": database_url}
     with servers.serving("local", tiny, home, env=env) as server, ThreadPoolExecutor(8) as pool:
 
@@ -56,15 +55,36 @@ def test_after_a_kill_under_load_every_acknowledged_item_is_there(database_url, 
             with suppress(httpx.TransportError):
                 for number in itertools.count():
                     acknowledged.append(queued(server, f"Question {number}?"))
-                    if len(acknowledged) >= 60:
-                        enough.set()
+                    delivered.append(ask(server, abstention=False).raise_for_status().json()["id"])
 
         callers = [pool.submit(load) for _ in range(8)]
-        enough.wait(120)
-        server.process.kill()
+        try:
+            servers.wait_until(lambda: len(delivered) >= 60, seconds=120)
+        finally:
+            server.process.kill()
     assert [caller.result() for caller in callers] == [None] * 8
-    assert len(acknowledged) >= 60
-    assert set(acknowledged) <= {item["id"] for item in get(start(), "/v1/reviews", limit=1000)["data"]}
+    restarted = start()
+    assert set(acknowledged) <= {item["id"] for item in get(restarted, "/v1/reviews", limit=1000)["data"]}
+    assert {feedback(restarted, each, correct=True).status_code for each in delivered} == {200}
+    assert not any((home / "journal").glob("*.jsonl"))
+
+
+def test_verdicts_outlive_a_stop_while_the_database_is_down_and_leave_no_text_in_the_home(
+    postgres, engine, home, start
+):
+    url = postgres.new_database()
+    settings = Settings(database_url=url, audit_rate=1)
+    postgres.stop()
+    try:
+        with servers.serving_here(engine, settings) as server:
+            completion_id = ask(server, "Zebulon?", abstention=False).raise_for_status().json()["id"]
+    finally:
+        postgres.start()
+    (left,) = (home / "journal").glob("*.jsonl")
+    assert b"Zebulon" not in left.read_bytes()
+    with left.open("ab") as file:
+        file.write(b'\n{"cut off by a full di')
+    assert feedback(start(database_url=url), completion_id, correct=True).status_code == 200
 
 
 def test_with_the_database_down_only_review_is_refused_and_nothing_is_lost(postgres, start, caplog):

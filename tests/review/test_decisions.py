@@ -9,8 +9,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from knowsvc.review import erasing
-from knowsvc.review.service import DAY
 from tests.support import profiles, servers
 from tests.support.chat import user
 from tests.support.profiles import decide, item_for, post, reply
@@ -158,17 +156,6 @@ def test_what_an_application_says_of_a_withheld_answer_is_no_label(start):
     said = {"messages": user("Is there a fee?"), "draft": withheld["message"]["content"]}
     decide(server, post(server, "reviews", "helpdesk", **said, completion_id=withheld["id"]).json()["id"], "No.")
     assert get(server, "/v1/labels")["data"] == []
-
-
-async def test_retention_keeps_an_old_verdict_for_as_long_as_its_escalation(database, start):
-    server = start()
-    completion_id = reply(server, abstention={"mode": "flag"})["id"]
-    get(server, f"/v1/verdicts/{completion_id}")
-    cutoff = time.time()
-    item = post(server, "reviews", "helpdesk", messages=user("Why?"), draft="", completion_id=completion_id).json()
-    assert await database.write(erasing.older_than, cutoff) == 0
-    assert get(server, f"/v1/reviews/{item['id']}")["status"] == "open"
-    assert await database.write(erasing.older_than, cutoff + DAY) == 2
 
 
 def test_the_helpdesk_example_makes_the_whole_round(start, tmp_path, monkeypatch):

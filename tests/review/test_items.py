@@ -54,7 +54,7 @@ def test_an_audit_shows_its_parts_without_their_confidences_until_it_is_decided(
 
 
 def test_a_held_call_is_approved_or_corrected_and_is_then_served_as_a_call(start, model_says):
-    server, asked = start(), {"tools": TOOLS, "abstention": {"calls": "judge"}}
+    server, asked = start(), {"tools": TOOLS, "user": "a", "abstention": {"calls": "judge"}}
     model_says(None, "tool_calls", tool_calls=[CALL])
     path = f"/v1/reviews/{(review_id := item_for(server, 'Refund me.', **asked))}"
     item = get(server, path)
@@ -62,7 +62,7 @@ def test_a_held_call_is_approved_or_corrected_and_is_then_served_as_a_call(start
     assert [each["path"] for each in item["knowledge"]["fields"]] == ["/0/name", "/0/arguments/order"]
     assert "A-1" not in json.dumps(get(server, path, "helpdesk"))
 
-    for name, arguments, cause in (("delete", "{}", "offers refund"), ("refund", '{"order": ', "JSON object")):
+    for name, arguments, cause in (("delete", "{}", "offers refund"), ("refund", '{"order": ', "whole JSON")):
         calls = [{"function": {"name": name, "arguments": arguments}}]
         assert cause in post(server, f"reviews/{review_id}/resolve", correct=False, tool_calls=calls).text
     decide(server, review_id, None, correct=True)

@@ -1,18 +1,20 @@
 """Audits, feedback, and what is kept of them, on each database."""
 
 import asyncio
-import time
 
 import pytest
 import sqlalchemy as sa
 
-from knowsvc.review import decisions, queue, recorder
-from knowsvc.review.records import Caller
-from knowsvc.review.service import DAY, ReviewService
+from knowsvc.review import recorder
+from knowsvc.review.journal import Journal
 from knowsvc.review.tables import metadata
 from knowsvc.settings import Settings
+from tests.support import servers
+from tests.support.chat import user
+from tests.support.formats import CHAT, RESPONSES, body_for
 from tests.support.records import record
 from tests.support.reviewing import UNSURE, act, ask, claim, feedback, get, queued
+from tests.support.scripted import ScriptedEngine
 
 pytestmark = pytest.mark.usefixtures("database_url")
 
@@ -20,9 +22,8 @@ FLAG = {"mode": "flag"}
 
 
 def dump(connection):
-    return {
-        name: connection.execute(sa.select(table)).all() for name, table in metadata.tables.items() if name != "duties"
-    }
+    tables = (table for table in metadata.tables.values() if table.name not in ("duties", "clock"))
+    return {table.name: connection.execute(sa.select(table)).all() for table in tables}
 
 
 def stored(database):
@@ -86,6 +87,44 @@ def test_no_text_is_stored_unless_a_person_will_see_it(start, database):
     assert not any(text in str(stored(database)) for text in ("secret", "app-key"))
 
 
+@pytest.mark.parametrize("path", [CHAT, RESPONSES])
+def test_a_request_that_says_not_to_store_it_is_never_audited(start, database, path):
+    server = start(audit_rate=1)
+    for question, store in (("A secret?", False), ("In the open?", True)):
+        server.http("POST", path, json=body_for(path, question, store=store)).raise_for_status()
+    assert [item["messages"][0]["content"] for item in get(server, "/v1/reviews")["data"]] == ["In the open?"]
+    assert "secret" not in str(stored(database))
+
+
+def test_another_models_audits_stay_out_of_the_served_models_figures():
+    with servers.serving_here(ScriptedEngine(), Settings(audit_rate=1)) as server:
+        for model in ("org/scripted", "other\0model", "other\0model"):
+            ask(server, abstention=FLAG, model=model).raise_for_status()
+            act(server, claim(server)["id"], "resolve", correct=True)
+        found = {each["release"]: each["labels"]["audit"] for each in get(server, "/v1/calibration")["data"]}
+    assert found == {"base": 1, "model 'other\\x00model'": 2}
+
+
+def test_a_duplicate_goes_alone_and_erasing_the_completion_says_what_it_took(start):
+    server = start(audit_rate=1)
+    completion_id = ask(server, abstention=FLAG | {"audit": False}).json()["id"]
+    body = {"messages": user("Why?"), "draft": "So.", "completion_id": completion_id}
+    first, second, third, fourth = (
+        server.http("POST", "/v1/reviews", "app-key", json=body).json()["id"] for _ in "1234"
+    )
+
+    def after_deleting(review_id):
+        assert server.http("DELETE", f"/v1/reviews/{review_id}").json()["deleted_verdict"] is False
+        return [(label["correct"], label["answer"]) for label in get(server, "/v1/labels")["data"]]
+
+    act(server, first, "resolve", correct=False, answer="First")
+    assert after_deleting(second) == [(False, "First")]
+    act(server, third, "resolve", correct=True)
+    assert after_deleting(third) == [(False, "First")]
+    erased = server.http("DELETE", f"/v1/verdicts/{completion_id}", "app-key").json()
+    assert (erased["deleted_reviews"], get(server, "/v1/reviews")["data"]) == ([first, fourth], [])
+
+
 def test_deleting_a_completion_leaves_nothing_of_it(application, start, database, home):
     application.statuses = [500] * 100
     server = start(**application.settings)
@@ -100,19 +139,6 @@ def test_deleting_a_completion_leaves_nothing_of_it(application, start, database
     assert not any(b"Zebulon" in path.read_bytes() for path in files)
 
 
-async def test_retention_erases_old_text_and_keeps_what_people_decided(database):
-    old = {"created": time.time() - 31 * DAY}
-    decided = await database.write(queue.add, record(0.1, "review", question="Old", **old), None, 9)
-    await database.write(decisions.resolve, decided, Caller(), decisions.Decision(False, "Old answer"))
-    records = [record(0.2, "audit", question="Old", **old), record(0.3, **old), record(0.4, "audit", question="New")]
-    await database.write(recorder.write, records, 9)
-    await ReviewService(Settings(retention_days=30)).apply_retention()
-
-    left = await database.read(dump)
-    assert sorted(row.knowledge["confidence"] for row in left["verdicts"]) == [0.1, 0.4]
-    assert (len(left["labels"]), "Old" in str(left), "New" in str(left)) == (1, False, True)
-
-
 async def test_a_batch_that_is_written_twice_queues_its_audit_once(database):
     records = [record(0.2, "audit"), record(0.3)]
     for _ in range(2):
@@ -123,8 +149,8 @@ async def test_a_batch_that_is_written_twice_queues_its_audit_once(database):
     ]
 
 
-async def test_a_record_that_cannot_be_stored_holds_up_no_other(database):
-    batches = recorder.Recorder(database, max_open=9)
+async def test_a_record_that_cannot_be_stored_holds_up_no_other(database, home):
+    batches = recorder.Recorder(database, Journal(home), max_open=9)
     infinite = record(0.2, "audit", question=[{"type": "text", "text": "Hi", "weight": 1e999}])
     for each in (infinite, record(0.3, owner=None), record(0.4)):
         batches.add(each)

@@ -1,15 +1,12 @@
 """Answering once: twins that wait, and requests that come later."""
 
-import random
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from knowsvc.review import decisions, erasing, items, queue, reuse
-from knowsvc.review.records import Caller, Text
 from tests.support.chat import user
+from tests.support.formats import CHAT, RESPONSES, body_for
 from tests.support.profiles import decide, item_for, post, reply
-from tests.support.records import record
 from tests.support.reviewing import get
 
 pytestmark = pytest.mark.usefixtures("named_keys")
@@ -42,6 +39,8 @@ def test_an_answer_is_served_again_only_for_the_same_request_key_and_user(start,
         {"documents": [{"text": "It costs 5."}]},
         {"response_format": {"type": "json_object"}},
         {"tools": TOOLS},
+        {"safety_identifier": "someone else"},
+        {"cache_salt": "another tenant"},
         {"abstention": {"synthetic": True}},
     ):
         assert served(server, **{"user": "a"} | other) is None, other
@@ -86,8 +85,11 @@ def test_audits_escalations_profiles_without_reuse_and_answers_that_cannot_serve
     drawn = [item_for(server), item_for(server)]
     plain = [item_for(server, key="shop", abstention=unsure | {"audit": False}) for _ in range(2)]
     as_json = {"response_format": {"type": "json_object"}}
-    for review_id in (audit, escalation, plain[0], item_for(server, **as_json)):
+    for review_id in (audit, escalation, plain[0]):
         assert decide(server, review_id, "Prose.", key="night", for_anyone=True)["answered_together"] == []
+    decide(
+        server, item_for(server, **as_json, max_tokens=1), None, correct=True, for_anyone=True
+    )  # Its JSON is cut off.
     assert decide(server, drawn[0], None)["answered_together"] == []
     assert [served(server), served(server, key="shop", abstention=unsure), served(server, **as_json)] == [None] * 3
 
@@ -95,7 +97,7 @@ def test_audits_escalations_profiles_without_reuse_and_answers_that_cannot_serve
 def test_reviewers_on_two_replicas_who_decide_twins_at_once_make_one_decision(postgres, start):
     url = postgres.new_database()
     replicas = [start(database_url=url), start(database_url=url)]
-    twins = [item_for(replicas[0]) for _ in range(8)]
+    twins = [item_for(replicas[0], user="a") for _ in range(8)]
 
     def work(number):
         return post(replicas[number % 2], f"reviews/{twins[number]}/resolve", correct=False, answer=f"No. {number}")
@@ -106,31 +108,88 @@ def test_reviewers_on_two_replicas_who_decide_twins_at_once_make_one_decision(po
     assert {item["answer"] for item in get(replicas[1], "/v1/reviews")["data"]} == {label["answer"]}
 
 
-async def test_in_any_order_of_events_no_user_gets_an_answer_that_is_not_for_them(database):
-    draw, admin = random.Random(7), Caller(sees_all=True, is_admin=True)
+def test_with_no_user_only_an_answer_for_anyone_reaches_another_request(start):
+    server = start()
+    first, second = item_for(server), item_for(server)
+    assert decide(server, first, "Your PIN is 1234.")["answered_together"] == []
+    assert (served(server), get(server, f"/v1/reviews/{second}")["answer"]) == (None, None)
+    decide(server, second, "Ask at a branch.", for_anyone=True)
+    assert (served(server), served(server, user="a")) == ("Ask at a branch.",) * 2
 
-    def work(connection):
-        asked, audience, reused = {}, {}, 0
-        for step in range(80):
-            who, action = draw.choice(["a", "b", None]), draw.choice(["ask", "ask", "decide", "decide", "erase"])
-            if action == "ask" or not asked:
-                made = record(0.1, "review", text=Text(user("Why?"), "Because.", user=who, match_key="same"))
-                asked[queue.add(connection, made, None, 999)] = who
-            elif action == "erase":
-                erasing.review(connection, review_id := draw.choice(sorted(asked)), admin)
-                del asked[review_id]
-            else:
-                review_id, for_anyone = draw.choice(sorted(asked)), draw.random() < 0.3
-                audience[f"Answer {step}"] = {"a", "b", None} if for_anyone else {asked[review_id]}
-                is_resolved = items.get(connection, review_id, admin)["status"] == "resolved"
-                decision = decisions.Decision(False, f"Answer {step}", for_anyone=for_anyone)
-                (decisions.amend if is_resolved else decisions.resolve)(connection, review_id, admin, decision)
-            for item in map(items.for_application, connection.execute(items.ITEMS)):
-                assert item["answer"] is None or item["user"] in audience[item["answer"]]
-            if found := reuse.find(connection, "same", who):
-                assert who in audience[found["answer"]]
-                assert items.get(connection, found["review_id"], admin)["answer"] == found["answer"]
-                reused += 1
-        return reused
 
-    assert await database.write(work) > 15
+@pytest.mark.parametrize("path", [CHAT, RESPONSES])
+def test_one_user_with_two_safety_identifiers_is_two_people(start, path):
+    server = start()
+
+    def verdict(person):
+        body = body_for(path, user="shop-7", safety_identifier=person)
+        return server.http("POST", path, "helpdesk", json=body).raise_for_status().headers
+
+    own, other = (verdict(person)["x-knowsvc-review-id"] for person in "ab")
+    assert decide(server, own, "Your PIN is 1234.")["answered_together"] == []
+    assert [verdict(person)["x-knowsvc-action"] for person in "ab"] == ["reused", "sent_to_review"]
+    assert get(server, f"/v1/reviews/{other}")["answer"] is None
+
+
+def test_amending_a_twin_amends_them_all_with_one_label(database_url, start):
+    server = start()
+    seen, twin, third = (item_for(server, user="a") for _ in range(3))
+    decide(server, seen, None, correct=True)
+    assert decide(server, twin, "It is 7.", "amend")["answered_together"] == [seen, third]
+    assert {item["answer"] for item in get(server, "/v1/reviews")["data"]} == {served(server, user="a")} == {"It is 7."}
+    assert [(label["correct"], label["answer"]) for label in get(server, "/v1/labels")["data"]] == [(False, "It is 7.")]
+
+
+def test_correcting_an_escalated_answer_that_was_reused_takes_it_back_from_everyone(database_url, start):
+    server = start()
+    seen, twin = item_for(server, user="a"), item_for(server, user="b")
+    decide(server, seen, None, correct=True, for_anyone=True, decision_id="first")
+
+    def escalated():
+        reused = reply(server, user="c")
+        said = {"messages": user("Is there a fee?"), "draft": reused["message"]["content"]}
+        return post(server, "reviews", "helpdesk", **said, completion_id=reused["id"]).json()["id"]
+
+    def answers():
+        return [get(server, f"/v1/reviews/{each}")["answer"] for each in (seen, twin)]
+
+    decide(server, escalated(), None, correct=True)
+    assert served(server, user="d") == answers()[0] is not None
+
+    decide(server, escalated(), "It is 5.", for_anyone=True)
+    assert (answers(), served(server, user="d")) == (["It is 5."] * 2, "It is 5.")
+    assert [(label["correct"], label["answer"]) for label in get(server, "/v1/labels")["data"]] == [(False, "It is 5.")]
+
+    decide(server, escalated(), "Yours is 7.")
+    decide(server, seen, None, correct=True, for_anyone=True, decision_id="first")  # A page sends this again, late.
+    assert (answers(), served(server, user="c"), served(server, user="d")) == ([None] * 2, "Yours is 7.", None)
+    assert get(server, "/v1/labels")["data"] == []
+
+
+SCHEMA = {"type": "object", "properties": {"fee": {"type": "integer"}}, "required": ["fee"]}
+
+
+@pytest.mark.parametrize(
+    ("form", "wrong", "cause", "right"),
+    [
+        ({"structured_outputs": {"choice": ["yes", "no"]}}, "I think so.", "one of: yes, no", "yes"),
+        ({"structured_outputs": {"json": SCHEMA}}, "It is 5.", "whole JSON", '{"fee": 5}'),
+        ({"structured_outputs": {"regex": r"\d+ €"}}, "5", "regex", "5 €"),
+        ({"structured_outputs": {"grammar": 'root ::= "free" | "paid"'}}, "Free.", "grammar", "free"),
+        (
+            {"response_format": {"type": "json_schema", "json_schema": {"name": "fee", "schema": SCHEMA}}},
+            '{"fee": "five"}',
+            "/fee",
+            '{"fee": 5}',
+        ),
+    ],
+)
+def test_a_correction_must_have_the_form_that_the_request_asked_for(start, model_says, form, wrong, cause, right):
+    server = start()
+    model_says("no")
+    review_id = item_for(server, user="a", **form)
+    refused = post(server, f"reviews/{review_id}/resolve", correct=False, answer=wrong)
+    assert (refused.status_code, cause in refused.json()["error"]["message"]) == (400, True), refused.text
+    assert get(server, f"/v1/reviews/{review_id}").items() >= (form | {"status": "open"}).items()
+    decide(server, review_id, right)
+    assert served(server, user="a", **form) == right

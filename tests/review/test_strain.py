@@ -10,9 +10,10 @@ import pytest
 import sqlalchemy as sa
 
 from knowsvc.errors import NotFoundError, RequestError, UnavailableError
-from knowsvc.review import decisions, erasing, labels, listing, long_polls, paging, queue, recorder
+from knowsvc.review import decisions, erasing, labels, listing, long_polls, paging, queue, recorder, retention
 from knowsvc.review.database import Database
 from knowsvc.review.decisions import Decision
+from knowsvc.review.journal import Journal
 from knowsvc.review.records import Caller, Text
 from knowsvc.review.tables import conversations, reviews, verdicts
 from knowsvc.settings import Settings
@@ -58,7 +59,9 @@ async def test_the_choices_of_a_request_store_its_text_once_and_erase_it_with_th
     assert get(server, f"/v1/reviews/{listed[1]['id']}")["messages"] == user([IMAGE])
     server.http("DELETE", f"/v1/verdicts/{sent['id']}").raise_for_status()
     assert await count(database, conversations) == 1 and get(server, f"/v1/verdicts/{audited['id']}", "app-key")
-    await database.write(erasing.older_than, 2e10)
+    for item in listed[8:]:
+        act(server, item["id"], "resolve", correct=False)
+    await database.write(retention.erase_items, 2e10)
     assert await count(database, conversations) == 0
 
 
@@ -80,10 +83,10 @@ async def test_pages_are_bounded_in_bytes_and_leave_nothing_out(database, monkey
     assert sum(of_labels) == 6 and max(of_labels) <= 2
 
 
-async def test_audits_that_wait_for_the_database_are_bounded_in_bytes_and_their_verdicts_are_kept(monkeypatch):
+async def test_audits_that_wait_for_the_database_are_bounded_in_bytes_and_their_verdicts_are_kept(monkeypatch, home):
     monkeypatch.setattr(recorder, "_MAX_WAITING_BYTES", 25_000)
     with closing(Database(Settings())) as database:
-        waiting = recorder.Recorder(database, 99)
+        waiting = recorder.Recorder(database, Journal(home), 99)
         for rounds in (1, 2):
             for key in "aaabcd":
                 text = Text(user("x" * 10_000), "y", conversation_id=f"{key}{rounds}")

@@ -7,8 +7,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from knowsvc.review.retention import DAY
 from knowsvc.review.samples import Labelled, Sample
-from knowsvc.review.service import DAY
 from knowsvc.review.trust import Advisor
 from tests.support.audits import TRAFFIC, Traffic, add_audits
 from tests.support.reviewing import get

@@ -7,10 +7,12 @@ from contextlib import aclosing, contextmanager
 from dataclasses import replace
 from typing import Self
 
+from knowsvc.chat.draft import PROMPT_TRUNCATED
 from knowsvc.chat.prompts import NO_THINKING
 from knowsvc.chat.request import ChatRequest
 from knowsvc.chat.template import ChatTemplate
 from knowsvc.common.identity import ModelIdentity, digest
+from knowsvc.common.threads import off_the_loop, size_of
 from knowsvc.engines.base import (
     HELLO,
     ONE_TOKEN,
@@ -23,11 +25,12 @@ from knowsvc.engines.base import (
 )
 from knowsvc.engines.describe import describe
 from knowsvc.engines.hub import load_tokenizer
+from knowsvc.engines.remote import truncation
 from knowsvc.engines.remote.replies import failed
 from knowsvc.engines.remote.upstream import Upstream
 from knowsvc.engines.vllm import dialect
 from knowsvc.engines.vllm.options import for_vllm
-from knowsvc.errors import EngineError, KnowsvcError, RequestError
+from knowsvc.errors import EngineError, KnowsvcError, PromptTooLongError, RequestError
 from knowsvc.protocol import Json
 from knowsvc.settings import Settings
 
@@ -70,9 +73,26 @@ class RemoteEngine(Engine):
             raise EngineError(str(error), status=503) from error
 
     async def complete(self, request: Json) -> Json:
-        return await self.upstream.complete(self._outgoing(request))
+        reply = await self.upstream.complete(self._outgoing(request))
+        return truncation.marked(reply) if truncation.is_truncated(reply, await self._fewest_tokens(request)) else reply
 
     async def stream(self, request: Json) -> AsyncGenerator[Json]:
+        if fewest := await self._fewest_tokens(request):
+            counted = request | {"stream_options": request.get("stream_options", {}) | {"include_usage": True}}
+            chunks = truncation.checked(self._stream(counted), fewest, with_usage=ChatRequest(request).wants_usage)
+        else:
+            chunks = self._stream(request)
+        async with aclosing(chunks):
+            async for chunk in chunks:
+                yield chunk
+
+    async def _fewest_tokens(self, request: Json) -> int:
+        """vLLM refuses a prompt that is too long, where other servers may shorten it."""
+        if self._is_vllm:
+            return 0
+        return await off_the_loop(size_of(request["messages"]), truncation.fewest_tokens, request)
+
+    async def _stream(self, request: Json) -> AsyncGenerator[Json]:
         async with aclosing(self.upstream.stream(self._outgoing(request))) as chunks:
             try:
                 yield await anext(chunks)
@@ -91,6 +111,8 @@ class RemoteEngine(Engine):
             with _reading("top logprobs"):
                 return NextToken(await self._score_next(self.complete, request, groups))
         reply = await self.complete(request | ONE_TOKEN | {"logprobs": True, "top_logprobs": VISIBLE_TOKENS})
+        if reply["choices"][0].get(PROMPT_TRUNCATED):
+            raise PromptTooLongError("The upstream server dropped part of the prompt")
         with _reading("top logprobs"):
             top = reply["choices"][0]["logprobs"]["content"][0]["top_logprobs"]
             logprobs = {_WholeTextTokenizer().encode(each["token"])[0]: each["logprob"] for each in reversed(top)}

@@ -113,7 +113,7 @@ def read(sent: str | bytes, status: int, shape: TypeAdapter[Any]) -> Json:
         status = error["code"]
     if 400 <= status < 500 or status == 501:
         raise translated(error["message"], status, param if isinstance(param := error.get("param"), str) else None)
-    raise failed(f"The upstream server failed: {error['message']}")
+    raise failed(f"The upstream server failed: {error['message']}").quoted()
 
 
 def failed(message: str) -> EngineError:

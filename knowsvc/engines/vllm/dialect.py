@@ -66,13 +66,14 @@ async def takes_template_options(complete: Complete) -> bool:
 
 
 def translated(message: str, status: int, param: str | None) -> KnowsvcError:
+    """The error that an engine's own message stands for."""
     if status == 404 and param == "model":
-        return NotFoundError(message, param=param, code="model_not_found")
+        return NotFoundError(message, param=param, code="model_not_found").quoted()
     if status >= 500 and status != 501:
-        return EngineError(message, status=status)
+        return EngineError(message, status=status).quoted()
     if any(phrase in message for phrase in _TOO_LONG):
-        return PromptTooLongError(message)
-    return RequestError(message, param=param, status=400 if status == 501 else status)
+        return PromptTooLongError(message).quoted()
+    return RequestError(message, param=param, status=400 if status == 501 else status).quoted()
 
 
 async def _next_logprobs(complete: Complete, request: Json, allowed: Collection[int]) -> dict[int, float]:

@@ -36,12 +36,13 @@ async def chunks(events: AsyncGenerator[Event], chat: ChatRequest) -> AsyncGener
         async for event in events:
             match event:
                 case Delta():
-                    yield {**event.chunk, "choices": [event.choice], **stamp}
+                    yield {**_CHUNK, **event.chunk, "choices": [event.choice], **stamp}
                 case Started():
                     stamp = _stamp(event)
                     yield None
                 case Verdict():
-                    yield {**event.last.chunk, "choices": [_with_verdict(event.last.choice, event.knowledge)], **stamp}
+                    choice = _with_verdict(event.last.choice, event.knowledge)
+                    yield {**_CHUNK, **event.last.chunk, "choices": [choice], **stamp}
                 case Withheld():
                     role = {"index": event.index, "delta": {"role": "assistant"}, "logprobs": None}
                     for choice in (role | {"finish_reason": None}, _withheld(event, {"delta": _notice(event, chat)})):

@@ -12,7 +12,7 @@ from knowsvc.entrypoints.api.keys import caller_of, profile_of
 from knowsvc.entrypoints.api.review_routes import Answer, Id, Name, checked_profile, reviews_of
 from knowsvc.entrypoints.api.routes import service_of
 from knowsvc.protocol import Json
-from knowsvc.review import decisions, escalation
+from knowsvc.review import decisions, escalation, retries
 from knowsvc.review.records import REQUEST_PARTS, Text
 
 router = APIRouter(route_class=Route)
@@ -58,28 +58,35 @@ class Escalation(StrictBody):
     choice: Annotated[int, Field(ge=0)] = 0
     profile: str | None = None
     user: str | None = None
+    safety_identifier: str | None = None
     metadata: Json | None = None
     documents: list[Json] | None = None
     tools: list[Json] | None = None
+    tool_choice: Json | str | None = None
     response_format: Json | None = None
+    structured_outputs: Json | None = None
+    chat_template_kwargs: Json | None = None
 
-    def text(self) -> Text:
-        chat = ChatRequest.parse(self.model_dump(include={"messages", "user", "metadata", *REQUEST_PARTS}))
+    def text(self, profile: str) -> Text:
+        asked = {"messages", "user", "safety_identifier", "metadata", *REQUEST_PARTS}
+        chat = ChatRequest.parse(self.model_dump(include=asked))
         details = self.model_dump(include={"draft_tool_calls", *REQUEST_PARTS})
         given = {name: part for name, part in details.items() if part}
-        return Text(chat.messages, self.draft, given, self.user, self.metadata)
+        answer = self.model_dump(include={"draft", "draft_tool_calls", "completion_id", "choice"})
+        request_key = retries.request_key(profile, chat, answer)
+        return Text(chat.messages, self.draft, given, chat.user, self.metadata, request_key=request_key)
 
 
 @router.post("/v1/reviews")
 async def escalate(body: Escalation, request: Request) -> Response:
     """Queue any answer for a person."""
     reviews, caller = reviews_of(request), caller_of(request.scope)
-    text = await off_the_loop(len(await request.body()), body.text)
+    profile = profile_of(request.scope, body.profile).name
+    text = await off_the_loop(len(await request.body()), body.text, profile)
     if body.completion_id:
         asked = (caller, text, body.completion_id, body.choice, checked_profile(request, body.profile))
         record = await reviews.once_recorded(lambda: reviews.database.read(escalation.of_completion, *asked))
     else:
-        profile = profile_of(request.scope, body.profile).name
         record = escalation.unscored(caller, text, profile, service_of(request).releases.of(profile).id)
     limits = (reviews.settings.max_open_reviews, reviews.subscribers)
     item = await reviews.database.write(escalation.add, caller, record, *limits, is_new=not body.completion_id)

@@ -9,6 +9,7 @@ from typing import Annotated, Literal, NamedTuple
 
 from fastapi import APIRouter, Body, Request, Response
 
+from knowsvc.chat.near_misses import refuse_near_misses
 from knowsvc.chat.request import ChatRequest
 from knowsvc.engines.vllm.options import refuse_harmful
 from knowsvc.entrypoints.api import chat_routes
@@ -99,6 +100,7 @@ async def _unscored(request: Request, body: Json, cause: NotCarriedError) -> Res
         message = f"{cause}. vLLM could answer without one, but not in a mode that withholds answers"
         raise RequestError(message, param=cause.param, code=cause.code)
     require_verdict_free(request.scope)
+    refuse_near_misses(body)
     refuse_harmful(body)
     return UnscoredResponse(route.app, await request.body(), str(cause.param))
 

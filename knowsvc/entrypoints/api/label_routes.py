@@ -11,7 +11,7 @@ from knowsvc.entrypoints.api.http import Route, StrictBody, json_response
 from knowsvc.entrypoints.api.keys import caller_of, profile_of
 from knowsvc.entrypoints.api.review_routes import ID_PATTERN, Answer, Id, PageSize, checked_profile, reviews_of
 from knowsvc.review import erasing, labels, samples
-from knowsvc.review.service import DAY
+from knowsvc.review.retention import DAY
 from knowsvc.review.trust import Advisor
 
 router = APIRouter(route_class=Route)
@@ -36,11 +36,11 @@ async def show_verdicts(completion_id: Id, request: Request) -> Response:
 
 @router.delete("/v1/verdicts/{completion_id}")
 async def delete_verdicts(completion_id: Id, request: Request) -> Response:
-    """Erase all that is stored about a completion, an audit's text included."""
+    """Erase all that is stored about a completion: its verdicts, its labels, and every item of it, open or decided."""
     reviews, caller = reviews_of(request), caller_of(request.scope)
-    await reviews.once_recorded(lambda: reviews.database.write(erasing.completion, completion_id, caller))
+    gone = await reviews.once_recorded(lambda: reviews.database.write(erasing.completion, completion_id, caller))
     await reviews.database.truncate_log()
-    return json_response({"id": completion_id, "deleted": True})
+    return json_response({"id": completion_id, "deleted": True, **gone})
 
 
 @router.post("/v1/feedback")

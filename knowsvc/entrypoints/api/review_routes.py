@@ -167,8 +167,8 @@ async def renew_lease(
 
 @router.delete("/v1/reviews/{review_id}")
 async def delete_review(review_id: Id, request: Request) -> Response:
-    """Erase the item, with its text, its verdict and its label."""
+    """Erase the item, with its text and its label. Its verdict goes with the last of its items."""
     database = reviews_of(request).database
-    await database.write(erasing.review, review_id, caller_of(request.scope))
+    gone = await database.write(erasing.review, review_id, caller_of(request.scope))
     await database.truncate_log()
-    return json_response({"id": review_id, "deleted": True})
+    return json_response({"id": review_id, "deleted": True, **gone})

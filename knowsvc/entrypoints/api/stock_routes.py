@@ -11,6 +11,7 @@ from starlette.datastructures import Headers
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from knowsvc.chat.near_misses import refuse_near_misses
 from knowsvc.common.config import Config
 from knowsvc.engines.vllm.options import refuse_harmful
 from knowsvc.entrypoints.api.http import ERROR_RESPONSES, Route, route_path
@@ -81,4 +82,5 @@ def _check(body: bytes, path: str) -> None:
         # A client counts a request's tokens with the body that it then sends.
         if request.get("abstention") is not None and not path.endswith("/count_tokens"):
             raise RequestError(f"{path} would ignore abstention: use /v1/chat/completions", param="abstention")
+        refuse_near_misses(request)
         refuse_harmful(request)

@@ -37,12 +37,19 @@ export function editor(item, onSend, onCancel) {
 }
 
 function textEditor(item) {
-  const schema = schemaOf(item.response_format);
+  const schema = schemaOf(item);
   const tidied = (text) => (schema && parsed(text) !== undefined ? JSON.stringify(parsed(text), null, 2) : text);
   const area = element(schema ? "textarea.mono" : "textarea", { dir: "auto", spellcheck: !schema, value: tidied(item.answer ?? item.draft) });
   // A text area changes line ends, so the draft is compared as one would hold it.
   const draft = element("textarea", { value: tidied(item.draft) }).value;
   let isFresh = true;
+
+  function faultOf(answer) {
+    const labels = item.structured_outputs?.choice;
+    if (labels && !labels.includes(answer)) return `The answer must be one of: ${labels.join(", ")}.`;
+    return schema && complaint(answer, schema);
+  }
+
   return {
     node: element("label", schema ? "The right answer, as JSON" : "The right answer", area),
     focus(typed) {
@@ -53,7 +60,7 @@ function textEditor(item) {
     },
     read() {
       const answer = area.value;
-      const fault = answer.trim() ? schema && complaint(answer, schema) : "Write an answer, or cancel and choose Wrong.";
+      const fault = answer.trim() ? faultOf(answer) : "Write an answer, or cancel and choose Wrong.";
       return { fault, decision: answer === draft && !item.draft_tool_calls ? { correct: true } : { correct: false, answer } };
     },
   };

@@ -30,7 +30,9 @@ export function leaves(value, path = "") {
 export const steps = (path) => path.split("/").slice(1).map((step) => step.replaceAll("~1", "/").replaceAll("~0", "~"));
 
 // The schema that a `response_format` asks for, or null if it does not ask for JSON.
-export function schemaOf(format) {
+export function schemaOf({ response_format: format, structured_outputs: grammar }) {
+  if (grammar?.json) return (typeof grammar.json === "string" ? parsed(grammar.json) : grammar.json) ?? {};
+  if (grammar?.json_object) return { type: "object" };
   if (format?.type === "json_object") return { type: "object" };
   return format?.type === "json_schema" ? (format.json_schema?.schema ?? {}) : null;
 }

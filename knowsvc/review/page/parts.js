@@ -33,7 +33,7 @@ export function sourcesOf(item) {
 // Each has `confidence`, which may be null, and `support`: a range of `source`, or null.
 export function partsOf(item, sources) {
   const calls = item.draft_tool_calls?.map(({ function: { name, arguments: text } }) => ({ name, arguments: parsed(text) ?? text }));
-  const value = calls ?? (schemaOf(item.response_format) ? parsed(item.draft) : undefined);
+  const value = calls ?? (schemaOf(item) ? parsed(item.draft) : undefined);
   if (value !== undefined) return fields(value, verdictOf(item).fields ?? [], sources, Boolean(calls));
   return (verdictOf(item).sentences ?? []).map(({ text, confidence, support, ...place }) => {
     const source = support && sources[support.message ?? item.messages.length + support.document];

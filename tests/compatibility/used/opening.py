@@ -4,6 +4,7 @@ import gzip
 import json
 import shutil
 import sqlite3
+import time
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -20,7 +21,6 @@ USED = Path(__file__).parent
 FOLDERS = sorted(path.parent for path in USED.glob("*/expected"))
 # Each named key's secret is its name.
 NAMED_KEYS = ("helpdesk", "shop", "day", "night")
-YEAR_2100 = 4_102_444_800
 
 
 @contextmanager
@@ -61,7 +61,7 @@ def restore_queue(application, database_url=""):
         connection = sqlite3.connect("queue/knowsvc.db")
     with closing(connection):
         connection.execute(f"UPDATE outbox SET address = '{digest(application.settings['webhook_urls'])}', due = 0")
-        connection.execute(f"UPDATE reviews SET lease_expires = {YEAR_2100} WHERE status = 'claimed'")
+        connection.execute(f"UPDATE reviews SET lease_expires = {time.time() + 3600} WHERE status = 'claimed'")
         connection.execute("UPDATE duties SET expires = 0")
         connection.commit()
 

@@ -7,7 +7,7 @@ from contextlib import aclosing
 from dataclasses import dataclass, field
 from typing import Literal
 
-from knowsvc.chat.draft import message_field
+from knowsvc.chat.draft import is_cut_off, message_field
 from knowsvc.chat.request import ChatRequest, text_of, usage
 from knowsvc.core.events import Delta, Event, Started, Usage, Verdict, Withheld
 from knowsvc.entrypoints.api.formats.translation import Translation
@@ -77,7 +77,7 @@ class Encoder(ABC):
 
     @property
     def is_cut_off(self) -> bool:
-        return self.ending.get("finish_reason") not in (None, "stop", "tool_calls", "function_call")
+        return is_cut_off(self.ending)
 
     def counted(self, group: str, name: str) -> int:
         """One of the token counts that only some engines give."""

@@ -42,7 +42,6 @@ _DROPPED = {
     "prompt_cache_options",
     "prompt_cache_retention",
     "service_tier",
-    "store",
     *_NOT_CARRIED,
 }
 _Parts = Annotated[list[Typed], text_stands_for(type="input_text")]
@@ -83,6 +82,7 @@ class ResponsesBody(Open):
     truncation: Literal["auto", "disabled"] | None = None
     user: str | None = None
     safety_identifier: str | None = None
+    store: bool | None = None
 
 
 class DocumentedResponsesBody(ResponsesBody):
@@ -154,7 +154,10 @@ def translate(sent: Json) -> Translation:
         tools=[_tool(tool, f"tools.{index}") for index, tool in enumerate(body.tools or ())],
         tool_choice=body.tool_choice and _tool_choice(body.tool_choice),
         parallel_tool_calls=body.parallel_tool_calls if body.tools else None,
-        user=body.user or body.safety_identifier,
+        user=body.user,
+        safety_identifier=body.safety_identifier,
+        # No engine stores a response for us, and `false` keeps the request out of the audits.
+        store=False if body.store is False else None,
     )
     others = {name: value for name, value in (body.model_extra or {}).items() if name not in _DROPPED}
     return Translation(sent, conversation, others | options)

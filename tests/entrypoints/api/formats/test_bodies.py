@@ -60,7 +60,8 @@ def test_a_responses_body():
             "parallel_tool_calls": False,
             "text": {"format": {"type": "json_schema", "name": "response", "schema": SCHEMA}, "verbosity": "low"},
             "reasoning": {"effort": "none", "summary": "auto"},
-            "safety_identifier": "u1",
+            "user": "u1",
+            "safety_identifier": "person-7",
             "max_output_tokens": 5,
             "include": ["message.output_text.logprobs", "reasoning.encrypted_content"],
             "top_logprobs": 2,
@@ -69,7 +70,7 @@ def test_a_responses_body():
             "stream_options": {"include_obfuscation": False},
         }
     )
-    own = {"max_completion_tokens": 5, "logprobs": True, "top_logprobs": 2}
+    own = {"max_completion_tokens": 5, "logprobs": True, "top_logprobs": 2, "safety_identifier": "person-7"}
     assert ChatRequest.parse(translation.chat_body).body == CHAT | own
     assert translation.conversation.origins == [None, 0, 1, 5, 6, 6, 7]
 

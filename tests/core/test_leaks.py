@@ -1,0 +1,174 @@
+"""Nothing of a withheld draft leaves, whatever the upstream does with it."""
+
+import json
+import logging
+import random
+from itertools import pairwise
+
+import httpx
+import pytest
+from prometheus_client import generate_latest
+
+from knowsvc.common.logs import JsonFormatter
+from tests.support import servers, upstreams
+from tests.support.chat import request
+from tests.support.formats import CHAT, MESSAGES, RESPONSES, body_for
+from tests.support.upstreams import counts, piece, streamed, whole
+
+# Each of its letters is found nowhere else, so that any piece of it shows.
+MARKER = "ѦѪѮѰ"
+TRACES = [
+    form
+    for letter in MARKER
+    for form in (letter, json.dumps(letter)[1:-1], ",".join(map(str, letter.encode())))  # The last is for logprobs.
+]
+DRAFT = f"The code is {MARKER} today. It was {MARKER} in 1931."
+# This claims nothing, so it is delivered beside the withheld choices of its request.
+GREETING = "Hello!"
+TOOLS = [{"type": "function", "function": {"name": "open", "parameters": {"type": "object"}}}]
+
+
+def leaks(text):
+    return [trace for trace in TRACES if trace in text]
+
+
+class Upstream:
+    """An upstream that puts the draft wherever one might."""
+
+    def __init__(self, draw):
+        self.draw = draw
+        self.fails = draw.random() < 0.2
+        self.greeting_at = draw.choice([None, 0, 1])
+
+    def __call__(self, body):
+        texts = [
+            DRAFT if body.get("n", 1) == 1 or at != self.greeting_at else GREETING for at in range(body.get("n", 1))
+        ]
+        if "response_format" in body:
+            texts = [json.dumps({MARKER: MARKER}, ensure_ascii=False)] * len(texts)
+        return self._streamed(body, texts) if body.get("stream") else self._whole(body, texts)
+
+    def _whole(self, body, texts):
+        if self.fails:
+            error = {"message": f"Cannot parse {DRAFT}", "param": self.draw.choice([None, "messages"])}
+            return httpx.Response(self.draw.choice([400, 422, 500]), json={"error": error | self._extra()})
+        choices = [self._dressed(whole(text, at), text, body) for at, text in enumerate(texts)]
+        return httpx.Response(200, json={"choices": choices, "usage": self._usage()} | self._extra())
+
+    def _streamed(self, body, texts):
+        queues = [self._pieces(text, at, body) for at, text in enumerate(texts)]
+        chunks = []
+        while waiting := [queue for queue in queues if queue]:
+            chunks.append({"choices": [self.draw.choice(waiting).pop(0)]} | self._extra())
+            if self.draw.random() < 0.2:
+                chunks.append({"choices": []} | self._extra())
+        if self.fails:
+            error = {"message": f"Cannot parse {DRAFT}", "code": self.draw.choice([400, 500])}
+            return streamed(*chunks[: self.draw.randrange(1, len(chunks) + 1)], {"error": error})
+        last = self.draw.choice([[], [{"index": 0, "delta": {}}], [{"index": 0, "delta": {}, "finish_reason": "stop"}]])
+        return streamed(*chunks, {"choices": last, "usage": self._usage()} | self._extra())
+
+    def _pieces(self, text, at, body):
+        cuts = sorted(self.draw.sample(range(1, len(text)), self.draw.randrange(5)))
+        pieces = [piece(text[start:end], at) for start, end in pairwise([0, *cuts, len(text)])]
+        pieces[-1]["finish_reason"] = "stop" if text == GREETING else self.draw.choice(["stop", "length", MARKER])
+        return [self._dressed(each, text, body) for each in pieces]
+
+    def _dressed(self, choice, text, body):
+        if text == GREETING:
+            return choice
+        said = choice.get("message") or choice["delta"]
+        said |= self._extra() | self.draw.choice([{}, {"reasoning_content": MARKER}, {"refusal": MARKER}])
+        if "tools" in body:
+            function = {"name": "open", "arguments": json.dumps({"code": MARKER}, ensure_ascii=False)}
+            said["tool_calls"] = [{"index": 0, "id": MARKER, "function": function}]
+        return choice | self._extra() | {"stop_reason": MARKER}
+
+    def _usage(self):
+        return counts() | self._extra() | {"completion_tokens_details": {"reasoning_tokens": 1} | self._extra()}
+
+    def _extra(self):
+        name = self.draw.choice(["__verbose", "timings", "citations", "system_fingerprint", "model", "object"])
+        return self.draw.choice([{}, {name: MARKER}, {name: {"content": [DRAFT]}}])
+
+
+def a_request(draw):
+    path = draw.choice([CHAT, CHAT, RESPONSES, MESSAGES])
+    options = {"mode": draw.choice(["abstain", "review"]), "min_confidence": 0.9999, "sentences": draw.random() < 0.5}
+    options["check"] = draw.random() < 0.3
+    fields = {"stream": draw.random() < 0.6}
+    if path == CHAT:
+        fields |= draw.choice([{}, {"n": 2}, {"n": 3}, {"response_format": {"type": "json_object"}}, {"tools": TOOLS}])
+        fields |= draw.choice([{}, {"logprobs": True, "top_logprobs": 2}])
+        fields |= draw.choice([{}, {"stream_options": {"include_usage": True}}]) if fields["stream"] else {}
+        options |= {"calls": "judge"} if "tools" in fields else {}
+    return path, body_for(path, GREETING, abstention=options, **fields)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_marker_in_a_withheld_draft_never_leaves(seed, caplog, monkeypatch, application):
+    for name, value in servers.KEYS.items():
+        monkeypatch.setenv(name, value)
+    caplog.set_level(logging.DEBUG, "knowsvc")
+    caplog.handler.setFormatter(JsonFormatter())
+    draw, scripts, outcomes = random.Random(seed), [], set()
+    hooks = application.settings | {"webhook_events": "review.created"}
+    service = upstreams.fronting(lambda body: scripts[-1](body), audit_rate=0.5, **hooks)
+    with servers.serving_here(service.engine, service.settings) as server:
+        for _ in range(100):
+            scripts.append(Upstream(draw))
+            path, body = a_request(draw)
+            response = server.http("POST", path, "app-key", json=body)
+            assert leaks(f"{response.headers.raw} {response.text}") == [], (body, response.text)
+            outcomes |= {
+                word for word in ("abstained", "sent_to_review", '"answered', "left out") if word in response.text
+            }
+
+        items = server.http("GET", "/v1/reviews?limit=1000").json()["data"]
+        assert any(leaks(item["draft"]) for item in items)
+        server.http("POST", f"/v1/reviews/{items[0]['id']}/resolve", json={"correct": False}).raise_for_status()
+        for item in draw.sample(items, 20):
+            for seen in (f"/v1/reviews/{item['id']}", f"/v1/verdicts/{item['completion_id']}"):
+                assert leaks(server.http("GET", seen, "app-key").raise_for_status().text) == []
+        servers.wait_until(lambda: application.received)
+    assert len(outcomes) == 4
+    assert leaks(str(application.received)) == leaks(generate_latest().decode()) == []
+    assert '"message": "verdict"' in caplog.text and leaks(caplog.text) == []
+
+
+async def test_a_withheld_reply_keeps_its_token_counts_and_a_delivered_one_all_its_fields():
+    usage = counts() | {"prompt_tokens_details": {"cached_tokens": 4}}
+    reply = {"choices": [whole(DRAFT)], "usage": usage, "__verbose": {"content": DRAFT}}
+    async with upstreams.client(upstreams.fronting(lambda _: httpx.Response(200, json=reply))) as http:
+        withheld, delivered = [
+            (await http.post(CHAT, json=request(abstention={"mode": "abstain", "min_confidence": least}))).json()
+            for least in (1, 0)
+        ]
+    assert withheld.keys() == {"id", "object", "created", "model", "system_fingerprint", "choices", "usage"}
+    assert withheld["usage"] == usage
+    assert delivered["__verbose"] == reply["__verbose"]
+
+
+@pytest.mark.parametrize("stream", [False, True])
+async def test_a_refusal_that_comes_before_any_answer_keeps_its_message(stream):
+    refusal = httpx.Response(400, json={"error": {"message": "Roles must alternate"}})
+    async with upstreams.client(upstreams.fronting(lambda _: refusal)) as http:
+        response = await http.post(CHAT, json=request(abstention=True, stream=stream))
+    assert (response.status_code, response.json()["error"]["message"]) == (400, "Roles must alternate")
+
+
+async def test_a_failed_check_pass_logs_nothing_of_the_answer(caplog):
+    service = upstreams.fronting(lambda _: httpx.Response(200, json={"choices": [whole(DRAFT)]}))
+    complete = service.engine.upstream.complete
+
+    async def echoing(body):
+        if body.get("max_tokens") == 1:
+            service.engine.upstream._http._transport = httpx.MockTransport(
+                lambda sent: httpx.Response(500, json={"error": {"message": sent.content.decode()}})
+            )
+        return await complete(body)
+
+    service.engine.upstream.complete = echoing
+    async with upstreams.client(service) as http:
+        await http.post(CHAT, json=request(abstention={"mode": "abstain", "check": True, "meta": False}))
+    assert "Yes or No failed" in caplog.text and leaks(caplog.text) == []
