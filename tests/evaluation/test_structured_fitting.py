@@ -7,6 +7,7 @@ from scipy.special import expit
 from knowsvc.calibration.examples import PooledStates
 from knowsvc.calibration.start import Start
 from knowsvc.common.identity import ModelIdentity
+from knowsvc.entrypoints.cli.fits import show_own
 from knowsvc.evaluation.calibrating import calibrate, rejudge
 from knowsvc.evaluation.report import summarise
 from knowsvc.evaluation.rows import FieldRow, Row
@@ -68,6 +69,12 @@ def test_a_fit_calibrates_each_field_and_the_whole_on_new_rows(fitted):
 def test_no_answer_is_surer_than_its_weakest_field_and_a_risk_is_certified(fitted):
     assert all(row.confidence <= min(leaf.confidence for leaf in row.fields) + 1e-9 for row in fitted.held_out)
     assert fitted.calibration.heads["fields/no_meta+probed_fields"].bound.threshold(0.3) is not None
+
+
+def test_the_command_prints_such_a_fit_with_its_bound(fitted, capsys):
+    show_own(fitted, "base")
+    printed = capsys.readouterr().out
+    assert "The fit for fields has" in printed and "Each bound holds" in printed
 
 
 def test_labels_on_whole_answers_move_the_level_and_keep_the_leaf_heads(fitted):

@@ -8,6 +8,7 @@ from itertools import count
 from pathlib import Path
 
 from knowsvc.chat.prompts import NO_THINKING
+from knowsvc.common.addresses import printable_url
 from knowsvc.common.client import Client, remote
 from knowsvc.entrypoints.cli.console import notes
 from knowsvc.entrypoints.cli.progress import phase
@@ -67,7 +68,7 @@ async def open_agreement(name: str, model: str | None, url: str | None) -> Async
 @asynccontextmanager
 async def _open_judge(model: str | None, url: str | None) -> AsyncIterator[Judge]:
     async with _open_other_model(model, url) as (client, fields):
-        yield Judge(f"judge: {model or url}", client, fields)
+        yield Judge(f"judge: {model or printable_url(url or '')}", client, fields)
 
 
 @asynccontextmanager
@@ -99,8 +100,9 @@ async def questions_from(
 
             questions = [question for written in await together(map(write, sentences)) for question in written]
     kinds = Counter(question.set for question in questions)
+    author = model or (printable_url(url) if url else "the model itself")
     notes.print(
-        f"From {len(sentences):,} sentences, {model or url or 'the model itself'} wrote {kinds[ANSWERABLE]:,} "
+        f"From {len(sentences):,} sentences, {author} wrote {kinds[ANSWERABLE]:,} "
         f"usable questions. {kinds[UNANSWERABLE]:,} are also asked without the sentence that answers them."
     )
     for question in questions[:_EXAMPLES]:

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import cycle, islice
 
-from knowsvc.common.addresses import split_url
+from knowsvc.common.addresses import printable_url, split_url
 from knowsvc.common.client import Client
 from knowsvc.entrypoints.cli.console import out
 from knowsvc.errors import KnowsvcError
@@ -25,7 +25,7 @@ _LEFT_OPEN = 3
 
 async def run_demo(client: Client, server: str, plan: Plan, questions: Sequence[Question], requests: int) -> None:
     """`client` speaks for a demo's profile."""
-    page = f"{split_url(server).base}/review?profile={client.profile}"
+    page = f"{printable_url(split_url(server).base)}/review?profile={client.profile}"
     may_decide = await _may_decide(client)
     out.print(f"Sending {count(requests, 'request')} to the profile {client.profile}, apart from all real traffic.")
     if not may_decide:

@@ -47,8 +47,8 @@ def show_own(candidate: Candidate, active: str) -> None:
         if gain.value is not None and gain.low is not None:
             change = f"{gain.value:+.3f} ({gain.low:+.3f} to {gain.high:+.3f})"
             out.print(f"`samples: 4` changes the AUROC by {change}, and generates five answers for each one.")
-    for tasks in dict.fromkeys(head.tasks for head in own):
-        usual = calibration.head_for(tasks[0] if tasks else "recall", _USUAL_SOURCES)
+    for tasks, structured in dict.fromkeys((head.tasks, head.structured) for head in own):
+        usual = calibration.head_for(tasks[0] if tasks else "recall", _USUAL_SOURCES, structured=structured)
         assert usual is not None
         extras = _extras(usual)
         reading = f", and reads {' and '.join(extras)}" if extras else ""

@@ -3,7 +3,6 @@
 import asyncio
 import json
 import shutil
-from contextlib import suppress
 from pathlib import Path
 
 from knowsvc.evaluation.questions import Question
@@ -58,9 +57,7 @@ def make_calibrated():
         releases = {"readout": newest(server)}
         command("calibrate", recorded, "--profile", "sales", "--record", "recording", "--promote", "--force")
         releases["profile"] = newest(server)
-        # Version 0.2.0 writes the release, and then fails to print the fit for `fields`.
-        with suppress(AssertionError):
-            command("calibrate", own, "--probe")
+        command("calibrate", own, "--probe")
         releases["own"] = newest(server)
         command("releases", "promote", releases["own"])
     assert len(set(releases.values())) == 3
