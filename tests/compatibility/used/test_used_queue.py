@@ -10,6 +10,15 @@ from tests.support.webhooks import receiving
 
 pytestmark = pytest.mark.xdist_group("used queue")
 
+# Database 0002 kept no `safety_identifier`, so the items that wait in it are not known to be one person's.
+NO_LONGER_TWINS = "waiting twins are answered/reply/answered_together: []"
+# The visit itself sets this, so that the stored lease has not run out.
+RENEWED_LEASE = "/lease_expires: "
+
+
+def unexplained(found):
+    return [each for each in found if not each.startswith(NO_LONGER_TWINS) and RENEWED_LEASE not in each]
+
 
 @pytest.fixture(scope="module", params=opening.FOLDERS, ids=lambda folder: folder.name)
 def folder(request):
@@ -42,11 +51,12 @@ def found(request, folder, database, expected, tmp_path_factory):
 
 
 def test_each_key_reads_the_items_labels_and_verdicts_that_it_did(found, expected):
-    assert expected["reads"] and found["reads"] == []
+    assert expected["reads"] and unexplained(found["reads"]) == []
 
 
 def test_its_retries_leases_twins_and_decisions_still_count(found, expected):
-    assert expected["writes"] and found["writes"] == []
+    assert expected["writes"] and unexplained(found["writes"]) == []
+    assert any(each.startswith(NO_LONGER_TWINS) for each in found["writes"])
 
 
 def test_its_pending_webhooks_are_sent(found, expected):
