@@ -121,6 +121,9 @@ def hold(trial: Trial, level: float = LEVEL) -> Ruling:
         checks.append(_no_collapse(Outcome.of(trial.held_out)))
     if trial.states_confidence:
         checks += _stated_confidence(trial)
+    if trial.left_out:
+        found = f"{trial.left_out} of {trial.asked} questions got no verdict and are left out"
+        checks.append(Check(trial.lost <= MARGIN * trial.asked, f"{found}, {trial.lost} of them only by the candidate"))
     if trial.loses_probe:
         checks.append(Check(False, "it would lose the active release's probe, as its rows are too few to fit one"))
     if trial.loses_certificate:

@@ -10,7 +10,7 @@ from typing import Literal
 import torch
 
 from knowsvc import KnowsvcError
-from knowsvc.training import DataError, Json
+from knowsvc.training import DataError, Json, replacing
 from knowsvc.training.data import Outcome, Question, is_held_out, is_reserved
 from knowsvc.training.service import Evaluator
 from trainer import gate, plots
@@ -97,8 +97,10 @@ class Patcher:
             with tempfile.TemporaryDirectory() as scratch:
                 async with self._session.candidate(self._write(share, end or "top", Path(scratch))) as client:
                     rows = await self._evaluator.ask(client, f"Asking {end or 'top'} {share:.0%}", held_out)
+            rows = [row for row in rows if row.has_verdict]
             points.append({"share": share, "end": end, **Outcome.of(rows).figures()})
-        (self._evaluator.folder / "curve.json").write_text(json.dumps(points, indent=1))
+        with replacing(self._evaluator.folder / "curve.json") as draft:
+            draft.write_text(json.dumps(points, indent=1))
         plots.patch_curve(points, self._evaluator.folder / "curve.png")
         return points
 

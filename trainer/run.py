@@ -51,7 +51,8 @@ class Run(ABC):
         self._same_answers, self._asks_all = same_answers, asks_all
         if not same_answers:
             # A logged reply's grade says nothing about a candidate's own answer.
-            questions = [replace(q, response=None, correct=None) for q in questions if q.answers or not q.response]
+            gradable = (q for q in questions if q.answers or q.fields is not None or not q.response)
+            questions = [replace(q, response=None, correct=None) for q in gradable]
         # Shuffled, so that whatever there is time for is a fair sample.
         self._questions = sorted(questions, key=lambda question: digest(f"order {question.question}"))
         self._training = [question for question in self._questions if not is_reserved(question.question)]

@@ -13,9 +13,9 @@ The `__all__` of these six modules is the whole interface. It is not for other p
 """
 
 from knowsvc.common.extras import is_installed, require
-from knowsvc.common.files import replacing
+from knowsvc.common.files import PRIVATE, replacing
 from knowsvc.common.identity import digest
 from knowsvc.errors import DataError
 from knowsvc.protocol import Json
 
-__all__ = ["DataError", "Json", "digest", "is_installed", "replacing", "require"]
+__all__ = ["PRIVATE", "DataError", "Json", "digest", "is_installed", "replacing", "require"]

@@ -53,6 +53,17 @@ def test_a_meta_pass_that_ranks_well_but_always_says_one_word_is_refused(offset)
     assert "has collapsed" in hold(with_meta(ROWS, 0), with_meta(ROWS, 1, offset=offset)).refusal
 
 
+@pytest.mark.parametrize(("is_shared", "passes"), [(True, True), (False, False)])
+def test_rows_with_no_verdict_are_counted_and_refuse_a_candidate_that_alone_loses_them(is_shared, passes):
+    def losing(rows):
+        lost = {"reason": "meta_pass_failed", "confidence": None, "correct": None}
+        return [row.model_copy(update=lost) for row in rows[:100]] + rows[100:]
+
+    rival = with_meta(ROWS, 0.1)
+    ruling = hold(losing(rival) if is_shared else rival, losing(with_meta(ROWS, 0.8, seed=1)))
+    assert (ruling.refusal is None, ruling.evaluation({})["failed"]) == (passes, {"meta_pass_failed": 100})
+
+
 def test_a_candidate_that_forgot_answers_is_refused():
     forgetful = [row.model_copy(update={"correct": row.correct and n % 5 > 0}) for n, row in enumerate(ROWS)]
     assert "accuracy is worse" in hold(with_meta(ROWS, 0), with_meta(forgetful, 2)).refusal

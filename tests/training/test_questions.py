@@ -11,7 +11,9 @@ from knowsvc.evaluation.questions import Question
 from knowsvc.settings import Settings
 from knowsvc.training.data import Grading
 from knowsvc.training.model import BatchPasses, TokenizedQuestions
+from knowsvc.training.model.passes import Prompter
 from tests.support import servers
+from tests.support.tiny import TEMPLATE, tiny_tokenizer
 
 
 async def test_a_batch_is_graded_as_the_server_does_though_it_stops_at_the_answer():
@@ -37,3 +39,16 @@ async def test_a_batch_is_graded_as_the_server_does_though_it_stops_at_the_answe
     assert outcome.correct.tolist() == [row.correct for row in rows] == [True, False, False, True]
     assert outcome.meta_yes == pytest.approx([row.signals["meta_yes"] for row in rows], abs=1e-4)
     assert len(tokens) == 3 and tokens[0] < tokens[1] == 16
+
+
+def test_every_prompt_of_a_trainer_shows_the_requests_documents_tools_and_variables():
+    header = "{{ documents[0].text }} {{ tools[0].function.name }} {{ tone }}"
+    prompter = Prompter(tiny_tokenizer(header + TEMPLATE), Plan())
+    question = Question(
+        "Why?",
+        documents=({"text": "Because."},),
+        tools=({"type": "function", "function": {"name": "pay"}},),
+        chat_template_kwargs={"tone": "dry"},
+    )
+    for tokens in (*prompter.prompts(question), prompter.follow_up(question, "So.", "Sure?")):
+        assert prompter.decode(tokens).startswith("Because. pay dry")

@@ -10,7 +10,7 @@ from filelock import FileLock, Timeout
 from pydantic import TypeAdapter
 
 from knowsvc import KnowsvcError
-from knowsvc.training import replacing
+from knowsvc.training import PRIVATE, replacing
 from knowsvc.training.cli import notes, out
 from knowsvc.training.data import Grading, Plan, Question, question_hash
 from knowsvc.training.service import Evaluator, LiveServer, Session
@@ -118,7 +118,7 @@ class Cycle:
         ledger.audited = audited
         ledger.rounds, ledger.in_round, ledger.used = ledger.rounds + 1, True, set(labelled)
         self._round_folder.mkdir(exist_ok=True)
-        with replacing(self._round_folder / _QUESTIONS) as draft:
+        with replacing(self._round_folder / _QUESTIONS, PRIVATE) as draft:
             draft.write_bytes(_STORED.dump_json(questions))
         ledger.save(options.folder)
         return True

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from knowsvc.chat.draft import answer_of
 from knowsvc.chat.escaping import Escaper
-from knowsvc.chat.prompts import META_PROMPTS, NO_THINKING, meta_requests
+from knowsvc.chat.prompts import META_PROMPTS, NO_THINKING, meta_requests, shown_tools
 from knowsvc.chat.request import text_of
 from knowsvc.engines.base import VISIBLE_TOKENS, group_logprob
 from knowsvc.engines.describe import special_tokens, template_of
@@ -51,7 +51,10 @@ class Prompter:
         self._escaper = Escaper(special_tokens(tokenizer))
 
     def request(self, question: Question) -> Json:
-        return self._escaper.request({"messages": self.plan.messages(question)})
+        """The fields of the question's request that its prompt is made from."""
+        asked = self.plan.request(question)
+        shown = {name: asked[name] for name in ("messages", "documents", "chat_template_kwargs") if name in asked}
+        return self._escaper.request(shown | shown_tools(asked))
 
     def encode(self, request: Json) -> list[int]:
         return encode_chat(self.tokenizer, Options.parse(request))
@@ -69,8 +72,10 @@ class Prompter:
     def follow_up(self, question: Question, reply: str, text: str) -> list[int]:
         """The prompt in which the user answers `reply` with `text`."""
         turns = [{"role": "assistant", "content": reply}, {"role": "user", "content": text}]
-        messages = [*self.request(question)["messages"], *turns]
-        return self.encode(self.template.without_thought({"messages": messages}, {"chat_template_kwargs": NO_THINKING}))
+        request = self.request(question)
+        own: Json = request | {"messages": [*request["messages"], *turns]}
+        variables = own.pop("chat_template_kwargs", {}) | NO_THINKING
+        return self.encode(self.template.without_thought(own, {"chat_template_kwargs": variables}))
 
     def decode(self, tokens: Sequence[int]) -> str:
         return str(self.tokenizer.decode(tokens, skip_special_tokens=True))

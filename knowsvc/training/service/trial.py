@@ -13,6 +13,7 @@ from knowsvc.common.identity import ModelIdentity
 from knowsvc.evaluation.calibrating import Candidate, calibrate, certifies, rejudge
 from knowsvc.evaluation.report import compare, summarise
 from knowsvc.evaluation.report.groups import ACCURACY, Columns
+from knowsvc.evaluation.report.summary import with_left_out
 from knowsvc.evaluation.report.terminal import comparison_table
 from knowsvc.evaluation.rows import Row
 from knowsvc.evaluation.split import question_hash
@@ -59,6 +60,11 @@ class Trial:
         questions are no fair sample, `audited` has the hashes of those that are: only they certify a risk. A question
         that either side leaves ungraded is left out of both.
         """
+        # The questions that either side left without a verdict, and how many of them only the candidate did.
+        either = (new if old.has_verdict else old for old, new in zip(rival, rows, strict=True))
+        self._left_out = [row for row in either if not row.has_verdict]
+        self.asked, self.left_out = len(rows), len(self._left_out)
+        self.lost = self.left_out - sum(not row.has_verdict for row in rival)
         graded = [at for at, pair in enumerate(zip(rival, rows, strict=True)) if None not in (r.correct for r in pair)]
         rival, rows = [rival[at] for at in graded], [rows[at] for at in graded]
         hashes = {row.key: question_hash(row.question) for row in rows}
@@ -98,7 +104,7 @@ class Trial:
         return float(np.mean([not row.is_well_formed and row.reason != "model_declined" for row in self.held_out]))
 
     def report(self, about: Json) -> Json:
-        return summarise(self.held_out, about).model_dump(mode="json")
+        return with_left_out(summarise(self.held_out, about), self._left_out).model_dump(mode="json")
 
     def table(self) -> RenderableType:
         return comparison_table(self.comparison, ("active", "candidate"))
