@@ -40,9 +40,18 @@ def call_fault(request: ChatRequest, function: Json) -> tuple[str, str] | None:
 def fits(request: ChatRequest, answer: str | None, calls: Sequence[Json] | None) -> bool:
     """Whether the model itself could have given this reply."""
     if calls:
-        return not any(call_fault(request, call["function"]) for call in calls)
+        return _may_call(request, calls) and not any(call_fault(request, call["function"]) for call in calls)
     must_call = request.body.get("tool_choice") == "required" or request.forces_tool
     return answer is not None and not must_call and answer_fault(request, answer) is None
+
+
+def _may_call(request: ChatRequest, calls: Sequence[Json]) -> bool:
+    if len(calls) > 1 and request.body.get("parallel_tool_calls") is False:
+        return False
+    if request.forces_tool:
+        forced = request.body["tool_choice"].get("function")
+        return isinstance(forced, dict) and all(call["function"]["name"] == forced.get("name") for call in calls)
+    return request.body.get("tool_choice") != "none"
 
 
 def _json_fault(text: str, schema: Json) -> str | None:

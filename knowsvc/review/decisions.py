@@ -72,13 +72,15 @@ def _decide(connection: sa.Connection, row: Any, caller: Caller, made: Json, sub
     """The newest decision counts for every item that shared the last one. Those that it is not for wait again."""
     for_anyone = made["for_anyone"]
     original_id = twins.original_of(connection, row.id)
-    sharing = [twins.whole(connection, each, caller) for each in twins.decided(connection, original_id, besides=row.id)]
-    if row.status != "resolved" and sharing and _confirms(made, items.decision_of(sharing[0])):
+    sharing_ids = twins.decided(connection, original_id, besides=row.id)
+    sharing = [twins.without_request(connection, each) for each in sharing_ids]
+    if row.status != "resolved" and sharing and _confirms(row, made, items.decision_of(sharing[0])):
         _write(connection, row, made, subscribers, answered_with=original_id)
         return _reply(connection, row, caller)
 
     reached = [each for each in sharing if twins.reaches(row, each, for_anyone=for_anyone)]
-    waiting = [twins.whole(connection, each, caller) for each in twins.waiting(connection, row, for_anyone=for_anyone)]
+    waiting_ids = twins.waiting(connection, row, for_anyone=for_anyone)
+    waiting = [twins.without_request(connection, each) for each in waiting_ids]
     for other in sharing:
         if not twins.reaches(row, other, for_anyone=for_anyone):
             _reopen(connection, other, subscribers)
@@ -90,17 +92,27 @@ def _decide(connection: sa.Connection, row: Any, caller: Caller, made: Json, sub
     return _reply(connection, row, caller)
 
 
-def _confirms(made: Json, standing: Json) -> bool:
-    """Whether a decision on an escalation only agrees with the answer that was reused."""
-    is_same = all(made[name] == standing[name] for name in ("answer", "tool_calls"))
-    return is_same and (standing["for_anyone"] or not made["for_anyone"])
+def _confirms(escalation: Any, made: Json, standing: Json) -> bool:
+    """Whether a decision on an escalation leaves the reused answer as it stands.
+
+    Its draft may be the application's own wording, or an answer that was since amended. To accept it corrects nothing.
+    """
+    is_same = _answer_of(made) == _answer_of(standing)
+    if made["for_anyone"]:
+        return is_same and bool(standing["for_anyone"])
+    is_accepted = made["correct"] and _answer_of(made) == _draft_of(escalation)
+    return is_same or bool(is_accepted)
 
 
 def _about_the_draft(made: Json, seen: Any, original: Any) -> Json:
     """Where the reviewer saw another draft than the original's, that one is right only if it is now the answer."""
     if _draft_of(seen) == _draft_of(original):
         return made
-    return made | {"correct": _draft_of(original) == _said(made["answer"], made["tool_calls"]) != _said(None, None)}
+    return made | {"correct": _draft_of(original) == _answer_of(made) != _said(None, None)}
+
+
+def _answer_of(decision: Json) -> tuple[str | None, list[Json]]:
+    return _said(decision["answer"], decision["tool_calls"])
 
 
 def _draft_of(row: Any) -> tuple[str | None, list[Json]]:

@@ -1,5 +1,7 @@
 """Deleting what is stored, on request. Each function returns what went."""
 
+from typing import Any
+
 import sqlalchemy as sa
 
 from knowsvc.protocol import Json
@@ -14,7 +16,8 @@ def completion(connection: sa.Connection, completion_id: str, caller: Caller) ->
     found = labels.verdicts_of(connection, completion_id, caller).values()
     named = [knowledge["review_id"] for knowledge in found if knowledge["action"] != "reused"]
     first_tries = sa.select(reviews.c.completion_id, reviews.c.choice).where(reviews.c.id.in_([*filter(None, named)]))
-    which = sa.tuple_(*verdicts.primary_key).in_(first_tries) | (verdicts.c.completion_id == completion_id)
+    # They are read first. With a subquery beside the OR, PostgreSQL would read every verdict.
+    which = sa.or_(verdicts.c.completion_id == completion_id, *map(_verdict_of, connection.execute(first_tries)))
     erased: list[str] = []
     for key in _locked_verdicts(connection, which):
         of_the_verdict = sa.and_(*(reviews.c[name] == value for name, value in key.items()))
@@ -30,7 +33,7 @@ def review(connection: sa.Connection, review_id: str, caller: Caller) -> Json:
     """Delete an item, with the label that it gave. Its verdict goes too, unless that has another item."""
     item = items.found(connection, items.OUTCOMES.where(caller.may_see()), review_id)
     key = {"completion_id": item.completion_id, "choice": item.choice}
-    _locked_verdicts(connection, sa.and_(*(verdicts.c[name] == value for name, value in key.items())))
+    _locked_verdicts(connection, _verdict_of(item))
     conversations.delete_items(connection, reviews.c.id == review_id)
     if connection.scalar(sa.select(reviews.c.id).filter_by(**key).limit(1)):
         labels.withdraw(connection, item)
@@ -39,7 +42,16 @@ def review(connection: sa.Connection, review_id: str, caller: Caller) -> Json:
     return {"deleted_verdict": True}
 
 
+def _verdict_of(item: Any) -> sa.ColumnElement[bool]:
+    return (verdicts.c.completion_id == item.completion_id) & (verdicts.c.choice == item.choice)
+
+
 def _locked_verdicts(connection: sa.Connection, which: sa.ColumnElement[bool]) -> list[Json]:
-    """Their keys. The lock keeps a new item from joining one meanwhile, whose conversation would be left behind."""
+    """Their keys. The lock keeps a new item from joining one meanwhile, whose conversation would be left behind.
+
+    Their items are locked first, as a decision and feedback lock them, or each side would wait for the other.
+    """
+    their_items = sa.select(reviews.c.id).join_from(reviews, verdicts).where(which).order_by(reviews.c.id)
+    connection.execute(their_items.with_for_update(of=reviews)).all()
     locking = sa.select(*verdicts.primary_key).where(which).order_by(*verdicts.primary_key).with_for_update()
     return list(map(dict, connection.execute(locking).mappings()))

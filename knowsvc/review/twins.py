@@ -25,11 +25,12 @@ def locked(connection: sa.Connection, review_id: str, caller: Caller) -> Any:
     if row.match_key:
         group |= (reviews.c.match_key == row.match_key) & items.UNRESOLVED
     connection.execute(sa.select(reviews.c.id).where(group).order_by(reviews.c.id).with_for_update()).all()
-    return whole(connection, review_id, caller)
-
-
-def whole(connection: sa.Connection, review_id: str, caller: Caller) -> Any:
     return items.locked(connection, review_id, caller, ASKER)
+
+
+def without_request(connection: sa.Connection, review_id: str) -> Any:
+    """A twin, locked. There may be thousands, and each one's request may hold long documents."""
+    return items.found(connection, sa.select(reviews, ASKER).with_for_update(), review_id)
 
 
 def original_of(connection: sa.Connection, review_id: str) -> str:

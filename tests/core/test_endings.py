@@ -76,6 +76,14 @@ async def test_a_prompt_that_the_upstream_shortened_fails_closed(fields, text):
     assert await ask(6000) == await ask(0) == ("answered", None)
 
 
+async def test_a_long_prompts_choices_keep_their_order_where_a_chunk_holds_several():
+    pieces = ([piece("Paris", 0, "stop"), piece("It is ", 1)], [piece("Paris", 1)], [piece(".", 1, "stop")])
+    stream = streamed(*({"choices": each} for each in pieces))
+    chunks = chunks_of(await post(lambda _: stream, request(ARTICLE, stream=True, n=2)))
+    second = [choice["delta"]["content"] for chunk in chunks for choice in chunk["choices"] if choice["index"] == 1]
+    assert "".join(second) == "It is Paris."
+
+
 async def test_no_early_decision_rests_on_a_shortened_prompt():
     service = upstreams.fronting(None)
     reply = httpx.Response(200, json={"choices": [whole("Yes")], "usage": counts(2048)})

@@ -1,12 +1,16 @@
 """Answering once: twins that wait, and requests that come later."""
 
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from knowsvc.review import decisions, queue
+from knowsvc.review.records import Caller, Text
 from tests.support.chat import user
 from tests.support.formats import CHAT, RESPONSES, body_for
 from tests.support.profiles import decide, item_for, post, reply
+from tests.support.records import record
 from tests.support.reviewing import get
 
 pytestmark = pytest.mark.usefixtures("named_keys")
@@ -17,6 +21,11 @@ TOOLS = [{"type": "function", "function": {"name": "refund", "parameters": {"typ
 def served(server, **fields):
     choice = reply(server, **fields)
     return choice["message"]["content"] if choice["knowledge"]["action"] == "reused" else None
+
+
+def escalated(server, reused, **said):
+    body = {"messages": user("Is there a fee?"), "draft": reused["message"]["content"], "completion_id": reused["id"]}
+    return post(server, "reviews", "helpdesk", **body | said).raise_for_status().json()["id"]
 
 
 def test_an_answer_is_served_again_only_for_the_same_request_key_and_user(start, model_says):
@@ -108,6 +117,22 @@ def test_reviewers_on_two_replicas_who_decide_twins_at_once_make_one_decision(po
     assert {item["answer"] for item in get(replicas[1], "/v1/reviews")["data"]} == {label["answer"]}
 
 
+async def test_a_decision_does_not_read_the_documents_of_each_twin(database):
+    documents = {"documents": [{"text": "x" * 2**19}]}
+    for _ in range(40):
+        text = Text(user("Why?"), "So.", documents, match_key="alike")
+        review_id = await database.write(queue.add, record(0.1, "review", text=text), None, 99)
+    decision = decisions.Decision(True, for_anyone=True)
+    tracemalloc.start()
+    try:
+        item = await database.write(decisions.resolve, review_id, Caller(sees_all=True), decision)
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert len(item["answered_together"]) == 39
+    assert peak < 10 * 2**20
+
+
 def test_with_no_user_only_an_answer_for_anyone_reaches_another_request(start):
     server = start()
     first, second = item_for(server), item_for(server)
@@ -145,25 +170,66 @@ def test_correcting_an_escalated_answer_that_was_reused_takes_it_back_from_every
     seen, twin = item_for(server, user="a"), item_for(server, user="b")
     decide(server, seen, None, correct=True, for_anyone=True, decision_id="first")
 
-    def escalated():
-        reused = reply(server, user="c")
-        said = {"messages": user("Is there a fee?"), "draft": reused["message"]["content"]}
-        return post(server, "reviews", "helpdesk", **said, completion_id=reused["id"]).json()["id"]
-
     def answers():
         return [get(server, f"/v1/reviews/{each}")["answer"] for each in (seen, twin)]
 
-    decide(server, escalated(), None, correct=True)
+    decide(server, escalated(server, reply(server, user="c")), None, correct=True)
     assert served(server, user="d") == answers()[0] is not None
 
-    decide(server, escalated(), "It is 5.", for_anyone=True)
+    decide(server, escalated(server, reply(server, user="c")), "It is 5.", for_anyone=True)
     assert (answers(), served(server, user="d")) == (["It is 5."] * 2, "It is 5.")
     assert [(label["correct"], label["answer"]) for label in get(server, "/v1/labels")["data"]] == [(False, "It is 5.")]
 
-    decide(server, escalated(), "Yours is 7.")
+    decide(server, escalated(server, reply(server, user="c")), "Yours is 7.")
     decide(server, seen, None, correct=True, for_anyone=True, decision_id="first")  # A page sends this again, late.
     assert (answers(), served(server, user="c"), served(server, user="d")) == ([None] * 2, "Yours is 7.", None)
     assert get(server, "/v1/labels")["data"] == []
+
+
+@pytest.mark.parametrize("for_anyone", [False, True])
+def test_accepting_an_escalated_call_that_was_reused_changes_nothing_for_anyone_else(start, model_says, for_anyone):
+    server = start()
+    model_says("It is 9.")
+    seen = item_for(server, user="a", tools=TOOLS)
+    call = {"function": {"name": "refund", "arguments": "{}"}}
+    decide(server, seen, None, tool_calls=[call], for_anyone=True)
+    before = get(server, f"/v1/reviews/{seen}")
+    reused = reply(server, user="b", tools=TOOLS)
+    escalation = escalated(server, reused, draft="", draft_tool_calls=reused["message"]["tool_calls"])
+    decide(server, escalation, None, correct=True, for_anyone=for_anyone)
+    assert get(server, f"/v1/reviews/{seen}") == before
+    assert reply(server, user="c", tools=TOOLS)["knowledge"]["review_id"] == seen
+
+
+def test_accepting_an_escalation_neither_takes_an_answer_back_nor_restores_one(start):
+    server = start()
+    seen = item_for(server, user="a")
+    decide(server, seen, "It is 5.", for_anyone=True)
+    reworded = escalated(server, reply(server, user="b"), draft="Dear Bob, it is 5.")
+    stale = escalated(server, reply(server, user="a"))
+
+    assert decide(server, reworded, None, correct=True)["answer"] == "Dear Bob, it is 5."
+    assert served(server, user="c") == "It is 5."
+    decide(server, seen, "It is 7.", "amend", for_anyone=True)
+    decide(server, stale, None, correct=True)
+    assert served(server, user="a") == served(server, user="c") == "It is 7."
+
+
+@pytest.mark.parametrize(
+    ("form", "names"),
+    [
+        ({"tool_choice": {"type": "function", "function": {"name": "refund"}}}, ["cancel"]),
+        ({"tool_choice": "none"}, ["refund"]),
+        ({"parallel_tool_calls": False}, ["refund", "cancel"]),
+    ],
+)
+def test_calls_that_the_request_rules_out_are_not_served_again(start, model_says, form, names):
+    server = start()
+    model_says("It is 9.")
+    asked = {"user": "a", "tools": [*TOOLS, {"type": "function", "function": {"name": "cancel"}}], **form}
+    calls = [{"function": {"name": name, "arguments": "{}"}} for name in names]
+    decide(server, item_for(server, **asked), None, tool_calls=calls)
+    assert reply(server, **asked)["knowledge"]["action"] == "sent_to_review"
 
 
 SCHEMA = {"type": "object", "properties": {"fee": {"type": "integer"}}, "required": ["fee"]}

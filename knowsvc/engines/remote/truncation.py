@@ -37,15 +37,18 @@ def marked(reply: Json) -> Json:
 async def checked(chunks: AsyncGenerator[Json], fewest: int, *, with_usage: bool) -> AsyncGenerator[Json]:
     """A stream's counts come last, so each choice's ending waits for them."""
     endings: list[Json] = []
-    ended: set[int] = set()
+    # Once a piece of a choice waits, its later pieces wait behind it.
+    waiting: set[int] = set()
     truncated = False
     async with aclosing(chunks):
         async for chunk in chunks:
             truncated = truncated or is_truncated(chunk, fewest)
-            ended.update(choice["index"] for choice in chunk["choices"] if choice.get("finish_reason"))
-            if chunk["choices"] and ended.isdisjoint(choice["index"] for choice in chunk["choices"]):
+            indexes = {choice["index"] for choice in chunk["choices"]}
+            has_ending = any(choice.get("finish_reason") for choice in chunk["choices"])
+            if indexes and not has_ending and waiting.isdisjoint(indexes):
                 yield chunk
             else:
+                waiting |= indexes
                 endings.append(chunk)
     for chunk in endings:
         if not with_usage:

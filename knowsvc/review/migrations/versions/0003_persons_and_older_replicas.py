@@ -34,9 +34,10 @@ _GUARDS = {
 
 
 def upgrade() -> None:
-    op.add_column("verdicts", Column("person_key", String))
+    # A replica that queues an item locks `reviews` before `verdicts`. In the other order the two would deadlock.
     op.add_column("reviews", Column("person_key", String))
     op.add_column("reviews", Column("request_key", String))
+    op.add_column("verdicts", Column("person_key", String))
     connection, tables = op.get_bind(), sa.MetaData()
     tables.reflect(connection, only=["verdicts", "reviews", "labels", "conversations"])
     reviews = tables.tables["reviews"]
