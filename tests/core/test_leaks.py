@@ -149,12 +149,41 @@ async def test_a_withheld_reply_keeps_its_token_counts_and_a_delivered_one_all_i
     assert delivered["__verbose"] == reply["__verbose"]
 
 
+async def refused(error_for, **fields):
+    """The error that leaves, where the upstream refuses each request for which `error_for` gives one."""
+
+    def handle(sent):
+        if error := error_for(json.loads(sent.content)):
+            return httpx.Response(400, json={"error": error})
+        return streamed({"choices": [piece("The", 0, "length")]})
+
+    service = upstreams.fronting(None)
+    service.engine.upstream._http._transport = httpx.MockTransport(handle)
+    async with upstreams.client(service) as http:
+        response = await http.post(CHAT, json=request(abstention=True, **fields))
+    assert response.status_code == 400
+    return response.json()["error"]["message"]
+
+
 @pytest.mark.parametrize("stream", [False, True])
 async def test_a_refusal_that_comes_before_any_answer_keeps_its_message(stream):
-    refusal = httpx.Response(400, json={"error": {"message": "Roles must alternate"}})
-    async with upstreams.client(upstreams.fronting(lambda _: refusal)) as http:
-        response = await http.post(CHAT, json=request(abstention=True, stream=stream))
-    assert (response.status_code, response.json()["error"]["message"]) == (400, "Roles must alternate")
+    assert await refused(lambda _: {"message": "Roles must alternate"}, stream=stream) == "Roles must alternate"
+
+
+@pytest.mark.parametrize(
+    "error", [{"message": "Ask for fewer", "param": "max_tokens"}, {"message": "Over the maximum context length"}]
+)
+async def test_a_refusal_of_the_answers_length_keeps_its_message(error):
+    assert await refused(lambda body: body["max_tokens"] > 1 and error, max_tokens=9999) == error["message"]
+
+
+@pytest.mark.parametrize("stream", [False, True])
+async def test_an_upstream_that_writes_the_whole_answer_before_it_streams_cannot_quote_it(stream):
+    def error_for(body):
+        return body.get("max_completion_tokens", body["max_tokens"]) > 1 and {"message": f"Cannot parse {DRAFT}"}
+
+    message = await refused(error_for, stream=stream, max_completion_tokens=99)
+    assert "left out" in message and leaks(message) == []
 
 
 async def test_a_failed_check_pass_logs_nothing_of_the_answer(caplog):
