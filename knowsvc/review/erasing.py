@@ -43,7 +43,7 @@ def review(connection: sa.Connection, review_id: str, caller: Caller) -> Json:
 
 
 def _verdict_of(item: Any) -> sa.ColumnElement[bool]:
-    return (verdicts.c.completion_id == item.completion_id) & (verdicts.c.choice == item.choice)
+    return sa.and_(verdicts.c.completion_id == item.completion_id, verdicts.c.choice == item.choice)
 
 
 def _locked_verdicts(connection: sa.Connection, which: sa.ColumnElement[bool]) -> list[Json]:

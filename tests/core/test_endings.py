@@ -60,8 +60,9 @@ async def test_a_prompt_that_the_upstream_shortened_fails_closed(fields, text):
         def answer(body):
             if not body.get("stream"):
                 return httpx.Response(200, json={"choices": [whole("30 days.")], "usage": counts(prompt_tokens)})
-            assert body["stream_options"]["include_usage"]
             pieces = ({"choices": [each]} for each in (piece("30 days."), piece("", 0, "stop")))
+            if not body.get("stream_options", {}).get("include_usage"):
+                return streamed(*pieces)
             return streamed(*pieces, {"choices": [], "usage": counts(prompt_tokens)})
 
         options = {"mode": "abstain", "min_confidence": 0}

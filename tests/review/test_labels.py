@@ -114,7 +114,9 @@ def test_a_duplicate_goes_alone_and_erasing_the_completion_says_what_it_took(sta
     )
 
     def after_deleting(review_id):
-        assert server.http("DELETE", f"/v1/reviews/{review_id}").json()["deleted_verdict"] is False
+        deleted = server.http("DELETE", f"/v1/reviews/{review_id}").json()
+        assert first in [item["id"] for item in get(server, "/v1/reviews")["data"]]
+        assert deleted["deleted_verdict"] is False
         return [(label["correct"], label["answer"]) for label in get(server, "/v1/labels")["data"]]
 
     act(server, first, "resolve", correct=False, answer="First")
