@@ -45,7 +45,8 @@ async def test_text_after_the_ending_is_an_error_and_is_never_sent_unjudged():
 
 
 @pytest.mark.parametrize(
-    ("reason", "cut_off"), [("stop", 0), *((each, 1) for each in ("length", "abort", "repetition", "content_filter"))]
+    ("reason", "cut_off"),
+    [("stop", 0), ("eos", 0), *((each, 1) for each in ("length", "abort", "repetition", "content_filter"))],
 )
 async def test_an_answer_is_whole_only_if_the_model_ended_it(reason, cut_off):
     reply = httpx.Response(200, json={"choices": [whole("It is Paris", 0, reason)]})

@@ -12,7 +12,7 @@ from knowsvc.core.service import Service
 from knowsvc.engines.local.engine import LocalEngine
 from knowsvc.engines.remote import upstream
 from knowsvc.engines.remote.engine import RemoteEngine
-from knowsvc.errors import KnowsvcError
+from knowsvc.errors import KnowsvcError, RequestError
 from knowsvc.settings import Settings
 from tests.support import chat, servers
 from tests.support.chat import request, verdict
@@ -65,6 +65,21 @@ async def service(tiny):
         servers.serving_here(engine, Settings(model=tiny)) as server,
     ):
         yield await fronting(server.url)
+
+
+async def test_an_upstream_that_refuses_stream_options_still_streams_long_prompts(caplog):
+    class Strict(ScriptedEngine):
+        async def stream(self, request):
+            if "stream_options" in request:
+                raise RequestError("stream_options: unknown field")
+            async for chunk in super().stream(request):
+                yield chunk
+
+    with servers.serving_here(Strict(), Settings(mode="off")) as server:
+        settings = Settings(upstream=server.url)
+        engine = await RemoteEngine.connect(settings)
+        chunks = [chunk async for chunk in engine.stream(request("word " * 300, stream=True))]
+    assert chunks[0]["choices"][0]["delta"]["content"] == "Paris" and "counts no tokens" in caplog.text
 
 
 def answer_with(service, handler):

@@ -52,6 +52,7 @@ class RemoteEngine(Engine):
         self.model = model.without_states(_NO_STATES)
         self._is_vllm = is_vllm
         self._score_next = dialect.NextScorer()
+        self._counts_streams = True
 
     @classmethod
     async def connect(cls, settings: Settings) -> Self:
@@ -64,6 +65,7 @@ class RemoteEngine(Engine):
         engine = cls(upstream, model or _describe_by_name(card["id"]), is_vllm=model is not None)
         template = replace(engine.model.template, takes_options=await dialect.takes_template_options(engine.complete))
         engine.model = replace(engine.model, template=await engine._with_defaults(template))
+        engine._counts_streams = engine._is_vllm or await engine._takes_stream_options()
         return engine
 
     async def check_health(self) -> None:
@@ -77,7 +79,7 @@ class RemoteEngine(Engine):
         return truncation.marked(reply) if truncation.is_truncated(reply, await self._fewest_tokens(request)) else reply
 
     async def stream(self, request: Json) -> AsyncGenerator[Json]:
-        if fewest := await self._fewest_tokens(request):
+        if self._counts_streams and (fewest := await self._fewest_tokens(request)):
             counted = request | {"stream_options": request.get("stream_options", {}) | {"include_usage": True}}
             chunks = truncation.checked(self._stream(counted), fewest, with_usage=ChatRequest(request).wants_usage)
         else:
@@ -126,6 +128,15 @@ class RemoteEngine(Engine):
             return await super().score_reply(request, reply, top_logprobs)
         with _reading("logprobs of the prompt"):
             return ScoredReply(await dialect.score_reply(self.complete, request, reply, top_logprobs))
+
+    async def _takes_stream_options(self) -> bool:
+        try:
+            async for _ in self._stream(HELLO | {"stream": True, "stream_options": {"include_usage": True}}):
+                pass
+        except KnowsvcError:
+            logger.warning("The upstream counts no tokens in a stream, so a shortened prompt goes unnoticed there")
+            return False
+        return True
 
     async def _with_defaults(self, template: ChatTemplate) -> ChatTemplate:
         """The upstream may have been started with thinking turned on or off. The prompt that it renders tells."""

@@ -10,6 +10,9 @@ from knowsvc.engines.vllm.dialect import translated
 from knowsvc.errors import EngineError
 from knowsvc.protocol import Json
 
+# Any finish reason that is not known to be the model's own marks an answer as cut off.
+_OTHER_NAMES_FOR_STOP = ("eos", "eos_token", "stop_sequence", "end_turn")
+
 
 class _Alternative(TypedDict, total=False):
     token: str | None
@@ -103,7 +106,7 @@ def read(sent: str | bytes, status: int, shape: TypeAdapter[Any]) -> Json:
             first = invalid.errors(include_input=False)[0]
             flaw = f" ({'.'.join(map(str, first['loc']))}: {first['msg']})"
         else:
-            return body
+            return _in_openais_words(body)
     if status in (401, 403):
         raise failed("The upstream server refused our key: set KNOWSVC_UPSTREAM_KEY")
     error = body.get("error", body) if isinstance(body, dict) else None
@@ -114,6 +117,13 @@ def read(sent: str | bytes, status: int, shape: TypeAdapter[Any]) -> Json:
     if 400 <= status < 500 or status == 501:
         raise translated(error["message"], status, param if isinstance(param := error.get("param"), str) else None)
     raise failed(f"The upstream server failed: {error['message']}").quoted()
+
+
+def _in_openais_words(body: Json) -> Json:
+    for choice in body.get("choices") or ():
+        if choice.get("finish_reason") in _OTHER_NAMES_FOR_STOP:
+            choice["finish_reason"] = "stop"
+    return body
 
 
 def failed(message: str) -> EngineError:

@@ -138,5 +138,5 @@ const lease = (item) => ({ lease_expires: item.lease_expires, renewAt: Date.now(
 
 function answers({ item, entry }, other) {
   const alike = (name) => JSON.stringify(item[name]) === JSON.stringify(other[name]);
-  return item.reusable && other.reusable && alike("messages") && (entry.decision.for_anyone || alike("user"));
+  return item.reusable && other.reusable && alike("messages") && (entry.decision.for_anyone || (item.user && alike("user")));
 }
