@@ -82,7 +82,7 @@ async def test_a_swap_of_weights_does_not_wait_for_members(shared, tmp_path):
 
 def test_an_adapter_is_trained_on_the_server_with_no_copy_and_then_serves(shared, train, taught, monkeypatch):
     monkeypatch.setattr(
-        "knowsvc.training.service.session.LocalEngine", lambda _: pytest.fail("The trainer loaded the model")
+        "knowsvc.training.service.session.LockstepEngine", lambda _: pytest.fail("The trainer loaded the model")
     )
     before = essence(ask(shared))
     release = written(shared.home, train("esma", taught[1], *ADAPTER, "--steps", 3, "--sigma", 0.02, "--out", "run"))

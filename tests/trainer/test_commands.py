@@ -14,7 +14,6 @@ import pytest
 from knowsvc.common.client import Client
 from knowsvc.engines.local.engine import LocalEngine
 from knowsvc.evaluation.questions import load_questions
-from knowsvc.evaluation.runner import read_rows
 from knowsvc.evaluation.split import part_of, question_hash
 from knowsvc.releases.format import PATCH
 from knowsvc.releases.readouts import read_readout
@@ -24,7 +23,7 @@ from knowsvc.training.data.meta_pass import with_readout
 from tests.support import servers
 from tests.support.chat import request
 from tests.support.tiny import tiny_student
-from tests.support.training import steps_in, written
+from tests.support.training import delay_prompts, rows_in, steps_in, written
 from trainer.esma.methods import Evolution, Gradient
 from trainer.facts.invention import invent
 
@@ -52,7 +51,7 @@ def test_a_meta_adapter_promotes_itself_on_a_running_server_and_changes_no_answe
         }
 
         # The gate judged the readout from recorded states, and the server must give what it saw.
-        recorded = {row.question: row for path in Path("run/rows").iterdir() for row in read_rows(path)}
+        recorded = rows_in("run")
         judged = [with_readout(recorded[each.question], read_readout(release.folder)) for each in questions[:10]]
         served = [choice["knowledge"]["signals"]["meta_yes"] for choice in after]
         assert served == pytest.approx([row.signals["meta_yes"] for row in judged], abs=0.01)
@@ -102,12 +101,14 @@ def test_an_interrupted_run_ends_with_the_weights_of_one_never_stopped(train, ta
     signal.signal(signal.SIGINT, signal.default_int_handler)
     with monkeypatch.context() as patched:
         patched.setattr(method, "step", interrupted)
+        delay_prompts(patched, seed=0)
         train(*arguments, "--out", "stopped", fails=True)
     assert 0 < len(steps_in("stopped")) < 6
     resumed = written(home, train(*arguments, "--out", "stopped"))
 
     assert resumed.model_key == written(home, printed).model_key
     assert steps_in("stopped") == [1, 2, 3, 4, 5, 6]
+    assert rows_in("stopped") == rows_in("whole")
 
 
 def test_a_killed_run_ends_with_the_same_weights_too(train, taught, home):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from knowsvc.training import replacing
 from knowsvc.training.cli import phase
-from knowsvc.training.data import Question, together
+from knowsvc.training.data import Question
 from knowsvc.training.service import Evaluator
 
 _QUESTIONS_AT_ONCE = 16
@@ -30,7 +30,8 @@ async def lessons(
         deadline = time.monotonic() + (math.inf if seconds is None else seconds)
         with phase("Sampling lessons", len(questions)) as show:
             while len(made) < len(questions) and (not made or time.monotonic() < deadline):
-                made += await together(map(of, questions[len(made) : len(made) + _QUESTIONS_AT_ONCE]))
+                group = questions[len(made) : len(made) + _QUESTIONS_AT_ONCE]
+                made += await evaluator.session.in_lockstep(map(of, group))
                 with replacing(path) as draft:
                     draft.write_text(json.dumps(made))
                 show(len(made), "")

@@ -25,6 +25,7 @@ from knowsvc.protocol import Json
 from knowsvc.releases.readouts import read_readout
 from knowsvc.training.data import Grading, Outcome
 from knowsvc.training.data.meta_pass import with_readout
+from knowsvc.training.service.groups import GroupAsker
 from knowsvc.training.service.session import Session
 from knowsvc.training.service.trial import Trial
 
@@ -68,6 +69,9 @@ class Evaluator:
 
             async with asyncio.timeout(None if math.isinf(seconds) else seconds):
                 asker = self._asker(client, plan)
+                if self.session.has_own_engine:
+                    asker = GroupAsker(client, plan, self.grading, self.session, questions, size=concurrency)
+                    concurrency = 1
                 await ask_all(asker, questions, self.folder / "rows", concurrency=concurrency, on_row=collect)
         return [rows[key] for key in itertools.takewhile(rows.__contains__, row_keys(questions))]
 

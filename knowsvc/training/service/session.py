@@ -4,17 +4,16 @@ import secrets
 import shutil
 import tempfile
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Coroutine, Iterable
 from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeVar
 
 from knowsvc.calibration.heads import Calibration
 from knowsvc.common.client import Client, remote
 from knowsvc.common.files import files_in
 from knowsvc.common.identity import ModelIdentity, digest
-from knowsvc.engines.local.engine import LocalEngine
 from knowsvc.entrypoints.connecting import find_server, in_process, local_profiles
 from knowsvc.errors import KnowsvcError, NotFoundError, ReleaseError
 from knowsvc.evaluation.split import question_hash
@@ -38,15 +37,17 @@ from knowsvc.releases.registry import Registry
 from knowsvc.releases.serving import Releases
 from knowsvc.settings import Settings
 from knowsvc.training.model import ModelSource, Parent, memory
+from knowsvc.training.service.lockstep import LockstepEngine
 from knowsvc.training.service.trial import Trial
 
 _ABANDONED_SECONDS = 86_400
+_T = TypeVar("_T")
 
 
 class _OwnCopy(NamedTuple):
     """The trainer's own copy of the model, behind the same service that answers applications."""
 
-    engine: LocalEngine
+    engine: LockstepEngine
     releases: Releases
     client: Client
 
@@ -168,6 +169,15 @@ class Session:
             (files / REFERENCE).write_text(ReferenceLogprobs.model_validate(await client.reference()).model_dump_json())
             yield client
 
+    @property
+    def has_own_engine(self) -> bool:
+        """Whether members run on the trainer's own copy of the model, and not on a server."""
+        return not (self.server and self._on_server)
+
+    async def in_lockstep(self, work: Iterable[Coroutine[Any, Any, _T]]) -> list[_T]:
+        """The results of asking a member several questions on the own copy. The same work gives the same bits."""
+        return await (await self._own_copy(self.parent.id)).engine.in_lockstep(work)
+
     def report_progress(self, figures: Json, steps: int) -> None:
         """Leave a step's figures in the home, where the server finds them for its metrics."""
         Progress(**figures, steps=steps, time=time.time()).write(self._registry.home)
@@ -215,7 +225,7 @@ class Session:
             memory.collect()
             memory.check_gpu(self._settings, extra_bytes_per_weight=0)
             started = time.monotonic()
-            engine = self._closing.enter_context(closing(LocalEngine(self._settings)))
+            engine = self._closing.enter_context(closing(LockstepEngine(self._settings)))
             self.loading_seconds = time.monotonic() - started
             client, service = await self._closing.enter_async_context(in_process(engine, self._settings))
             self._copy = _OwnCopy(engine, service.releases, client.for_profile(self.profile))
