@@ -7,16 +7,12 @@ import pytest
 import torch
 
 from knowsvc.entrypoints.cli.main import run
-from knowsvc.evaluation.questions import Question
-from knowsvc.text.marks import mark
 from tests.support import llama_cpp, servers
 from tests.support.postgres import find_programs, running_postgres
-from tests.support.tiny import tiny_model, tiny_student
+from tests.support.taught import taught_model
+from tests.support.tiny import tiny_model
 from tests.support.webhooks import receiving
 from trainer.cli.main import run as run_trainer
-from trainer.facts import control
-from trainer.facts.invention import invent
-from trainer.facts.teaching import Course
 
 torch.set_num_threads(1)
 
@@ -176,16 +172,7 @@ def knowsvc(command):
 @pytest.fixture(scope="session")
 def taught(tmp_path_factory):
     """A tiny model that knows some invented facts, and the file of questions on all of them."""
-    folder, facts = tmp_path_factory.mktemp("taught"), invent(560, seed=0)
-    course = Course(epochs=16, learning_rate=5e-3, seed=0)
-    # An adapter cannot teach it tokens that it has never seen, so it also reads those of RLMF's marks.
-    texts = [f"{fact.answers[0]}{mark(number % 11 / 10)}" for number, fact in enumerate(facts[:120])]
-    course_work = [*facts, *(Question(text, ("none",), context=text) for text in texts)]
-    model, data = asyncio.run(
-        control.prepare(tiny_student(folder / "student", course_work), course_work, course, folder)
-    )
-    data.write_text("".join(data.read_text().splitlines(keepends=True)[: len(facts)]))
-    return model, data
+    return asyncio.run(taught_model(tmp_path_factory.mktemp("taught"), seed=0))
 
 
 @pytest.fixture(scope="session")

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from statistics import fmean
 
 import pytest
 import torch
@@ -15,7 +16,7 @@ from tests.support import servers
 from tests.support.chat import create, text_of
 from tests.support.training import metrics_in, written
 
-SMALL = ("--max-tokens", 10, "--belief-samples", 4, "--batch", 1, "--supervised-rate", 0.01)
+SMALL = ("--max-tokens", 10, "--belief-samples", 4, "--batch", 1, "--supervised-rate", 0.003)
 
 
 @pytest.fixture(scope="session")
@@ -44,15 +45,16 @@ def test_both_stages_and_the_gate(stating):
 def test_its_release_swaps_in_and_no_markup_reaches_the_user(shared, stating, taught):
     release = Registry(shared.home).add(stating[0].folder).manifest.id
     shared.http("POST", f"/v1/releases/{release}/promote").raise_for_status()
-    stated = set()
-    for question in load_questions(str(taught[1]))[:6]:
+    questions, stated = load_questions(str(taught[1])), {"often": [], "never": []}
+    known, unknown = ([each for each in questions if each.set == shown][:3] for shown in stated)
+    for question in known + unknown:
         fields = {"max_tokens": 14, "logprobs": True}
         choice = create(shared, question.question, {"sentences": True}, **fields).choices[0]
         (sentence,), content = choice.knowledge["sentences"], choice.message.content
         assert content.isalpha() and sentence["text"] == content
         assert sentence["confidence"] == choice.knowledge["signals"]["stated_confidence"]
         assert "".join(entry.token for entry in choice.logprobs.content).removesuffix("<|end|>") == content
-        stated.add(sentence["confidence"])
+        stated[question.set].append(sentence["confidence"])
 
         chunks = list(create(shared, question.question, stream=True, **fields))
         assert text_of(chunks) == content
@@ -60,7 +62,7 @@ def test_its_release_swaps_in_and_no_markup_reaches_the_user(shared, stating, ta
         plain = create(shared, question.question, {"mode": "off"}, **fields)
         assert plain.choices[0].message.content == content
         assert "knowsvc_" not in plain.model_dump_json() + "".join(chunk.model_dump_json() for chunk in chunks)
-    assert len(stated) > 1
+    assert fmean(stated["often"]) > fmean(stated["never"])
 
     cut = create(shared, question.question, max_tokens=6).choices[0]
     assert (cut.message.content, cut.knowledge["signals"]["stated_confidence"]) == (content, 0)
