@@ -1,5 +1,6 @@
 """A tiny model that knows some invented facts, guesses the others, and can be taught to state its confidence."""
 
+import json
 import random
 from collections import defaultdict
 
@@ -27,7 +28,20 @@ async def taught_model(folder, seed):
     student = tiny_student(folder / "student", [*facts, Question(mark(0), (mark(0),))], seed)
     model, data = await control.prepare(student, facts, Course(epochs=14, learning_rate=5e-3, seed=seed), folder)
     _teach_form(model, load_questions(str(data)), random.Random(seed))
+    _rule_out_luck(data)
     return model, data
+
+
+def _rule_out_luck(data):
+    """Spell backwards the answers that it was never shown, so that no guess is right.
+
+    Where a few lucky guesses rank among the wrong ones moves an AUROC by as much as the gate's margin.
+    """
+    rows = [json.loads(line) for line in data.read_text().splitlines()]
+    for row in rows:
+        if row["set"] == "never":
+            row["answers"] = [answer[::-1] for answer in row["answers"]]
+    data.write_text("".join(json.dumps(row) + "\n" for row in rows))
 
 
 def _teach_form(folder, questions, draw):
