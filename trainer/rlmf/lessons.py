@@ -6,7 +6,7 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from knowsvc.training import replacing
+from knowsvc.training import PRIVATE, replacing
 from knowsvc.training.cli import phase
 from knowsvc.training.data import Question
 from knowsvc.training.service import Evaluator
@@ -32,7 +32,7 @@ async def lessons(
             while len(made) < len(questions) and (not made or time.monotonic() < deadline):
                 group = questions[len(made) : len(made) + _QUESTIONS_AT_ONCE]
                 made += await evaluator.session.in_lockstep(map(of, group))
-                with replacing(path) as draft:
+                with replacing(path, PRIVATE) as draft:
                     draft.write_text(json.dumps(made))
                 show(len(made), "")
     return made[: len(questions)]
