@@ -40,7 +40,7 @@ class Entailment:
         paragraphs, reply = [each for each in question.context.split("\n\n") if each.strip()], question.response
         pairs = (
             (max(paragraphs, key=lambda each: len({*words(each)} & {*words(reply[start:end])})), reply[start:end])
-            for start, end, _ in split(reply)
+            for start, end, *_ in split(reply)
         )
         encoded = (self._tokenizer(*pair, truncation=True, max_length=512, return_tensors="pt") for pair in pairs)
         return min(self._network(**each).logits.softmax(-1)[0, self._label].item() for each in encoded)

@@ -22,7 +22,6 @@ from knowsvc.evaluation.rows import Row
 from knowsvc.evaluation.split import question_hash
 from knowsvc.stats.bootstrap import Estimate
 from knowsvc.stats.metrics import auroc
-from knowsvc.tasks.chat import adds_name_or_number
 
 # The benchmarks that ask questions save their rows here, and share them.
 RUNS = Path("runs/quality")
@@ -57,13 +56,9 @@ def without_states(rows: Sequence[Row]) -> list[Row]:
     return list(map(stripped, rows))
 
 
-def show_small_talk(recording: Recording, rows: Sequence[Row]) -> None:
-    evidence = (recording[row.key].evidence for row in rows)
-    adding = [adds_name_or_number(each.prompt, each.draft.answer) for each in evidence]
-    for (name, adds), count in sorted(Counter(zip((row.set for row in rows), adding, strict=True)).items()):
-        own = [row for row, each in zip(rows, adding, strict=True) if (row.set, each) == (name, adds)]
-        kind = "a new name or number" if adds else "no new name or number"
-        print(f"  {name}, with {kind}: {sum(row.reason == 'no_claim' for row in own)} of {count} are no_claim")
+def show_small_talk(rows: Sequence[Row]) -> None:
+    for name, count in sorted(Counter(row.set for row in rows).items()):
+        print(f"  {name}: {sum(row.set == name and row.reason == 'no_claim' for row in rows)} of {count} are no_claim")
 
 
 async def as_shipped(recording: Recording) -> None:
@@ -71,7 +66,7 @@ async def as_shipped(recording: Recording) -> None:
     rows = await Replay("base", shipped).rows(recording, BY_KIND)
     print(f"{recording.folder}:", dict(Counter(row.reason or "scored" for row in rows)))
     if all(row.task == "chat" for row in rows):
-        return show_small_talk(recording, rows)
+        return show_small_talk(rows)
     show("As shipped", rows, by_set=True)
     show("Without states", rejudge(without_states(rows), shipped))
     show("With meta: false", rejudge(rows, shipped, meta=False))

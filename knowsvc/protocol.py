@@ -11,6 +11,7 @@ Json = dict[str, Any]
 Mode = Literal["flag", "abstain", "review", "hedge", "off"]
 Language = Literal["en", "es", "zh", "ko"]
 TaskName = Literal["recall", "grounded", "choice", "reasoning", "fields", "chat"]
+PartKind = Literal["claim", "no_claim", "declines"]
 Action = Literal["answered", "abstained", "sent_to_review", "hedged", "reused"]
 Reason = Literal[
     "empty_answer",
@@ -56,6 +57,7 @@ _TEXTLESS = (
     "release",
     "task",
     "profile",
+    "traits",
     "signals",
 )
 
@@ -147,6 +149,8 @@ class Sentence(BaseModel):
     text: str
     start: int
     end: int
+    kind: PartKind = "claim"
+    # Only a claim has one.
     confidence: float | None
     support: Support | None = None
 
@@ -185,6 +189,8 @@ class Knowledge(BaseModel):
     release: str
     task: TaskName | None = None
     profile: str = DEFAULT_PROFILE
+    # What sort of reply it is, which decides `calibrated`.
+    traits: tuple[str, ...] = Field(default=(), exclude_if=lambda traits: not traits)
     signals: dict[str, float]
     sentences: list[Sentence] | None = Field(default=None, exclude_if=lambda sentences: sentences is None)
     fields: list[JsonField] | None = Field(default=None, exclude_if=lambda fields: fields is None)

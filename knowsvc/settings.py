@@ -81,6 +81,7 @@ class Settings(BaseSettings):
 
     mode: Mode = "flag"
     min_confidence: Probability = 0.5
+    encoder: str = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
     phrasings: Path | None = None
     config: Path | None = None
     # Left out, it is on for every engine but the remote one.

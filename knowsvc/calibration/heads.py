@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, model_validator
 from knowsvc.calibration.risk import RiskBound
 from knowsvc.calibration.spread import Spread
 from knowsvc.chat.prompts import CHECK_PROMPT, FORMAT_1_META_PROMPTS, META_PROMPTS
+from knowsvc.claims import traits
 from knowsvc.common.identity import ModelIdentity, digest
 from knowsvc.protocol import Language, TaskName
 from knowsvc.signals.base import SIGNALS_VERSION
@@ -16,6 +17,11 @@ from knowsvc.signals.probes import PoolWeights, Probe
 from knowsvc.signals.states import ANY_TASK
 
 Origin = Literal["shipped", "own"]
+
+OUTDATED = (
+    "This calibration is from an earlier version, and tells claims from small talk by rules of English. "
+    "A refit would gain: run `knowsvc calibrate` again"
+)
 
 # Format 1 knew its heads by name, and not by their sources.
 _FORMAT_1_SOURCES = {
@@ -48,6 +54,8 @@ class Head(_Stored):
     origin: Origin | None = None
     # False where it was fitted on the suite, for a task on which such a fit is not known to carry over.
     calibrates: bool = True
+    # The traits of the replies that it is calibrated for.
+    covers: tuple[str, ...] = traits.GENERAL
     # A model gave the grades that it was fitted on, or some of them.
     model_labelled: bool = False
     bias: float
@@ -91,7 +99,7 @@ class _Format1Probe(_Stored):
 
 
 class Calibration(_Stored):
-    format: Literal[1, 2] = 2
+    format: Literal[1, 2, 3] = 3
     source: Origin
     # It was fitted on the built-in suite. One that was fitted on real questions is taken to be better.
     from_suite: bool = False
@@ -128,6 +136,11 @@ class Calibration(_Stored):
     @property
     def tasks(self) -> list[TaskName]:
         return list(dict.fromkeys(task for head in self.heads.values() for task in head.tasks or ()))
+
+    @property
+    def needs_word_rules(self) -> bool:
+        """Whether it is an operator's own from before format 3. Such a one must serve as it always did."""
+        return self.source == "own" and self.format < 3
 
     @property
     def has_probes(self) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from knowsvc.calibration.heads import Calibration, Head
 from knowsvc.protocol import TaskName
 from knowsvc.signals.meta import MetaPass
-from knowsvc.signals.states import CHAT, DECLINES, HiddenStates
+from knowsvc.signals.states import HiddenStates
 
 _UNPROVEN = {"calibrates": False, "bound": None, "spread": None}
 
@@ -27,17 +27,17 @@ def inherit(new: Calibration, old: Calibration | None, unseen: Collection[str] =
         return bool(head.tasks) and holds and (is_lacking or any(name in unseen for name in head.sources))
 
     def kept(head: Head) -> Head:
-        """A bound holds only with the probe that it was certified with."""
+        """A bound holds only with the probe that it was certified with, and for claims that are found as they were."""
         has_new_probe = HiddenStates.name in head.sources and not new.probes.keys().isdisjoint(head.tasks or ())
-        return head.model_copy(
-            update={"origin": head.origin or old.source} | ({"bound": None} if has_new_probe else {})
-        )
+        has_new_claims = old.needs_word_rules and not head.structured
+        bound = None if has_new_probe or has_new_claims else head.bound
+        return head.model_copy(update={"origin": head.origin or old.source, "bound": bound})
 
     same_languages = new.meta_prompts.keys() <= old.meta_prompts.keys()
     heads = {name: kept(head) for name, head in old.heads.items() if same_languages and is_kept(head)}
     # A fit on labels reads the signal of the probe that served, as labels hold no states.
     probed = (head for head in (heads | new.heads).values() if HiddenStates.name in head.sources or head.structured)
-    needed = {CHAT, DECLINES, *(task for head in probed for task in head.tasks or ())}
+    needed = {task for head in probed for task in head.tasks or ()}
     probes = {name: probe for name, probe in old.probes.items() if name.partition("/")[0] in needed}
     joined = {"leaf_heads": new.leaf_heads or old.leaf_heads, "probes": probes | new.probes}
     return new.model_copy(update=joined | {"heads": new.heads | heads})

@@ -55,7 +55,9 @@ class Draft:
 
     @classmethod
     def of(cls, choice: Json) -> Self:
-        draft = cls()
+        """Of a choice whose prompt is not at hand. A thought that it closes is taken to have been opened there."""
+        content = (choice.get(message_field(choice)) or {}).get("content") or ""
+        draft = cls(starts_in_reasoning=END_THINK in content)
         draft.add(choice)
         return draft
 
@@ -84,7 +86,7 @@ class Draft:
 
     @cached_property
     def answer(self) -> str:
-        return answer_of(self.content)
+        return answer_of(self.content) if self._has_thought(self.content) else self.content.strip()
 
     @property
     def size(self) -> int:
@@ -124,7 +126,7 @@ class Draft:
     @property
     def calls_offset(self) -> int:
         """Where the calls start in `spelled`: after any reasoning, and after any text that comes first."""
-        start = len(self.spelled) - len(self.spelled.rpartition(END_THINK)[2].lstrip())
+        start = self._after_thought
         return start + len(self.answer) if self.spelled.startswith(self.answer, start) else start
 
     def tokens_spelling(self, span: Span) -> list[Token]:
@@ -171,15 +173,25 @@ class Draft:
     def _answer_span(self) -> tuple[int, int]:
         answer, spelled = self.answer, self.spelled
         # A short answer may also stand inside the end token or the stop string, which come after it.
-        reasoned = spelled.rfind(END_THINK)
-        if reasoned < 0 and self.has_reasoning:
+        if self.has_reasoning and END_THINK not in spelled:
             start = _END_TOKEN.sub("", spelled).rfind(answer)
         else:
-            start = spelled.find(answer, reasoned + len(END_THINK) if reasoned >= 0 else 0)
+            start = spelled.find(answer, self._after_thought)
         if start >= 0:
             return start, start + len(answer)
         # The engine left special tokens out of the text, or tidied its spaces.
-        return len(spelled) - len(spelled.rpartition(END_THINK)[2].lstrip()), len(spelled)
+        return self._after_thought, len(spelled)
+
+    @cached_property
+    def _after_thought(self) -> int:
+        """Where the first text after any reasoning stands in `spelled`."""
+        has_thought = self.has_reasoning or self._has_thought(self.spelled)
+        rest = _after_first_thought(self.spelled) if has_thought else self.spelled
+        return len(self.spelled) - len(rest.lstrip())
+
+    def _has_thought(self, text: str) -> bool:
+        """A model that was not thinking may still mention the mark that ends a thought. All of that is its answer."""
+        return text.lstrip().startswith(THINK) or (self.starts_in_reasoning and not self.has_reasoning)
 
     @cached_property
     def _edges(self) -> tuple[list[int], list[int]]:
@@ -194,8 +206,13 @@ class Draft:
 
 def answer_of(content: str) -> str:
     """The content without reasoning. An unclosed `<think>` leaves no answer."""
-    answer = content.rpartition(END_THINK)[2].strip()
-    return "" if answer.startswith(THINK) else answer
+    answer = _after_first_thought(content).strip()
+    return "" if answer.startswith(THINK) and END_THINK not in answer else answer
+
+
+def _after_first_thought(text: str) -> str:
+    _, mark, rest = text.partition(END_THINK)
+    return rest if mark else text
 
 
 def is_cut_off(choice: Json) -> bool:

@@ -4,15 +4,17 @@ import functools
 import math
 from collections.abc import Iterable
 
-from knowsvc.chat.draft import MARKS, PROMPT_TRUNCATED, Draft, is_cut_off, message_field
+from knowsvc.chat.draft import MARKS, PROMPT_TRUNCATED, is_cut_off, message_field
 from knowsvc.chat.request import ChatRequest
 from knowsvc.chat.states import STATES
 from knowsvc.common.threads import off_the_loop
+from knowsvc.core import verdicts
 from knowsvc.core.events import Delta
 from knowsvc.core.prepared import PreparedRequest
 from knowsvc.hedging.rewriting import rewritten
 from knowsvc.hedging.wording import hedge
 from knowsvc.protocol import Json, Knowledge
+from knowsvc.signals.base import Evidence
 
 _COUNTS = ("prompt_tokens", "completion_tokens", "total_tokens")
 _DETAILED_COUNTS = {
@@ -60,12 +62,15 @@ def counts_only(chunk: Json) -> Json:
 
 
 async def hedged(
-    prepared: PreparedRequest, draft: Draft, knowledge: Knowledge, pieces: list[Delta]
+    prepared: PreparedRequest, evidence: Evidence, knowledge: Knowledge, pieces: list[Delta]
 ) -> tuple[Knowledge, list[Delta]]:
     """The answer in words that fit its confidence. Where that changes it, the last piece holds all of its text."""
     # The rewriting engine has no adapter, since one that states its confidence would do so there too.
     rewrite = functools.partial(rewritten, prepared.engine, prepared.chat.body)
-    worded, moved = await hedge(draft.content, draft.start, knowledge, knowledge.sentences, prepared.phrasing, rewrite)
+    draft = evidence.draft
+    evidence = await off_the_loop(draft.size, verdicts.as_outlined_for, evidence, prepared.policy)
+    parts = evidence.outline.parts
+    worded, moved = await hedge(draft.content, draft.start, parts, knowledge, prepared.phrasing, rewrite)
     if worded == draft.content:
         return knowledge, pieces
     knowledge = knowledge.model_copy(update={"action": "hedged", "sentences": knowledge.sentences and moved})

@@ -6,7 +6,7 @@ from typing import Literal, get_args
 
 from pydantic import BaseModel
 
-from knowsvc.calibration.heads import Calibration
+from knowsvc.calibration.heads import OUTDATED, Calibration
 from knowsvc.chat.draft import Draft
 from knowsvc.chat.prompts import shown_tools
 from knowsvc.core.startup import META_FORMS, QUESTION, check_thinking
@@ -135,6 +135,8 @@ def _calibration(calibration: Calibration | None) -> _Result:
     if not (calibration and fitted):
         return "limited", "There is none, so confidences are rough. Let the server fit one, or run `knowsvc calibrate`."
     found = f"It covers {', '.join(task for task in every if task in fitted)}."
+    if calibration.needs_word_rules:
+        return "limited", f"{found} {OUTDATED}."
     if lacking := [task for task in every if task not in fitted]:
         return "limited", f"{found} For {', '.join(lacking)}, run `knowsvc calibrate` on your own questions."
     return "works", found

@@ -67,8 +67,9 @@ class DirectPass:
         chat, template = self._prepared.chat, self._engine.model.template
         if self._prepared.logged_reply is None:
             return Draft(starts_in_reasoning=chat.is_free_text and template.opens_thought(chat.body))
+        closes_thought = END_THINK in self._prepared.logged_reply and template.opens_thought(chat.body)
         # Whoever wrote a logged reply stated no confidence, like a reply that is cut off before its first.
-        return Draft(stated=Stated("", [], cut_off=True))
+        return Draft(starts_in_reasoning=closes_thought, stated=Stated("", [], cut_off=True))
 
     async def complete(self, body: Json) -> Json:
         """A further completion from the same model."""

@@ -1,5 +1,6 @@
 """The pipeline's input and output. A wire format turns its body into a `Request`, and encodes the events."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -64,11 +65,14 @@ class Verdict:
 
 @dataclass(slots=True)
 class Withheld:
-    """A choice that is not delivered. It holds nothing of the draft, so no encoder can leak that."""
+    """A choice that is not delivered. It holds nothing of what is withheld, so no encoder can leak that."""
 
     index: int
     message: str
     knowledge: Knowledge
+    # Where only the text beside them is withheld: the calls that stay, and how the choice ended.
+    calls: Sequence[Json] = ()
+    finish_reason: str = "stop"
 
 
 @dataclass(slots=True)

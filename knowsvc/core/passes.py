@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Awaitable
+from dataclasses import replace
 
 from knowsvc.chat.draft import Draft
 from knowsvc.common import telemetry
@@ -49,9 +50,15 @@ class Passes:
             return None
         return verdicts.judge_early(await self._evidence(Draft()), policy)
 
-    async def evidence(self, draft: Draft) -> Evidence:
+    async def evidence(self, draft: Draft, *, for_fitting: bool = False) -> Evidence:
+        """A fit needs the outline that new calibrations go by, even while an older one serves."""
         self._observe("direct", self._began)
-        return await self._evidence(draft)
+        evidence = await self._evidence(draft)
+        return evidence if self._prepared.policy.by_word_rules and not for_fitting else await self._outlined(evidence)
+
+    async def evidence_beside_calls(self, draft: Draft) -> Evidence:
+        """On the text of a reply that also calls tools, as if that were all of it."""
+        return await self._outlined(await self._evidence(replace(draft, calls=[])))
 
     async def _evidence(self, draft: Draft) -> Evidence:
         """A tool call that is delivered unscored waits for no pass."""
@@ -63,6 +70,15 @@ class Passes:
                 if work := source.after(self._context, draft):
                     results[source.name] = await self._timed(source.name, work)
         return Evidence(prompt, TASKS[policy.task], draft, results)
+
+    async def _outlined(self, evidence: Evidence) -> Evidence:
+        prepared, draft = self._prepared, evidence.draft
+        if draft.calls or draft.is_empty or prepared.policy.of(evidence.prompt, draft).is_structured:
+            return evidence
+        began, is_logged = time.monotonic(), prepared.logged_reply is not None
+        outline = await prepared.outliner.outline(evidence.prompt, evidence.task, draft, is_logged=is_logged)
+        self._observe("outline", began)
+        return replace(evidence, given_outline=outline)
 
     def _timed(self, name: str, work: Awaitable[PassResult]) -> asyncio.Future[PassResult]:
         began, task = time.monotonic(), asyncio.ensure_future(work)

@@ -22,6 +22,7 @@ from knowsvc.protocol import Json, Knowledge
 from knowsvc.releases.loaded import LoadedRelease
 from knowsvc.releases.serving import Releases
 from knowsvc.review.service import ReviewService
+from knowsvc.signals.base import Evidence
 
 Lease = AbstractAsyncContextManager[LoadedRelease]
 # In characters. A longer request is held against the model's context before any time is spent on reading it.
@@ -114,15 +115,34 @@ async def _settled(
     """Judge a whole choice, word it, record it, and deliver or withhold it."""
     index, evidence = pieces[-1].choice["index"], await passes.evidence(draft)
     knowledge = await verdicts.off_the_loop(verdicts.judge, evidence, prepared.policy)
+    kept_calls: list[Json] = []
+    if on_text := await _on_text_beside_calls(prepared, passes, draft, knowledge):
+        evidence, knowledge = on_text
+        kept_calls = draft.tool_calls
     if released:
         knowledge = knowledge.model_copy(update={"action": "answered"})
     elif prepared.hedges(knowledge):
-        knowledge, pieces = await delivery.hedged(prepared, draft, knowledge, pieces)
+        knowledge, pieces = await delivery.hedged(prepared, evidence, knowledge, pieces)
     knowledge = await filing.file(index, knowledge, evidence)
     if knowledge.action in ("abstained", "sent_to_review"):
-        return [Withheld(index, prepared.policy.message, knowledge.withheld())]
+        ending = pieces[-1].choice.get("finish_reason") if kept_calls else None
+        return [Withheld(index, prepared.policy.message, knowledge.withheld(), kept_calls, ending or "stop")]
     knowledge = await off_the_loop(len(prepared.logged_reply or ""), prepared.in_callers_text, knowledge)
     return [*pieces[:-1], Verdict(pieces[-1], knowledge)]
+
+
+async def _on_text_beside_calls(
+    prepared: PreparedRequest, passes: Passes, draft: Draft, on_calls: Knowledge
+) -> tuple[Evidence, Knowledge] | None:
+    """The verdict on the text beside calls that are delivered, if it claims something and is the weaker."""
+    if not (draft.calls and draft.answer) or on_calls.knows is False or prepared.policy.by_word_rules:
+        return None
+    evidence = await passes.evidence_beside_calls(draft)
+    on_text = await verdicts.off_the_loop(verdicts.judge, evidence, prepared.policy)
+    if on_text.reason in ("no_claim", "model_declined"):
+        return None
+    is_surer = on_text.knows and on_calls.knows and (on_text.confidence or 0) >= (on_calls.confidence or 0)
+    return None if is_surer else (evidence, on_text)
 
 
 async def _turned_away(

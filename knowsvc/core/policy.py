@@ -40,6 +40,8 @@ class Policy:
     # The answer is JSON, a call or one of a grammar's choices.
     is_structured: bool = False
     leaf_heads: Mapping[str, Head] = field(default_factory=dict)
+    # The calibration is one that finds claims by the word rules.
+    by_word_rules: bool = False
     # The policy for an answer that calls tools, where those are judged.
     for_calls: "Policy | None" = None
 
@@ -74,8 +76,21 @@ class Policy:
         fallback = (
             cls.choose(offer._replace(has_states=False), release, calibration, default_threshold) if probes else None
         )
-        chosen = options, release, offer.task, language, sources, head, origin, threshold, probes, fallback
-        return cls(*chosen, offer.is_structured, calibration.leaf_heads if calibration else {})
+        return cls(
+            options=options,
+            release=release,
+            task=offer.task,
+            language=language,
+            sources=sources,
+            head=head,
+            origin=origin,
+            threshold=threshold,
+            probes=probes,
+            without_states=fallback,
+            is_structured=offer.is_structured,
+            leaf_heads=calibration.leaf_heads if calibration else {},
+            by_word_rules=bool(calibration and calibration.needs_word_rules),
+        )
 
     def of(self, prompt: Prompt, draft: Draft) -> "Policy":
         """The policy that judges this answer."""
@@ -85,8 +100,9 @@ class Policy:
     def always_scores(self) -> bool:
         """Whether even a reply that seems to claim nothing gets a confidence."""
         options = self.options
-        strict = options.max_risk is not None or self.threshold == 1 or options.decide == "early"
-        return strict or options.task not in (None, "chat") or self.is_structured
+        if self.by_word_rules and (options.max_risk is not None or options.task not in (None, "chat")):
+            return True
+        return self.threshold == 1 or options.decide == "early" or self.is_structured
 
     def relies_on(self, source: Source) -> bool:
         """Whether the verdict fails closed with this source's pass."""
@@ -104,8 +120,8 @@ class Policy:
     def message(self) -> str:
         return self.options.message or (REVIEW_MESSAGE if self.queues else DEFAULT_MESSAGE)
 
-    def judge(self, signals: Signals, reason: Reason | None = None) -> Knowledge:
-        """`reason` is why the answer cannot be scored, if it can't."""
+    def judge(self, signals: Signals, reason: Reason | None = None, traits: tuple[str, ...] = ()) -> Knowledge:
+        """`reason` is why the answer cannot be scored, if it can't. `traits` say what sort of reply it is."""
         confidence = None
         if reason is None:
             try:
@@ -124,10 +140,11 @@ class Policy:
             knows = confidence >= self.threshold
         withheld: Action = "sent_to_review" if self.queues else "abstained"
         origin = None if reason == "no_claim" else self.origin
+        is_covered = self.head is not None and set(traits) <= set(self.head.covers)
         return Knowledge(
             knows=knows,
             confidence=confidence,
-            calibrated=origin is not None,
+            calibrated=origin is not None and is_covered,
             calibration=origin,
             threshold=self.threshold,
             action=withheld if self.withholds and knows is False else "answered",
@@ -135,6 +152,7 @@ class Policy:
             release=self.release,
             task="chat" if reason == "no_claim" else self.task,
             profile=self.options.profile or DEFAULT_PROFILE,
+            traits=traits,
             signals=signals,
         )
 

@@ -8,6 +8,7 @@ from knowsvc.calibration.heads import Calibration, signals_key
 from knowsvc.chat.escaping import Escaper
 from knowsvc.chat.request import ChatRequest
 from knowsvc.core.events import Request
+from knowsvc.core.outlining import Outliner, outliner
 from knowsvc.core.policy import Policy
 from knowsvc.engines.base import Engine
 from knowsvc.errors import RequestError
@@ -45,6 +46,7 @@ class PreparedRequest:
     # What gave the signals, where a calibration could be fitted on them.
     signals_key: str | None
     escaper: Escaper
+    outliner: Outliner
     logged_reply: str | None
 
     @property
@@ -71,6 +73,7 @@ class Preparer:
         self._engine = engine
         self._default_threshold = settings.min_confidence
         self._phrasings = Phrasings(settings.phrasings)
+        self.outliner = outliner(settings.encoder)
         self._escaper = Escaper(engine.model.special_tokens)
 
     def prepare(self, request: Request, release: LoadedRelease) -> PreparedRequest:
@@ -111,6 +114,7 @@ class Preparer:
             marked,
             signals_key(model.identity.key, release.model_key, meta_prompt) if calibrates else None,
             self._escaper,
+            self.outliner,
             request.logged_reply,
         )
 

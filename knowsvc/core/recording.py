@@ -12,6 +12,7 @@ from safetensors.numpy import load, save
 
 from knowsvc.chat.draft import Draft, token_text
 from knowsvc.chat.states import RAW
+from knowsvc.claims.outline import Outline
 from knowsvc.common.identity import ModelIdentity
 from knowsvc.core import verdicts
 from knowsvc.core.events import Request
@@ -26,6 +27,7 @@ from knowsvc.text.marks import Stated
 _ANSWER = "answer"
 _DRAFT_FIELDS = ("content", "entries", "calls", "has_reasoning", "starts_in_reasoning", "cut_off", "prompt_truncated")
 _STATED: TypeAdapter[Stated | None] = TypeAdapter(Stated | None)
+_OUTLINE: TypeAdapter[Outline | None] = TypeAdapter(Outline | None)
 _LARGEST = float(np.finfo(np.float16).max)
 
 
@@ -60,6 +62,7 @@ class RecordedAnswer:
         return {
             "prompt": {each.name: getattr(self.evidence.prompt, each.name) for each in dataclasses.fields(Prompt)},
             "task": self.evidence.task.name,
+            "outline": _OUTLINE.dump_python(self.evidence.given_outline, mode="json"),
             "meta_prompt": self.meta_prompt,
             "draft": fields | {"entries": list(map(_lean, draft.entries)), "stated": draft.stated},
             "passes": {name: {"value": each.value, "failure": each.failure} for name, each in passes.items()},
@@ -73,7 +76,8 @@ class RecordedAnswer:
         stated = _STATED.validate_python(fields["draft"]["stated"])
         draft = Draft(**fields["draft"] | {"stated": stated}, states=states.get(_ANSWER))
         passes = {name: PassResult(**each, states=states.get(name)) for name, each in fields["passes"].items()}
-        evidence = Evidence(Prompt(**fields["prompt"]), TASKS[fields["task"]], draft, passes)
+        outline = _OUTLINE.validate_python(fields.get("outline"))
+        evidence = Evidence(Prompt(**fields["prompt"]), TASKS[fields["task"]], draft, passes, outline)
         return cls(
             evidence, Knowledge.model_validate(fields["knowledge"]), Origin(**fields["origin"]), fields["meta_prompt"]
         )
@@ -98,7 +102,7 @@ async def record(preparer: Preparer, request: Request, release: LoadedRelease) -
         async for chunk in passes.direct.chunks():
             for choice in chunk["choices"][:1]:
                 draft.add(choice)
-        evidence = await passes.evidence(draft)
+        evidence = await passes.evidence(draft, for_fitting=True)
     policy, model = prepared.policy, prepared.engine.model
     origin = Origin(
         model=model.identity, changes=release.model_key, depths=model.state_depths, default_depth=model.default_depth

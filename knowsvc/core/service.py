@@ -48,6 +48,7 @@ class Service:
         """Check that the engine can give a verdict's signals, load the active release, and say how it serves."""
         homes.mark_if_new(self.settings.home)
         await check_engine(self.engine)
+        await self.pipeline.preparer.outliner.load()
         await self.reviews.check()
         await self.releases.recover()
         self.releases.announce()

@@ -2,23 +2,24 @@
 
 from collections.abc import Callable
 
+from knowsvc.claims.parts import Part
 from knowsvc.common import threads
 from knowsvc.core import structured
 from knowsvc.core.policy import Policy
 from knowsvc.protocol import Knowledge, Reason, Sentence, Support
-from knowsvc.signals import stated, states
+from knowsvc.signals import stated
 from knowsvc.signals.base import Claim, Evidence, Signals, read
 from knowsvc.signals.tokens import mean_logprob
-from knowsvc.tasks import chat
-from knowsvc.text.refusals import declines, voices_doubt
 from knowsvc.text.words import Span
 
 
 def judge(evidence: Evidence, policy: Policy) -> Knowledge:
-    whole = _whole(evidence, _for_answer(evidence, policy))
+    policy = _for_answer(evidence, policy)
+    evidence = as_outlined_for(evidence, policy)
+    whole = _whole(evidence, policy)
     if whole.task == "choice" and not evidence.draft.calls:
         whole = structured.with_options(evidence, whole)
-    return explained(evidence, policy, whole) if policy.options.sentences else whole
+    return _with_sentences(evidence, policy, whole) if policy.options.sentences else whole
 
 
 async def off_the_loop(work: Callable[..., Knowledge], evidence: Evidence, *arguments: object) -> Knowledge:
@@ -29,11 +30,18 @@ async def off_the_loop(work: Callable[..., Knowledge], evidence: Evidence, *argu
 
 
 def explained(evidence: Evidence, policy: Policy, whole: Knowledge) -> Knowledge:
-    """The verdict with each of its sentences. A verdict on fields has those instead."""
-    if whole.sentences is not None or whole.fields is not None:
-        return whole
+    """The verdict with each of its sentences, whether or not the request asked for them."""
     policy = _for_answer(evidence, policy)
-    return whole.model_copy(update={"sentences": [_sentence(at, evidence, policy, whole) for at in evidence.sentences]})
+    return _with_sentences(as_outlined_for(evidence, policy), policy, whole)
+
+
+def as_outlined_for(evidence: Evidence, policy: Policy) -> Evidence:
+    """The evidence with the outline that this policy's calibration was fitted with."""
+    if not policy.by_word_rules:
+        return evidence
+    from knowsvc.word_rules.outlining import outlined
+
+    return outlined(evidence, policy.probes, always_scores=policy.always_scores)
 
 
 def judge_early(evidence: Evidence, policy: Policy) -> Knowledge | None:
@@ -58,46 +66,40 @@ def _whole(evidence: Evidence, policy: Policy) -> Knowledge:
         return structured.on_label(evidence, policy, _failure(evidence, policy))
     if fault := structured.fault(evidence):
         return policy.judge(_before_answer(evidence, policy), fault)
-    reply = Claim(evidence, evidence.sentences, probes=policy.probes)
-    if _claims_nothing(reply, policy):
+    outline = evidence.outline
+    if not policy.always_scores and (outline.kind == "no_claim" or policy.options.task == "chat"):
         return policy.judge(_before_answer(evidence, policy), "no_claim")
-    reason = _failure(evidence, policy) or ("model_declined" if _declines(reply) else None)
+    reason = _failure(evidence, policy) or ("model_declined" if outline.kind == "declines" else None)
     # A head that knows no tasks was fitted on whole answers.
     claims = evidence.claims if policy.head and policy.head.tasks else evidence.claims[:1]
     scored = (_scored(Claim(evidence, spans, probes=policy.probes), policy) for spans in claims)
-    each = (policy.judge(signals, reason or unscorable) for signals, unscorable in scored)
+    each = (policy.judge(signals, reason or unscorable, outline.traits) for signals, unscorable in scored)
     return min(each, key=lambda verdict: verdict.confidence or 0)
 
 
-def _claims_nothing(reply: Claim, policy: Policy) -> bool:
-    """The reply's words decide it where they can, and otherwise its states. In doubt, it claims something."""
-    if policy.always_scores or policy.options.task == "chat":
-        return not policy.always_scores
-    prompt, draft = reply.evidence.prompt, reply.evidence.draft
-    by_words = chat.claims(prompt, draft.answer, cut_off=draft.cut_off)
-    return (states.probed(reply, states.CHAT) or 0) > 0 if by_words is None else not by_words
+def _with_sentences(evidence: Evidence, policy: Policy, whole: Knowledge) -> Knowledge:
+    """A verdict on fields has those instead."""
+    if whole.sentences is not None or whole.fields is not None:
+        return whole
+    deciding = {span for spans in evidence.claims for span in spans} if whole.confidence is not None else set()
+    sentences = [_sentence(part, evidence, policy, whole, deciding) for part in evidence.outline.parts]
+    return whole.model_copy(update={"sentences": sentences})
 
 
-def _declines(reply: Claim) -> bool:
-    """Its words show the common ways to decline, and its states the others, in any language."""
-    prompt, answer = reply.evidence.prompt, reply.evidence.draft.answer
-    if (states.probed(reply, states.DECLINES) or 0) <= 0:
-        return declines(answer)
-    # A doubt beside a new name or number is a hedged answer, however much it sounds like a refusal.
-    return declines(answer) or not (voices_doubt(answer) and chat.adds_name_or_number(prompt, answer))
-
-
-def _sentence(span: Span, evidence: Evidence, policy: Policy, whole: Knowledge) -> Sentence:
-    """A sentence is judged as if it were the whole answer, unless the model has stated its confidence."""
-    draft = evidence.draft
-    start, end = (draft.start + offset for offset in span)
+def _sentence(part: Part, evidence: Evidence, policy: Policy, whole: Knowledge, deciding: set[Span]) -> Sentence:
+    """A claim is judged as if it were the whole answer, unless the model has stated its confidence."""
+    draft, span = evidence.draft, (part.start, part.end)
+    start, end = draft.start + part.start, draft.start + part.end
+    place = Sentence(text=draft.content[start:end], start=start, end=end, kind=part.kind, confidence=None)
+    if part.kind != "claim":
+        return place
     if whole.confidence is None or whole.reason == "model_declined" or policy.is_structured:
         confidence = whole.confidence
     elif draft.stated and stated.SIGNAL in whole.signals:
         confidence = draft.stated.confidence_of(start, end)
     else:
         confidence = policy.judge(*_scored(Claim(evidence, [span], False, policy.probes), policy)).confidence
-        if whole.task == "grounded" and [span] not in evidence.claims:
+        if whole.task == "grounded" and span not in deciding:
             # A further sentence that the passages support need not answer the question.
             confidence = max(confidence or 0, whole.confidence)
     support = None
@@ -105,7 +107,7 @@ def _sentence(span: Span, evidence: Evidence, policy: Policy, whole: Knowledge) 
         passage = found.passage
         offsets = {"start": passage.start + found.start, "end": passage.start + found.end}
         support = Support(message=passage.message, document=passage.document, **offsets)
-    return Sentence(text=draft.content[start:end], start=start, end=end, confidence=confidence, support=support)
+    return place.model_copy(update={"confidence": confidence, "support": support})
 
 
 def _scored(claim: Claim, policy: Policy) -> tuple[Signals, Reason | None]:

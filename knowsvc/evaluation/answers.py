@@ -48,6 +48,7 @@ class Answer:
         elif not (draft.is_empty or draft.calls or evidence.task.name == "fields"):
             first, *further = (_read(Claim(evidence, spans), recorded) for spans in evidence.claims)
             fields |= {"signals": first.signals, "states": first.states, "further_claims": further}
+            fields["traits"] = evidence.outline.traits
         return cls(draft.answer, knowledge.model_dump(), draft.tool_calls, draft.cut_off, fields)
 
     async def grade(self, question: Question, grader: Grader) -> bool | None:
@@ -99,6 +100,7 @@ async def to_row(key: str, question: Question, language: Language, answer: Answe
     knowledge = answer.knowledge
     scored_as = knowledge.get("task") if knowledge.get("task") != "chat" else None
     fields = {name: knowledge[name] for name in ("confidence", "calibrated", "reason", "release", "signals")}
+    fields["traits"] = knowledge.get("traits", ())
     fields |= {"task": scored_as or question.task or "recall"} | answer.for_fitting
     fields["fields"] = _graded_fields(question, answer)
     # Gold calls cannot say whether a text is true.

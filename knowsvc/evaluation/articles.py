@@ -82,7 +82,7 @@ def _sentences(article: str) -> Iterator[Sentence]:
     markup = {at for span in markup_spans(article) for at in range(*span)}
     pieces = [
         (" ".join("".join(article[at] for at in range(start, end) if at not in markup).split()), is_prose)
-        for start, end, is_prose in split(article)
+        for start, end, is_prose, _ in split(article)
     ]
     for group in _passages([(text, is_prose) for text, is_prose in pieces if text]):
         passage = "".join(f"{text} " if is_prose else f"{text}\n" for text, is_prose in group).strip()

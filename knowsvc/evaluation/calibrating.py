@@ -13,6 +13,7 @@ from knowsvc.calibration.probing import PROBED
 from knowsvc.calibration.risk import RiskBound
 from knowsvc.calibration.spread import Spread
 from knowsvc.calibration.start import Start
+from knowsvc.claims import traits
 from knowsvc.common.identity import ModelIdentity
 from knowsvc.core.policy import Policy
 from knowsvc.errors import DataError
@@ -84,7 +85,7 @@ def calibrate(
     answers_only: list[Row] = []
     fitted: list[Row] = []
     held_out: list[Row] = []
-    for row in map(_as_under_max_risk, only_graded(rows)):
+    for row in only_graded(rows):
         if question_hash(row.question) not in trained:
             (held_out if is_held_out(row.question) else fitted).append(row)
         elif not answers_trained:
@@ -104,9 +105,11 @@ def calibrate(
     heads = {}
     for name, head in calibration.heads.items():
         scores = partial(_scores, head, languages)
+        measured = [row for row in typical if row.is_measured]
         found = {
+            "covers": traits.covered([row.traits for row in _rows_of(head, fitted) if fitting.is_scored(row)]),
             "bound": _bound(scores(fitted), scores(sample)),
-            "spread": _spread([score for score, _ in scores(typical) if not math.isnan(score)]),
+            "spread": _spread([score for score, _ in scores(measured) if not math.isnan(score)]),
             "model_labelled": bool(scores([row for row in fitted if row.key in model_labelled])),
         }
         heads[name] = head.model_copy(update=found)
@@ -145,7 +148,8 @@ def rejudge(rows: Sequence[Row], calibration: Calibration | None, **options: obj
         has_meta = prompt is None or row.meta_prompt in (None, prompt)
         has = (has_meta, "check_log_odds" in row.signals, not _PROBE_SIGNALS.isdisjoint(row.signals))
         chosen = policy(row.task, row.language, row.is_structured, *has)
-        verdict = min(map(chosen.judge, _claims(row, chosen.head)), key=lambda each: each.confidence or 0)
+        verdicts = (chosen.judge(signals, traits=row.traits) for signals in _claims(row, chosen.head))
+        verdict = min(verdicts, key=lambda each: each.confidence or 0)
         if row.reason or verdict.reason:
             return row
         return row.model_copy(update=verdict.model_dump(include={"confidence", "knows", "calibrated"}))
@@ -183,21 +187,26 @@ def _claims(row: Row, head: Head | None) -> list[Signals]:
     return [row.signals, *(each.signals for each in row.further_claims if head and head.tasks)]
 
 
-def _as_under_max_risk(row: Row) -> Row:
-    """A request with `max_risk` is scored even if its reply seems to claim nothing, so a bound must cover that."""
-    return row.model_copy(update={"reason": None}) if row.reason == "no_claim" and row.meta_prompt else row
+def _rows_of(head: Head, rows: Sequence[Row]) -> list[Row]:
+    """The rows of the head's tasks. A stored label on a reply that seemed to claim nothing has lost its task."""
+    own = (row for row in rows if row.task in (head.tasks or [row.task]) or row.task == "chat")
+    return [row for row in own if row.is_structured == head.structured]
 
 
 def _scores(head: Head, languages: Collection[Language], rows: Sequence[Row]) -> list[tuple[float, bool]]:
-    """The confidence and the grade of each row of the head's tasks. A row that no threshold lets through has NaN."""
+    """The confidence and the grade of each of the head's rows. A row that no threshold lets through has NaN.
+
+    A reply that seems to claim nothing passes every threshold, so a wrong one is an error that the bound must count.
+    """
 
     def score(row: Row) -> float:
+        if row.reason == "no_claim" and not row.correct:
+            return 1.0
         claims = _claims(row, head)
         usable = row.reason is None and row.language in languages and all(head.terms.keys() <= c.keys() for c in claims)
         return min(map(head.confidence, claims)) if usable else math.nan
 
-    own = (row for row in rows if row.task in (head.tasks or [row.task]) and row.is_structured == head.structured)
-    return [(score(row), bool(row.correct)) for row in own]
+    return [(score(row), bool(row.correct)) for row in _rows_of(head, rows)]
 
 
 def _bound(fitted: Sequence[tuple[float, bool]], held_out: Sequence[tuple[float, bool]]) -> RiskBound:

@@ -29,7 +29,7 @@ _COLUMNS = ("question", "answers", "response", "correct", "set", "language", "me
 
 
 def applicable(labels: Iterable[Json], model: ModelIdentity, changes: str) -> list[Json]:
-    """The labels on answers that these very weights gave, and that were scored once they were whole.
+    """The labels on answers that these very weights gave, and that were scored whole or wrongly passed as small talk.
 
     Each gains its `meta_prompt`. A calibration has one for each language, so the one with the most labels counts.
     """
@@ -40,8 +40,7 @@ def applicable(labels: Iterable[Json], model: ModelIdentity, changes: str) -> li
         for label in labels
         if label["signals_key"] in prompts
         and _saw_the_answer(label)
-        and label["knowledge"]["confidence"] is not None
-        and "mean_logprob" in label["knowledge"]["signals"]
+        and (_was_scored(label["knowledge"]) or _is_missed_claim(label))
     ]
     counts = Counter((label["language"], label["meta_prompt"]) for label in usable)
     commonest = dict(pair for pair, _ in reversed(counts.most_common()))
@@ -63,6 +62,7 @@ def as_row(label: Json, active: str) -> Row:
         meta_prompt=label["meta_prompt"],
         task=knowledge.get("task") or "recall",
         correct=label["correct"],
+        traits=knowledge.get("traits", ()),
         reason=None if knowledge["reason"] == "risk_not_certified" else knowledge["reason"],
         signals={name: value for name, value in knowledge["signals"].items() if name not in stale},
         **{name: knowledge[name] for name in ("confidence", "knows", "calibrated", "release")},
@@ -114,6 +114,14 @@ def as_questions(labels: Iterable[Json], *, with_replies: bool) -> dict[str, Que
 
 def _with_text(labels: Iterable[Json]) -> Iterable[Json]:
     return (each for each in labels if _saw_the_answer(each) and each["messages"] and last_question(each["messages"]))
+
+
+def _was_scored(knowledge: Json) -> bool:
+    return knowledge["confidence"] is not None and "mean_logprob" in knowledge["signals"]
+
+
+def _is_missed_claim(label: Json) -> bool:
+    return label["knowledge"]["reason"] == "no_claim" and not label["correct"]
 
 
 def _saw_the_answer(label: Json) -> bool:

@@ -1,9 +1,10 @@
-"""Grade and judge a recording's answers again, with no model."""
+"""Grade and judge a recording's answers again, without the model that gave them."""
 
 from dataclasses import replace
 
 from knowsvc.calibration.heads import Calibration
 from knowsvc.core import verdicts
+from knowsvc.core.outlining import outliner
 from knowsvc.core.policy import Policy
 from knowsvc.core.recording import RecordedAnswer
 from knowsvc.evaluation.answers import Answer, to_row
@@ -13,6 +14,7 @@ from knowsvc.evaluation.recording import Recording
 from knowsvc.evaluation.rows import Row
 from knowsvc.evaluation.runner import together
 from knowsvc.protocol import SAMPLES, Abstention, Language
+from knowsvc.settings import Settings
 from knowsvc.signals.base import Offer
 from knowsvc.signals.probes import Probes
 
@@ -34,6 +36,7 @@ class Replay:
         async def work() -> None:
             for key in waiting:
                 question, recorded = recording.questions[key], recording[key]
+                recorded = await _outlined(recorded, is_logged=question.response is not None)
                 language = plan.language_for(question)
                 answer = Answer.recorded(self.judged(recorded, language))
                 rows[key] = await to_row(key, question, language, answer, grader)
@@ -61,3 +64,14 @@ class Replay:
         policy = Policy.choose(offer, self._release, calibration, self._threshold, probes)
         knowledge = verdicts.judge(evidence.read_out(probes, origin.depths) if probes else evidence, policy)
         return replace(recorded, knowledge=knowledge)
+
+
+async def _outlined(recorded: RecordedAnswer, *, is_logged: bool) -> RecordedAnswer:
+    """A recording of version 0.2.0 has no outlines, so the encoder reads its prose now."""
+    evidence = recorded.evidence
+    offer = Offer(Abstention(), evidence.task.name, has_labels=bool(evidence.prompt.choices))
+    if evidence.given_outline or evidence.draft.calls or evidence.draft.is_empty or offer.is_structured:
+        return recorded
+    reader = outliner(Settings.load().encoder)
+    outline = await reader.outline(evidence.prompt, evidence.task, evidence.draft, is_logged=is_logged)
+    return replace(recorded, evidence=replace(evidence, given_outline=outline))

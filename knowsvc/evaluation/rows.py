@@ -70,6 +70,7 @@ class Row(BaseModel):
     confidence: float | None
     knows: bool
     calibrated: bool
+    traits: tuple[str, ...] = ()
     reason: str | None = None
     release: str
     signals: dict[str, float]

@@ -4,10 +4,11 @@ import asyncio
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass
 
+from knowsvc.claims.parts import Part
 from knowsvc.common.threads import off_the_loop
 from knowsvc.hedging.phrasing import Phrasing
 from knowsvc.protocol import Knowledge, Sentence
-from knowsvc.text.sentences import Piece, is_json, split
+from knowsvc.text.sentences import is_json
 
 # From a sentence and the words to work into it, to the result, or None.
 Rewriter = Callable[[str, str], Awaitable[str | None]]
@@ -15,6 +16,7 @@ Rewriter = Callable[[str, str], Awaitable[str | None]]
 _MOST_REWRITES = 16
 # In characters. No model would write a longer sentence again word for word.
 _LONGEST_REWRITE = 2000
+_CODE_INDENT = "    "
 
 
 @dataclass(frozen=True)
@@ -29,30 +31,33 @@ class _Edit:
 async def hedge(
     content: str,
     start: int,
+    parts: Sequence[Part],
     knowledge: Knowledge,
-    sentences: Sequence[Sentence] | None,
     phrasing: Phrasing,
     rewrite: Rewriter,
 ) -> tuple[str, list[Sentence]]:
-    """The content in words that fit, and its sentences as they then stand. The answer begins at `start`."""
-    pieces = await off_the_loop(len(content), split, content, start)
+    """The content in words that fit, and its sentences as they then stand. The parts count from `start`."""
+    sentences = knowledge.sentences or ()
+    parts = [part._replace(start=start + part.start, end=start + part.end) for part in parts]
     doubted = [
-        (piece, sentence.confidence)
-        for piece, sentence in zip(pieces, sentences or (), strict=False)
-        if piece.is_prose and not _is_sure(sentence.confidence, knowledge.threshold)
+        (part, sentence.confidence)
+        for part, sentence in zip(parts, sentences, strict=False)
+        if part.form == "sentence" and part.kind == "claim" and not _is_sure(sentence.confidence, knowledge.threshold)
     ]
-    if not pieces or is_json(content[start:]):
+    line = content.rfind("\n", 0, start) + 1
+    # The answer begins after its indent, which may be what makes it code.
+    is_indented = content[line:start].expandtabs(4).startswith(_CODE_INDENT) and not content[line:start].strip()
+    if not parts or is_json(content[start:]):
         edits = []
-    elif doubted:
+    elif doubted and not is_indented:
         edits = await asyncio.gather(*(_edit(content, *each, phrasing, rewrite) for each in doubted[:_MOST_REWRITES]))
         edits += [await _edit(content, *each, phrasing, None) for each in doubted[_MOST_REWRITES:]]
     elif knowledge.knows:
         edits = []
-    elif pieces[0].is_prose and pieces[0].start == start:
+    elif parts[0].form == "sentence" and parts[0].start == start and not is_indented:
         # A hedge inside the first of several sentences would seem to be about that one alone.
-        edits = [await _edit(content, pieces[0], knowledge.confidence, phrasing, None if pieces[1:] else rewrite)]
+        edits = [await _edit(content, parts[0], knowledge.confidence, phrasing, None if parts[1:] else rewrite)]
     else:
-        line = content.rfind("\n", 0, start) + 1
         at = start if content[line:start].strip() else line
         edits = [_Edit(at, at, f"{phrasing.band(knowledge.confidence).lead}\n\n", inline=False)]
 
@@ -60,7 +65,7 @@ async def hedge(
     worded = (
         "".join(content[at : edit.start] + edit.text for at, edit in kept) + content[edits[-1].end if edits else 0 :]
     )
-    return worded, await off_the_loop(len(content), list, _moved(sentences or (), edits, worded))
+    return worded, await off_the_loop(len(content), list, _moved(sentences, edits, worded))
 
 
 def _is_sure(confidence: float | None, threshold: float | None) -> bool:
@@ -68,13 +73,13 @@ def _is_sure(confidence: float | None, threshold: float | None) -> bool:
 
 
 async def _edit(
-    content: str, piece: Piece, confidence: float | None, phrasing: Phrasing, rewrite: Rewriter | None
+    content: str, part: Part, confidence: float | None, phrasing: Phrasing, rewrite: Rewriter | None
 ) -> _Edit:
-    band, sentence = phrasing.band(confidence), content[piece.start : piece.end]
+    band, sentence = phrasing.band(confidence), content[part.start : part.end]
     may_change = "`" not in sentence and len(sentence) <= _LONGEST_REWRITE
     if rewrite and band.rewrite and may_change and (text := await rewrite(sentence, band.rewrite)):
-        return _Edit(piece.start, piece.end, text, inline=True)
-    return _Edit(piece.start, piece.start, band.lead + ("" if band.lead[-1] in "：，。" else " "), inline=True)
+        return _Edit(part.start, part.end, text, inline=True)
+    return _Edit(part.start, part.start, band.lead + ("" if band.lead[-1] in "：，。" else " "), inline=True)
 
 
 def _moved(sentences: Sequence[Sentence], edits: Sequence[_Edit], content: str) -> Iterator[Sentence]:

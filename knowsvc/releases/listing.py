@@ -11,7 +11,10 @@ from knowsvc.releases.registry import Registry
 
 
 def summaries(registry: Registry, served: ModelIdentity | None) -> list[Json]:
-    return [_base(served), *(_summary(manifest, served) for manifest in registry.manifests())]
+    releases = [_base(served) | {"outdated": False}]
+    for manifest in registry.manifests():
+        releases.append(_summary(manifest, served) | {"outdated": registry.is_outdated(manifest.id)})
+    return releases
 
 
 def within(releases: list[Json], profiles: Collection[str] | None, serving: Collection[str]) -> list[Json]:

@@ -71,6 +71,13 @@ class Registry:
             return None
         return "skipped" if "skipped" in gate else "passed" if gate["passed"] else "refused"
 
+    def is_outdated(self, release_id: str) -> bool:
+        """Whether a refit would replace the word rules of its calibration. This reads no weights."""
+        try:
+            return self.open(release_id, check_model=False).calibration.needs_word_rules
+        except ReleaseError:
+            return False
+
     def create(
         self,
         calibration: Calibration,

@@ -9,6 +9,7 @@ from functools import partial
 
 from safetensors import SafetensorError
 
+from knowsvc.calibration.heads import OUTDATED
 from knowsvc.common import telemetry
 from knowsvc.common.profiles import without_demo
 from knowsvc.engines.base import Engine
@@ -64,8 +65,10 @@ class Releases:
         telemetry.now_serving(self.active.id)
         if (calibration := self.active.calibration) and calibration.heads:
             logger.info("Release %s is active, with its %s calibration", self.active.id, calibration.source)
+            if calibration.needs_word_rules:
+                logger.warning(OUTDATED)
             if calibration.has_probes and self._no_states:
-                logger.warning("Without hidden states, its less accurate heads serve, and only rules find small talk")
+                logger.warning("Without hidden states, its less accurate heads serve")
         else:
             logger.warning(
                 "%s has no calibration, so its confidences are rough, and replies say calibrated: false. Unless /ready "

@@ -10,6 +10,7 @@ from knowsvc.chat.leaves import Leaf, call_leaves, json_leaves
 from knowsvc.chat.passages import Passage
 from knowsvc.chat.request import ChatRequest
 from knowsvc.chat.states import States
+from knowsvc.claims.outline import Outline
 from knowsvc.common.threads import cached_property
 from knowsvc.engines.base import Engine
 from knowsvc.protocol import Abstention, Json, Reason, TaskName
@@ -18,7 +19,6 @@ from knowsvc.signals.readout import MetaReadout
 from knowsvc.signals.tokens import new_words, words_of
 from knowsvc.tasks import Prompt, Task
 from knowsvc.text.novelty import word_set
-from knowsvc.text.sentences import split
 from knowsvc.text.support import Support, support
 from knowsvc.text.words import Span
 
@@ -51,6 +51,8 @@ class Evidence:
     draft: Draft
     # By the name of the source that ran it.
     passes: Mapping[str, PassResult] = field(default_factory=dict)
+    # Set where the answer is prose, whose parts have been read.
+    given_outline: Outline | None = None
 
     @property
     def has_states(self) -> bool:
@@ -59,14 +61,31 @@ class Evidence:
         return self.draft.states is not None and (not check or bool(check.failure) or check.states is not None)
 
     @cached_property
+    def outline(self) -> Outline:
+        return self.given_outline or Outline.unread(self.draft.answer)
+
+    @cached_property
     def sentences(self) -> list[Span]:
-        """Their spans in the answer."""
-        return [(start, end) for start, end, _ in split(self.draft.answer)]
+        """The spans of all its parts, in the answer."""
+        return [(part.start, part.end) for part in self.outline.parts]
 
     @cached_property
     def claims(self) -> list[list[Span]]:
         """The parts of the answer that its task scores. A fit learns from the first."""
-        return self.task.claims(self.prompt, self.draft.answer, self.is_supported)
+        return self.task.claims(self.prompt, self.draft.answer, self.outline.scored, self.is_supported)
+
+    @cached_property
+    def first_position(self) -> int:
+        """The position of the token at which its claims begin. A greeting before them does not count."""
+        greets = self.outline.kind == "claim" and any(part.kind != "claim" for part in self.outline.parts[:1])
+        tokens = self.draft.tokens_at(self.outline.scored[:1]) if greets else []
+        return (tokens or self.draft.answer_tokens)[0].position
+
+    @property
+    def is_cut_off(self) -> bool:
+        """Whether a claim is. An offer of more help that is cut off takes nothing from the claims before it."""
+        ends_in_claim = self.outline.kind != "claim" or all(part.kind == "claim" for part in self.outline.parts[-1:])
+        return self.draft.cut_off and ends_in_claim
 
     def is_supported(self, sentence: Span) -> bool:
         """A cut-off sentence may be too short to match a passage, so only a stray name or number tells against it."""
@@ -79,7 +98,8 @@ class Evidence:
     def support(self) -> dict[Span, Support[Passage]]:
         """For each sentence, what the passages say of it."""
         texts = [self.draft.answer[start:end] for start, end in self.sentences]
-        return dict(zip(self.sentences, support(self.prompt.question, self.prompt.passages, texts), strict=True))
+        found = support(self.prompt.question, self.prompt.passages, self.prompt.index, texts)
+        return dict(zip(self.sentences, found, strict=True))
 
     @cached_property
     def leaves(self) -> list[Leaf]:

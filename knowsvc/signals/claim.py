@@ -35,7 +35,6 @@ class ClaimTokens(Source):
     )
 
     def read(self, claim: Claim) -> Signals:
-        draft = claim.evidence.draft
         ranked = {token.position: alternatives(token) for token in claim.tokens}
         tails = {position: tail for position, top in ranked.items() if (tail := tail_mass(top)) is not None}
         if not tails or len(tails) < len(claim.tokens) or not all(is_logprob(each.logprob) for each in claim.tokens):
@@ -58,8 +57,8 @@ class ClaimTokens(Source):
             "claim_log_words": math.log(len(words)),
             "claim_is_number": float(any(token.text.strip()[:1].isdigit() for word in words[:2] for token in word)),
             "claim_adds_nothing": float(not claim.new_words),
-            "claim_is_cut_off": float(draft.cut_off),
-            "claim_log_delay": math.log1p(words[0][0].position - draft.answer_tokens[0].position),
+            "claim_is_cut_off": float(claim.evidence.is_cut_off),
+            "claim_log_delay": math.log1p(max(words[0][0].position - claim.evidence.first_position, 0)),
         }
 
 

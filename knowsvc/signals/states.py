@@ -12,8 +12,6 @@ from knowsvc.signals.base import Claim, Offer, Signals, Source
 
 # The probe of a calibration of format 1, which serves every task.
 ANY_TASK = "any"
-# The probes on what kind of reply it is. Each is above 0 for a reply of its kind.
-CHAT, DECLINES = "chat", "declines"
 
 # A pool is the mean of some rows.
 _ROWS: dict[str, Callable[[Claim], Sequence[int] | slice]] = {

@@ -11,8 +11,7 @@ from knowsvc.chat.passages import Passage, Reading, document_text
 from knowsvc.chat.request import ChatRequest, text_of
 from knowsvc.common.threads import cached_property
 from knowsvc.protocol import Json, TaskName
-from knowsvc.text import sentences
-from knowsvc.text.courtesies import is_courtesy
+from knowsvc.text.evidence import Index
 from knowsvc.text.terms import content_keys
 from knowsvc.text.words import Span
 
@@ -62,6 +61,11 @@ class Prompt:
         ]
         texts = enumerate(map(document_text, self.documents))
         return found + [Passage(None, at, 0, len(text), text) for at, text in texts if text.strip()]
+
+    @cached_property
+    def index(self) -> Index:
+        """The passages, read once for all of a request's choices."""
+        return Index([passage.text for passage in self.passages])
 
     @cached_property
     def options(self) -> tuple[str, ...]:
@@ -127,11 +131,13 @@ class Task(ABC):
     @abstractmethod
     def recognises(self, prompt: Prompt) -> bool: ...
 
-    def claims(self, prompt: Prompt, answer: str, is_supported: Callable[[Span], bool]) -> list[list[Span]]:
-        """The parts of the answer that are scored, each as its spans. The answer is as sure as the weakest."""
-        return [self.deciding_spans(prompt, answer)]
+    def claims(
+        self, prompt: Prompt, answer: str, scored: Sequence[Span], is_supported: Callable[[Span], bool]
+    ) -> list[list[Span]]:
+        """Of the parts to score, the spans that are scored together. The answer is as sure as the weakest group."""
+        result = self.result_span(prompt, answer)
+        return [[result] if result else list(scored)]
 
-    def deciding_spans(self, prompt: Prompt, answer: str) -> list[Span]:
-        """The parts of the answer that carry its claim: its sentences, without bare courtesies unless those are all."""
-        spans = [(piece.start, piece.end) for piece in sentences.split(answer)]
-        return [(start, end) for start, end in spans if not is_courtesy(answer[start:end])] or spans
+    def result_span(self, prompt: Prompt, answer: str) -> Span | None:
+        """Where the answer gives the one thing that this task asks for, if it asks for such a thing."""
+        return None

@@ -13,6 +13,6 @@ class Choice(Task):
     def recognises(self, prompt: Prompt) -> bool:
         return bool(prompt.options)
 
-    def deciding_spans(self, prompt: Prompt, answer: str) -> list[Span]:
+    def result_span(self, prompt: Prompt, answer: str) -> Span | None:
         chosen = chosen_option(answer, prompt.options)
-        return [(chosen.start, chosen.end)] if chosen else super().deciding_spans(prompt, answer)
+        return (chosen.start, chosen.end) if chosen else None

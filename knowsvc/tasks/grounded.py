@@ -1,6 +1,6 @@
 """An answer from passages."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from knowsvc.tasks.base import Prompt, Task
 from knowsvc.text.words import Span
@@ -14,9 +14,8 @@ class Grounded(Task):
     def recognises(self, prompt: Prompt) -> bool:
         return bool(prompt.passages)
 
-    def claims(self, prompt: Prompt, answer: str, is_supported: Callable[[Span], bool]) -> list[list[Span]]:
-        """Its first sentence, which must answer the question, and each later one that the passages do not support."""
-        spans = self.deciding_spans(prompt, answer)
-        # A sentence that ends in a colon only leads in to a list.
-        stating = [span for span in spans if not answer[slice(*span)].rstrip("*_").endswith((":", "："))] or spans
-        return [stating[:1], *([span] for span in stating[1:] if not is_supported(span))]
+    def claims(
+        self, prompt: Prompt, answer: str, scored: Sequence[Span], is_supported: Callable[[Span], bool]
+    ) -> list[list[Span]]:
+        """Its first claim, which must answer the question, and each later one that the passages do not support."""
+        return [list(scored[:1]), *([span] for span in scored[1:] if not is_supported(span))]

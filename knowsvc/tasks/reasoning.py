@@ -14,6 +14,5 @@ class Reasoning(Task):
     def recognises(self, prompt: Prompt) -> bool:
         return is_calculation(prompt.question)
 
-    def deciding_spans(self, prompt: Prompt, answer: str) -> list[Span]:
-        final = final_answer(answer, prompt.question)
-        return [final] if final else super().deciding_spans(prompt, answer)
+    def result_span(self, prompt: Prompt, answer: str) -> Span | None:
+        return final_answer(answer, prompt.question)

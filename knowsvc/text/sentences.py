@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import sentencex
 from markdown_it import MarkdownIt
@@ -21,6 +21,10 @@ _YEAR = re.compile(r"[0-9]{3,}[.)]")
 _WINDOW = 8000
 # Each bracket that opens no whole JSON costs a reading of the text. After this many, the rest are taken for prose.
 _MOST_FAILURES = 100
+_BLOCKS: dict[str, Literal["table", "heading"]] = {"table_open": "table", "heading_open": "heading"}
+# English rules end a sentence at other scripts' stops too, and most others would split "Dr. No". These languages write
+# their ordinals with a stop, as in "am 3. Oktober", and so need their own.
+_OWN_RULES = ("da", "de", "fi", "pl", "sk")
 
 
 class Piece(NamedTuple):
@@ -28,18 +32,17 @@ class Piece(NamedTuple):
     end: int
     # Otherwise it is code, JSON, a table or a heading, and is never split or reworded.
     is_prose: bool
+    block: Literal["table", "heading"] | None = None
 
 
 # One verdict splits its answer several times.
 @lru_cache(maxsize=2)
-def split(text: str, start: int = 0) -> Sequence[Piece]:
-    """Of the text from `start`: in order, without the space between them or a list's markers."""
-    line = text.rfind("\n", 0, start) + 1
-    start = start if text[line:start].strip() else line  # An indent may be what makes it code.
-    own, whole = text[start:], is_json(text[start:])
-    pieces = [] if whole else _joined([piece for block in _blocks(own) for piece in _sentences(own, block)], own)
-    trimmed = (_trimmed(own, piece) for piece in pieces or [Piece(0, len(own), not whole)])
-    return [Piece(start + a, start + b, is_prose) for a, b, is_prose in trimmed if a < b]
+def split(text: str, language: str = "en") -> Sequence[Piece]:
+    """In order, without the space between them or a list's markers."""
+    whole = is_json(text)
+    found = [] if whole else [piece for block in _blocks(text) for piece in _sentences(text, block, language)]
+    trimmed = (_trimmed(text, piece) for piece in _joined(found, text) or [Piece(0, len(text), not whole)])
+    return [piece for piece in trimmed if piece.start < piece.end]
 
 
 def is_json(text: str) -> bool:
@@ -91,7 +94,7 @@ def _blocks(text: str) -> Iterator[Piece]:
             continue
         start, end = starts[token.map[0]], starts[token.map[1]]
         if token.type in ("fence", "code_block", "table_open", "heading_open"):
-            yield Piece(start, end, is_prose=False)
+            yield Piece(start, end, is_prose=False, block=_BLOCKS.get(token.type))
         elif token.type == "paragraph_open" and inside:
             if not _YEAR.match(text, start):
                 start = max(start, text.find(inside.content.partition("\n")[0], start, end))
@@ -99,21 +102,21 @@ def _blocks(text: str) -> Iterator[Piece]:
             yield Piece(start, end, is_prose=not is_json(text[start:end]))
 
 
-def _sentences(text: str, block: Piece) -> Iterator[Piece]:
+def _sentences(text: str, block: Piece, language: str) -> Iterator[Piece]:
     if not block.is_prose:
         yield block
         return
     masked = _INLINE_CODE.sub(lambda code: "X" * len(code[0]), text[block.start : block.end])
-    for start, end in _boundaries(masked.encode(errors="replace").decode()):
+    for start, end in _boundaries(masked.encode(errors="replace").decode(), language):
         yield Piece(block.start + start, block.start + end, is_prose=True)
 
 
-def _boundaries(paragraph: str) -> Iterator[tuple[int, int]]:
+def _boundaries(paragraph: str, language: str) -> Iterator[tuple[int, int]]:
     """A long paragraph is read a window at a time. A window's last sentence may go on, so the next one starts there."""
     at, begun = 0, None
+    rules = language if language in _OWN_RULES else "en"
     while at < len(paragraph):
-        # Its English rules also end a sentence at other scripts' stops, and the others would split "Dr. No".
-        found = sentencex.get_sentence_boundaries("en", paragraph[at : at + _WINDOW])
+        found = sentencex.get_sentence_boundaries(rules, paragraph[at : at + _WINDOW])
         spans = [(at + each["start_index"], at + each["end_index"]) for each in found] or [(at, at + _WINDOW)]
         if begun is not None:
             spans[0] = (begun, spans[0][1])

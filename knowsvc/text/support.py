@@ -60,9 +60,8 @@ class Support(NamedTuple, Generic[P]):
     measures: dict[str, float]
 
 
-def support(prompt_question: str, passages: Sequence[P], sentences: Sequence[str]) -> list[Support[P]]:
-    """For each sentence, its best span and the measures that `DIRECTIONS` names."""
-    index = Index([passage.text for passage in passages])
+def support(prompt_question: str, passages: Sequence[P], index: Index, sentences: Sequence[str]) -> list[Support[P]]:
+    """For each sentence, its best span and the measures that `DIRECTIONS` names. `index` is of these passages."""
     question = _Question(prompt_question, index)
     return [
         Support(

@@ -1,7 +1,7 @@
 """Record a model's answers to the questions that its shipped calibration is fitted on. An interrupted run resumes.
 
     python -m scripts.shipped.record HuggingFaceTB/SmolLM2-360M-Instruct \\
-        --begin BEGIN.jsonl --smalltalk SMALLTALK.jsonl --snips SNIPS.jsonl --bfcl BFCL.jsonl
+        --begin BEGIN.jsonl --snips SNIPS.jsonl --bfcl BFCL.jsonl
 
 The public sets are those whose licences allow shipping the result. Each takes a name or a question file, and must hold
 none of the questions that the calibration will be tested on. The files in `data/` are model-written.
@@ -34,7 +34,6 @@ PUBLIC = {
     "clinc": ("clinc:train", 350),
     "svamp": ("svamp:train", 400),
     "begin": (None, 300),
-    "smalltalk": (None, 600),
     "snips": (None, 600),
     "bfcl": (None, 170),
 }
@@ -76,8 +75,6 @@ async def main(arguments: argparse.Namespace) -> None:
         await record("begin", public("begin"))
         await record("choice", [*public("arc"), *written.choices(draw), *map(layouts.ticket, public("clinc"))])
         await record("reasoning", [*public("svamp"), *written.sums(draw)])
-        talk = [replace(each, set="chat" if each.set == "small_talk" else "claims") for each in public("smalltalk")]
-        await record("kinds", [*talk, *written.kinds()])
         for name, questions in _structured(public, random.Random(1)).items():
             # A recalled answer that runs to a sentence cannot be graded as a field, so it is cut off, and left out.
             await record(name, questions, Plan(max_tokens=16 if name == "recalled" else 96))

@@ -14,7 +14,6 @@ from pathlib import Path
 
 from knowsvc.evaluation.questions import Question
 from knowsvc.evaluation.rows import Row
-from knowsvc.evaluation.suite.kinds import written
 from knowsvc.protocol import Json
 from knowsvc.text.sentences import split
 
@@ -55,13 +54,6 @@ def negated() -> Iterator[Question]:
             yield replace(question, response=right, correct=True)
 
 
-def kinds() -> Iterator[Question]:
-    """Replies and requests whose `set` is their kind: `chat`, `claims` or `declines`."""
-    for row in [*written("replies"), *written("requests")]:
-        optional = {"context": row.get("context") or None, "response": row.get("response")}
-        yield Question(row["question"], set=row["kind"], task="chat", **optional)
-
-
 def choices(draw: random.Random) -> Iterator[Question]:
     for number, row in enumerate(draw.sample([row for row in _rows("easy") if len(row["wrong"]) > 1], 260)):
         right, options = row["answers"][0], tuple(draw.sample([row["answers"][0], *row["wrong"]], 3))
@@ -87,7 +79,7 @@ def sums(draw: random.Random) -> Iterator[Question]:
 def altered(answered: Sequence[Row], draw: random.Random) -> Iterator[Question]:
     """The model's right answers to the easy questions, as another model might have given them, rightly or not."""
     for row, source in zip(answered, _rows("easy"), strict=False):
-        sentence = next((row.answer[start:end] for start, end, _ in split(row.answer)), "")
+        sentence = next((row.answer[start:end] for start, end, *_ in split(row.answer)), "")
         aliases = "|".join(map(re.escape, sorted(row.answers, key=len, reverse=True)))
         found = re.search(rf"(?i)\b(?:{aliases})\b", sentence)
         if not found or not sentence.endswith(".") or found[0].lower() in row.question.lower():

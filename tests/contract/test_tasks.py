@@ -68,7 +68,7 @@ def test_a_greeting_is_delivered_in_every_mode(server, mode):
     assert choice.knowledge.items() >= expected.items()
 
 
-@pytest.mark.parametrize("strict", [{"min_confidence": 1}, {"task": "recall"}, {"decide": "early"}])
+@pytest.mark.parametrize("strict", [{"min_confidence": 1}, {"decide": "early"}])
 def test_some_options_have_even_a_greeting_scored(server, strict):
     assert verdict(server, "Hi there!", strict)["confidence"] is not None
 
@@ -116,9 +116,9 @@ def test_markup_and_courtesies_leave_the_confidence_alone_and_a_wrong_answer_doe
         assert confidence(wrong) < plain - 0.4
 
 
-def test_a_refusal_in_words_that_no_rule_lists_is_read_from_the_states(server):
+def test_a_logged_reply_that_declines_is_read_in_any_language(server):
     knowledge = scored(server, "Wer hat diese Brücke gebaut?", "Es tut mir leid, das kann ich Ihnen nicht sagen.")
-    assert (knowledge["reason"] == "model_declined") == (server.engine != "remote")
+    assert knowledge["reason"] == "model_declined"
 
 
 def test_a_doubt_beside_a_name_is_an_answer(server):

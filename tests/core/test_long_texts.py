@@ -10,11 +10,11 @@ from dataclasses import replace
 import pytest
 
 from knowsvc.chat.escaping import Escaper
+from knowsvc.claims import parts
 from knowsvc.core import prepared
 from knowsvc.core.service import Service
 from knowsvc.engines.local.engine import LocalEngine
 from knowsvc.errors import PromptTooLongError
-from knowsvc.hedging import wording
 from knowsvc.settings import Settings
 from knowsvc.tasks import base
 from knowsvc.text import sentences
@@ -51,7 +51,7 @@ async def test_any_engine_that_tells_its_context_refuses_by_length_unless_it_is_
     assert await chat.complete(service, body | {"truncate_prompt_tokens": 100})
 
 
-@pytest.mark.parametrize(("module", "name"), [(base, "Reading"), (Escaper, "text"), (wording, "split")])
+@pytest.mark.parametrize(("module", "name"), [(base, "Reading"), (Escaper, "text"), (parts, "split")])
 async def test_a_short_request_is_answered_while_a_long_one_is_read(monkeypatch, module, name):
     engine, work, reading, answered = ScriptedEngine(), getattr(module, name), threading.Event(), threading.Event()
     service, hedged = Service(engine, Settings()), {"mode": "hedge", "min_confidence": 1}
@@ -91,14 +91,14 @@ async def test_a_long_stream_that_was_held_gives_other_requests_turns():
 
 @pytest.mark.parametrize("seed", range(3))
 def test_a_paragraph_that_is_read_in_windows_has_the_same_sentences(monkeypatch, seed):
-    parts = [
+    pieces = [
         "Dr. No lives at No. 5. ",
         "他住在北京。",
         "Is it 3.5? ",
         "It goes on" + " and on" * 40 + ". ",
         "很长" * 150 + "！",
     ]
-    text = "".join(random.Random(seed).choices(parts, k=50))
+    text = "".join(random.Random(seed).choices(pieces, k=50))
     whole = sentences.split(text[: sentences._WINDOW])
     monkeypatch.setattr(sentences, "_WINDOW", 211)
     assert len(whole) > 30 and sentences.split(text[:8000]) == whole

@@ -1,9 +1,12 @@
 """Sentences, and the words that are put before them."""
 
+from types import MappingProxyType
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from knowsvc.claims.parts import split
 from knowsvc.core.policy import Policy
 from knowsvc.errors import KnowsvcError
 from knowsvc.hedging.phrasing import Phrasings
@@ -11,51 +14,24 @@ from knowsvc.hedging.rewriting import only_adds
 from knowsvc.hedging.wording import hedge
 from knowsvc.protocol import Abstention, Sentence
 from knowsvc.signals.base import Offer
-from knowsvc.text.sentences import split
 
 PAPERS = Phrasings()["default"]
 CODE = "```python\nx = 1.5  # One. Two.\n\nprint(x)\n```"
 
 
-@pytest.mark.parametrize(
-    ("text", "sentences"),
-    [
-        (
-            "Dr. Smith paid $3.50 on Jan. 5. J. K. Rowling did not.",
-            ["Dr. Smith paid $3.50 on Jan. 5.", "J. K. Rowling did not."],
-        ),
-        ("北京是首都。上海很大！对吗？", ["北京是首都。", "上海很大！", "对吗？"]),
-        ("😀 It is here. So is 𝕏.", ["😀 It is here.", "So is 𝕏."]),
-        (
-            "Do this:\r\n1. Mix it. Then wait.\r\n2. Bake\r\n   - gently",
-            ["Do this:", "Mix it.", "Then wait.", "Bake", "gently"],
-        ),
-        (f"Run it.\n{CODE}\nCall `a. B()` now. Done.", ["Run it.", CODE, "Call `a. B()` now.", "Done."]),
-        ("Cut:\n```\nx = 1. Y", ["Cut:", "```\nx = 1. Y"]),
-        ('{"a": "One. Two.",\n\n"b": 2}', ['{"a": "One. Two.",\n\n"b": 2}']),
-        ("| a | b |\n|---|---|\n| One. Two. | 2 |", ["| a | b |\n|---|---|\n| One. Two. | 2 |"]),
-        ('Here:\n{\n "a": "One. Two",\n\n "b": 1\n}\n\nDone.', ['Here:\n{\n "a": "One. Two",\n\n "b": 1\n}', "Done."]),
-        ("So:\n\n$$\nx = 1. Y\n$$\n\n- [x] Done", ["So:", "$$\nx = 1. Y\n$$", "Done"]),
-        ("1969.", ["1969."]),
-        ("7.", ["7."]),
-        (" \n", []),
-    ],
-)
-def test_a_reply_is_split_into_its_sentences(text, sentences):
-    assert [text[start:end] for start, end, _ in split(text)] == sentences
-
-
-async def worded(content, confidence, by_sentence=None, phrasing=PAPERS, rewritten=None):
+async def worded(content, confidence, by_sentence=None, phrasing=PAPERS, rewritten=None, kinds=MappingProxyType({})):
     async def rewrite(sentence, words):
         return rewritten
 
     verdict = Policy.choose(Offer(Abstention(mode="hedge")), "base", None, 0.5).judge({})
     verdict = verdict.model_copy(update={"confidence": confidence, "knows": (confidence or 0) >= 0.5})
+    start = len(content) - len(content.lstrip())
+    parts = [part._replace(kind=kinds.get(at, "claim")) for at, part in enumerate(split(content.strip(), "en"))]
     sentences = by_sentence and [
-        Sentence(text=content[start:end], start=start, end=end, confidence=value)
-        for (start, end, _), value in zip(split(content), by_sentence, strict=False)
+        Sentence(text=content.strip()[a:b], start=start + a, end=start + b, kind=kind, confidence=value)
+        for (a, b, _, kind), value in zip(parts, by_sentence, strict=False)
     ]
-    return await hedge(content, len(content) - len(content.lstrip()), verdict, sentences, phrasing, rewrite)
+    return await hedge(content, start, parts, verdict.model_copy(update={"sentences": sentences}), phrasing, rewrite)
 
 
 @pytest.mark.parametrize(
@@ -83,6 +59,11 @@ async def test_only_the_shaky_sentence_is_hedged_and_code_never():
     )
     assert text == f"Paris is big. {little}\n\n{CODE}\n\n- {even}"
     assert [sentence.text for sentence in sentences] == ["Paris is big.", little, CODE, even]
+
+
+async def test_a_sentence_that_claims_nothing_gets_no_hedge():
+    text, _ = await worded("Hello! It has 9 hills.", 0.2, [None, 0.2], kinds={0: "no_claim"})
+    assert text == "Hello! There is little chance that this is right: It has 9 hills."
 
 
 @pytest.mark.parametrize("content", [CODE, "    x = 1\n    y = 2", "1. Mix it.\n2. Bake it.", "# Paris\nIt is big."])
@@ -121,7 +102,9 @@ async def test_taking_the_hedges_out_leaves_the_answer_and_offsets_stay_true(par
     content = "".join(parts).strip()
     text, sentences = await worded(content, 0.2, confidences)
     assert all(text[each.start : each.end] == each.text for each in sentences)
-    assert all(each.text.endswith(content[a:b]) for each, (a, b, _) in zip(sentences, split(content), strict=True))
+    assert all(
+        each.text.endswith(content[a:b]) for each, (a, b, *_) in zip(sentences, split(content, "en"), strict=True)
+    )
     for lead in (PAPERS.unscored, *(band.lead for band in PAPERS.bands)):
         text = text.replace(f"{lead}\n\n", "").replace(f"{lead} ", "")
     assert text == content

@@ -74,23 +74,15 @@ def test_a_last_turn_that_is_all_passage_asks_what_the_one_before_did():
 
 
 @pytest.mark.parametrize(
-    ("task", "question", "answer", "deciding"),
+    ("task", "question", "answer", "result"),
     [
-        (
-            "recall",
-            "Where?",
-            "Sure! It is Oslo. It is cold. Let me know if you need more.",
-            ["It is Oslo.", "It is cold."],
-        ),
-        ("recall", "May I?", "Of course!", ["Of course!"]),
-        ("recall", "Is it?", "Thanks for asking! It is.", ["It is."]),
-        ("grounded", "Fee?", "Hello! Returns are free. I hope this helps!", ["Returns are free."]),
-        ("choice", "Which?\nA. red\nB. blue", "The answer is B. Skies are like that.", ["B"]),
-        ("choice", "Which?\nA. red\nB. blue", "Sure! Green.", ["Green."]),
-        ("reasoning", "What is 3 * 4 + 1?", "3 * 4 = 12. So the answer is 13.", ["13"]),
-        ("reasoning", "What is 1 / 0?", "That is undefined.", ["That is undefined."]),
-        ("recall", "Where?", "", []),
+        ("choice", "Which?\nA. red\nB. blue", "The answer is B. Skies are like that.", "B"),
+        ("choice", "Which?\nA. red\nB. blue", "Sure! Green.", None),
+        ("reasoning", "What is 3 * 4 + 1?", "3 * 4 = 12. So the answer is 13.", "13"),
+        ("reasoning", "What is 1 / 0?", "That is undefined.", None),
+        ("recall", "Where?", "It is Oslo.", None),
     ],
 )
-def test_the_deciding_spans_carry_the_claim(task, question, answer, deciding):
-    assert [answer[start:end] for start, end in TASKS[task].deciding_spans(asking(question), answer)] == deciding
+def test_a_choice_and_a_sum_have_a_result(task, question, answer, result):
+    span = TASKS[task].result_span(asking(question), answer)
+    assert (span and answer[slice(*span)]) == result

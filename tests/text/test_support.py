@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from knowsvc.chat.passages import Passage
+from knowsvc.text.evidence import Index
 from knowsvc.text.support import DIRECTIONS, support
 from tests.support.growth import is_linear
 
@@ -20,7 +21,7 @@ PASSAGES = [
 
 
 def of(question, sentence, passages=PASSAGES):
-    return support(question, passages, [sentence])[0]
+    return support(question, passages, Index([each.text for each in passages]), [sentence])[0]
 
 
 @pytest.mark.parametrize(
@@ -101,9 +102,8 @@ def test_a_long_answer_against_long_passages_is_quick():
     told = [f"Order {number} of the shop was sent to depot {number * 7} by rail." for number in range(2000)]
 
     def supported(size):
-        return support(
-            "Where were the orders sent?", [passage(" ".join(told[:size]))], told[size // 4 : size * 3 // 10]
-        )
+        text = " ".join(told[:size])
+        return support("Where were the orders sent?", [passage(text)], Index([text]), told[size // 4 : size * 3 // 10])
 
     found = supported(2000)
     assert is_linear(supported, 2000)

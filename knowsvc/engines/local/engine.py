@@ -13,6 +13,7 @@ from typing import Self
 import numpy as np
 import torch
 
+from knowsvc.chat.prompts import shown_tools
 from knowsvc.chat.request import usage
 from knowsvc.chat.states import STATES, Readout, States
 from knowsvc.engines.base import (
@@ -144,7 +145,9 @@ class LocalEngine(Engine):
         return NextToken([group_logprob(token.alternatives, group) for group in groups], _stacked([token.state]))
 
     async def score_reply(self, request: Json, reply: str, top_logprobs: int) -> ScoredReply:
-        options = Options.parse(request)
+        # Nothing is generated, so it does not matter whether this engine could have called a tool.
+        is_left_open = request.get("tool_choice", "auto") == "auto"
+        options = Options.parse(request | shown_tools(request) if is_left_open else request)
         prompt, tokens = await self._prompt(options), await self._prompt(options, reply)
         # The reply's first characters may merge with the prompt's last token.
         start = len(prompt) if tokens[: len(prompt)] == prompt else len(prompt) - 1

@@ -57,13 +57,19 @@ def _stamp(event: Started) -> Json:
 
 def _notice(event: Withheld, chat: ChatRequest) -> Json:
     """A caller that asked for JSON would fail to parse the message as content."""
+    notice: Json = {"content": event.message, "refusal": None}
     if chat.asks_for_json:
-        return {"content": None, "refusal": event.message}
-    return {"content": event.message, "refusal": None}
+        notice = {"content": None, "refusal": event.message}
+    if event.calls and chat.streams:
+        notice["tool_calls"] = [{"index": index, **call} for index, call in enumerate(event.calls)]
+    elif event.calls:
+        notice["tool_calls"] = list(event.calls)
+    return notice
 
 
 def _withheld(event: Withheld, text: Json) -> Json:
-    return _with_verdict({"index": event.index, **text, "logprobs": None, "finish_reason": "stop"}, event.knowledge)
+    choice = {"index": event.index, **text, "logprobs": None, "finish_reason": event.finish_reason}
+    return _with_verdict(choice, event.knowledge)
 
 
 def _with_verdict(choice: Json, knowledge: Knowledge) -> Json:

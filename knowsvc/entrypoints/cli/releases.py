@@ -31,6 +31,8 @@ SharedUrl = Annotated[str | None, typer.Option(help="The server whose KNOWSVC_HO
 @app.command("list")
 def list_releases(url: options.Url = None, model: Model = None, profile: options.Profile = None) -> None:
     """List the releases. A star marks the one that serves the profile."""
+    from knowsvc.calibration.heads import OUTDATED
+
     listed = _act(url, model, lambda target: target.releases(), profile)
     table = Table("", "id", "model", "made by", "changes", "parent", box=None, pad_edge=False)
     has_profiles = any(release["profile"] not in (None, DEFAULT_PROFILE) for release in listed["data"])
@@ -38,13 +40,18 @@ def list_releases(url: options.Url = None, model: Model = None, profile: options
         table.add_column("profile")
     table.columns[1].no_wrap = True
     table.columns[5].overflow = "fold"
+    outdated = []
     for release in listed["data"]:
         mark = "*" if release.get("active", release["id"] == listed["active"]) else ""
+        if mark and release.get("outdated"):
+            outdated.append(release["id"])
         name = Path((release["model"] or {}).get("name", "")).name + (" (refused here)" if release["refused"] else "")
         parts = ", ".join(release["parts"]).replace("_", " ")
         cells = (mark, release["id"], name, release["made_by"] or "", parts, release["parent"] or "")
         table.add_row(*map(Text, (*cells, release["profile"] or "") if has_profiles else cells))
     out.print(table, soft_wrap=False)
+    for release_id in outdated:
+        out.print(f"\nRelease {release_id}: {OUTDATED}.")
 
 
 @app.command()

@@ -144,8 +144,8 @@ def _calibration(report: Report) -> Finding | None:
         return Finding(
             "caution",
             "The confidence is not calibrated",
-            f"For {count(report.uncalibrated, 'answer')} it is only how likely the model found its own "
-            f"words, so 0.9 does not mean right nine times in ten. {remedy}",
+            f"For {count(report.uncalibrated, 'answer')} it was not fitted on that sort of reply, "
+            f"so 0.9 need not mean right nine times in ten. {remedy}",
         )
     if report.ece is None or report.ece_by_chance is None or not _enough_rows(report):
         return None

@@ -11,7 +11,7 @@ from knowsvc.evaluation.plan import Plan
 from knowsvc.evaluation.questions import Question
 from knowsvc.evaluation.rows import REFUSED, Row, may_pass
 from knowsvc.evaluation.runner import CONCURRENCY, ask_all
-from knowsvc.evaluation.suite import choices, kinds, passages, recall, records, sums
+from knowsvc.evaluation.suite import choices, passages, recall, records, sums
 from knowsvc.evaluation.suite.base import Family
 from knowsvc.evaluation.suite.ladder import ROUNDS, Ladder
 from knowsvc.protocol import Json
@@ -24,7 +24,6 @@ PARTS: list[tuple[Sequence[Family], int]] = [
     (sums.FAMILIES, 80),
     (records.RECORDS, 60),
     (records.CALLS, 40),
-    (kinds.FAMILIES, 140),
 ]
 SIZE = sum(count for _, count in PARTS)
 # How to ask for a fit.

@@ -8,7 +8,6 @@ from knowsvc.common.identity import ModelIdentity
 from knowsvc.evaluation import fitting
 from knowsvc.evaluation.calibrating import rejudge
 from knowsvc.evaluation.rows import Row
-from knowsvc.evaluation.suite import kinds
 from knowsvc.protocol import TaskName
 from knowsvc.signals.meta import MetaPass
 
@@ -26,8 +25,7 @@ def fit_suite(rows: Sequence[Row], model: ModelIdentity, start: Start | None = N
         name: _tempered(head, start.prior).model_copy(update={"calibrates": _carries_over(head)})
         for name, head in calibration.heads.items()
     }
-    probes = calibration.probes | kinds.fit_probes(rows)
-    calibration = calibration.model_copy(update={"heads": heads, "probes": probes, "from_suite": True})
+    calibration = calibration.model_copy(update={"heads": heads, "from_suite": True})
     unseen = (
         row.model_copy(update={"signals": each.signals, "states": None, "further_claims": []})
         for row, each in zip(rows, probed, strict=True)

@@ -15,6 +15,7 @@ export const REASONS = {
   meta_prompt_too_long: "The conversation is too long for the meta pass, so it was not scored.",
   model_declined: "The model declined to answer.",
   no_claim: "It claims nothing, so it has no confidence and is always delivered.",
+  prompt_truncated: "The engine dropped part of the conversation, so it was not scored.",
   risk_not_certified: "No threshold is certified for the risk that was asked for.",
   samples_failed: "The further samples failed, so it was not scored.",
   too_many_fields: "It has too many fields to score.",

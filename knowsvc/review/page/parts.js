@@ -35,9 +35,9 @@ export function partsOf(item, sources) {
   const calls = item.draft_tool_calls?.map(({ function: { name, arguments: text } }) => ({ name, arguments: parsed(text) ?? text }));
   const value = calls ?? (schemaOf(item) ? parsed(item.draft) : undefined);
   if (value !== undefined) return fields(value, verdictOf(item).fields ?? [], sources, Boolean(calls));
-  return (verdictOf(item).sentences ?? []).map(({ text, confidence, support, ...place }) => {
+  return (verdictOf(item).sentences ?? []).map(({ text, kind = "claim", confidence, support, ...place }) => {
     const source = support && sources[support.message ?? item.messages.length + support.document];
-    return { text, confidence, place: range(item.draft, place), support: source ? { ...range(source.text, support), source } : null };
+    return { text, kind, confidence, place: range(item.draft, place), support: source ? { ...range(source.text, support), source } : null };
   });
 }
 

@@ -5,6 +5,7 @@ import { element, meter } from "./dom.js";
 import { partsOf, sourcesOf, weakestOf } from "./parts.js";
 import { markdown, marked } from "./text.js";
 
+const UNSCORED = { no_claim: "claims nothing", declines: "declines" };
 const MEANINGS = {
   recall: "the answer is true",
   grounded: "the answer follows from the article, and answers the question",
@@ -21,7 +22,7 @@ export function knowsAt({ knows, confidence, reason }, threshold) {
 export function ruling(knowledge, threshold) {
   const { confidence, reason, task, calibrated } = knowledge;
   const word = { true: "The model knows", false: "The model does not know", null: "Nothing to judge" }[knowsAt(knowledge, threshold)];
-  const meaning = `The chance that ${MEANINGS[task]}.${calibrated ? "" : " It is an estimate: this model is not calibrated for the task."}`;
+  const meaning = `The chance that ${MEANINGS[task]}.${calibrated ? "" : " It is an estimate: the model is not calibrated for this sort of reply."}`;
   return [element("b.word", word), confidence !== null && meter(confidence, threshold), element("p.muted", REASONS[reason] ?? meaning)];
 }
 
@@ -39,7 +40,9 @@ export function explanation(item, threshold) {
   const hasLayout = markdown(item.draft).some(({ name }) => name === "block" || name === "table");
   const row = (part) => {
     const mark = isWeak(part) ? [{ start: 0, end: part.text.length, name: "is-weak" }] : [];
-    return element("li", marked(part.text, [...markdown(part.text), ...mark]), meter(part.confidence, threshold), evidence(part, task));
+    const text = marked(part.text, [...markdown(part.text), ...mark]);
+    if (part.kind !== "claim") return element("li", text, element("span.muted", UNSCORED[part.kind]));
+    return element("li", text, meter(part.confidence, threshold), evidence(part, task));
   };
   return [
     (!isListed || hasLayout || item.cut_off) && answerBody(item, parts, () => false, threshold),

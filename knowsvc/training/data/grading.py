@@ -67,12 +67,12 @@ class Grading:
         claims = [
             (reply.text[start:end], texts[:index] + texts[index + 1 :])
             for index, reply in enumerate(stated)
-            for start, end, _ in pieces[index]
+            for start, end, *_ in pieces[index]
         ]
         found = iter(await beliefs(self.agreement, question.question, claims))
         return [
             (
-                [Claim(_own_mark(reply, start, end), next(found)) for start, end, _ in own],
+                [Claim(_own_mark(reply, start, end), next(found)) for start, end, *_ in own],
                 await self.is_correct(question, text, cut_off=reply.cut_off),
             )
             for reply, text, own in zip(stated, texts, pieces, strict=True)
@@ -84,7 +84,7 @@ class Grading:
         for index, (text, cut_off) in enumerate(replies):
             pieces = split(text)[: -1 if cut_off else None][:most]
             others = [other for other, _ in (*replies[:index], *replies[index + 1 :])]
-            claims = [(text[start:end], others) for start, end, _ in pieces]
+            claims = [(text[start:end], others) for start, end, *_ in pieces]
             found, ends = await beliefs(self.agreement, question.question, claims), [piece.end for piece in pieces]
             marked.append([text[a:b] + mark(belief) for a, b, belief in zip([0, *ends], ends, found, strict=False)])
         return marked

@@ -58,17 +58,24 @@ def test_its_recording_is_graded_and_judged_as_it_was():
     assert rows and differences(rows, pinned("calibrated")["recording"], TOLERANCE) == []
 
 
-def test_its_self_calibrated_home_serves_the_same_verdicts_and_is_refitted_from_the_recording():
+def test_its_self_calibrated_home_serves_and_is_refitted_from_the_recording():
+    """Such a calibration is no operator's own, so the encoder now finds its claims. Plain ones score as they did."""
     expected = pinned("self-calibrated")
     with opening.serving("self-calibrated", auto_calibrate=True) as server:
-        assert exchanges.replayed(server, expected["verdicts"], TOLERANCE) == []
+        for name in ("one word", "article: copied"):
+            pin = expected["verdicts"][name]
+            knowledge = server.http(**pin["request"]).json()["knowledge"]
+            assert knowledge["release"] == expected["release"]
+            assert knowledge["confidence"] == pytest.approx(pin["reply"]["knowledge"]["confidence"], abs=TOLERANCE)
     with opening.configured("self-calibrated"):
         command("calibrate", "recording", "--promote", "--force")
     with opening.serving("self-calibrated") as server:
         for name in ("one word", "article: copied"):
             knowledge = server.http(**expected["verdicts"][name]["request"]).json()["knowledge"]
             assert knowledge["release"] != expected["release"]
-            assert (knowledge["calibration"], knowledge["calibrated"]) == ("own", True)
+            # The recording holds the model's own answers, and these replies are logged.
+            assert (knowledge["calibration"], knowledge["calibrated"]) == ("own", False)
+            assert "logged" in knowledge["traits"]
 
 
 def test_its_self_calibrated_home_does_not_calibrate_again_after_a_rollback():

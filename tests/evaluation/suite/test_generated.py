@@ -83,7 +83,6 @@ def test_the_whole_suite_is_the_same_for_a_seed_and_repeats_no_question():
         "choice",
         "reasoning",
         "fields",
-        "chat",
     }
     assert questions == whole(0) != whole(1)
 

@@ -123,6 +123,9 @@ class Encoder(ABC):
             case Withheld():
                 # A caller that asked for JSON would fail to parse the message as text.
                 yield from self._add("refusal" if self._asks_for_json else "text", event.message, [])
+                yield from self._add_choice(
+                    {"delta": {"tool_calls": event.calls}, "finish_reason": event.finish_reason}
+                )
                 self._keep(event.knowledge)
             case Usage():
                 self.usage = self.usage | (event.chunk.get("usage") or {})

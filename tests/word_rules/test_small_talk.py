@@ -1,7 +1,7 @@
 import pytest
 
 from knowsvc.tasks import Prompt
-from knowsvc.tasks.chat import adds_name_or_number, claims
+from knowsvc.word_rules.small_talk import adds_name_or_number, claims
 from tests.support.growth import is_linear
 
 TOLD = "Context: Parcels arrive within 4 days.\n\n"

@@ -1,0 +1,1 @@
+"""The parts of a reply, and which of them claim something."""

@@ -1,0 +1,24 @@
+"""What sort of reply it is. A confidence is calibrated only for the sorts that its head was fitted on.
+
+A reply has four traits: its language's code, and one of each group here.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+
+ONE_CLAIM, SEVERAL_CLAIMS = "one_claim", "several_claims"
+OWN, LOGGED = "own", "logged"
+PROSE, CODE, REWRITE = "prose", "code", "rewrite"
+
+# The sort of reply on which the shipped calibrations, and those from the suite, were measured.
+GENERAL = ("en", ONE_CLAIM, OWN, PROSE)
+
+_FEWEST_REPLIES = 10
+_LEAST_SHARE = 0.25
+
+
+def covered(replies: Sequence[Sequence[str]]) -> tuple[str, ...]:
+    """The traits that a fit on replies with these has seen enough of. A label of an earlier release has none."""
+    counts = Counter(trait for traits in replies for trait in traits or GENERAL)
+    enough = min(_FEWEST_REPLIES, _LEAST_SHARE * len(replies))
+    return tuple(sorted(trait for trait, count in counts.items() if count >= enough))

@@ -1,0 +1,148 @@
+"""Fit the network that tells claims from the rest, and write it into the package: `python -m scripts.kinds.fit`.
+
+`replies.jsonl` is model-written and model-labelled. To mend a mistake, add rows of its kind, and refit.
+"""
+
+import json
+import random
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import pairwise
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import GroupKFold
+from sklearn.neural_network import MLPClassifier
+from sklearn.preprocessing import StandardScaler
+
+from knowsvc.claims import kinds
+from knowsvc.claims.kinds import CLASSES, KindModel, Vectors
+from knowsvc.claims.languages import language_of
+from knowsvc.claims.parts import split
+from knowsvc.core.outlining import question_of
+from knowsvc.engines.encoder import SentenceEncoder
+from knowsvc.protocol import Json
+from knowsvc.settings import Settings
+
+REPLIES = Path(__file__).with_name("replies.jsonl")
+# A lower one lets fewer claims pass as none, and has more small talk scored. The script prints both for each set.
+THRESHOLD = 0.3
+FOLDS = 4
+SWAPS = 3
+CUT_SHARE = 0.3
+# Several small networks, side by side in one hidden layer, depend less on their seeds than one large one.
+NETWORKS, WIDTH, EPOCHS, PENALTY = 3, 64, 15, 1.0
+
+
+class Example(NamedTuple):
+    question: str
+    text: str
+    label: int
+    set: str
+
+
+def examples_of(row: Json) -> Iterator[Example]:
+    """The row's reply, split as a server splits it. A part that holds several labelled ones has the strictest label."""
+    reply, labelled = "", []
+    for name, text in row["parts"]:
+        reply += _separator(reply, text)
+        labelled.append((len(reply), len(reply) + len(text), name))
+        reply += text
+    question = question_of(row["question"])
+    for part in split(reply, language_of(question, reply)):
+        names = {name for start, end, name in labelled if start < part.end and part.start < end}
+        strictest = next(name for name in ("rewrite", "claim", "declines", "no_claim") if name in names)
+        if part.form != "code":
+            yield Example(question, reply[part.start : part.end], CLASSES.index(strictest), row["set"])
+
+
+def _separator(reply: str, text: str) -> str:
+    if not reply:
+        return ""
+    is_sentence = reply[-1] in ".!?。！？" and text[0] not in "-*#|`0123456789"
+    is_verse = reply[-1] != ":" and text[0].isalpha() and reply.rpartition("\n")[2][0].isalpha()
+    if is_sentence:
+        return " "
+    return "\n" if is_verse else "\n\n"
+
+
+def crossed(examples: list[Example]) -> list[Example]:
+    """Further examples, in which replies such as "Of course!" change places. Only the question tells their kind."""
+    either = {CLASSES.index("claim"), CLASSES.index("no_claim")}
+    labels = defaultdict(set)
+    for each in examples:
+        labels[each.text].add(each.label)
+    texts, draw = sorted(text for text, found in labels.items() if found >= either), random.Random(0)
+    places = [each for each in examples if each.label in either and labels[each.text] >= either]
+    return [each._replace(text=text) for each in places for text in draw.sample(texts, SWAPS)]
+
+
+def cut_off(examples: list[Example]) -> list[Example]:
+    """Further examples, as a token limit leaves them. What is left of a reply's first part can only be a claim."""
+    draw, made = random.Random(0), []
+    for before, each in pairwise(examples):
+        words = each.text.split()
+        may_be_cut = each.label < CLASSES.index("no_claim") or before.question == each.question
+        if may_be_cut and len(words) > 3 and draw.random() < CUT_SHARE:
+            text = " ".join(words[: draw.randrange(1, min(len(words), 8))])
+            made.append(each._replace(text=text, set="cut off"))
+    return made
+
+
+def encoded(examples: list[Example]) -> dict[str, Vectors]:
+    texts = sorted({text for each in examples for text in (each.question, each.text)})
+    return dict(zip(texts, SentenceEncoder(Settings().encoder).encode(texts), strict=True))
+
+
+def inputs_of(examples: list[Example], vectors: dict[str, Vectors]) -> Vectors:
+    return np.vstack([kinds.inputs_of(vectors[each.question], vectors[each.text][None]) for each in examples])
+
+
+def fit(examples: list[Example], vectors: dict[str, Vectors]) -> KindModel:
+    """The scaler is folded into the first layer, and the networks' logits are averaged."""
+    examples = examples + crossed(examples)
+    inputs, labels = inputs_of(examples, vectors), [each.label for each in examples]
+    scaler = StandardScaler().fit(inputs)
+    scaled = scaler.transform(inputs)
+    networks = [MLPClassifier((WIDTH,), alpha=PENALTY, random_state=seed) for seed in range(NETWORKS)]
+    for network in networks:
+        for _ in range(EPOCHS):
+            network.partial_fit(scaled, labels, classes=range(len(CLASSES)))
+    weights = np.hstack([each.coefs_[0] for each in networks]) / scaler.scale_[:, None]
+    return KindModel(
+        hidden_weights=weights,
+        hidden_bias=np.hstack([each.intercepts_[0] for each in networks]) - scaler.mean_ @ weights,
+        output_weights=np.vstack([each.coefs_[1] for each in networks]) / NETWORKS,
+        output_bias=np.mean([each.intercepts_[1] for each in networks], axis=0),
+        threshold=np.array([THRESHOLD]),
+    )
+
+
+def cross_validate(examples: list[Example], vectors: dict[str, Vectors]) -> None:
+    """Each part is judged by a fit that saw no reply to its question."""
+    unseen = np.zeros(len(examples))
+    for fitted, held_out in GroupKFold(FOLDS).split(examples, groups=[each.question for each in examples]):
+        model = fit([examples[at] for at in fitted], vectors)
+        unseen[held_out] = model.probabilities(inputs_of([examples[at] for at in held_out], vectors))[:, :2].sum(axis=1)
+    is_claim = np.array([each.label < CLASSES.index("no_claim") for each in examples])
+    sets = np.array([each.set for each in examples])
+    print(f"{len(examples):,} parts. In cross-validation the AUROC is {roc_auc_score(is_claim, unseen):.3f}.")
+    for name in dict.fromkeys(sets):
+        passes, claims = unseen[sets == name] < THRESHOLD, is_claim[sets == name]
+        missed, rest = f"{passes[claims].sum()} of {claims.sum()}", f"{passes[~claims].sum()} of {(~claims).sum()}"
+        print(f"  {name}: {missed} claims pass as none, and so do {rest} other parts")
+
+
+def main() -> None:
+    rows = map(json.loads, REPLIES.read_text(encoding="utf-8").splitlines())
+    examples = [example for row in rows for example in examples_of(row)]
+    examples += cut_off(examples)
+    vectors = encoded(examples)
+    fit(examples, vectors).save(kinds.SHIPPED)
+    cross_validate(examples, vectors)
+
+
+if __name__ == "__main__":
+    main()
