@@ -55,8 +55,6 @@ async def main(arguments: argparse.Namespace) -> None:
         if general:
             show("After the suite", rows)
             show("After the suite, without states", rejudge(without_states(rows), general))
-            # The suite's probes find refusals that the prior's rules do not.
-            rows = await rows_of([folder])
         if all(row.task in {task for head in prior.values() for task in head.tasks} for row in rows if row.is_measured):
             show("The prior", rejudge(rows, as_calibration(prior, model)))
 

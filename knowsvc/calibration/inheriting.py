@@ -3,6 +3,7 @@
 from collections.abc import Collection
 
 from knowsvc.calibration.heads import Calibration, Head
+from knowsvc.claims import traits
 from knowsvc.protocol import TaskName
 from knowsvc.signals.meta import MetaPass
 from knowsvc.signals.states import HiddenStates
@@ -29,9 +30,10 @@ def inherit(new: Calibration, old: Calibration | None, unseen: Collection[str] =
     def kept(head: Head) -> Head:
         """A bound holds only with the probe that it was certified with, and for claims that are found as they were."""
         has_new_probe = HiddenStates.name in head.sources and not new.probes.keys().isdisjoint(head.tasks or ())
-        has_new_claims = old.needs_word_rules and not head.structured
-        bound = None if has_new_probe or has_new_claims else head.bound
-        return head.model_copy(update={"origin": head.origin or old.source, "bound": bound})
+        head = head.model_copy(update={"origin": head.origin or old.source})
+        if old.needs_word_rules and not head.structured:
+            return head.model_copy(update={"bound": None, "covers": traits.plain(old.language)})
+        return head.model_copy(update={"bound": None}) if has_new_probe else head
 
     same_languages = new.meta_prompts.keys() <= old.meta_prompts.keys()
     heads = {name: kept(head) for name, head in old.heads.items() if same_languages and is_kept(head)}

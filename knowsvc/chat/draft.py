@@ -47,6 +47,8 @@ class Draft:
     has_reasoning: bool = False
     # The prompt ends inside reasoning, so there is no answer until that is closed.
     starts_in_reasoning: bool = False
+    # If the text closes a thought that it has not opened, all before that is reasoning.
+    may_close_thought: bool = False
     cut_off: bool = False
     prompt_truncated: bool = False
     # Set where the release writes a confidence after each sentence.
@@ -56,8 +58,7 @@ class Draft:
     @classmethod
     def of(cls, choice: Json) -> Self:
         """Of a choice whose prompt is not at hand. A thought that it closes is taken to have been opened there."""
-        content = (choice.get(message_field(choice)) or {}).get("content") or ""
-        draft = cls(starts_in_reasoning=END_THINK in content)
+        draft = cls(may_close_thought=True)
         draft.add(choice)
         return draft
 
@@ -191,7 +192,8 @@ class Draft:
 
     def _has_thought(self, text: str) -> bool:
         """A model that was not thinking may still mention the mark that ends a thought. All of that is its answer."""
-        return text.lstrip().startswith(THINK) or (self.starts_in_reasoning and not self.has_reasoning)
+        is_left_open = self.starts_in_reasoning and not self.has_reasoning
+        return is_left_open or self.may_close_thought or text.lstrip().startswith(THINK)
 
     @cached_property
     def _edges(self) -> tuple[list[int], list[int]]:

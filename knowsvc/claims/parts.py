@@ -1,5 +1,6 @@
 """Where a reply's parts are, by its structure alone: sentences, list items, table rows and code blocks."""
 
+import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
@@ -9,6 +10,8 @@ from knowsvc.text.sentences import Piece
 
 # A `line` is a heading or a table's row. `code` also stands for JSON and displayed maths.
 Form = Literal["sentence", "line", "code"]
+_MARKER = re.compile(r"(?P<number>[0-9]+[.)])[ \t]*(?:\[[ xX]\] +)?")
+_ROW = re.compile(r"\S(?:[^\r\n]*\S)?")
 
 
 class Part(NamedTuple):
@@ -32,17 +35,28 @@ def split(text: str, language: str) -> list[Part]:
             parts[-1] = parts[-1]._replace(end=piece.end)
         else:
             parts.append(Part(piece.start, piece.end))
-    return parts
+    return _with_lone_numbers(text, parts)
+
+
+def _with_lone_numbers(text: str, parts: list[Part]) -> list[Part]:
+    """Markdown takes the answer "8." for a list's marker. It is one only before an item, in a list of several."""
+    ends, starts = [0, *(part.end for part in parts)], [*(part.start for part in parts), len(text)]
+    markers = [marker for gap in zip(ends, starts, strict=True) for marker in _MARKER.finditer(text, *gap)]
+    by_start = {part.start: part for part in parts}
+    for marker in markers:
+        item = by_start.get(marker.end())
+        if item is None:
+            by_start[marker.start()] = Part(*marker.span("number"))
+        elif len(markers) == 1:
+            by_start[item.start] = item._replace(start=marker.start())
+    return sorted(by_start.values())
 
 
 def _rows(text: str, table: Piece) -> Iterator[Part]:
     """The line under the header only draws the table."""
-    start = table.start
-    for number, line in enumerate(text[table.start : table.end].split("\n")):
-        if number != 1 and line.strip():
-            indent = len(line) - len(line.lstrip())
-            yield Part(start + indent, start + len(line.rstrip()), "line")
-        start += len(line) + 1
+    for number, row in enumerate(_ROW.finditer(text, table.start, table.end)):
+        if number != 1:
+            yield Part(*row.span(), "line")
 
 
 def _goes_on(text: str, last: Part, piece: Piece) -> bool:

@@ -10,15 +10,21 @@ ONE_CLAIM, SEVERAL_CLAIMS = "one_claim", "several_claims"
 OWN, LOGGED = "own", "logged"
 PROSE, CODE, REWRITE = "prose", "code", "rewrite"
 
-# The sort of reply on which the shipped calibrations, and those from the suite, were measured.
-GENERAL = ("en", ONE_CLAIM, OWN, PROSE)
-
 _FEWEST_REPLIES = 10
 _LEAST_SHARE = 0.25
 
 
+def plain(language: str) -> tuple[str, ...]:
+    """Those of a short answer. A fit or a label of an earlier release is taken to have had only these."""
+    return language, ONE_CLAIM, OWN, PROSE
+
+
+# The sort of reply on which the shipped calibrations, and those from the suite, were measured.
+GENERAL = plain("en")
+
+
 def covered(replies: Sequence[Sequence[str]]) -> tuple[str, ...]:
-    """The traits that a fit on replies with these has seen enough of. A label of an earlier release has none."""
-    counts = Counter(trait for traits in replies for trait in traits or GENERAL)
+    """The traits that a fit on replies with these has seen enough of."""
+    counts = Counter(trait for traits in replies for trait in traits)
     enough = min(_FEWEST_REPLIES, _LEAST_SHARE * len(replies))
     return tuple(sorted(trait for trait, count in counts.items() if count >= enough))

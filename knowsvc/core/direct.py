@@ -65,11 +65,15 @@ class DirectPass:
 
     def new_draft(self) -> Draft:
         chat, template = self._prepared.chat, self._engine.model.template
-        if self._prepared.logged_reply is None:
-            return Draft(starts_in_reasoning=chat.is_free_text and template.opens_thought(chat.body))
-        closes_thought = END_THINK in self._prepared.logged_reply and template.opens_thought(chat.body)
-        # Whoever wrote a logged reply stated no confidence, like a reply that is cut off before its first.
-        return Draft(starts_in_reasoning=closes_thought, stated=Stated("", [], cut_off=True))
+        opens_thought = template.opens_thought(chat.body)
+        # A calibration of the word rules was fitted with any thought's end taken for one.
+        may_close = self._prepared.policy.by_word_rules
+        if self._prepared.logged_reply is not None:
+            # Whoever wrote a logged reply stated no confidence, like a reply that is cut off before its first.
+            return Draft(may_close_thought=may_close or opens_thought, stated=Stated("", [], cut_off=True))
+        if chat.is_free_text:
+            return Draft(starts_in_reasoning=opens_thought, may_close_thought=may_close)
+        return Draft(may_close_thought=may_close or opens_thought)
 
     async def complete(self, body: Json) -> Json:
         """A further completion from the same model."""

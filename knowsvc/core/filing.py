@@ -69,10 +69,12 @@ class Filing:
                 else:
                     await database.check()
 
-    async def file(self, choice: int, knowledge: Knowledge, evidence: Evidence | None = None) -> Knowledge:
+    async def file(
+        self, choice: int, knowledge: Knowledge, evidence: Evidence | None = None, *, reusable: bool = True
+    ) -> Knowledge:
         """The verdict to send. Where it has a `review_id`, that item is durable."""
         if knowledge.action == "sent_to_review":
-            knowledge = await self._queue(choice, knowledge, evidence)
+            knowledge = await self._queue(choice, knowledge, evidence, reusable)
         elif earlier := await self._first_try(choice):
             # However sure the model is this time, a person has the question, and may have rejected this very answer.
             parts = {name: getattr(knowledge, name) for name in VERDICT_PARTS}
@@ -92,9 +94,14 @@ class Filing:
             )
         return knowledge
 
-    async def _queue(self, choice: int, knowledge: Knowledge, evidence: Evidence | None) -> Knowledge:
-        keys = {"match_key": self.match_key, "person_key": self.person_key, "request_key": self._request_key}
-        text = await self._text(knowledge, evidence, **keys)
+    async def holds_calls(self, choice: int) -> bool:
+        """Whether an earlier try's calls are with a person, so that this try's must not pass either."""
+        earlier = await self._first_try(choice)
+        return bool(earlier and (earlier.details or {}).get("draft_tool_calls"))
+
+    async def _queue(self, choice: int, knowledge: Knowledge, evidence: Evidence | None, reusable: bool) -> Knowledge:
+        keys = {"match_key": self.match_key, "person_key": self.person_key} if reusable else {}
+        text = await self._text(knowledge, evidence, request_key=self._request_key, **keys)
         record = replace(self._record(choice, knowledge), drawn_as="review", text=text)
         with _nothing_queued(), self._reviews.set_aside():
             review_id = await self._reviews.database.write(

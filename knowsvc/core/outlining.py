@@ -22,7 +22,7 @@ logger = logging.getLogger(__name__)
 
 # What is past these limits is not read, and so counts as a claim.
 _MOST_PARTS = 64
-_LONGEST_PART = 400
+_MOST_BYTES = 400
 _LONGEST_QUESTION = 300
 _LONGEST_FRAGMENT = 30
 _NUMBER = re.compile(r"\d+")
@@ -67,12 +67,14 @@ class Outliner:
         """The class of each part that need not be a claim."""
         asked = set(_NUMBER.findall(question))
         readable = [part for part in found[:_MOST_PARTS] if _may_claim_nothing(part, answer, asked)]
+        if not readable:
+            return {}
         texts = [answer[part.start : part.end] for part in readable]
         classes = await asyncio.wrap_future(_THREAD.submit(self._classes, question, texts))
         return dict(zip(readable, classes, strict=True))
 
     def _classes(self, question: str, texts: Sequence[str]) -> list[str]:
-        if not texts or self._models is None:
+        if self._models is None:
             return ["claim"] * len(texts)
         encoder, model = self._models
         vectors = encoder.encode([question, *texts])
@@ -84,7 +86,8 @@ class Outliner:
             return SentenceEncoder(self._source), KindModel.load()
         except EngineError as error:
             logger.warning(
-                "%s. Without that encoder, greetings and refusals are scored as claims, and may be withheld. "
+                "%s. Without that encoder, every sentence is scored as a claim: a greeting may be withheld, and a "
+                "refusal called known. "
                 "Set KNOWSVC_ENCODER to a folder that holds it",
                 error,
             )
@@ -99,9 +102,10 @@ def outliner(source: str) -> Outliner:
 
 def _may_claim_nothing(part: Part, answer: str, asked: set[str]) -> bool:
     """Code is a claim without being read, and so is a part with a number that was not `asked` about."""
-    if part.form == "code" or part.end - part.start > _LONGEST_PART:
+    text = answer[part.start : part.end]
+    if part.form == "code" or len(text.encode(errors="replace")) > _MOST_BYTES:
         return False
-    return asked.issuperset(_NUMBER.findall(answer, part.start, part.end))
+    return asked.issuperset(_NUMBER.findall(text))
 
 
 def _trails_off_a_refusal(found: Sequence[Part]) -> bool:

@@ -12,7 +12,7 @@ from knowsvc.core.direct import DirectPass
 from knowsvc.core.prepared import PreparedRequest
 from knowsvc.protocol import Knowledge
 from knowsvc.signals.base import Evidence, PassContext, PassResult
-from knowsvc.tasks import TASKS
+from knowsvc.tasks import TASKS, Prompt
 
 
 class Passes:
@@ -48,21 +48,22 @@ class Passes:
         # With tools on offer the answer may be a call, and that is always delivered.
         if not policy.withholds or policy.options.decide != "early" or self._prepared.chat.offers_tools:
             return None
-        return verdicts.judge_early(await self._evidence(Draft()), policy)
+        return verdicts.judge_early(await self._evidence(self._prepared.prompt, Draft()), policy)
 
     async def evidence(self, draft: Draft, *, for_fitting: bool = False) -> Evidence:
         """A fit needs the outline that new calibrations go by, even while an older one serves."""
         self._observe("direct", self._began)
-        evidence = await self._evidence(draft)
+        evidence = await self._evidence(self._prepared.prompt, draft)
         return evidence if self._prepared.policy.by_word_rules and not for_fitting else await self._outlined(evidence)
 
     async def evidence_beside_calls(self, draft: Draft) -> Evidence:
         """On the text of a reply that also calls tools, as if that were all of it."""
-        return await self._outlined(await self._evidence(replace(draft, calls=[])))
+        prompt, text = replace(self._prepared.prompt, functions=()), replace(draft, calls=[], cut_off=False)
+        return await self._outlined(await self._evidence(prompt, text))
 
-    async def _evidence(self, draft: Draft) -> Evidence:
+    async def _evidence(self, prompt: Prompt, draft: Draft) -> Evidence:
         """A tool call that is delivered unscored waits for no pass."""
-        prompt, results = self._prepared.prompt, {}
+        results = {}
         policy = self._prepared.policy.of(prompt, draft)
         if not draft.calls or policy.options.calls == "judge":
             results = {name: await task for name, task in (self._others or {}).items()}

@@ -115,18 +115,21 @@ async def _settled(
     """Judge a whole choice, word it, record it, and deliver or withhold it."""
     index, evidence = pieces[-1].choice["index"], await passes.evidence(draft)
     knowledge = await verdicts.off_the_loop(verdicts.judge, evidence, prepared.policy)
-    kept_calls: list[Json] = []
-    if on_text := await _on_text_beside_calls(prepared, passes, draft, knowledge):
+    on_text = await _on_text_beside_calls(prepared, passes, draft, knowledge)
+    if on_text:
         evidence, knowledge = on_text
-        kept_calls = draft.tool_calls
     if released:
         knowledge = knowledge.model_copy(update={"action": "answered"})
     elif prepared.hedges(knowledge):
         knowledge, pieces = await delivery.hedged(prepared, evidence, knowledge, pieces)
-    knowledge = await filing.file(index, knowledge, evidence)
+    # A person's answer to the text alone must not be served again in place of the calls.
+    knowledge = await filing.file(index, knowledge, evidence, reusable=on_text is None)
     if knowledge.action in ("abstained", "sent_to_review"):
-        ending = pieces[-1].choice.get("finish_reason") if kept_calls else None
-        return [Withheld(index, prepared.policy.message, knowledge.withheld(), kept_calls, ending or "stop")]
+        withheld = Withheld(index, prepared.policy.message, knowledge.withheld())
+        passes_calls = prepared.policy.options.calls == "deliver" or (on_text and not await filing.holds_calls(index))
+        if draft.calls and passes_calls:
+            withheld.calls, withheld.finish_reason = draft.tool_calls, pieces[-1].choice.get("finish_reason") or "stop"
+        return [withheld]
     knowledge = await off_the_loop(len(prepared.logged_reply or ""), prepared.in_callers_text, knowledge)
     return [*pieces[:-1], Verdict(pieces[-1], knowledge)]
 
@@ -135,14 +138,18 @@ async def _on_text_beside_calls(
     prepared: PreparedRequest, passes: Passes, draft: Draft, on_calls: Knowledge
 ) -> tuple[Evidence, Knowledge] | None:
     """The verdict on the text beside calls that are delivered, if it claims something and is the weaker."""
-    if not (draft.calls and draft.answer) or on_calls.knows is False or prepared.policy.by_word_rules:
+    policy = prepared.policy
+    if not (draft.calls and draft.answer) or policy.by_word_rules or policy.is_structured:
+        return None
+    if on_calls.knows is False and policy.withholds:
         return None
     evidence = await passes.evidence_beside_calls(draft)
-    on_text = await verdicts.off_the_loop(verdicts.judge, evidence, prepared.policy)
+    on_text = await verdicts.off_the_loop(verdicts.judge, evidence, policy)
     if on_text.reason in ("no_claim", "model_declined"):
         return None
-    is_surer = on_text.knows and on_calls.knows and (on_text.confidence or 0) >= (on_calls.confidence or 0)
-    return None if is_surer else (evidence, on_text)
+    must_act = not on_text.knows and policy.options.mode != "flag"
+    is_weaker = on_calls.knows is None or (on_text.confidence or 0) < (on_calls.confidence or 0)
+    return (evidence, on_text) if must_act or is_weaker else None
 
 
 async def _turned_away(

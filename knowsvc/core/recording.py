@@ -25,7 +25,16 @@ from knowsvc.tasks import TASKS, Prompt
 from knowsvc.text.marks import Stated
 
 _ANSWER = "answer"
-_DRAFT_FIELDS = ("content", "entries", "calls", "has_reasoning", "starts_in_reasoning", "cut_off", "prompt_truncated")
+_DRAFT_FIELDS = (
+    "content",
+    "entries",
+    "calls",
+    "has_reasoning",
+    "starts_in_reasoning",
+    "may_close_thought",
+    "cut_off",
+    "prompt_truncated",
+)
 _STATED: TypeAdapter[Stated | None] = TypeAdapter(Stated | None)
 _OUTLINE: TypeAdapter[Outline | None] = TypeAdapter(Outline | None)
 _LARGEST = float(np.finfo(np.float16).max)

@@ -37,7 +37,7 @@ def explained(evidence: Evidence, policy: Policy, whole: Knowledge) -> Knowledge
 
 def as_outlined_for(evidence: Evidence, policy: Policy) -> Evidence:
     """The evidence with the outline that this policy's calibration was fitted with."""
-    if not policy.by_word_rules:
+    if not policy.by_word_rules or policy.task == "fields":
         return evidence
     from knowsvc.word_rules.outlining import outlined
 

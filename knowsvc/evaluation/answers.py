@@ -48,7 +48,7 @@ class Answer:
         elif not (draft.is_empty or draft.calls or evidence.task.name == "fields"):
             first, *further = (_read(Claim(evidence, spans), recorded) for spans in evidence.claims)
             fields |= {"signals": first.signals, "states": first.states, "further_claims": further}
-            fields["traits"] = evidence.outline.traits
+            fields |= {"traits": evidence.outline.traits, "kind": evidence.outline.kind}
         return cls(draft.answer, knowledge.model_dump(), draft.tool_calls, draft.cut_off, fields)
 
     async def grade(self, question: Question, grader: Grader) -> bool | None:

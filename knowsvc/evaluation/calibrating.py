@@ -22,7 +22,7 @@ from knowsvc.evaluation.report import Comparison, compare
 from knowsvc.evaluation.rows import ClaimSignals, Row, only_graded
 from knowsvc.evaluation.split import is_held_out, question_hash
 from knowsvc.evaluation.structured_fitting import rescored
-from knowsvc.protocol import Abstention, Language, TaskName
+from knowsvc.protocol import Abstention, Json, Language, PartKind, TaskName
 from knowsvc.signals.base import Offer, Signals
 from knowsvc.signals.fields import ProbedFieldScores
 from knowsvc.signals.options import OptionState
@@ -85,7 +85,7 @@ def calibrate(
     answers_only: list[Row] = []
     fitted: list[Row] = []
     held_out: list[Row] = []
-    for row in only_graded(rows):
+    for row in map(_as_outlined, only_graded(rows)):
         if question_hash(row.question) not in trained:
             (held_out if is_held_out(row.question) else fitted).append(row)
         elif not answers_trained:
@@ -105,9 +105,10 @@ def calibrate(
     heads = {}
     for name, head in calibration.heads.items():
         scores = partial(_scores, head, languages)
+        seen = filter(fitting.is_scored, _rows_of(head, fitted))
         measured = [row for row in typical if row.is_measured]
         found = {
-            "covers": traits.covered([row.traits for row in _rows_of(head, fitted) if fitting.is_scored(row)]),
+            "covers": traits.covered([row.traits or traits.plain(row.language) for row in seen]),
             "bound": _bound(scores(fitted), scores(sample)),
             "spread": _spread([score for score, _ in scores(measured) if not math.isnan(score)]),
             "model_labelled": bool(scores([row for row in fitted if row.key in model_labelled])),
@@ -185,6 +186,18 @@ def _with_probes(claim: Row | ClaimSignals, task: TaskName, probes: Mapping[str,
 def _claims(row: Row, head: Head | None) -> list[Signals]:
     """The signals of each claim that this head would score. The row is as sure as the weakest."""
     return [row.signals, *(each.signals for each in row.further_claims if head and head.tasks)]
+
+
+def _as_outlined(row: Row) -> Row:
+    """The word rules may have judged it. The new calibration will go by the encoder's kinds, so its bound must too."""
+    if row.kind is None or row.reason not in (None, "no_claim", "model_declined"):
+        return row
+    verdicts: dict[PartKind, Json] = {
+        "claim": {"reason": None},
+        "no_claim": {"reason": "no_claim", "confidence": None, "knows": False},
+        "declines": {"reason": "model_declined", "confidence": 0.0, "knows": False},
+    }
+    return row.model_copy(update=verdicts[row.kind])
 
 
 def _rows_of(head: Head, rows: Sequence[Row]) -> list[Row]:

@@ -8,7 +8,7 @@ from pydantic import BaseModel, model_validator
 
 from knowsvc.calibration.examples import PooledStates
 from knowsvc.errors import DataError
-from knowsvc.protocol import Language, TaskName
+from knowsvc.protocol import Language, PartKind, TaskName
 
 TOO_LONG = "prompt_too_long"
 REFUSED = "refused_by_engine"
@@ -85,6 +85,7 @@ class Row(BaseModel):
     fields: list[FieldRow] = []
     # These are set where the row is for a fit.
     meta_prompt: str | None = None
+    kind: PartKind | None = None
     states: PooledStates | None = None
     further_claims: list[ClaimSignals] = []
     # Why a pass failed, even if the verdict did without it.

@@ -21,10 +21,14 @@ def request_key(profile: str, chat: ChatRequest, *more: object) -> str:
 
 
 def first_try(connection: sa.Connection, retry_key: str | None, profile: str, text: Text) -> Any:
-    """The `id` and the `knowledge` of the item that has this key, if one has."""
+    """The `id`, `details` and `knowledge` of the item that has this key, if one has."""
     if retry_key is None:
         return None
-    columns = (*reviews.c["id", "profile", "user", "request_key"], conversations.MESSAGES, conversations.PARTS)
+    columns = (
+        *reviews.c["id", "profile", "user", "request_key", "details"],
+        conversations.MESSAGES,
+        conversations.PARTS,
+    )
     query = sa.select(*columns, verdicts.c.knowledge).join_from(reviews, verdicts)
     earlier = connection.execute(query.where(reviews.c.retry_key == retry_key)).first()
     if earlier is not None and not _is_same(earlier, profile, text):

@@ -12,7 +12,6 @@ from knowsvc.chat.request import ChatRequest, text_of
 from knowsvc.common.threads import cached_property
 from knowsvc.protocol import Json, TaskName
 from knowsvc.text.evidence import Index
-from knowsvc.text.terms import content_keys
 from knowsvc.text.words import Span
 
 _SYSTEM = ("system", "developer")
@@ -89,12 +88,6 @@ class Prompt:
     def texts(self) -> list[str]:
         """The text of each message."""
         return [text_of(message) for message in self.messages]
-
-    @cached_property
-    def given_keys(self) -> set[str]:
-        """The terms of all messages but the model's own."""
-        pairs = zip(self.messages, self.texts, strict=True)
-        return {key for message, text in pairs if message["role"] != "assistant" for key in content_keys(text)}
 
     @cached_property
     def _users(self) -> list[int]:

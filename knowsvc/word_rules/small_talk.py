@@ -81,7 +81,10 @@ def _sentences(answer: str) -> list[str]:
 
 def _adds_name_or_number(prompt: Prompt, parts: list[str]) -> bool:
     marked = (term.key for term in each_term("\n".join(parts)) if term.kind in ("name", "number"))
-    return any(key not in _OWN_NAMES and key not in prompt.given_keys for key in marked)
+    new = set(marked) - _OWN_NAMES
+    pairs = zip(prompt.messages, prompt.texts, strict=True)
+    given = (key for message, text in pairs if message["role"] != "assistant" for key in content_keys(text))
+    return bool(new and new.difference(given))
 
 
 def _clauses(text: str) -> list[str]:

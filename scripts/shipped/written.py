@@ -1,7 +1,7 @@
 """The model-written part of the shipped calibrations' data, and the replies that are made from it.
 
-Public sets are hard for a small model, and hold none of what else a server sees: easy questions, help articles, another
-model's replies, refusals and small talk.
+Public sets are hard for a small model, and hold none of what else a server sees: easy questions, help articles and
+another model's replies.
 """
 
 import json

@@ -185,6 +185,40 @@ async def test_a_reviewer_gets_the_text_without_the_call_that_the_application_ha
     assert (item["draft"], item["draft_tool_calls"]) == ("You will get a full refund.", None)
 
 
+async def test_a_retry_passes_its_calls_only_if_the_first_tries_passed(service):
+    async def calls_of(key, calls, text, *, holds_call):
+        service.engine.say(
+            {"content": text}, call(0, "{" if holds_call else "{}", "look_up"), finish_reason="tool_calls"
+        )
+        options = {"mode": "review", "calls": calls, "min_confidence": 0.3}
+        async with upstreams.client(service) as http:
+            sent = await http.post(
+                CHAT, json=request(tools=TOOLS[CHAT], abstention=options), headers={"idempotency-key": key}
+            )
+        (choice,) = sent.json()["choices"]
+        assert choice["knowledge"]["action"] == "sent_to_review"
+        return len(choice["message"].get("tool_calls", ()))
+
+    heads = {
+        "text": SURE.model_copy(update={"bias": -3}),
+        "calls": SURE.model_copy(update={"tasks": ("fields",), "sources": ("fields",), "structured": True}),
+    }
+    calibration = Calibration(source="own", model=service.engine.model.identity, meta_prompts=META_PROMPTS, heads=heads)
+    service.releases.active = replace(service.releases.active, calibration=calibration)
+    guess, harmless = "You will get a full refund.", "Let me look that up for you."
+    assert [await calls_of("a", "judge", guess, holds_call=held) for held in (True, False)] == [0, 0]
+    assert [await calls_of("b", "judge", guess, holds_call=False) for _ in range(2)] == [1, 1]
+    assert [await calls_of("c", "deliver", text, holds_call=False) for text in (guess, harmless)] == [1, 1]
+
+
+async def test_a_guess_beside_an_unsure_call_is_hedged(service):
+    service.engine.say({"content": "Order [A12] gets a refund, so I use look_up."}, call(0, "{}", "look_up"))
+    options = {"mode": "hedge", "calls": "judge", "min_confidence": 0.9999}
+    (choice,) = (await chat.complete(service, request(tools=TOOLS[CHAT], abstention=options)))["choices"]
+    assert (choice["knowledge"]["action"], choice["knowledge"]["reason"]) == ("hedged", None)
+    assert choice["message"]["tool_calls"]
+
+
 async def test_a_reply_that_mentions_the_end_of_a_thought_is_judged_whole(service):
     reply = "The dose is 900 mg. Models close a thought with </think> as a rule."
     for thought in ("", "<think> Hm. </think> "):

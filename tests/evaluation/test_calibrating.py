@@ -5,6 +5,7 @@ import pytest
 
 from knowsvc import Abstention
 from knowsvc.calibration.heads import Calibration
+from knowsvc.calibration.inheriting import inherit
 from knowsvc.core.policy import Policy
 from knowsvc.errors import DataError, RequestError
 from knowsvc.evaluation.calibrating import calibrate, rejudge
@@ -30,6 +31,31 @@ def test_the_fit_finds_the_true_probability_and_survives_json(candidate):
         signals = {"mean_logprob": skill / 2 - 2, "meta_log_odds": skill, "meta_mass": 0.9, "max_tail_mass": 0.5}
         assert head.confidence(signals) == pytest.approx(1 / (1 + math.exp(-2 * skill)), abs=0.05)
     assert candidate.worse is None
+
+
+@pytest.mark.parametrize("passed", [{"reason": "no_claim", "confidence": None}, {"kind": "no_claim"}], ids=str)
+def test_the_bound_counts_a_wrong_reply_that_passes_as_small_talk(candidate, passed):
+    """The second is a row that the word rules scored, and that the encoder will let pass."""
+    rows = [
+        row if row.correct or at % 3 else row.model_copy(update=passed) for at, row in enumerate(simulated_rows(2000))
+    ]
+    bound = calibrate(rows, MODEL, active=None).calibration.heads["after"].bound
+    assert candidate.calibration.heads["after"].bound.threshold(0.15) is not None
+    assert bound.threshold(0.15) is None
+
+
+def test_a_fit_covers_the_traits_that_enough_of_its_rows_have():
+    usual, rare = ("de", "several_claims", "logged", "prose"), ("en", "one_claim", "own", "code")
+    rows = [row.model_copy(update={"traits": usual if at > 5 else rare}) for at, row in enumerate(simulated_rows(300))]
+    assert calibrate(rows, MODEL, None).calibration.heads["after"].covers == tuple(sorted(usual))
+
+
+def test_a_refit_keeps_no_certificate_that_rested_on_the_word_rules(candidate):
+    head = candidate.calibration.heads["after"]
+    new = candidate.calibration.model_copy(update={"heads": {"a": head.model_copy(update={"tasks": ("recall",)})}})
+    old = new.model_copy(update={"heads": {"b": head.model_copy(update={"tasks": ("grounded",)})}})
+    assert inherit(new, old).heads["b"].bound == head.bound
+    assert inherit(new, old.model_copy(update={"format": 2})).heads["b"].bound is None
 
 
 def test_a_few_hundred_rows_are_enough():

@@ -60,7 +60,9 @@ def _notice(event: Withheld, chat: ChatRequest) -> Json:
     notice: Json = {"content": event.message, "refusal": None}
     if chat.asks_for_json:
         notice = {"content": None, "refusal": event.message}
-    if event.calls and chat.streams:
+    if event.finish_reason == "function_call":
+        notice["function_call"] = event.calls[0]["function"]
+    elif event.calls and chat.streams:
         notice["tool_calls"] = [{"index": index, **call} for index, call in enumerate(event.calls)]
     elif event.calls:
         notice["tool_calls"] = list(event.calls)
