@@ -25,6 +25,9 @@ _MOST_PARTS = 64
 _MOST_BYTES = 400
 _LONGEST_QUESTION = 300
 _LONGEST_FRAGMENT = 30
+_MOST_BARE_WORDS = 2
+_MOST_BARE_BYTES = 30
+_QUESTION_MARK = re.compile(r"[?？؟]")
 _NUMBER = re.compile(r"\d+")
 # The encoder uses every core by itself, so replies take turns.
 _THREAD = ThreadPoolExecutor(1, thread_name_prefix="knowsvc-encoder")
@@ -54,6 +57,8 @@ class Outliner:
         found = [part._replace(kind=kinds.kind_of(classes.get(part, "claim"))) for part in found]
         if draft.cut_off and _trails_off_a_refusal(found):
             found[-1] = found[-1]._replace(kind="declines")
+        if len(found) == 1 and _is_bare_answer(question, answer):
+            found = [_claiming(found[0])]
         result = await off_the_loop(len(answer) + len(prompt.last_turn), task.result_span, prompt, answer)
         if result:
             found = [_claiming(part) if part.start < result[1] and result[0] < part.end else part for part in found]
@@ -114,8 +119,14 @@ def _trails_off_a_refusal(found: Sequence[Part]) -> bool:
     return "declines" in earlier and "claim" not in earlier and found[-1].end - found[-1].start <= _LONGEST_FRAGMENT
 
 
+def _is_bare_answer(question: str, answer: str) -> bool:
+    """Whether a reply ends with no punctuation, or meets a question with a word or two. Too little is there to read."""
+    is_terse = len(answer.split()) <= _MOST_BARE_WORDS and len(answer.encode(errors="replace")) <= _MOST_BARE_BYTES
+    return answer.rstrip()[-1].isalnum() or (is_terse and bool(_QUESTION_MARK.search(question)))
+
+
 def _claiming(part: Part) -> Part:
-    """A part that holds the chosen option or the sum's result is no small talk, whatever it sounds like."""
+    """A bare answer, the chosen option or the sum's result is no small talk, whatever it sounds like."""
     return part._replace(kind="claim") if part.kind == "no_claim" else part
 
 

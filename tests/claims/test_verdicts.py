@@ -71,6 +71,8 @@ async def test_a_reply_with_no_claim_is_delivered_whatever_the_request(service, 
     [
         ("I take warfarin. Ibuprofen is fine too, right?", "Absolutely! Anything else?"),
         ("Are bats blind?", "No."),
+        ("Why?", "Paris."),
+        ("emblem of Brakothix", "fox"),
         ("¿Es gratis?", "Sí, claro."),
         ("Thanks! And is there a fee?", "You're welcome! It is $5."),
         ("Hello!", "Hello! We have moved to Leeds."),

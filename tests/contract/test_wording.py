@@ -12,10 +12,10 @@ ALWAYS = {"mode": "hedge", "min_confidence": 1}
 def test_each_sentence_has_offsets_and_a_confidence_and_none_is_recorded(server):
     reply = create(server, LONG, {"sentences": True}, max_tokens=40)
     content, sentences = reply.choices[0].message.content, reply.choices[0].knowledge["sentences"]
-    assert len({sentence["confidence"] for sentence in sentences}) == len(sentences) > 1
-    assert all(
-        content[each["start"] : each["end"]] == each["text"] and 0 < each["confidence"] < 1 for each in sentences
-    )
+    claims = [each["confidence"] for each in sentences if each["kind"] == "claim"]
+    assert len(sentences) > 1 and len(set(claims)) == len(claims) > 0 and all(0 < each < 1 for each in claims)
+    assert all(each["confidence"] is None for each in sentences if each["kind"] == "no_claim")
+    assert all(content[each["start"] : each["end"]] == each["text"] for each in sentences)
     (recorded,) = server.http("GET", f"/v1/verdicts/{reply.id}").raise_for_status().json()["data"]
     assert recorded["confidence"] == reply.choices[0].knowledge["confidence"]
     assert "Paris" in content and "Paris" not in str(recorded)

@@ -56,6 +56,8 @@ def _verdict(knowledge: Knowledge) -> Text:
         full, empty = "█░" if out.encoding.startswith("utf") else "#."
         line.append(full * filled, colour).append(empty * (_BAR_WIDTH - filled), "dim")
         line.append(f"  {knowledge.confidence:.0%}  ")
-    basis = f"{knowledge.calibration} calibration" if knowledge.calibrated else "not calibrated"
+    basis = f"{knowledge.calibration} calibration" if knowledge.calibration else "not calibrated"
+    if knowledge.calibration and not knowledge.calibrated:
+        basis += ", not fitted on such replies"
     why = knowledge.reason.replace("_", " ") if knowledge.reason else basis
     return line.append(f"({knowledge.task}, {why})" if knowledge.task else f"({why})", "dim")

@@ -38,8 +38,8 @@ LOGPROBS = {
 EVERY_PART = [
     {"reasoning": "Look "},
     {"reasoning": "it up."},
-    {"content": "One "},
-    {"content": "moment."},
+    {"content": "Let me look "},
+    {"content": "that up."},
     call(0, '{"city": ', "find"),
     call(1, "", "list"),
     call(0, '"Zürich"}'),
@@ -88,11 +88,14 @@ def messages(running):
 def test_a_response_has_reasoning_text_and_calls_streamed_or_not(engine, responses):
     engine.say(*EVERY_PART, finish_reason="tool_calls")
     with responses.stream(**ASKED, tools=TOOLS[RESPONSES]) as stream:
-        assert [event.delta for event in stream if event.type == "response.output_text.delta"] == ["One ", "moment."]
+        assert [event.delta for event in stream if event.type == "response.output_text.delta"] == [
+            "Let me look ",
+            "that up.",
+        ]
         streamed = stream.get_final_response()
     for response in (responses.create(**ASKED, tools=TOOLS[RESPONSES]), streamed):
         thought, _, *calls = response.output
-        assert (thought.content[0].text, response.output_text) == ("Look it up.", "One moment.")
+        assert (thought.content[0].text, response.output_text) == ("Look it up.", "Let me look that up.")
         found = [(each.call_id, each.name, each.arguments) for each in calls]
         assert found == [("call_0", "find", '{"city": "Zürich"}'), ("call_1", "list", "")]
         assert (response.status, response.knowledge["reason"]) == ("completed", "tool_call")
@@ -106,11 +109,11 @@ def test_a_response_has_reasoning_text_and_calls_streamed_or_not(engine, respons
 def test_a_message_has_thinking_text_and_calls_streamed_or_not(engine, messages):
     engine.say(*EVERY_PART)
     with messages.stream(**SAID, tools=TOOLS[MESSAGES]) as stream:
-        assert list(stream.text_stream) == ["One ", "moment."]
+        assert list(stream.text_stream) == ["Let me look ", "that up."]
         streamed = stream.get_final_message()
     for message in (messages.create(**SAID, tools=TOOLS[MESSAGES]), streamed):
         thought, text, *calls = message.content
-        assert (thought.thinking, bool(thought.signature), text.text) == ("Look it up.", True, "One moment.")
+        assert (thought.thinking, bool(thought.signature), text.text) == ("Look it up.", True, "Let me look that up.")
         found = [(each.id, each.name, each.input) for each in calls]
         assert found == [("call_0", "find", {"city": "Zürich"}), ("call_1", "list", {})]
         counts = message.usage
