@@ -162,7 +162,7 @@ async def test_a_question_that_always_fails_does_not_hold_it_up_for_ever(caplog)
 
 @pytest.mark.parametrize("room", [2, 5_000])
 async def test_it_goes_on_after_a_full_disk(room):
-    service, job = await started(Stalling())
+    service, job = await started(Stalling(answers=None))
     with pytest.raises(OSError, match="self-calibration"), room_for(room):
         await job.step()
     await job.step()
