@@ -33,6 +33,14 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.xdist_group(groups[0]))
 
 
+@pytest.hookimpl(trylast=True)
+def pytest_runtest_teardown(item, nextitem):
+    """A group's servers stop with its last test, as at the end of the run. Together they would not fit in 24 GB."""
+    group, following = (each and each.get_closest_marker("xdist_group") for each in (item, nextitem))
+    if group and group != following and hasattr(item.config, "workerinput"):
+        item.session._setupstate.teardown_exact(None)
+
+
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
     """No test sees the developer's own settings, releases or running server."""
