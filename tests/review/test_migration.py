@@ -1,24 +1,15 @@
 """What database 0001 held takes part in all that came later. tests/compatibility checks that none of it is lost."""
 
-import shutil
-from contextlib import closing
-
-import psycopg
-
 from knowsvc.review import decisions, labels, listing
 from knowsvc.review.records import Caller
 from tests.compatibility.visit import OFFERED
+from tests.support.stored import restore
 
 STORED = OFFERED / "0.1.0"
 
 
 async def test_old_items_join_the_default_profile_and_can_be_searched_and_amended(database_url, database, home):
-    if database.is_shared:
-        with closing(psycopg.connect(database_url, autocommit=True)) as connection:
-            connection.execute((STORED / "postgresql.sql").read_text(encoding="utf-8"))
-    else:
-        home.mkdir()
-        shutil.copy(STORED / "home/knowsvc.db", home)
+    restore(STORED, database, database_url, home)
     admin = Caller("admin", sees_all=True, is_admin=True, profiles=("default",))
 
     async def found(caller=admin, order="oldest", **filters):

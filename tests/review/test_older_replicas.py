@@ -1,10 +1,7 @@
 """A rolling upgrade. An older replica is played by its own statements, on a connection that names no version."""
 
 import asyncio
-import shutil
-from contextlib import closing
 
-import psycopg
 import pytest
 import sqlalchemy as sa
 from alembic.script import ScriptDirectory
@@ -18,6 +15,7 @@ from tests.support import servers
 from tests.support.chat import user
 from tests.support.records import record
 from tests.support.reviewing import act, feedback, get, queued
+from tests.support.stored import restore
 
 RESOLVE = """UPDATE reviews SET status = 'resolved', resolved = 1, answer = '"Paris"' WHERE id = :id"""
 LABEL = "INSERT INTO labels SELECT completion_id, choice, false, 'review', 1 FROM reviews WHERE id = :id"
@@ -66,13 +64,7 @@ def test_what_an_older_replica_adds_is_read(start, older):
 
 
 def test_the_migration_finishes_what_an_older_replica_left_half_done(database, database_url, older, home):
-    stored = OFFERED / "0.2.0"
-    if database.is_shared:
-        with closing(psycopg.connect(database_url, autocommit=True)) as connection:
-            connection.execute((stored / "postgresql.sql").read_text(encoding="utf-8"))
-    else:
-        home.mkdir()
-        shutil.copy(stored / "home/knowsvc.db", home)
+    restore(OFFERED / "0.2.0", database, database_url, home)
     which = "(SELECT max(id) FROM reviews WHERE status = 'open' AND kind = '{}')"
     older(ERASE.replace(":id", which.format("audit")))
     older(*(each.replace(":id", which.format("review")) for each in (LABEL, RESOLVE)))
