@@ -12,6 +12,7 @@ Mode = Literal["flag", "abstain", "review", "hedge", "off"]
 Language = Literal["en", "es", "zh", "ko"]
 TaskName = Literal["recall", "grounded", "choice", "reasoning", "fields", "chat"]
 PartKind = Literal["claim", "no_claim", "declines"]
+Problem = Literal["contradicted", "unsupported", "uncertain"]
 Action = Literal["answered", "abstained", "sent_to_review", "hedged", "reused"]
 Reason = Literal[
     "empty_answer",
@@ -153,6 +154,8 @@ class Sentence(BaseModel):
     # Only a claim has one.
     confidence: float | None
     support: Support | None = None
+    # Why it is below the threshold, if it is.
+    problem: Problem | None = None
 
 
 class JsonField(BaseModel):
@@ -162,6 +165,8 @@ class JsonField(BaseModel):
 
     path: str
     confidence: float | None
+    support: Support | None = None
+    problem: Problem | None = None
 
 
 class Option(BaseModel):
