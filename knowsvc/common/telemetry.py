@@ -6,10 +6,10 @@ shared database or home holds is published by one replica at a time, and the oth
 
 import logging
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import get_args
 
-from prometheus_client import REGISTRY, Counter, Gauge, Histogram
+from prometheus_client import REGISTRY, Counter, Gauge, Histogram, Metric
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
@@ -19,6 +19,20 @@ logger = logging.getLogger("knowsvc.verdicts")
 
 LOW_META_MASS = 0.1
 _SECONDS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 180)
+
+
+class _GaugeOnceSet(Gauge):
+    """A gauge that is absent until it is set, since its 0 would say that something is down."""
+
+    _is_set = False
+
+    def set(self, value: float) -> None:
+        self._is_set = True
+        super().set(value)
+
+    def collect(self) -> Iterable[Metric]:
+        return super().collect() if self._is_set else []
+
 
 _verdicts = Counter("knowsvc_verdicts", "Verdicts on live answers.", ["profile", "action", "reason", "task"])
 _known = Counter("knowsvc_known_answers", "Verdicts with knows: true.", ["profile", "task"])
@@ -39,6 +53,8 @@ drift = Gauge(
     "How far recent confidences lie from those of the own calibration's rows, as a population stability index.",
     ["profile", "task"],
 )
+reader_up = _GaugeOnceSet("knowsvc_reader_up", "1 while the reader works, and 0 while it does not.")
+reader_failures = Counter("knowsvc_reader_failures", "Readings of a reply that the reader failed at.")
 _release = Gauge("knowsvc_release_info", "1 for the release that this replica serves.", ["release"])
 
 # `increase` cannot see the first event of a series that was not there before it.
