@@ -5,12 +5,9 @@ from pathlib import Path
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
-from safetensors.numpy import load_file, save_file
 
+from knowsvc.claims.network import Network, Vectors
 from knowsvc.protocol import PartKind
-
-Vectors = NDArray[np.float32]
 
 # A rewrite is a claim too: a translation, a summary or a new wording of the user's own text.
 CLASSES = ("claim", "rewrite", "no_claim", "declines")
@@ -24,28 +21,14 @@ def inputs_of(question: Vectors, parts: Vectors) -> Vectors:
 
 
 @dataclass(frozen=True)
-class KindModel:
-    """One hidden layer. A part is a claim from a probability of `threshold`, which is below a half: in doubt, it is."""
+class KindModel(Network):
+    """A part is a claim from a probability of `threshold`, which is below a half: in doubt, it is."""
 
-    hidden_weights: Vectors
-    hidden_bias: Vectors
-    output_weights: Vectors
-    output_bias: Vectors
     threshold: Vectors
 
     @classmethod
     def load(cls, path: Path = SHIPPED) -> Self:
-        return cls(**{name: array.astype(np.float32) for name, array in load_file(path).items()})
-
-    def save(self, path: Path) -> None:
-        save_file({name: np.ascontiguousarray(array, np.float16) for name, array in vars(self).items()}, path)
-
-    def probabilities(self, inputs: Vectors) -> Vectors:
-        """A column for each of `CLASSES`."""
-        hidden = np.maximum(inputs @ self.hidden_weights + self.hidden_bias, 0)
-        logits = hidden @ self.output_weights + self.output_bias
-        odds = np.exp(logits - logits.max(axis=1, keepdims=True))
-        return np.asarray(odds / odds.sum(axis=1, keepdims=True), np.float32)
+        return super().load(path)
 
     def classes(self, inputs: Vectors) -> list[str]:
         probabilities = self.probabilities(inputs)

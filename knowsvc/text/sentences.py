@@ -107,11 +107,11 @@ def _sentences(text: str, block: Piece, language: str) -> Iterator[Piece]:
         yield block
         return
     masked = _INLINE_CODE.sub(lambda code: "X" * len(code[0]), text[block.start : block.end])
-    for start, end in _boundaries(masked.encode(errors="replace").decode(), language):
+    for start, end in boundaries(masked.encode(errors="replace").decode(), language):
         yield Piece(block.start + start, block.start + end, is_prose=True)
 
 
-def _boundaries(paragraph: str, language: str) -> Iterator[tuple[int, int]]:
+def boundaries(paragraph: str, language: str) -> Iterator[tuple[int, int]]:
     """A long paragraph is read a window at a time. A window's last sentence may go on, so the next one starts there."""
     at, begun = 0, None
     rules = language if language in _OWN_RULES else "en"

@@ -14,17 +14,17 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import GroupKFold
-from sklearn.neural_network import MLPClassifier
-from sklearn.preprocessing import StandardScaler
 
 from knowsvc.claims import kinds
-from knowsvc.claims.kinds import CLASSES, KindModel, Vectors
+from knowsvc.claims.kinds import CLASSES, KindModel
 from knowsvc.claims.languages import language_of
+from knowsvc.claims.network import Vectors
 from knowsvc.claims.parts import split
 from knowsvc.core.outlining import question_of
 from knowsvc.engines.encoder import SentenceEncoder
 from knowsvc.protocol import Json
 from knowsvc.settings import Settings
+from scripts.networks import fit_network
 
 REPLIES = Path(__file__).with_name("replies.jsonl")
 # A lower one lets fewer claims pass as none, and has more small talk scored. The script prints both for each set.
@@ -32,8 +32,7 @@ THRESHOLD = 0.3
 FOLDS = 4
 SWAPS = 3
 CUT_SHARE = 0.3
-# Several small networks, side by side in one hidden layer, depend less on their seeds than one large one.
-NETWORKS, WIDTH, EPOCHS, PENALTY = 3, 64, 15, 1.0
+PENALTY = 1.0
 
 
 class Example(NamedTuple):
@@ -101,23 +100,10 @@ def inputs_of(examples: list[Example], vectors: dict[str, Vectors]) -> Vectors:
 
 
 def fit(examples: list[Example], vectors: dict[str, Vectors]) -> KindModel:
-    """The scaler is folded into the first layer, and the networks' logits are averaged."""
     examples = examples + crossed(examples)
     inputs, labels = inputs_of(examples, vectors), [each.label for each in examples]
-    scaler = StandardScaler().fit(inputs)
-    scaled = scaler.transform(inputs)
-    networks = [MLPClassifier((WIDTH,), alpha=PENALTY, random_state=seed) for seed in range(NETWORKS)]
-    for network in networks:
-        for _ in range(EPOCHS):
-            network.partial_fit(scaled, labels, classes=range(len(CLASSES)))
-    weights = np.hstack([each.coefs_[0] for each in networks]) / scaler.scale_[:, None]
-    return KindModel(
-        hidden_weights=weights,
-        hidden_bias=np.hstack([each.intercepts_[0] for each in networks]) - scaler.mean_ @ weights,
-        output_weights=np.vstack([each.coefs_[1] for each in networks]) / NETWORKS,
-        output_bias=np.mean([each.intercepts_[1] for each in networks], axis=0),
-        threshold=np.array([THRESHOLD]),
-    )
+    network = fit_network(inputs, labels, len(CLASSES), PENALTY)
+    return KindModel(**vars(network), threshold=np.array([THRESHOLD]))
 
 
 def cross_validate(examples: list[Example], vectors: dict[str, Vectors]) -> None:
