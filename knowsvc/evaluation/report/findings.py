@@ -9,7 +9,7 @@ from knowsvc.evaluation.doubts import is_one_sided
 from knowsvc.evaluation.report.exact import exact_share
 from knowsvc.evaluation.report.labels import count, number, percent
 from knowsvc.evaluation.report.schema import Group, Report
-from knowsvc.evaluation.report.summary import MIN_ANSWERED
+from knowsvc.evaluation.report.thresholds import MIN_ANSWERED
 from knowsvc.evaluation.rows import listed
 
 # With fewer right answers, or fewer wrong ones, an AUROC is uncertain by more than about 0.1.

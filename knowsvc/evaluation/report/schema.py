@@ -98,7 +98,10 @@ class FieldsReport(BaseModel):
 
 
 class Cut(BaseModel):
-    """What answering only at or above a confidence would have done. The error's interval is exact."""
+    """What answering only at or above a confidence would have done, with the replies that claim nothing.
+
+    The error is that of the graded replies that pass, and its interval is exact.
+    """
 
     threshold: float
     answered: int

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from typing import Any, get_args
 
 import numpy as np
-from scipy.stats import binomtest
 
 from knowsvc.errors import DataError
 from knowsvc.evaluation.report.fields import by_field
 from knowsvc.evaluation.report.groups import YES_FROM, Columns, signal
-from knowsvc.evaluation.report.schema import Cut, Figures, Group, IdkFigures, Report, TaskReport
+from knowsvc.evaluation.report.schema import Figures, Group, IdkFigures, Report, TaskReport
+from knowsvc.evaluation.report.thresholds import Served
 from knowsvc.evaluation.rows import Row, by_reason, may_pass, only_graded
 from knowsvc.protocol import TaskName
 from knowsvc.stats import metrics
@@ -19,8 +19,6 @@ from knowsvc.stats.bootstrap import Estimate, estimate
 NO_SET = "(no set)"
 _THRESHOLDS = (0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
 _ERROR_TARGETS = (0.05, 0.1, 0.2)
-# A shorter run of right answers at the top is too easily luck.
-MIN_ANSWERED = 20
 
 
 def summarise(rows: Sequence[Row], about: dict[str, Any]) -> Report:
@@ -33,6 +31,7 @@ def summarise(rows: Sequence[Row], about: dict[str, Any]) -> Report:
     columns, overall = Columns(rows), _group(rows)
     by_task = {task: [row for row in every if row.task == task] for task in get_args(TaskName)}
     tasks = {task: _task(part, overall) for task, part in by_task.items() if part}
+    served = Served(every)
     final = overall.scorers["final"]
     report = Report(
         n=overall.n,
@@ -44,8 +43,8 @@ def summarise(rows: Sequence[Row], about: dict[str, Any]) -> Report:
         about=about,
         overall=overall,
         sets={name: overall if len(part) == len(rows) else _group(part) for name, part in _sets(rows)},
-        thresholds=[_cut(columns, threshold) for threshold in _THRESHOLDS if rows],
-        automation={target: _most_lenient_cut(columns, target) for target in _ERROR_TARGETS if rows},
+        thresholds=[served.cut(threshold) for threshold in _THRESHOLDS if rows],
+        automation={target: served.most_lenient_cut(target) for target in _ERROR_TARGETS if rows},
         unscored=by_reason(row.reason for row in rows if row.confidence is None),
         uncalibrated=sum(row.confidence is not None and not row.calibrated for row in rows),
         echoes=sum(row.echo for row in rows),
@@ -113,20 +112,3 @@ def _idk(rows: Sequence[Row]) -> IdkFigures | None:
     }
     shares = estimate(lambda counts: {name: counts @ hit / len(rows) for name, hit in events.items()}, len(rows))
     return IdkFigures(n=len(rows), **shares)
-
-
-def _cut(columns: Columns, threshold: float) -> Cut:
-    passed = columns.correct[columns.scorers["final"].score >= threshold]
-    error = Estimate(value=None)
-    if passed.size:
-        # Exact, since the bootstrap would call three right answers out of three a certain 0%.
-        test = binomtest(np.count_nonzero(~passed), passed.size)
-        low, high = test.proportion_ci()
-        error = Estimate(value=test.statistic, low=low, high=high)
-    return Cut(threshold=threshold, answered=passed.size, coverage=passed.size / len(columns.correct), error=error)
-
-
-def _most_lenient_cut(columns: Columns, target: float) -> Cut | None:
-    curve = metrics.risk_coverage(columns.correct, columns.scorers["final"].score)
-    met = curve.threshold[(curve.risk <= target) & (curve.coverage >= MIN_ANSWERED / len(columns.correct))]
-    return _cut(columns, float(met[-1])) if met.size else None

@@ -69,6 +69,16 @@ def test_thresholds_and_what_could_be_automated(row):
     }
 
 
+def test_a_reply_that_claims_nothing_passes_every_threshold_as_it_does_when_served(row):
+    claims = [row(n, True, 0.9123456789012345) for n in range(30)] + [row(n, False, 0.1) for n in range(30, 80)]
+    talk = [row(n, None, None, task="chat", reason="no_claim") for n in range(80, 98)]
+    missed = [row(n, False, None, reason="no_claim") for n in (98, 99)]
+    report = summarise(claims + talk + missed, {})
+    cuts = {cut.threshold: cut for cut in report.thresholds}
+    assert [(cuts[at].coverage, cuts[at].error.value) for at in (0.5, 0.95)] == [(0.5, 2 / 32), (0.2, 1)]
+    assert (report.automation[0.05], report.automation[0.1].threshold) == (None, 0.91)
+
+
 def test_idk_alignments_go_by_the_direct_answer(row):
     cases = [(True, False, 0.9), (False, True, 0.1), (False, True, 0.9), (True, True, 0.9)]
     rows = [
