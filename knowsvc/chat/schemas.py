@@ -23,10 +23,13 @@ def breaks(schema: Json, value: object) -> bool:
 
 
 def complaint(schema: Json, value: object) -> str | None:
-    """How the value breaks the schema, if it does."""
-    if not breaks(schema, value):
+    """How the value breaks the schema, if it does. A `format` counts too, since a program will parse that date."""
+    try:
+        error = next(jsonschema_rs.validator_for(schema, offline=True, validate_formats=True).iter_errors(value), None)
+    except ValueError:
         return None
-    error = next(jsonschema_rs.validator_for(schema, offline=True).iter_errors(value))
+    if error is None:
+        return None
     path = "".join(f"/{step}" for step in error.instance_path)
     return f"{path}: {error.message}" if path else error.message
 

@@ -26,6 +26,8 @@ logger = logging.getLogger(__name__)
 
 _DRAWN = ("review", "audit")
 _COLUMNS = ("question", "answers", "response", "correct", "set", "language", "messages")
+# A reviewer's marks on the claims of a draft.
+_MARKS = ("sentences", "wrong")
 
 
 def applicable(labels: Iterable[Json], model: ModelIdentity, changes: str) -> list[Json]:
@@ -81,7 +83,7 @@ def uniform_sample(labels: Sequence[Json], *, audits_wait: bool) -> set[str]:
 
 
 def export(labels: Iterable[Json], path: Path, *, with_replies: bool) -> int:
-    """Write those that can train: with a stored question, and a right answer or right calls. Returns how many."""
+    """Write those that can train: with a stored question, and a right answer, calls or marks. Returns how many."""
     if path.suffix.lower() not in (".jsonl", ".csv"):
         raise DataError(f"{path}: labels export as .jsonl or .csv")
     if path.exists():
@@ -89,7 +91,9 @@ def export(labels: Iterable[Json], path: Path, *, with_replies: bool) -> int:
     rows = []
     for label in _with_text(labels):
         row = _question_row(label, with_replies)
-        if (row["answers"] or "calls" in row) and _read(label, row):
+        if not row["answers"] and row.keys() & _MARKS:
+            del row["answers"]  # An empty list would say that no answer is right.
+        if (row.get("answers") or row.keys() & {"calls", *_MARKS}) and _read(label, row):
             rows.append(row)
     with replacing(path, PRIVATE) as draft:
         if path.suffix.lower() == ".csv":
@@ -134,6 +138,7 @@ def _question_row(label: Json, with_reply: bool) -> Json:
     # A logged reply is a text, so a draft with calls is asked again.
     if with_reply and label["draft"] and not label.get("draft_tool_calls"):
         row |= {"response": label["draft"], "correct": label["correct"]}
+        row |= {name: label[name] for name in _MARKS if label.get(name)}
     row |= {"set": label["source"], "language": label["language"], "messages": label["messages"]}
     row |= {name: label[name] for name in REQUEST_PARTS if label.get(name)}
     if calls := _right_calls(label):
@@ -168,7 +173,7 @@ def _read(label: Json, row: Json) -> Question | None:
 
 def _write_csv(rows: Sequence[Json], path: Path, with_replies: bool) -> None:
     names = [name for name in _COLUMNS if with_replies or name not in ("response", "correct")]
-    names += [name for name in ("task", *REQUEST_PARTS, "calls") if any(name in row for row in rows)]
+    names += [name for name in ("task", *REQUEST_PARTS, "calls", *_MARKS) if any(name in row for row in rows)]
     # The byte-order mark is what makes Excel read UTF-8.
     with path.open("w", encoding="utf-8-sig", newline="") as file:
         table = csv.DictWriter(file, names, quoting=csv.QUOTE_ALL)

@@ -4,9 +4,10 @@ from collections.abc import Iterable, Sequence
 
 import sqlalchemy as sa
 
+from knowsvc.chat.request import text_of
 from knowsvc.protocol import Json
 from knowsvc.review.database import insert
-from knowsvc.review.records import REQUEST_PARTS
+from knowsvc.review.records import REQUEST_PARTS, searchable
 from knowsvc.review.tables import conversations, reviews
 
 
@@ -19,6 +20,12 @@ MESSAGES = sa.func.coalesce(_of_the_item(conversations.c.messages), reviews.c.me
 PARTS = _of_the_item(conversations.c.parts).label("parts")
 
 
+def has_word(word: str) -> sa.ColumnElement[bool]:
+    """A condition for a query of `reviews`."""
+    found = conversations.c.words.contains(word, autoescape=True)
+    return sa.exists().where(conversations.c.id == reviews.c.conversation_id, found).correlate(reviews)
+
+
 def insert_items(connection: sa.Connection, rows: Sequence[Json]) -> None:
     """Insert these rows of `reviews`, each with its request's text moved to `conversations`."""
     new = {row["conversation_id"]: row for row in rows}
@@ -26,7 +33,8 @@ def insert_items(connection: sa.Connection, rows: Sequence[Json]) -> None:
         del new[stored]
     for key, row in new.items():
         parts = {name: part for name, part in row["details"].items() if name in REQUEST_PARTS}
-        shared = {"id": key, "messages": row["messages"], "parts": parts}
+        words = searchable([*map(text_of, row["messages"]), parts.get("documents")])
+        shared = {"id": key, "messages": row["messages"], "parts": parts, "words": words}
         connection.execute(insert(connection, conversations).on_conflict_do_nothing(), shared)
     own = ({name: part for name, part in row["details"].items() if name not in REQUEST_PARTS} for row in rows)
     slim = [row | {"messages": None, "details": details} for row, details in zip(rows, own, strict=True)]

@@ -1,6 +1,7 @@
 """Deciding an item and amending that. Each writes the label, the twins and the webhooks too, or nothing at all."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +12,7 @@ from knowsvc.chat import constraints
 from knowsvc.chat.request import ChatRequest
 from knowsvc.errors import RequestError
 from knowsvc.protocol import Json
-from knowsvc.review import items, labels, reuse, twins
+from knowsvc.review import forms, items, labels, marks, reuse, twins
 from knowsvc.review.outbox import NOBODY, Subscribers
 from knowsvc.review.records import Caller, fingerprint, searchable
 
@@ -30,6 +31,10 @@ class Decision:
     for_anyone: bool = False
     # The sender's own name for it, by which a repeat is known.
     id: str | None = None
+    wrong_spans: Sequence[Sequence[int]] = ()
+    wrong_paths: Sequence[str] = ()
+    # The `resolved_at` of the decision that an amendment's sender saw.
+    replaces: float | None = None
 
 
 def resolve(
@@ -62,6 +67,9 @@ def amend(
         raise RequestError(message, code="not_your_decision", status=403)
     if _rules_alike(made, items.decision_of(row)):
         return _reply(connection, row, caller)
+    if decision.replaces not in (None, items.decision_of(row).get("resolved_at")):
+        by = f", by {row.reviewer}" if row.reviewer else ""
+        raise RequestError(f"This decision has been amended meanwhile{by}", code="decision_changed", status=409)
     if len(to_json([row.decisions, made])) > _MAX_DECISIONS_MIB * 2**20:
         message = f"This item's decisions would be over the limit of {_MAX_DECISIONS_MIB} MiB together"
         raise RequestError(message, code="item_too_large", status=413)
@@ -88,7 +96,8 @@ def _decide(connection: sa.Connection, row: Any, caller: Caller, made: Json, sub
     _write_original(connection, original, _about_the_draft(made, row, original), subscribers)
     for twin in (row, *reached, *waiting):
         if twin is not original:
-            _write(connection, twin, made, subscribers, answered_with=original.id, reuse_key=None)
+            own = _marked_for(made, row, twin)
+            _write(connection, twin, own, subscribers, answered_with=original.id, reuse_key=None)
     return _reply(connection, row, caller)
 
 
@@ -108,7 +117,13 @@ def _about_the_draft(made: Json, seen: Any, original: Any) -> Json:
     """Where the reviewer saw another draft than the original's, that one is right only if it is now the answer."""
     if _draft_of(seen) == _draft_of(original):
         return made
-    return made | {"correct": _draft_of(original) == _answer_of(made) != _said(None, None)}
+    correct = _draft_of(original) == _answer_of(made) != _said(None, None)
+    return _marked_for(made, seen, original) | {"correct": correct}
+
+
+def _marked_for(made: Json, seen: Any, other: Any) -> Json:
+    """Marks are places in the draft that the reviewer saw, and say nothing of another."""
+    return made if _draft_of(seen) == _draft_of(other) else made | marks.of({})
 
 
 def _answer_of(decision: Json) -> tuple[str | None, list[Json]]:
@@ -173,13 +188,14 @@ def _made(row: Any, caller: Caller, decision: Decision) -> Json:
         answer, calls = row.draft or None, details.get("draft_tool_calls")
         if not (answer or calls):
             raise RequestError("The draft is empty, so it cannot be correct. Give an answer", param="correct")
-    elif answer is not None and not calls and (fault := constraints.answer_fault(request, answer)):
+    elif answer is not None and not calls and (fault := forms.answer_fault(request.body, details, answer)):
         raise RequestError(f"answer {fault}", param="answer")
     return {
         "correct": decision.correct,
         "answer": answer,
         "tool_calls": calls and [_checked_call(request, row, at, call) for at, call in enumerate(calls)],
         "for_anyone": decision.for_anyone,
+        **marks.checked(details, decision.wrong_spans, decision.wrong_paths, correct=decision.correct),
         "reviewer": caller.name,
         "resolved_at": time.time(),
         "id": decision.id,
@@ -203,4 +219,4 @@ def _is_repeat(row: Any, made: Json) -> bool:
 
 
 def _rules_alike(one: Json, other: Json) -> bool:
-    return all(one[name] == other.get(name) for name in _RULING)
+    return all(one[name] == other.get(name) for name in _RULING) and marks.of(one) == marks.of(other)

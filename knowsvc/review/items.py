@@ -7,6 +7,7 @@ import sqlalchemy as sa
 
 from knowsvc.errors import NotFoundError
 from knowsvc.protocol import Json
+from knowsvc.review import forms, marks
 from knowsvc.review.conversations import MESSAGES, PARTS
 from knowsvc.review.labels import UNDECIDED_AUDIT, stored_knowledge
 from knowsvc.review.records import REQUEST_PARTS, VERDICT_PARTS, Caller
@@ -85,20 +86,28 @@ def for_reviewer(row: Any, caller: Caller) -> Json:
         "draft": row.draft,
         **{name: details.get(name) for name in (*REQUEST_PARTS, "draft_tool_calls")},
         "cut_off": details.get("cut_off", False),
+        "draft_fault": forms.draft_fault(row.parts or {}, details, row.draft),
         # An audit checks the confidence, so the confidence must not sway it.
         "knowledge": None if row.blind else stored_knowledge(row.knowledge) | parts,
         "blind": _without_confidences(parts) if row.blind else None,
         "lease_expires": row.lease_expires,
         "reusable": row.match_key is not None,
         "for_anyone": decision_of(row).get("for_anyone", False),
+        **marks.of(decision_of(row)),
         "answered_with": row.answered_with,
-        "decisions": [{name: each[name] for name in (*_OUTCOME, "for_anyone")} for each in decisions],
+        "decisions": [_shown(each) for each in decisions],
         "may_amend": may_amend(row, caller),
     }
 
 
+def _shown(decision: Json) -> Json:
+    return {name: decision[name] for name in (*_OUTCOME, "for_anyone")} | marks.of(decision)
+
+
 def _without_confidences(parts: Json) -> Json:
-    blind = {name: [each | {"confidence": None} for each in parts[name]] for name in parts.keys() - {"options"}}
+    """A `problem` would tell which parts are below the threshold."""
+    hidden = {"confidence": None, "problem": None}
+    blind = {name: [each | hidden for each in parts[name]] for name in parts.keys() - {"options"}}
     if "options" in parts:  # Their order would tell the likeliest.
         labels = sorted(option["label"] for option in parts["options"])
         blind["options"] = [{"label": label, "probability": None} for label in labels]

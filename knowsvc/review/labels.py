@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from knowsvc.errors import NotFoundError, RequestError
 from knowsvc.protocol import DEFAULT_PROFILE, Json
-from knowsvc.review import paging
+from knowsvc.review import marks, paging
 from knowsvc.review.conversations import MESSAGES, PARTS
 from knowsvc.review.database import insert
 from knowsvc.review.records import REQUEST_PARTS, Caller
@@ -120,9 +120,12 @@ def _label(row: Json) -> Json:
     if row["correct"] and row["answer"] is None:
         row["answer"] = row["draft"] or None
     parts = {name: details.get(name) for name in (*REQUEST_PARTS, "draft_tool_calls")}
+    # Feedback is the application's own word, whatever a reviewer marked on a twin.
+    decision = {} if row["source"] == "feedback" else decisions[-1]
     return {
         "id": f"{row['completion_id']}:{row['choice']}",
         **row,
         **parts,
         "tool_calls": decisions[-1].get("tool_calls"),
+        **marks.as_label(details, decision),
     }

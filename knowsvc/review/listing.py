@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from knowsvc.errors import RequestError
 from knowsvc.protocol import Json
-from knowsvc.review import items, paging
+from knowsvc.review import conversations, items, paging
 from knowsvc.review.records import Caller, Kind, fingerprint, searchable
 from knowsvc.review.tables import reviews
 
@@ -31,13 +31,26 @@ class Filters:
 
     def conditions(self) -> Iterator[sa.ColumnElement[bool]]:
         """All but the status and the profile, which choose the index that a page reads."""
-        for name in ("kind", "reviewer", "correct"):
+        for name in ("kind", "correct"):
             if (value := getattr(self, name)) is not None:
                 yield reviews.c[name] == value
+        if self.reviewer is not None:
+            yield sa.func.lower(reviews.c.reviewer) == sa.func.lower(self.reviewer)
         if self.user is not None:
             yield reviews.c.user_key == fingerprint(self.user)
         for word in searchable([self.text]).split():
-            yield reviews.c.words.contains(word, autoescape=True)
+            yield _has(word)
+
+
+def _has(word: str) -> sa.ColumnElement[bool]:
+    """An id must be given whole, since any short word is in some."""
+    return sa.or_(
+        reviews.c.id == word,
+        sa.func.lower(reviews.c.completion_id) == word,
+        reviews.c.reviewer.icontains(word, autoescape=True),
+        reviews.c.words.contains(word, autoescape=True),
+        conversations.has_word(word),
+    )
 
 
 def page(connection: sa.Connection, caller: Caller, filters: Filters, order: Order, limit: int, after: str) -> Json:

@@ -6,13 +6,11 @@ import secrets
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from itertools import chain
 from typing import Any, Literal
 
 import sqlalchemy as sa
 from pydantic_core import to_json
 
-from knowsvc.chat.request import text_of
 from knowsvc.common.profiles import DEMO_SUFFIX, demo_of
 from knowsvc.protocol import Json, Knowledge, Language
 from knowsvc.review.tables import verdicts
@@ -22,8 +20,6 @@ Kind = Literal["review", "audit", "escalation"]
 REQUEST_PARTS = ("documents", "tools", "tool_choice", "response_format", "structured_outputs", "chat_template_kwargs")
 # These parts of a verdict give the answer away, so only an item holds them.
 VERDICT_PARTS = ("sentences", "fields", "options")
-
-_SEARCHED_CHARACTERS = 20_000
 
 
 @dataclass(frozen=True)
@@ -99,7 +95,7 @@ class Text:
 
     def row(self) -> Json:
         calls = [call["function"] for call in self.details.get("draft_tool_calls", ())]
-        words = searchable(chain((self.user, self.metadata, self.draft, calls), map(text_of, reversed(self.messages))))
+        words = searchable([self.user, self.metadata, self.draft, calls])
         columns = {name: getattr(self, name) for name in self.__slots__ if name != "sizes"}
         return columns | {"user_key": fingerprint(self.user), "words": words, "size": sum(self.sizes)}
 
@@ -163,11 +159,9 @@ def fingerprint(*values: object) -> str:
 
 
 def searchable(values: Iterable[object]) -> str:
-    """The values' start, as a search compares it: in one case, and without the NUL that PostgreSQL's text refuses."""
-    words = ""
+    """Each word once, as a search compares it: in one case, and without the NUL that PostgreSQL's text refuses."""
+    words: dict[str, None] = {}
     for value in filter(None, values):
         text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-        words += ("\n" if words else "") + text[:_SEARCHED_CHARACTERS].casefold()
-        if len(words) >= _SEARCHED_CHARACTERS:
-            break
-    return words[:_SEARCHED_CHARACTERS].replace("\0", " ")
+        words |= dict.fromkeys(text.casefold().replace("\0", " ").split())
+    return " ".join(words)

@@ -44,6 +44,8 @@ conversations = Table(
     Column("messages", JSON, nullable=False),
     # Those that the request has of `records.REQUEST_PARTS`.
     Column("parts", JSON, nullable=False),
+    # What a search reads of the messages and the documents. An older replica writes the messages' into the item's.
+    Column("words", String),
 )
 
 # The queue's items, which hold all other stored text.
@@ -76,7 +78,7 @@ reviews = Table(
     Column("details", JSON),
     Column("user", JSON(none_as_null=True)),
     Column("metadata", JSON(none_as_null=True)),
-    # The text that a search reads.
+    # What a search reads, beside its conversation's.
     Column("words", String),
     # Every decision, oldest first. The four columns after it repeat the last one, for queries.
     Column("decisions", JSON),

@@ -48,6 +48,7 @@ def test_an_audit_shows_its_parts_without_their_confidences_until_it_is_decided(
     choice = reply(server, "What do returns cost?", abstention={"mode": "flag"}, **fields)
     item = post(server, "reviews/claim").json()
     assert item["knowledge"] is None and {each[number] for each in item["blind"][part]} == {None}
+    assert not any(each.get("problem") for each in item["blind"][part])
     assert part != "options" or [each["label"] for each in item["blind"][part]] == ["billing", "sales"]
     assert None not in [each[number] for each in decide(server, item["id"], None)["knowledge"][part]]
     assert part not in get(server, f"/v1/verdicts/{choice['id']}")["data"][0]

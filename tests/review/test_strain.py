@@ -43,7 +43,7 @@ async def count(database, table):
 
 
 async def test_the_choices_of_a_request_store_its_text_once_and_erase_it_with_the_last(database, start):
-    server, documents = start(audit_rate=1), [{"text": "B" * 100_000}]
+    server, documents = start(audit_rate=1), [{"text": "B " * 50_000}]
     sent = ask(server, user([IMAGE]), n=8, documents=documents).json()
     audited = ask(server, user([IMAGE]), abstention=False, n=8).json()
     listed = get(server, "/v1/reviews")["data"]

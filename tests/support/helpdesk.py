@@ -32,7 +32,11 @@ ARTICLE = (
 _STRING = {"type": "string"}
 ORDER = {
     "type": "object",
-    "properties": {"product": _STRING, "quantity": {"type": "integer", "minimum": 1}, "delivered": _STRING},
+    "properties": {
+        "product": _STRING,
+        "quantity": {"type": "integer", "minimum": 1},
+        "delivered": _STRING | {"format": "date"},
+    },
     "required": ["product", "quantity"],
     "additionalProperties": False,
 }

@@ -32,6 +32,7 @@ class ToolCall(StrictBody):
 
 
 ToolCalls = Annotated[list[ToolCall], Field(min_length=1)]
+Span = Annotated[list[int], Field(min_length=2, max_length=2)]
 
 
 class Decision(StrictBody):
@@ -42,10 +43,17 @@ class Decision(StrictBody):
     tool_calls: ToolCalls | None = None
     for_anyone: bool = False
     decision_id: Name | None = None
+    wrong_spans: list[Span] = Field(default_factory=list)
+    wrong_paths: list[str] = Field(default_factory=list)
 
     def made(self) -> decisions.Decision:
-        calls = self.model_dump()["tool_calls"]
-        return decisions.Decision(self.correct, self.answer, calls, self.for_anyone, self.decision_id)
+        return decisions.Decision(id=self.decision_id, **self.model_dump(exclude={"decision_id"}))
+
+
+class Amendment(Decision):
+    """A new ruling. With `replaces`, it is refused unless the decision that counts has that `resolved_at`."""
+
+    replaces: float | None = None
 
 
 class Escalation(StrictBody):
@@ -100,7 +108,7 @@ async def resolve_review(review_id: Id, decision: Decision, request: Request) ->
 
 
 @router.post("/v1/reviews/{review_id}/amend")
-async def amend_review(review_id: Id, decision: Decision, request: Request) -> Response:
+async def amend_review(review_id: Id, decision: Amendment, request: Request) -> Response:
     """Replace the decision on a resolved item. Both are kept, and the new one counts."""
     caller = caller_of(request.scope)
     return json_response(await reviews_of(request).decide(review_id, caller, decision.made(), amends=True))

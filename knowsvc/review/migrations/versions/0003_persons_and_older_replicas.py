@@ -1,8 +1,9 @@
-"""Who a decision is for, what a retry must repeat, retention's clock, and a guard against older replicas."""
+"""Who a decision is for, what a retry must repeat, retention's clock, a whole search, and older replicas' guard."""
 
 import hashlib
 import json
 import time
+from typing import Any
 
 import sqlalchemy as sa
 from alembic import op
@@ -10,6 +11,8 @@ from sqlalchemy import Column, Double, Integer, String
 
 revision = "0003"
 down_revision = "0002"
+
+_BATCH_SIZE = 100
 
 # A replica of an earlier release may still run. What it adds can be read, but it would decide and erase by its own
 # rules. So only a connection that names this version may do those. A later migration raises the version here.
@@ -38,12 +41,16 @@ def upgrade() -> None:
     op.add_column("reviews", Column("person_key", String))
     op.add_column("reviews", Column("request_key", String))
     op.add_column("verdicts", Column("person_key", String))
+    op.add_column("conversations", Column("words", String))
     connection, tables = op.get_bind(), sa.MetaData()
     tables.reflect(connection, only=["verdicts", "reviews", "labels", "conversations"])
     reviews = tables.tables["reviews"]
     _name_persons(connection, reviews)
     _finish_decisions(connection, reviews, tables.tables["labels"])
     _finish_erasures(connection, reviews, tables.tables["conversations"])
+    _fill_words(connection, tables.tables["conversations"], tables.tables["conversations"].c.parts, sa.true())
+    # An item of database 0001 holds its messages itself.
+    _fill_words(connection, reviews, sa.null(), reviews.c.conversation_id.is_(None))
     _start_clock(connection, tables.tables["verdicts"])
     for statement in _GUARDS[connection.dialect.name]:
         connection.exec_driver_sql(statement)
@@ -80,6 +87,32 @@ def _finish_erasures(connection: sa.Connection, reviews: sa.Table, conversations
     """And where such a replica erased an item, it left the request's text."""
     needed = sa.exists().where(reviews.c.conversation_id == conversations.c.id)
     connection.execute(sa.delete(conversations).where(~needed))
+
+
+def _fill_words(
+    connection: sa.Connection, table: sa.Table, parts: sa.ColumnElement[Any], which: sa.ColumnElement[bool]
+) -> None:
+    """A search used to read only the first 20,000 characters of the messages, and no document."""
+    batch = sa.select(*table.c["id", "words", "messages"], parts.label("parts")).where(which)
+    batch = batch.order_by(table.c.id).limit(_BATCH_SIZE)
+    after = ""
+    while rows := connection.execute(batch.where(table.c.id > after)).all():
+        filled = [{"row": row.id, "words": _words(row)} for row in rows]
+        connection.execute(sa.update(table).where(table.c.id == sa.bindparam("row")), filled)
+        after = rows[-1].id
+
+
+def _words(row: Any) -> str:
+    texts = [row.words or ""]
+    for message in row.messages or ():
+        content = message.get("content") or ""
+        if isinstance(content, str):
+            texts.append(content)
+        else:
+            texts += [part["text"] for part in content if part.get("type") == "text"]
+    if documents := (row.parts or {}).get("documents"):
+        texts.append(json.dumps(documents, ensure_ascii=False))
+    return " ".join(dict.fromkeys(" ".join(texts).casefold().replace("\0", " ").split()))
 
 
 def _start_clock(connection: sa.Connection, verdicts: sa.Table) -> None:
