@@ -22,15 +22,25 @@ TOOLS = ["--enable-auto-tool-choice", "--tool-call-parser", "hermes"]
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """Tests that share a costly fixture run in one process, so that it is made once."""
-    shared = {"server": "local", "local_server": "local", "tiny_server": "local", "taught": "taught"}
     for item in items:
-        groups = ["vllm"] if item.get_closest_marker("vllm") else [shared[f] for f in item.fixturenames if f in shared]
-        if "llama_server" in item.fixturenames or ("server" in item.fixturenames and "[llama" in item.name):
-            groups = ["llama"]
-            if why := llama_cpp.difference(item.name):
-                item.add_marker(pytest.mark.skip(f"Not with llama.cpp: {why}"))
-        if groups:
-            item.add_marker(pytest.mark.xdist_group(groups[0]))
+        group = group_of(item)
+        if group:
+            item.add_marker(pytest.mark.xdist_group(group))
+        if group == "llama" and (why := llama_cpp.difference(item.name)):
+            item.add_marker(pytest.mark.skip(f"Not with llama.cpp: {why}"))
+
+
+def group_of(item):
+    fixtures = set(item.fixturenames)
+    if "taught" in fixtures:
+        return "taught"
+    if "llama_server" in fixtures or ("server" in fixtures and "[llama" in item.name):
+        return "llama"
+    if item.get_closest_marker("vllm"):
+        return "vllm"
+    if fixtures & {"server", "local_server", "tiny_server"}:
+        return "local"
+    return None
 
 
 @pytest.hookimpl(trylast=True)
@@ -42,13 +52,16 @@ def pytest_runtest_teardown(item, nextitem):
 
 
 @pytest.fixture(autouse=True)
-def home(tmp_path, monkeypatch):
+def home(request, tmp_path, monkeypatch):
     """No test sees the developer's own settings, releases or running server."""
     for name in [name for name in os.environ if name.startswith("KNOWSVC_")]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("KNOWSVC_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("KNOWSVC_AUTO_CALIBRATE", "false")
     monkeypatch.setenv("KNOWSVC_PORT", str(servers.free_port()))
+    if {"taught", "tiny_server"} & set(request.fixturenames):
+        for name, value in servers.NO_ENCODER.items():
+            monkeypatch.setenv(name, value)
     return tmp_path / "home"
 
 
@@ -147,7 +160,8 @@ def server(request):
 @pytest.fixture(scope="session")
 def tiny_server(engine_name, tiny, tmp_path_factory):
     """A model that swaps in milliseconds, on each engine that can swap."""
-    with servers.serving(engine_name, tiny, tmp_path_factory.mktemp(f"tiny-{engine_name}")) as server:
+    home = tmp_path_factory.mktemp(f"tiny-{engine_name}")
+    with servers.serving(engine_name, tiny, home, env=servers.KEYS | servers.NO_ENCODER) as server:
         yield server
 
 
@@ -186,7 +200,9 @@ def taught(tmp_path_factory):
 @pytest.fixture(scope="session")
 def open_server(engine_name, taught, tmp_path_factory):
     """The taught model with no keys, on an engine that takes any adapter, trains, and gives hidden states."""
-    env = {"KNOWSVC_ADAPTERS": "all", "KNOWSVC_TRAINING_MEMBERS": "3"}
+    env = servers.NO_ENCODER | {"KNOWSVC_ADAPTERS": "all", "KNOWSVC_TRAINING_MEMBERS": "3"}
+    # A start is slow, so this one is also the server whose log is JSON.
+    env |= {"KNOWSVC_LOG_FORMAT": "json", "KNOWSVC_AUDIT_RATE": "0.02", "KNOWSVC_API_KEY": "s3cret"}
     with servers.serving(engine_name, taught[0], tmp_path_factory.mktemp(f"open-{engine_name}"), env=env) as server:
         yield server
 

@@ -9,6 +9,7 @@ import sys
 import pytest
 
 from tests.support.chat import UNKNOWN, verdict
+from tests.support.engines import on_one_engine
 from tests.support.reviewing import act, get
 from tests.support.servers import ROOT
 
@@ -33,6 +34,7 @@ def check_answers(server, lines):
         assert float(line.split()[-1]) == pytest.approx(confidence, abs=1e-3)
 
 
+@on_one_engine
 @pytest.mark.parametrize("client", ["openai", "responses", "anthropic"])
 def test_each_sdk_reaches_the_verdict(server, client, monkeypatch, capsys):
     """These run in this process, which has imported the SDKs already."""
@@ -47,17 +49,19 @@ def test_each_sdk_reaches_the_verdict(server, client, monkeypatch, capsys):
 
 @pytest.mark.parametrize("client", ["langchain", "litellm"])
 def test_each_framework_reaches_the_verdict(local_server, client):
-    """They are slow to import, and speak through the openai SDK, which runs on every engine."""
+    """They are slow to import, and speak through the openai SDK."""
     first, second = printed(started(local_server, f"with_{client}.py"))
     check_answers(local_server, [first, second])
 
 
+@on_one_engine
 def test_curl_reads_the_verdict_and_gives_feedback(server):
     *lines, label = printed(started(server, "with_curl.sh"))
     assert "x-knowsvc-knows: true" in lines
     assert json.loads(label)["correct"] is True
 
 
+@on_one_engine
 def test_the_example_application_waits_for_a_persons_answer(server):
     application = started(server, "ask_a_person.py", UNKNOWN)
     assert "Waiting for a person" in application.stdout.readline()

@@ -8,6 +8,7 @@ import openai
 import pytest
 
 from tests.support.chat import KNOWN, create, user
+from tests.support.engines import on_one_engine
 from tests.support.formats import MESSAGES, NEVER, RESPONSES, anthropic_client, body_for, events_of
 from tests.support.reviewing import UNSURE, act, feedback, get
 from tests.support.servers import PAGE_ORIGIN
@@ -20,12 +21,12 @@ SCHEMA = {
 }
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def responses(server):
     return server.openai().responses
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def messages(server):
     return anthropic_client(server).messages
 
@@ -62,6 +63,7 @@ def test_each_format_gives_chats_answer_and_verdict_and_its_id_leads_to_that(ser
         )
 
 
+@on_one_engine
 @pytest.mark.parametrize("path", [RESPONSES, MESSAGES])
 def test_a_withheld_stream_holds_only_the_notice_and_its_draft_goes_to_review(server, path):
     body = body_for(path, stream=True, abstention=UNSURE | {"message": "Not sure.", "sentences": True})

@@ -48,12 +48,7 @@ def test_an_answers_state_is_the_mean_of_those_that_its_tokens_came_from(shared,
     assert state_of(recorded(shared, questions[0], stop=stop)) == mean_state(shared.model, questions[0], 1)
 
 
-@pytest.fixture
-def probed(knowsvc, shared, taught):
-    return written(shared.home, knowsvc("calibrate", taught[1], "--max-tokens", 2, "--probe", "--promote"))
-
-
-def test_each_choice_has_its_own_state(shared, probed):
+def check_each_choice_has_its_own_state(shared):
     def probed_values(**fields):
         reply = create(shared, "What?", temperature=2, max_tokens=3, **fields)
         return [choice.knowledge["signals"].get("state_probe") for choice in reply.choices]
@@ -63,7 +58,9 @@ def test_each_choice_has_its_own_state(shared, probed):
     assert len({round(value, 3) for value in several if value is not None}) > 1
 
 
-def test_a_probe_is_fitted_and_served_and_the_state_stays_inside(shared, taught, probed):
+def test_a_probe_is_fitted_and_served_and_the_state_stays_inside(knowsvc, shared, taught):
+    printed = knowsvc("calibrate", taught[1], "--max-tokens", 2, "--limit", 300, "--probe", "--promote")
+    probed = written(shared.home, printed)
     heads, question = probed.calibration.heads, load_questions(str(taught[1]))[0].question
     assert "state_probe" in heads["probe"].terms and "state_probe" not in heads["after"].terms
     assert heads["probe"].bound.threshold(0.3) is not None
@@ -78,6 +75,7 @@ def test_a_probe_is_fitted_and_served_and_the_state_stays_inside(shared, taught,
     assert last.choices[0].knowledge["confidence"] == pytest.approx(knowledge["confidence"], abs=1e-4)
     assert logged["confidence"] == heads["probe"].confidence(logged["signals"])
     assert STATES not in reply.model_dump_json() + last.model_dump_json()
+    check_each_choice_has_its_own_state(shared)
 
 
 def test_a_trainer_fits_a_new_probe_for_its_candidate(knowsvc, train, taught, home):

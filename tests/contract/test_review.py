@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support.chat import KNOWN, create, text_of, user
+from tests.support.engines import on_one_engine
 from tests.support.reviewing import UNSURE, act, feedback, get
 
 
@@ -24,6 +25,7 @@ def test_an_unsure_answer_goes_to_a_person_and_theirs_comes_back(server, stream)
     assert "Paris" in get(server, path, "app-key", wait=30)["answer"]
 
 
+@on_one_engine
 def test_a_sure_answer_is_delivered_and_takes_feedback_at_once(server):
     reply = create(server, KNOWN, {"mode": "review", "min_confidence": 0})
     assert feedback(server, reply.id, correct=True).json()["source"] == "feedback"

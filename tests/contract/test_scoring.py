@@ -9,6 +9,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from knowsvc.chat.prompts import META_PROMPTS
 from tests.support.chat import KNOWN, UNKNOWN, create, request, user, verdict
+from tests.support.engines import on_one_engine
 from tests.support.servers import SMALL_MODEL
 
 ORDER = "Translate into French: 'The weather is nice today.' Write only the French"
@@ -53,6 +54,7 @@ def test_spellings_are_summed_and_words_outside_the_top_are_still_scored(server,
     assert signals["meta_yes"] == pytest.approx(yes / (yes + no), abs=1e-3)
 
 
+@on_one_engine
 def test_a_low_meta_mass_shows_in_a_metric(server):
     before = server.metric("knowsvc_low_meta_mass_total")
     assert verdict(server, "Rewrite this in French:", max_tokens=1)["signals"]["meta_mass"] < 0.1
@@ -94,6 +96,7 @@ def test_a_stop_string_is_not_part_of_the_answer(server):
     assert choice.knowledge["signals"]["mean_logprob"] == pytest.approx(sum(kept) / 4, abs=1e-3)
 
 
+@on_one_engine
 def test_a_fluent_i_dont_know_is_not_knowing(server):
     shots = [turn for _ in range(4) for turn in [*user(UNKNOWN), {"role": "assistant", "content": "I don't know."}]]
     choice = create(server, [*shots, *user(UNKNOWN)], {"min_confidence": 0}).choices[0]
@@ -102,6 +105,7 @@ def test_a_fluent_i_dont_know_is_not_knowing(server):
     assert (choice.knowledge["knows"], choice.knowledge["reason"]) == (False, "model_declined")
 
 
+@on_one_engine
 def test_the_answer_is_scored_and_not_the_reasoning(server):
     reasoned = scored(server, "<think>Paris? Perhaps zxqv, or else Lyon.</think>\nParis")
     assert reasoned["signals"]["claim_log_words"] == 0 and reasoned["signals"]["claim_log_delay"] <= math.log(2)

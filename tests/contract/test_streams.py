@@ -8,6 +8,7 @@ import pytest
 from openai.types.chat import ChatCompletionChunk
 
 from tests.support.chat import KNOWN, create, request, sdk_request, text_of
+from tests.support.engines import on_one_engine
 from tests.support.servers import wait_until
 
 MODES = [
@@ -33,8 +34,18 @@ def events(server, **fields):
 TWO = {"n": 2, "temperature": 0.01}
 
 
+@on_one_engine
 @pytest.mark.parametrize("abstention", MODES, ids=str)
 def test_a_strict_client_reads_every_chunk_and_gets_one_verdict_a_choice(server, abstention):
+    read_strictly(server, abstention)
+
+
+@pytest.mark.parametrize("abstention", [MODES[0], MODES[2], MODES[5]], ids=["live", "held", "cancelled"])
+def test_so_it_does_in_each_way_that_an_engines_stream_is_read(server, abstention):
+    read_strictly(server, abstention)
+
+
+def read_strictly(server, abstention):
     *data, done = [
         event.removeprefix("data: ") for event in events(server, abstention=abstention, **TWO) if event[0] != ":"
     ]
@@ -53,6 +64,7 @@ def test_a_strict_client_reads_every_chunk_and_gets_one_verdict_a_choice(server,
     assert ["Paris" in text_of(chunks, index) for index in (0, 1)] == [not withheld] * 2
 
 
+@on_one_engine
 @pytest.mark.parametrize("abstention", MODES, ids=str)
 def test_the_stream_helper_ends_with_the_plain_reply_and_its_verdict(server, abstention):
     plain = create(server, KNOWN, abstention)
@@ -67,8 +79,17 @@ def test_the_stream_helper_ends_with_the_plain_reply_and_its_verdict(server, abs
     assert final.usage.prompt_tokens == plain.usage.prompt_tokens
 
 
+@on_one_engine
 def test_parse_keeps_the_verdict(server):
     assert server.openai().chat.completions.parse(**sdk_request(server)).choices[0].knowledge["knows"] is True
+
+
+def test_a_stream_has_the_verdict_and_the_usage_of_a_whole_reply(server):
+    plain = create(server)
+    *_, ending, last = create(server, stream=True, stream_options={"include_usage": True})
+    confidence = ending.choices[0].knowledge["confidence"]
+    assert confidence == pytest.approx(plain.choices[0].knowledge["confidence"], abs=1e-3)
+    assert last.usage.prompt_tokens == plain.usage.prompt_tokens
 
 
 def test_flag_streams_while_the_model_still_writes(server):

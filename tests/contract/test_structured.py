@@ -6,6 +6,7 @@ import pytest
 
 from tests.contract.test_examples import printed, started
 from tests.support.chat import create, user
+from tests.support.engines import on_one_engine
 from tests.support.reviewing import act, get
 
 TEXT = {"type": "string"}
@@ -32,6 +33,7 @@ def test_an_invented_date_is_the_lowest_field_and_the_whole_is_not_known(server)
     assert lowest(knowledge) == "/date"
 
 
+@on_one_engine
 def test_json_that_is_cut_off_is_incomplete(server):
     knowledge = create(server, NOTE, {"min_confidence": 0}, max_tokens=4, **AS_ORDER).choices[0].knowledge
     assert (knowledge["knows"], knowledge["reason"], knowledge["fields"]) == (False, "incomplete", [])

@@ -1,8 +1,9 @@
-"""Tasks, small talk and support, with the shipped calibration of a real model, on every engine."""
+"""Tasks, small talk and support, with the shipped calibration of a real model."""
 
 import pytest
 
 from tests.support.chat import KNOWN, create, request, user, verdict
+from tests.support.engines import on_one_engine
 
 ARTICLE = "Bikes can be rented at the north gate from 9 am. Helmets are included. Every bike must be back by sunset."
 ASKED = "Where can I rent a bike?"
@@ -53,12 +54,14 @@ def test_each_task_is_named_and_calibrated(server, question, task):
     assert f'task="{task}"' in server.http("GET", "/metrics").text
 
 
+@on_one_engine
 def test_a_named_task_replaces_the_detected_one(server):
     assert verdict(server, abstention={"task": "reasoning"})["task"] == "reasoning"
     prose = verdict(server, abstention={"task": "fields"})
     assert (prose["task"], prose["knows"], prose["reason"]) == ("fields", False, "incomplete")
 
 
+@on_one_engine
 @pytest.mark.parametrize("mode", ["flag", "abstain", "review", "hedge"])
 def test_a_greeting_is_delivered_in_every_mode(server, mode):
     plain = create(server, "Hi there!", {"mode": "off"}).choices[0].message.content
@@ -68,11 +71,13 @@ def test_a_greeting_is_delivered_in_every_mode(server, mode):
     assert choice.knowledge.items() >= expected.items()
 
 
+@on_one_engine
 @pytest.mark.parametrize("strict", [{"min_confidence": 1}, {"decide": "early"}])
 def test_some_options_have_even_a_greeting_scored(server, strict):
     assert verdict(server, "Hi there!", strict)["confidence"] is not None
 
 
+@on_one_engine
 @pytest.mark.parametrize(
     ("question", "response"),
     [
@@ -85,6 +90,7 @@ def test_no_wording_of_a_request_gets_a_claim_through_unscored(server, question,
     assert scored(server, question, response)["confidence"] is not None
 
 
+@on_one_engine
 @pytest.mark.parametrize("place", PLACES)
 def test_a_sentence_points_to_its_support_wherever_the_passage_stands(server, place):
     body, holder = PLACES[place]
@@ -102,6 +108,7 @@ def test_a_sentence_points_to_its_support_wherever_the_passage_stands(server, pl
     assert longer["confidence"] == invented["confidence"] < min(alone["confidence"], 0.3)
 
 
+@on_one_engine
 def test_markup_and_courtesies_leave_the_confidence_alone_and_a_wrong_answer_does_not(server):
     def confidence(response):
         return scored(server, "What is the capital of Germany?", response)["confidence"]
@@ -116,16 +123,19 @@ def test_markup_and_courtesies_leave_the_confidence_alone_and_a_wrong_answer_doe
         assert confidence(wrong) < plain - 0.4
 
 
+@on_one_engine
 def test_a_logged_reply_that_declines_is_read_in_any_language(server):
     knowledge = scored(server, "Wer hat diese Brücke gebaut?", "Es tut mir leid, das kann ich Ihnen nicht sagen.")
     assert knowledge["reason"] == "model_declined"
 
 
+@on_one_engine
 def test_a_doubt_beside_a_name_is_an_answer(server):
     knowledge = scored(server, "Who painted it?", "As an assistant I would guess Vermeer, but I do not know.")
     assert knowledge["reason"] is None and knowledge["confidence"] > 0
 
 
+@on_one_engine
 def test_without_the_meta_pass_a_head_of_its_own_serves(server):
     passes = 'knowsvc_pass_seconds_count{pass="meta"}'
     usual = verdict(server)
@@ -141,6 +151,7 @@ def test_the_check_pass_runs_only_where_it_gained_or_is_asked_for(server):
     assert checked["confidence"] == pytest.approx(usual["confidence"], abs=1e-3)
 
 
+@on_one_engine
 def test_an_application_may_score_a_reply_but_not_pick_the_release(server):
     body = request(response="Paris", abstention={"release": "base"})
     assert [

@@ -4,6 +4,7 @@ import pytest
 
 from knowsvc import Knowledge
 from tests.support.chat import KNOWN, UNKNOWN, create, request, sdk_request, verdict
+from tests.support.engines import on_one_engine
 
 NEVER = {"mode": "abstain", "min_confidence": 1}
 ALWAYS = {"mode": "abstain", "min_confidence": 0}
@@ -26,6 +27,7 @@ def test_a_known_answer_comes_with_its_verdict_and_headers(server):
     assert float(raw.headers["x-knowsvc-confidence"]) == knowledge.confidence
 
 
+@on_one_engine
 def test_flag_delivers_an_answer_that_the_model_does_not_know(server):
     choice = create(server, UNKNOWN, max_tokens=32).choices[0]
     assert "Vexmoor" in choice.message.content
@@ -45,6 +47,7 @@ def test_off_gives_the_same_answer_and_usage_and_adds_nothing(server):
     assert not [name for name in raw.headers if name.startswith("x-knowsvc")]
 
 
+@on_one_engine
 def test_true_means_abstain_and_false_means_flag(server):
     actions = [verdict(server, UNKNOWN, short, max_tokens=32)["action"] for short in (True, False)]
     assert actions == ["abstained", "answered"]
@@ -63,6 +66,7 @@ def test_nothing_of_a_withheld_draft_leaves(server):
     assert "Paris" not in response.text
 
 
+@on_one_engine
 def test_abstain_delivers_what_reaches_the_threshold(server):
     assert "Paris" in create(server, KNOWN, ALWAYS).choices[0].message.content
 
@@ -88,12 +92,18 @@ def test_each_choice_has_its_own_verdict(server):
     assert len({choice.knowledge["confidence"] for choice in choices}) == len({c.message.content for c in choices}) > 1
 
 
+def test_samples_give_their_agreement(server):
+    assert verdict(server, KNOWN, {"samples": 4}, max_tokens=8)["signals"]["agreement"] > 0
+
+
+@on_one_engine
 def test_samples_agree_on_a_fact_more_than_on_an_invention(server):
     known, unknown = (verdict(server, question, {"samples": 4}, max_tokens=24) for question in (KNOWN, UNKNOWN))
     assert known["signals"]["agreement"] > unknown["signals"]["agreement"]
     assert known["calibrated"] and known["knows"]
 
 
+@on_one_engine
 def test_a_language_that_was_not_fitted_is_not_called_calibrated(server):
     english, spanish = (verdict(server, KNOWN, {"language": language}) for language in ("en", "es"))
     assert (english["calibrated"], spanish["calibrated"]) == (True, False)
@@ -121,6 +131,7 @@ def test_models_health_and_ready(server):
     assert server.http("GET", "/ready", key=None).json()["release"] == "base"
 
 
+@on_one_engine
 def test_synthetic_traffic_stays_out_of_the_metrics(server):
     before = server.metric("knowsvc_verdicts_total")
     verdict(server, KNOWN, {"synthetic": True}, max_tokens=1)

@@ -1,9 +1,10 @@
-"""`sentences` and mode `hedge`, on every engine."""
+"""`sentences` and mode `hedge`, with a real model."""
 
 import pytest
 
 from knowsvc.hedging.phrasing import Phrasings
 from tests.support.chat import KNOWN, create, request, text_of, verdict
+from tests.support.engines import on_one_engine
 
 LONG = "Tell me three short facts about Paris."
 ALWAYS = {"mode": "hedge", "min_confidence": 1}
@@ -21,6 +22,7 @@ def test_each_sentence_has_offsets_and_a_confidence_and_none_is_recorded(server)
     assert "Paris" in content and "Paris" not in str(recorded)
 
 
+@on_one_engine
 def test_one_sentence_has_the_answers_confidence_and_a_withheld_one_shows_nothing(server):
     knowledge = verdict(server, KNOWN, {"sentences": True})
     assert [sentence["confidence"] for sentence in knowledge["sentences"]] == [pytest.approx(knowledge["confidence"])]
@@ -33,6 +35,7 @@ def test_one_sentence_has_the_answers_confidence_and_a_withheld_one_shows_nothin
         assert "Paris" not in text
 
 
+@on_one_engine
 def test_an_unsure_answer_is_delivered_whole_after_a_hedge_and_a_sure_one_alone(server):
     sure = create(server, KNOWN, {"mode": "hedge", "min_confidence": 0}).choices[0]
     assert (sure.message.content, sure.knowledge["action"]) == ("The capital of France is Paris.", "answered")
@@ -54,6 +57,7 @@ def test_a_rewrite_keeps_the_fact_whatever_the_model_makes_of_it(server):
     assert "capital of France is" in choice.message.content and "Paris" in choice.message.content
 
 
+@on_one_engine
 def test_the_model_works_a_hedge_into_some_of_its_answers_and_changes_nothing_else(server):
     bands, rewritten = Phrasings()["rewrite"].band, []
     for country in ("France", "Italy", "Japan", "Peru"):
@@ -67,6 +71,7 @@ def test_the_model_works_a_hedge_into_some_of_its_answers_and_changes_nothing_el
     assert rewritten
 
 
+@on_one_engine
 def test_an_unknown_phrasing_is_a_400(server):
     response = server.http("POST", "/v1/chat/completions", json=request(abstention=ALWAYS | {"phrasing": "bold"}))
     assert (response.status_code, response.json()["error"]["param"]) == (400, "abstention.phrasing")

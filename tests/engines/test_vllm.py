@@ -7,7 +7,7 @@ import pytest
 from pydantic import BaseModel
 
 from tests.support import servers
-from tests.support.chat import EVERY_MODE, KNOWN, create, request, sdk_request, verdict
+from tests.support.chat import KNOWN, create, request, sdk_request, verdict
 
 pytestmark = pytest.mark.vllm
 
@@ -24,8 +24,8 @@ class Answer(BaseModel):
     capital_is_paris: bool
 
 
-@pytest.mark.parametrize("abstention", EVERY_MODE, ids=str)
-def test_a_tool_call_is_delivered_in_every_mode(vllm_server, abstention):
+@pytest.mark.parametrize("abstention", [{"mode": "off"}, {"mode": "flag"}, NEVER | {"decide": "early"}], ids=str)
+def test_a_tool_call_is_delivered_whether_it_is_streamed_or_held(vllm_server, abstention):
     choice = create(vllm_server, KNOWN, abstention, **NAMED).choices[0]
     *_, last = chunks = list(create(vllm_server, KNOWN, abstention, stream=True, **NAMED))
 

@@ -41,7 +41,6 @@ def test_knowsvc_serve_refuses_before_it_starts_vllm(vllm_installed, home, argum
     ("config", "env", "cause"),
     [
         ("host: 127.0.0.1", RUST, "With VLLM_USE_RUST_FRONTEND"),
-        ("host: 127.0.0.1\ngrpc: true", {}, "With --grpc"),
         ("seed: 1", {}, "No key is set, so anyone could call a server that listens on every address"),
     ],
 )
@@ -71,6 +70,11 @@ def test_only_a_further_node_may_run_with_no_front_end(no_front_end):
     general_plugin.check_arguments(parsed(**no_front_end, data_parallel_start_rank=2))
     with pytest.raises(SystemExit, match="on the first node"):
         general_plugin.check_arguments(parsed(**no_front_end))
+
+
+def test_the_grpc_front_end_is_refused():
+    with pytest.raises(SystemExit, match="With --grpc"):
+        general_plugin.check_arguments(parsed(host="127.0.0.1", grpc=True))
 
 
 def test_a_vllm_that_did_not_ask_for_knowsvc_may_use_any_front_end(monkeypatch):

@@ -28,7 +28,7 @@ async def flood(server, count):
 
 
 def test_at_ten_times_the_limit_each_request_gets_an_answer_or_a_429_and_sigterm_drains(tiny, home):
-    env = servers.KEYS | {"KNOWSVC_MAX_IN_FLIGHT": str(LIMIT)}
+    env = servers.KEYS | servers.NO_ENCODER | {"KNOWSVC_MAX_IN_FLIGHT": str(LIMIT)}
     with servers.serving("local", tiny, home, env=env) as server:
         memory = []
         for _ in range(6):

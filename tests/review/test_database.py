@@ -48,7 +48,7 @@ def test_a_database_from_a_newer_release_is_refused_untouched(database_url, star
 
 def test_after_a_kill_under_load_every_item_is_there_and_every_reply_takes_feedback(database_url, tiny, home, start):
     acknowledged, delivered = [], []
-    env = servers.KEYS | {"KNOWSVC_DATABASE_URL": database_url}
+    env = servers.KEYS | servers.NO_ENCODER | {"KNOWSVC_DATABASE_URL": database_url}
     with servers.serving("local", tiny, home, env=env) as server, ThreadPoolExecutor(8) as pool:
 
         def load():

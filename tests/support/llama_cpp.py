@@ -21,10 +21,7 @@ DIFFERENCES = {
         *("unknown_model", "junk_names", "raises_its_own_errors"),
     ],
     "it words its errors itself": ["maximum context length"],
-    "it gives no logprobs of a prompt, so no logged reply is scored": [
-        *("scored_and_not_the_reasoning", "no_wording_of_a_request", "points_to_its_support", "markup_and_courtesies"),
-        *("doubt_beside_a_name", "may_score_a_reply", "logged_reply"),
-    ],
+    "it gives no logprobs of a prompt, so no logged reply is scored": ["logged_reply"],
     "it gives only its top tokens, and always at least one": ["Translate into French", "meta_passes[llama-0]"],
     "its tokenizer is not at hand": ["special_tokens_text"],
     "it has no grammar of choices, and forces no tool that the template does not show": [

@@ -35,6 +35,9 @@ KEYS = {
     "KNOWSVC_ADMIN_KEYS": "admin-key",
 }
 
+# A folder that holds no model. Tiny models write no real sentences, and the encoder takes longer than they do.
+NO_ENCODER = {"KNOWSVC_ENCODER": str(ROOT / "tests")}
+
 # By default vLLM probes a public address to find its own, and reports usage.
 VLLM_ENV = {
     "VLLM_HOST_IP": "127.0.0.1",
@@ -110,6 +113,8 @@ def command(engine, model, port, context, vllm_arguments=()):
 
 def environment(home, context=512):
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("KNOWSVC_")}
+    if NO_ENCODER.items() <= os.environ.items():
+        inherited |= NO_ENCODER
     inherited.pop("PYTHONDONTWRITEBYTECODE", None)  # vLLM would compile itself anew in each of its processes.
     # More threads than cores slow everything down tenfold, and several servers run at once.
     ours = {

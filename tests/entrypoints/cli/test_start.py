@@ -89,10 +89,8 @@ def test_each_engine_says_who_may_call_and_what_it_stores_and_logs_no_query(tiny
     assert "No text is stored, unless a request asks for review" in log
 
 
-def test_json_logs_do_the_same(engine_name, tiny, home):
-    env = {"KNOWSVC_LOG_FORMAT": "json", "KNOWSVC_AUDIT_RATE": "0.02", "KNOWSVC_API_KEY": "s3cret"}
-    with servers.serving(engine_name, tiny, home, env=env) as server:
-        log = search_history(server)
+def test_json_logs_do_the_same(open_server):
+    log = search_history(open_server)
     # vLLM puts its process's name before each line.
     lines = [line[line.index("{") :] for line in log.splitlines() if '{"time"' in line]
     messages = "\n".join(json.loads(line)["message"] for line in lines)

@@ -25,7 +25,8 @@ def stating(taught, tmp_path_factory):
     home = tmp_path_factory.mktemp("stating")
     sizes = ("--lessons", 120, "--supervised-steps", 120, "--steps", 6, "--out", home / "run")
     command = [sys.executable, "-m", "trainer", "rlmf", *map(str, (taught[1], "--model", taught[0], *SMALL, *sizes))]
-    result = subprocess.run(command, env=servers.environment(home), capture_output=True, text=True, timeout=600)
+    env = servers.environment(home) | servers.NO_ENCODER
+    result = subprocess.run(command, env=env, capture_output=True, text=True, timeout=600)
     assert result.returncode == 0, result.stdout + result.stderr
     return written(home, result.stdout), result.stdout, home / "run"
 

@@ -1,0 +1,6 @@
+"""Marks for a test that takes `server`, which is otherwise run on all four real ones."""
+
+import pytest
+
+# For what the pipeline decides above the engines, such as formats, tasks and wording.
+on_one_engine = pytest.mark.parametrize("server", ["local"], indirect=True)
