@@ -78,6 +78,8 @@ _SHARED: dict[str, tuple[str, str | None]] = {
     **{f"live_{name}": (f"{text}, with its 95% interval.", "bound") for name, text in FIGURES.items()},
     "live_weighted": ("1 if the live figures speak for all answers, and 0 if only for the labelled ones.", None),
     "live_trust": ("1 for the answer to whether the flag can be trusted.", "answer"),
+    "live_task_untrusted": ("1 if that answer is no for the task, and otherwise 0.", "task"),
+    "audit_rate": ("The share of answers that is audited.", None),
     "live_audits_needed": ("About how many more audits it takes to judge the flag.", None),
     "live_labels": ("Labels on the active release's recent answers.", "source"),
     "live_effective_labels": ("How many random labels the live figures are worth.", None),

@@ -41,8 +41,10 @@ class Monitor:
         release, since = self._releases.of(profile).id, self._reviews.live_since(settings.live_days)
         sample = (await database.scan(samples.by_release, since, profile, release)).get(release, samples.Sample())
         waiting = await database.read(queue.waiting, profile)
-        advisor = Advisor(profile, self._reviews.config.choose(profile, None).audit_rate)
+        audit_rate = self._reviews.config.choose(profile, None).audit_rate
+        advisor = Advisor(profile, audit_rate)
         return {
+            "audit_rate": audit_rate,
             "queue_items": {kind: count for kind, (count, _) in waiting.items()},
             "queue_oldest_seconds": {kind: seconds for kind, (_, seconds) in waiting.items()},
             **_live(await asyncio.to_thread(advisor.entry, sample)),
@@ -82,6 +84,7 @@ def _live(found: Json) -> Readings:
         },
         "live_weighted": bool(weighted),
         "live_trust": {found["trust"]["answer"]: 1},
+        "live_task_untrusted": {task: part["trust"]["answer"] == "no" for task, part in found["tasks"].items()},
         "live_audits_needed": found["audits_needed"],
         "live_labels": {source: count for source, count in found["labels"].items() if source != "total"},
         "live_effective_labels": found["weighted"]["effective_labels"] if found["weighted"] else 0,

@@ -71,6 +71,14 @@ class Registry:
             return None
         return "skipped" if "skipped" in gate else "passed" if gate["passed"] else "refused"
 
+    def is_from_labels(self, release_id: str) -> bool:
+        """Whether it is a refit on the stored labels. This reads no weights, and so checks nothing."""
+        try:
+            about = json.loads((self._releases / release_id / fmt.EVALUATION).read_bytes())["about"]
+        except (OSError, ValueError, KeyError):
+            return False
+        return bool(about.get("data") == "labels")
+
     def is_outdated(self, release_id: str) -> bool:
         """Whether a refit would replace the word rules of its calibration. This reads no weights."""
         try:

@@ -5,14 +5,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-import numpy as np
-
 from knowsvc.common.profiles import is_demo, without_demo
 from knowsvc.protocol import DEFAULT_PROFILE, Json
 from knowsvc.review import live
 from knowsvc.review.samples import Sample
+from knowsvc.review.weighting import drawn_labels
 from knowsvc.stats.bootstrap import Estimate
-from knowsvc.stats.weighted import effective
 from knowsvc.stats.writing import count, percent
 
 # The flag earns a plain yes where at most this share of known answers can be wrong.
@@ -25,6 +23,11 @@ _RARELY_KNOWN = 0.1
 _FEWEST_TO_REFIT = 120
 # The audit rates that it advises: to notice a change, and to get an answer soon.
 _STEADY_AUDIT_RATE, _BRISK_AUDIT_RATE = 0.02, 0.2
+_AFTER_A_REFIT = (
+    "This release is already a refit on labels, so another will not help unless the traffic has changed since. "
+    "Raise `min_confidence` or use mode `review` now. Then give the model passages to answer from, or serve a "
+    "stronger one."
+)
 
 
 class Trust(NamedTuple):
@@ -41,21 +44,29 @@ class Advisor:
 
     profile: str
     audit_rate: float
+    # The release that serves the profile is itself a refit on labels.
+    is_refit: bool = False
 
     def entry(self, sample: Sample, older_labels: int = 0) -> Json:
-        """A sample's figures, with what they mean."""
-        found = live.figures(sample) | {"audits_needed": audits_needed(sample), "older_labels": older_labels}
-        return found | {"trust": (self._judged(found) or self._too_early(found))._asdict()}
+        """A sample's figures with what they mean, and the same for each task. The page and the metrics show this."""
+        whole = self._with_trust(sample, older_labels)
+        if len(sample.tasks) == 1:
+            return whole | {"tasks": dict.fromkeys(sample.tasks, whole)}
+        tasks = {task: self._with_trust(part) for task, part in sample.tasks.items()}
+        return whole | {"trust": _naming_failed_tasks(Trust(**whole["trust"]), tasks)._asdict(), "tasks": tasks}
 
     def report(self, samples: Mapping[str, Sample], older_labels: Mapping[str, int], active: str) -> list[Json]:
-        """An entry for each release, and in it one for each task. The active release has one even with no label."""
+        """An entry for each release that has items or labels, and for the active one."""
+        seen = {release for release, sample in samples.items() if sample.tasks or sample.no_claim}
         entries = []
-        for release in sorted({active, *samples, *older_labels}):
-            sample = samples.get(release, Sample())
-            whole = self.entry(sample, older_labels.get(release, 0))
-            tasks = {task: whole if len(sample.tasks) == 1 else self.entry(part) for task, part in sample.tasks.items()}
-            entries.append({"release": release, **whole, "tasks": tasks})
+        for release in sorted({active, *seen, *older_labels}):
+            entry = self.entry(samples.get(release, Sample()), older_labels.get(release, 0))
+            entries.append({"release": release, **entry})
         return entries
+
+    def _with_trust(self, sample: Sample, older_labels: int = 0) -> Json:
+        found = live.figures(sample) | {"audits_needed": audits_needed(sample), "older_labels": older_labels}
+        return found | {"trust": (self._judged(found) or self._too_early(found))._asdict()}
 
     def _judged(self, found: Json) -> Trust | None:
         ready, weighted = found["ready"], found["weighted"]
@@ -78,28 +89,28 @@ class Advisor:
         assert error.value is not None and error.low is not None and error.high is not None
         right = f"when the flag says “knows”, {percent(1 - error.value)} of answers are right"
         likely = f"{right} (likely {percent(1 - error.high)} to {percent(1 - error.low)})"
+        compared = f"{likely}, where their confidence promises {percent(1 - promised)}."
         if error.low > promised + _NOTABLE_GAP:
-            sentence = f"{likely}, where their confidence promises {percent(1 - promised)}."
+            sentence = f"{compared} That gap is too large for chance."
             if error.value > promised + _GRAVE_GAP:
                 return Trust("no", f"No: {sentence}", self._refit(found))
             return Trust("partly", f"Only in part: {sentence}", self._refit(found))
+        has_gap = error.value > promised + _NOTABLE_GAP
+        sentence = f"{compared} That gap may be chance." if has_gap else compared
         if error.high <= _TOLERATED_ERROR:
-            return Trust("yes", f"Yes: {likely}.", self._keep_watching())
+            return Trust("yes", f"Yes: {sentence}", self._keep_watching())
         if error.value <= _TOLERATED_ERROR:
-            return Trust("probably", f"Probably: {likely}.", f"More audits narrow that range. {self._audit(found)}")
-        step = "Their confidence promises no more than that. For fewer mistakes, raise `min_confidence`."
-        return Trust("partly", f"Only in part: {likely}.", step)
+            return Trust("probably", f"Probably: {sentence}", f"More audits narrow that range. {self._audit(found)}")
+        step = "For fewer mistakes, raise `min_confidence`."
+        if has_gap:
+            step += f" More audits show whether the gap is real. {self._audit(found)}"
+        return Trust("partly", f"Only in part: {sentence}", step)
 
     def _too_early(self, found: Json) -> Trust:
         if older := found["older_labels"] * (not found["labels"]["total"]):
             sentence = f"It can't be judged now: the only {count(older, 'label')} "
             sentence += f"{'is on an answer' if older == 1 else 'are on answers'} from before this period."
             return Trust("unknown", sentence, f"{self._audit(found)} A longer period may show the older ones.")
-        if not found["audits_needed"]:
-            sentence = "It is too early to say: no answer that was sent to review has a decision."
-            if found["waiting"]["review"]:
-                return Trust("unknown", sentence, "Decide the reviews that wait in the queue.")
-            return Trust("unknown", sentence, self._more("reviews"))
         more = count(found["audits_needed"], "more audit" if found["labels"]["audit"] else "audit")
         return Trust("unknown", f"It is too early to say: that takes about {more}.", self._audit(found))
 
@@ -116,13 +127,13 @@ class Advisor:
     def _turn_on(self, rate: float) -> str:
         return f"Audits are off: set {self._setting} to {rate}, which stores the text of {rate:.0%} of requests."
 
-    def _more(self, kind: str) -> str:
-        """How to get labels where none waits in the queue. While audits are off, not even a review is weighted."""
+    def _more(self) -> str:
+        """How to get audits where none waits in the queue."""
         if is_demo(self.profile):
             return f"Run {self._command('demo')} again, with a reviewer's key."
         if not self.audit_rate:
             return self._turn_on(_BRISK_AUDIT_RATE)
-        return f"Decide new {kind} as they come."
+        return "Decide new audits as they come."
 
     def _keep_watching(self) -> str:
         if is_demo(self.profile):
@@ -137,7 +148,7 @@ class Advisor:
         steps = [f"Decide the {count(waiting, 'open audit')} in the queue."] if waiting else []
         if (missing := found["audits_needed"] - waiting) > 0:
             steps.append(self._draw(missing, "the rest" if waiting else "they"))
-        return " ".join(steps) or self._more("audits")
+        return " ".join(steps) or self._more()
 
     def _draw(self, missing: int, subject: str) -> str:
         """How to have this many more audits drawn, and how long that takes."""
@@ -155,6 +166,8 @@ class Advisor:
     def _refit(self, found: Json) -> str:
         if is_demo(self.profile):
             return f"Fit it on your own questions with {self._command('calibrate DATA --promote')}."
+        if self.is_refit:
+            return _AFTER_A_REFIT
         command = self._command("calibrate --from-labels --promote")
         missing = _FEWEST_TO_REFIT - found["labels"]["total"]
         if missing <= 0:
@@ -165,9 +178,23 @@ class Advisor:
         return step
 
 
+def _naming_failed_tasks(whole: Trust, tasks: Mapping[str, Json]) -> Trust:
+    """The tasks that work must not hide one that does not."""
+    failed = {task: Trust(**entry["trust"]) for task, entry in tasks.items() if entry["trust"]["answer"] == "no"}
+    if not failed:
+        return whole
+    names = " and ".join(f"`{task}`" for task in failed)
+    subject = f"the task {names}" if len(failed) == 1 else f"the tasks {names}"
+    if whole.answer == "no":
+        return whole._replace(sentence=f"{whole.sentence} It fails for {subject}.")
+    task, first = next(iter(failed.items()))
+    cause = first.sentence.removeprefix("No: ")
+    return Trust("partly", f"Only in part: it fails for {subject}. For `{task}`, {cause}", first.next_step)
+
+
 def audits_needed(sample: Sample) -> int:
-    """About how many more audits give enough known answers to judge the flag."""
-    audits = [label for label in sample.labelled if label.source == "audit" and label.audit_rate > 0]
-    known = np.array([1 / label.audit_rate for label in audits if label.knows])
-    missing = live.ENOUGH["error_among_known"][1] - effective(known)
-    return max(0, math.ceil(missing * (len(audits) + 2) / (len(known) + 1)))
+    """About how many more audits give enough known answers to judge the flag. Each counts, whatever its rate."""
+    audited = [label.knows for label in drawn_labels(sample) if label.source == "audit"]
+    missing = live.ENOUGH["error_among_known"][1] - sum(audited)
+    flags = audited + sample.recent_flags
+    return max(0, math.ceil(missing * (len(flags) + 2) / (sum(flags) + 1)))

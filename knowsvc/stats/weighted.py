@@ -46,6 +46,13 @@ class WeightedFigures(BaseModel):
     reliability: list[Bin]
 
 
+class LooseTotal(NamedTuple):
+    """Some rows whose total weight is less sure than their number shows, by this relative variance."""
+
+    rows: Flags
+    variance: float
+
+
 class _Range(NamedTuple):
     """A figure in each draw: with the unseen row at its lowest, without that row, and with it at its highest."""
 
@@ -62,7 +69,9 @@ class _Range(NamedTuple):
 _Statistic = Callable[[Floats, Floats], Mapping[str, _Range]]
 
 
-def weighted_figures(correct: Flags, confidence: Floats, knows: Flags, weights: Floats) -> WeightedFigures:
+def weighted_figures(
+    correct: Flags, confidence: Floats, knows: Flags, weights: Floats, loose: LooseTotal | None = None
+) -> WeightedFigures:
     weights = weights / weights.mean()
     ranking, member = Ranking(correct, confidence), _bins(confidence, weights)
     right_in_bin, gap_in_bin = member * correct[:, None], member * (correct - confidence)[:, None]
@@ -91,21 +100,27 @@ def weighted_figures(correct: Flags, confidence: Floats, knows: Flags, weights: 
             **{f"bin {n}": _Range.of(right_bins[:, n], bins[:, n], unseen) for n in range(member.shape[1])},
         }
 
-    found = _estimates(statistic, weights)
+    found = _estimates(statistic, weights, loose)
     reliability = [
         Bin(labels=rows.sum(), confidence=_mean(confidence, weights * rows), accuracy=found.pop(f"bin {n}"))
         for n, rows in enumerate(member.T)
     ]
     return WeightedFigures(
         labels=len(correct),
-        effective_labels=effective(weights),
-        effective_known=effective(weights[knows]),
-        effective_others=effective(weights[~knows]),
-        effective_rarer=min(effective(weights), effective(weights[correct]), effective(weights[~correct])),
         promised_error=_mean(1 - confidence, weights * knows),
         reliability=reliability,
+        **effective_counts(correct, knows, weights),
         **found,
     )
+
+
+def effective_counts(correct: Flags, knows: Flags, weights: Floats) -> dict[str, float]:
+    return {
+        "effective_labels": effective(weights),
+        "effective_known": effective(weights[knows]),
+        "effective_others": effective(weights[~knows]),
+        "effective_rarer": min(effective(weights), effective(weights[correct]), effective(weights[~correct])),
+    }
 
 
 def share(marked: Flags, weights: Floats) -> Estimate:
@@ -120,10 +135,15 @@ def effective(weights: Floats) -> float:
     return round(float(weights.sum() ** 2 / np.square(weights).sum()), 6) if weights.size else 0.0
 
 
-def _estimates(statistic: _Statistic, weights: Floats) -> dict[str, Estimate]:
+def _estimates(statistic: _Statistic, weights: Floats, loose: LooseTotal | None = None) -> dict[str, Estimate]:
     rng = np.random.default_rng(0)
-    scales = (rng.standard_exponential((size, len(weights) + 1)) for size in batch_sizes(len(weights)))
-    batches = [statistic(scale[:, 1:] * weights, scale[:, 0]) for scale in scales]
+    batches = []
+    for size in batch_sizes(len(weights)):
+        scale = rng.standard_exponential((size, len(weights) + 1))
+        mass = scale[:, 1:] * weights
+        if loose:
+            mass[:, loose.rows] *= rng.gamma(1 / loose.variance, loose.variance, (size, 1))
+        batches.append(statistic(mass, scale[:, 0]))
     return {
         name: _with_interval(defined(figure.value[0]), np.concatenate([batch[name] for batch in batches], axis=1))
         for name, figure in statistic(weights[None], np.zeros(1)).items()

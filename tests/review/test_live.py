@@ -8,7 +8,7 @@ from sklearn.metrics import brier_score_loss, roc_auc_score
 from knowsvc.review.live import figures
 from knowsvc.review.samples import Labelled, Sample
 from knowsvc.stats.weighted import share, weighted_figures
-from tests.support.audits import TRAFFIC, coverage
+from tests.support.audits import SCHEDULES, TRAFFIC, Traffic, coverage, joined
 
 AUDIT_RATE = 0.05
 
@@ -26,7 +26,8 @@ def simulate(seed, overconfidence):
         for row in np.flatnonzero((unsure | audited) & resolved)
     ]
     truth = {"accuracy": 0.5 - overconfidence / 2, "ece": overconfidence / 2}
-    return Sample(labelled, {"review": int(unsure.sum()), "audit": int(audited.sum())}), truth
+    drawn = {("review", AUDIT_RATE): int(unsure.sum()), ("audit", AUDIT_RATE): int(audited.sum())}
+    return Sample(labelled, drawn), truth
 
 
 def covered(runs, kind, figure):
@@ -73,6 +74,31 @@ def test_a_share_of_equal_rows_has_the_exact_interval(marked, rows):
 
 def test_three_audits_in_perfect_order_prove_nothing():
     labelled = [Labelled(right, 0.2 + 0.7 * right, right, "audit", 0.02) for right in (True, False, False)]
-    found = figures(Sample(labelled, {"audit": 3}))
+    found = figures(Sample(labelled, {("audit", 0.02): 3}))
     assert found["ready"] == []
     assert (found["weighted"]["auroc"]["value"], found["weighted"]["auroc"]["low"] < 0.5) == (1, True)
+
+
+def test_each_interval_covers_the_truth_while_the_audit_rate_moves():
+    kinds = [TRAFFIC[name] for name in ("a demo", "mostly right", "no reviews")]
+    found = [coverage(kind, 150, 12, 50_000, schedule) for kind in kinds for schedule in SCHEDULES.values()]
+    for name in ("accuracy", "coverage", "error_among_known", "auroc", "ece", "brier", "reliability"):
+        held = np.concatenate([kind[name][:, 0] for kind in found])
+        assert held.mean() >= 0.9, name
+
+
+def test_a_period_with_audits_enough_counts_for_all_its_traffic():
+    rng, good, bad = np.random.default_rng(0), Traffic((2, 1), 0, 0, 0), Traffic((2, 1), 0.5, 0, 0)
+    week, hour = good.periods(rng, (0.01, 400)), bad.periods(rng, (1, 400))
+    alone, together = (figures(sample)["weighted"]["error_among_known"] for sample in (week, joined([week, hour])))
+    assert together["value"] == pytest.approx(alone["value"] + 0.005, abs=0.003)
+
+
+def test_undecided_reviews_hide_only_what_they_can_change():
+    sample = Traffic((1, 1), 0, reviewed=1, decided=0).sample(np.random.default_rng(0), 200)
+    found = figures(sample)
+    weighted = found["weighted"]
+    assert found["ready"] == ["coverage", "error_among_known"]
+    assert weighted["coverage"]["low"] < 0.5 < weighted["coverage"]["high"] < 0.6
+    assert weighted["error_among_known"]["low"] < 0.25 < weighted["error_among_known"]["high"]
+    assert (weighted["accuracy"]["value"], weighted["auroc"]["value"], weighted["reliability"]) == (None, None, [])

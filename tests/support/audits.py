@@ -1,7 +1,8 @@
 """Simulated traffic, of which people see only the unsure answers and the audits, and do not finish either."""
 
 import asyncio
-from collections import defaultdict
+import math
+from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
@@ -50,9 +51,28 @@ class Traffic(NamedTuple):
             for kind in rows
             for row in rows[kind]
         ]
-        return Sample(labelled, {"review": int(queued.sum()), "audit": drawn})
+        return Sample(labelled, {("review", self.audit_rate): int(queued.sum()), ("audit", self.audit_rate): drawn})
+
+    def periods(self, rng, *periods):
+        """Each period is an audit rate, and the audits that are decided at that rate."""
+        return joined(self._replace(audit_rate=rate).sample(rng, audits) for rate, audits in periods)
 
 
+def joined(samples):
+    labelled, drawn = [], Counter()
+    for sample in samples:
+        labelled += sample.labelled
+        drawn.update(sample.drawn)
+    return Sample(labelled, dict(+drawn))
+
+
+# Audit rates as an operator changes them, each with its share of the audits.
+SCHEDULES = {
+    "raised": ((0.01, 0.05), (1, 0.95)),
+    "put back": ((0.02, 0.02), (1, 0.95), (0.01, 0.03)),
+    "a burst": ((0.01, 0.7), (1, 0.3)),
+    "in steps": ((0.01, 0.25), (0.05, 0.25), (0.2, 0.25), (1, 0.25)),
+}
 TRAFFIC = {
     "a demo": Traffic((1, 1), 0, reviewed=0.1, decided=0.5),
     "too sure": Traffic((1, 1), 0.3, reviewed=1, decided=0.05),
@@ -76,7 +96,7 @@ def truth(correct, confidence, knows):
     }
 
 
-def coverage(traffic, audits, runs, population=400_000):
+def coverage(traffic, audits, runs, population=400_000, schedule=((0.02, 1),)):
     """By figure, whether each interval of `runs` samples held the truth, and whether the page showed it."""
     rng, found = np.random.default_rng(0), defaultdict(list)
     correct, confidence, knows = traffic.answers(rng, population)
@@ -84,13 +104,15 @@ def coverage(traffic, audits, runs, population=400_000):
     order = np.argsort(confidence)
     ordered, right_below = confidence[order], np.append(0, correct[order].cumsum())
     for _ in range(runs):
-        sample = traffic.sample(rng, audits)
+        sample = traffic.periods(rng, *((rate, math.ceil(part * audits)) for rate, part in schedule))
         entry = figures(sample)
         if not (weighted := entry["weighted"]):
             continue
         for name, value in true.items():
             if weighted[name]["low"] is not None:
                 found[name].append((weighted[name]["low"] <= value <= weighted[name]["high"], name in entry["ready"]))
+        if not weighted["reliability"]:
+            continue
         # A bin's truth is the accuracy of all answers between its edges.
         tops = np.sort([label.confidence for label in sample.labelled])
         tops = tops[np.cumsum([each["labels"] for each in weighted["reliability"]]) - 1]

@@ -72,7 +72,9 @@ async def show_calibration(
     await reviews.recorder.flush()
     found = await reviews.database.scan(samples.by_release, since, chosen.name)
     older = await reviews.database.scan(samples.older_labels, since, chosen.name)
-    active = request.app.state.knowsvc.releases.of(chosen.name).id
-    data = await asyncio.to_thread(Advisor(chosen.name, chosen.audit_rate).report, found, older, active)
+    releases = request.app.state.knowsvc.releases
+    active = releases.of(chosen.name).id
+    advisor = Advisor(chosen.name, chosen.audit_rate, await asyncio.to_thread(releases.registry.is_from_labels, active))
+    data = await asyncio.to_thread(advisor.report, found, older, active)
     about = {"profile": chosen.name, "active": active, "audit_rate": chosen.audit_rate}
     return json_response({**about, "days": round((time.time() - since) / DAY, 2), "data": data})
