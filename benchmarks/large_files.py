@@ -22,10 +22,10 @@ from unittest.mock import patch
 import numpy as np
 
 from benchmarks.machine import hardware
+from knowsvc.calibration.policy import Policy
 from knowsvc.chat.draft import Draft
 from knowsvc.chat.prompts import META_PROMPTS
 from knowsvc.common.client import Client
-from knowsvc.core.policy import Policy
 from knowsvc.core.recording import Origin, RecordedAnswer
 from knowsvc.engines.base import logprob_entry
 from knowsvc.entrypoints.cli import calibration, reports  # noqa: F401  (imported ahead, so that the timing leaves them out)

@@ -11,13 +11,13 @@ import time
 import numpy as np
 
 from benchmarks.machine import hardware
+from knowsvc.calibration.policy import Policy
 from knowsvc.core import verdicts
-from knowsvc.core.policy import Policy
 from knowsvc.protocol import Abstention
 from knowsvc.signals.base import Evidence, Offer
-from knowsvc.signals.fields import LEAF_POOLS
 from knowsvc.signals.probes import PoolWeights, Probe, Probes
 from knowsvc.tasks import TASKS, Prompt
+from knowsvc.word_rules.signals.fields import LEAF_POOLS
 from tests.support.chat import user
 from tests.support.drafts import draft_of
 

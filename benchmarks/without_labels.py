@@ -16,9 +16,9 @@ from knowsvc.calibration.heads import Calibration, Head
 from knowsvc.calibration.start import Start
 from knowsvc.chat.prompts import META_PROMPTS
 from knowsvc.common.identity import ModelIdentity
-from knowsvc.evaluation.calibrating import rejudge
 from knowsvc.evaluation.graders import BY_KIND
 from knowsvc.evaluation.recording import Recording
+from knowsvc.evaluation.rejudging import rejudge
 from knowsvc.evaluation.replay import Replay
 from knowsvc.evaluation.report import summarise
 from knowsvc.evaluation.rows import Row

@@ -24,6 +24,7 @@ Reason = Literal[
     "model_declined",
     "no_claim",
     "prompt_truncated",
+    "reader_failed",
     "risk_not_certified",
     "samples_failed",
     "too_many_fields",
@@ -143,7 +144,7 @@ class Support(BaseModel):
 
 
 class Sentence(BaseModel):
-    """`content[start:end]`, counted in Unicode code points. Its confidence ranks sentences, and is not calibrated."""
+    """`content[start:end]`, counted in Unicode code points. A claim has the probability that it is right."""
 
     model_config = ConfigDict(frozen=True)
 

@@ -82,6 +82,8 @@ class Settings(BaseSettings):
     mode: Mode = "flag"
     min_confidence: Probability = 0.5
     encoder: str = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+    # A name on the hub, a folder, or "none". Left out, it is the one that the calibration names.
+    reader: str | None = None
     phrasings: Path | None = None
     config: Path | None = None
     # Left out, it is on for every engine but the remote one.

@@ -58,6 +58,7 @@ def home(request, tmp_path, monkeypatch):
         monkeypatch.delenv(name)
     monkeypatch.setenv("KNOWSVC_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("KNOWSVC_AUTO_CALIBRATE", "false")
+    monkeypatch.setenv("KNOWSVC_READER", "none")
     monkeypatch.setenv("KNOWSVC_PORT", str(servers.free_port()))
     if {"taught", "tiny_server"} & set(request.fixturenames):
         for name, value in servers.NO_ENCODER.items():

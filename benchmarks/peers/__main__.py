@@ -32,10 +32,10 @@ from benchmarks.timing import alternate
 from knowsvc.calibration.store import shipped_calibration
 from knowsvc.common.client import remote
 from knowsvc.evaluation import fitting
-from knowsvc.evaluation.calibrating import rejudge
 from knowsvc.evaluation.graders import BY_KIND
 from knowsvc.evaluation.plan import Plan
 from knowsvc.evaluation.recording import Recording
+from knowsvc.evaluation.rejudging import rejudge
 from knowsvc.evaluation.replay import Replay
 from knowsvc.evaluation.report import compare
 from knowsvc.evaluation.rows import Row

@@ -36,14 +36,21 @@ def are_enough(examples: Sequence[Example]) -> bool:
     return len(examples) >= FEWEST_ROWS and min(right, len(examples) - right) >= FEWEST_OF_A_KIND
 
 
-def fit_heads(examples: Sequence[Example], start: StartingHead = lambda names: None) -> dict[str, Head]:
-    """The heads by name. A source that too few examples have is left out."""
-    fitter = _Fitter(examples, start)
-    heads = {
-        _name(sources): fitter.head(sources) for sources in _source_sets(list(filter(fitter.pays, fitter.sources)))
-    }
-    early = tuple(source for source in fitter.sources if not source.reads_answer)
-    return {name: head for name, head in (heads | {"early": fitter.head(early)}).items() if head}
+def fit_heads(
+    claims: Sequence[Example], replies: Sequence[Example] = (), start: StartingHead = lambda names: None
+) -> dict[str, Head]:
+    """The heads by name. A source that too few examples have is left out.
+
+    The head that decides before there are any claims is fitted on whole `replies`.
+    """
+    fitter, early = _Fitter(claims, start), _Fitter(replies, start)
+    paying = list(filter(fitter.pays, fitter.sources))
+    heads = {_name(sources): fitter.head(sources) for sources in _source_sets(paying)}
+    texts_only = tuple(source for source in paying if source.needs_no_model)
+    if any(source.optional for source in texts_only) and all(source.structured is not True for source in paying):
+        heads["reader_alone"] = fitter.head(texts_only)
+    heads["early"] = early.head(tuple(source for source in early.sources if not source.reads_answer))
+    return {name: head for name, head in heads.items() if head}
 
 
 def _source_sets(sources: Sequence[Source]) -> Iterator[tuple[Source, ...]]:
@@ -73,8 +80,7 @@ class _Fitter:
         # Every request has a source that is not optional, so every example must.
         partial = (each for each in SOURCES if (each.optional or each.needs) and self._has_enough(each))
         found = {each for each in SOURCES if len(self._having[each]) == len(examples)}.union(partial)
-        names = {source.name for source in found}
-        self.sources = [source for source in SOURCES if source in found and source.replaced_by not in names]
+        self.sources = [source for source in SOURCES if source in found and examples]
 
     def pays(self, source: Source) -> bool:
         """Whether a source is worth running. One that runs on demand must gain clearly over all the others."""
@@ -107,7 +113,9 @@ class _Fitter:
         base = self.head(common) if common != sources and not has_start else None
         directions = _directions([each for each in sources if not (base and each in common)], examples)
         if start and has_start and start.terms.keys() <= directions.keys() and len(examples) >= FEWEST_TO_ADAPT:
-            return adapt_head(start, examples, directions).model_copy(update={"sources": names})
+            return adapt_head(start, examples, directions).model_copy(
+                update={"sources": names, "exponent": start.exponent}
+            )
         if not are_enough(examples):
             return None
         return _logistic_head(examples, directions, base).model_copy(update={"sources": names})

@@ -2,27 +2,29 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import PurePath
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, model_validator
 
+from knowsvc.calibration.joining import USUAL_EXPONENT
 from knowsvc.calibration.risk import RiskBound
 from knowsvc.calibration.spread import Spread
-from knowsvc.chat.prompts import CHECK_PROMPT, FORMAT_1_META_PROMPTS, META_PROMPTS
+from knowsvc.chat.prompts import CHECK_PROMPT, FORMAT_1_META_PROMPTS, FORMAT_2_CHECK_PROMPT, META_PROMPTS
 from knowsvc.claims import traits
 from knowsvc.common.identity import ModelIdentity, digest
 from knowsvc.protocol import Language, TaskName
 from knowsvc.signals.base import SIGNALS_VERSION
-from knowsvc.signals.probes import PoolWeights, Probe
-from knowsvc.signals.states import ANY_TASK
+from knowsvc.signals.probes import ANY_TASK, PoolWeights, Probe
 
 Origin = Literal["shipped", "own"]
 
 OUTDATED = (
-    "This calibration is from an earlier version, and tells claims from small talk by rules of English. "
+    "This calibration is from an earlier version, and judges a reply by its English words and not by its meaning. "
     "A refit would gain: run `knowsvc calibrate` again"
 )
 
+_WORD_SIGNALS_VERSION = 1
 # Format 1 knew its heads by name, and not by their sources.
 _FORMAT_1_SOURCES = {
     "early": ("meta",),
@@ -45,7 +47,7 @@ class Term(_Stored):
 
 
 class Head(_Stored):
-    """A logistic model from the signals of some sources to the probability that the answer is right."""
+    """A logistic model from the signals of some sources to the probability that a claim is right."""
 
     sources: tuple[str, ...] = _FORMAT_1_SOURCES["after"]
     # The tasks that it was fitted on. None stands for all free text, as in format 1.
@@ -66,7 +68,9 @@ class Head(_Stored):
     bound: RiskBound | None = None
     # Set where it was fitted on JSON, on calls or under a grammar of choices.
     structured: bool = False
-    # A signal that its log-odds never exceed, as an answer is no likelier to be right than its weakest field.
+    # How its claims' confidences make the reply's. See `joining.py`.
+    exponent: float = USUAL_EXPONENT
+    # In format 2, a signal that its log-odds never exceed.
     ceiling: str | None = None
 
     def logit(self, signals: Mapping[str, float]) -> float:
@@ -110,14 +114,18 @@ class Calibration(_Stored):
     check_prompt: str = CHECK_PROMPT
     # Their names are for people.
     heads: dict[str, Head]
-    # The heads on one leaf of a structured answer, by the source that reads their results.
+    # The reader that it was fitted with, if any head reads one.
+    reader: str | None = None
+    # In format 2, the heads on one leaf of a structured answer.
     leaf_heads: dict[str, Head] = {}
     probes: dict[str, Probe] = {}
     probe: _Format1Probe | None = None
 
     @model_validator(mode="before")
     @classmethod
-    def _name_sources(cls, stored: Any) -> Any:
+    def _fill_in_earlier_formats(cls, stored: Any) -> Any:
+        if isinstance(stored, dict) and stored.get("format") in (1, 2):
+            stored = {"signals_version": _WORD_SIGNALS_VERSION, "check_prompt": FORMAT_2_CHECK_PROMPT} | stored
         if isinstance(stored, dict) and stored.get("format") == 1 and isinstance(stored.get("heads"), dict):
             heads = {
                 name: {"sources": _FORMAT_1_SOURCES.get(name), **head} if isinstance(head, dict) else head
@@ -139,8 +147,8 @@ class Calibration(_Stored):
 
     @property
     def needs_word_rules(self) -> bool:
-        """Whether it is an operator's own from before format 3. Such a one must serve as it always did."""
-        return self.source == "own" and self.format < 3
+        """Whether it is from before format 3. Such a one must serve as it always did."""
+        return self.format < 3
 
     @property
     def has_probes(self) -> bool:
@@ -154,10 +162,12 @@ class Calibration(_Stored):
 
     def mismatch(self, served: ModelIdentity) -> str | None:
         """Why this calibration does not hold for the served model, if it doesn't."""
-        if self.signals_version != SIGNALS_VERSION:
-            return f"it was fitted on version {self.signals_version} of the signals, not {SIGNALS_VERSION}"
+        version = _WORD_SIGNALS_VERSION if self.needs_word_rules else SIGNALS_VERSION
+        if self.signals_version != version:
+            return f"it was fitted on version {self.signals_version} of the signals, not {version}"
+        check_prompt = FORMAT_2_CHECK_PROMPT if self.needs_word_rules else CHECK_PROMPT
         known = {*META_PROMPTS.items(), *FORMAT_1_META_PROMPTS.items()}
-        if not known.issuperset(self.meta_prompts.items()) or self.check_prompt != CHECK_PROMPT:
+        if not known.issuperset(self.meta_prompts.items()) or self.check_prompt != check_prompt:
             return "it was fitted with another meta prompt"
         return self.model.mismatch(served)
 
@@ -166,6 +176,11 @@ class Calibration(_Stored):
         return next(iter(self.meta_prompts), "en")
 
 
-def signals_key(model_key: str, changes: str, meta_prompt: str) -> str:
+def is_same_reader(one: str | None, other: str | None) -> bool:
+    """A folder stands for the model on the hub that has its name."""
+    return bool(one and other and PurePath(one).name == PurePath(other).name)
+
+
+def signals_key(model_key: str, changes: str, meta_prompt: str, version: int | None = None) -> str:
     """Equal for two verdicts whose signals one calibration can be fitted on. `changes` names a release's weights."""
-    return digest(f"{model_key} {changes} {SIGNALS_VERSION} {meta_prompt}")
+    return digest(f"{model_key} {changes} {version or SIGNALS_VERSION} {meta_prompt}")

@@ -2,11 +2,12 @@
 
 from collections.abc import Collection
 
-from knowsvc.calibration.heads import Calibration, Head
-from knowsvc.claims import traits
+from knowsvc.calibration.heads import Calibration, Head, is_same_reader
 from knowsvc.protocol import TaskName
 from knowsvc.signals.meta import MetaPass
+from knowsvc.signals.reader import Reader
 from knowsvc.signals.states import HiddenStates
+from knowsvc.tasks import GROUNDED, RECALL, Task, task_of
 
 _UNPROVEN = {"calibrates": False, "bound": None, "spread": None}
 
@@ -16,33 +17,36 @@ def inherit(new: Calibration, old: Calibration | None, unseen: Collection[str] =
 
     A task that `new` has fitted keeps only those heads that read one of the `unseen` sources.
     """
-    if old is None:
+    if old is None or old.needs_word_rules or not new.meta_prompts.keys() <= old.meta_prompts.keys():
         return new
-    same_prompts = new.meta_prompts.items() <= old.meta_prompts.items()
-    covers_all = any(head.tasks is None for head in new.heads.values())
-    fitted = {(task, head.structured) for head in new.heads.values() for task in head.tasks or ()}
+    changed = set()
+    if not new.meta_prompts.items() <= old.meta_prompts.items():
+        changed.add(MetaPass.name)
+    if not is_same_reader(new.reader, old.reader):
+        changed.add(Reader.name)
+    fitted = set(map(_task_of, new.heads.values()))
 
     def is_kept(head: Head) -> bool:
-        is_lacking = fitted.isdisjoint((task, head.structured) for task in head.tasks or ())
-        holds = (same_prompts or MetaPass.name not in head.sources) and (head.structured or not covers_all)
-        return bool(head.tasks) and holds and (is_lacking or any(name in unseen for name in head.sources))
+        is_lacking = _task_of(head) not in fitted or any(name in unseen for name in head.sources)
+        return is_lacking and changed.isdisjoint(head.sources)
 
     def kept(head: Head) -> Head:
-        """A bound holds only with the probe that it was certified with, and for claims that are found as they were."""
-        has_new_probe = HiddenStates.name in head.sources and not new.probes.keys().isdisjoint(head.tasks or ())
+        """A bound holds only with the probe that it was certified with, and the heads of its replies' other claims."""
+        task = _task_of(head)
+        has_new_probe = HiddenStates.name in head.sources and task.key in new.probes
+        has_new_prose = task.has_result and not task.is_structured and not fitted.isdisjoint((RECALL, GROUNDED))
         head = head.model_copy(update={"origin": head.origin or old.source})
-        if old.needs_word_rules and not head.structured:
-            return head.model_copy(update={"bound": None, "covers": traits.plain(old.language)})
-        return head.model_copy(update={"bound": None}) if has_new_probe else head
+        return head.model_copy(update={"bound": None}) if has_new_probe or has_new_prose else head
 
-    same_languages = new.meta_prompts.keys() <= old.meta_prompts.keys()
-    heads = {name: kept(head) for name, head in old.heads.items() if same_languages and is_kept(head)}
-    # A fit on labels reads the signal of the probe that served, as labels hold no states.
-    probed = (head for head in (heads | new.heads).values() if HiddenStates.name in head.sources or head.structured)
-    needed = {task for head in probed for task in head.tasks or ()}
+    heads = {name: kept(head) for name, head in old.heads.items() if is_kept(head)}
+    # A fit on labels with no text reads the signal of the probe that served.
+    needed = {_task_of(head).key for head in (heads | new.heads).values() if HiddenStates.name in head.sources}
     probes = {name: probe for name, probe in old.probes.items() if name.partition("/")[0] in needed}
-    joined = {"leaf_heads": new.leaf_heads or old.leaf_heads, "probes": probes | new.probes}
-    return new.model_copy(update=joined | {"heads": new.heads | heads})
+    return new.model_copy(update={"probes": probes | new.probes, "heads": new.heads | heads})
+
+
+def _task_of(head: Head) -> Task:
+    return task_of(head.tasks[0] if head.tasks else RECALL.name, has_labels=head.structured)
 
 
 def after_training(old: Calibration, retrained: Collection[TaskName] | None) -> Calibration:

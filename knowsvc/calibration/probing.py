@@ -14,14 +14,13 @@ from knowsvc.calibration.examples import Example
 from knowsvc.calibration.fitting import are_enough
 from knowsvc.calibration.linear import folds, unscaled
 from knowsvc.signals.probes import PoolWeights, Probe
-from knowsvc.signals.states import CheckState, HiddenStates
+from knowsvc.signals.states import PROBED
 from knowsvc.stats.tally import Floats
 
 # Ridge penalties, for each number that the probe reads. The depth is chosen under the first.
 _PENALTIES = (2, 0.5, 8)
 _ADAPTING_PENALTY = 2
 _DIGITS = 4
-PROBED = (HiddenStates(), CheckState())
 
 
 def with_probes(

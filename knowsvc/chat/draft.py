@@ -6,13 +6,15 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate, pairwise
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, TypeGuard
+
+import numpy as np
+from numpy.typing import NDArray
 
 from knowsvc.chat.states import STATES, States
 from knowsvc.common.threads import cached_property
 from knowsvc.protocol import Json
 from knowsvc.text.marks import Stated
-from knowsvc.text.markup import markup_spans
 from knowsvc.text.words import Span
 
 # A choice's field for the confidences that the model stated. It never reaches a caller.
@@ -115,9 +117,23 @@ class Draft:
         ]
 
     @cached_property
+    def logprobs(self) -> NDArray[np.float64]:
+        """Each token's, or NaN where the engine gave none."""
+        return _known([entry.get("logprob") for entry in self.entries])
+
+    @cached_property
+    def best_logprobs(self) -> NDArray[np.float64]:
+        """That of the likeliest token at each place, or NaN where the engine gave none."""
+        return np.maximum(_known([_best_logprob(entry) for entry in self.entries]), self.logprobs)
+
+    @cached_property
     def answer_tokens(self) -> list[Token]:
         """The tokens that spell the answer: no reasoning before it, no stop string or end token after it."""
-        return self.tokens[self._covering(*self._answer_span)]
+        return self.tokens[self.answer_positions]
+
+    @property
+    def answer_positions(self) -> slice:
+        return self.positions(*self._answer_span)
 
     @property
     def answer_offset(self) -> int:
@@ -132,38 +148,7 @@ class Draft:
 
     def tokens_spelling(self, span: Span) -> list[Token]:
         """The tokens of this span of `spelled`."""
-        return self.tokens[self._covering(*span)]
-
-    def tokens_at(self, spans: Sequence[Span]) -> list[Token]:
-        """The tokens of these spans of the answer, in order, without those that are only markup."""
-        found: dict[int, Token] = {}
-        starts = self._unmarked_starts
-        for start, end in spans:
-            for at in range(max(bisect_right(starts, start) - 1, 0), bisect_left(starts, end)):
-                first, last, shift = self._unmarked[at]
-                first, last = max(start, first), min(end, last)
-                if first < last:
-                    found |= {
-                        token.position: token for token in self.tokens[self._covering(first + shift, last + shift)]
-                    }
-        return list(found.values())
-
-    @cached_property
-    def _unmarked(self) -> list[tuple[int, int, int]]:
-        """Each stretch of the answer between its marks, and what to add to reach the same place among the tokens.
-
-        A logged reply is scored without its marks, so there the tokens do not spell them.
-        """
-        answer, shift = self.answer, self._answer_span[0]
-        spells_marks, stretches, start = self.spelled.startswith(answer, shift), [], 0
-        for mark_start, mark_end in [*markup_spans(answer), (len(answer), len(answer))]:
-            stretches.append((start, start + len(answer[start:mark_start].rstrip()), shift))
-            start, shift = mark_end, shift - (0 if spells_marks else mark_end - mark_start)
-        return stretches
-
-    @cached_property
-    def _unmarked_starts(self) -> list[int]:
-        return [start for start, _, _ in self._unmarked]
+        return self.tokens[self.positions(*span)]
 
     @cached_property
     def spelled(self) -> str:
@@ -201,7 +186,18 @@ class Draft:
         starts = [0, *accumulate([len(token.text) for token in self.tokens])]
         return starts[:-1], [end if end > start else start + 1 for start, end in pairwise(starts)]
 
-    def _covering(self, start: int, end: int) -> slice:
+    def covering(self, starts: Sequence[int], ends: Sequence[int]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        """As `positions`, for many spans at once. Each gets at least one token, so the draft must have one."""
+        token_starts, token_ends = self._edge_arrays
+        firsts = np.minimum(np.searchsorted(token_ends, starts, side="right"), len(token_ends) - 1)
+        return firsts, np.maximum(np.searchsorted(token_starts, ends), firsts + 1)
+
+    @cached_property
+    def _edge_arrays(self) -> NDArray[np.intp]:
+        return np.array(self._edges, np.intp)
+
+    def positions(self, start: int, end: int) -> slice:
+        """Those of the tokens that spell this span of `spelled`."""
         starts, ends = self._edges
         return slice(bisect_right(ends, start), bisect_left(starts, end))
 
@@ -223,6 +219,17 @@ def is_cut_off(choice: Json) -> bool:
     return bool(reason) and reason not in _WHOLE_ENDINGS
 
 
+def is_logprob(value: float | None) -> TypeGuard[float]:
+    """False for null, NaN, the infinities, and the -9999 that stands for "unknown"."""
+    return value is not None and -9999 < value < 1e-3
+
+
+def alternatives(token: Token) -> list[Json]:
+    """Those of its top entries that have a logprob, the likeliest first."""
+    usable = [top for top in token.top_logprobs if is_logprob(top.get("logprob"))]
+    return sorted(usable, key=lambda top: top["logprob"], reverse=True)
+
+
 def token_text(entry: Json) -> str:
     # `token` may be a placeholder for the id, where the caller asked for that.
     raw = entry.get("bytes")
@@ -236,6 +243,17 @@ def call_text(call: Json) -> str:
 def message_field(choice: Json) -> str:
     """A whole choice has its text under `message`, and a piece of one under `delta`."""
     return "message" if "message" in choice else "delta"
+
+
+def _known(logprobs: Sequence[float | None]) -> NDArray[np.float64]:
+    """Null, the infinities and -9999 all stand for "unknown"."""
+    values = np.array(logprobs, np.float64)
+    return np.where((values > -9999) & (values < 1e-3), np.minimum(values, 0), np.nan)
+
+
+def _best_logprob(entry: Json) -> float | None:
+    given = [top["logprob"] for top in entry.get("top_logprobs") or () if is_logprob(top.get("logprob"))]
+    return max(given, default=None)
 
 
 def _joined_call(pieces: Sequence[Json]) -> Json:

@@ -1,4 +1,4 @@
-"""The leaves of a JSON answer or of its tool calls, each with the tokens that wrote it.
+"""The leaves of a JSON answer or of its tool calls, each with the place where it was written.
 
 An engine hands calls over as JSON, whatever form the model wrote them in. So each name and value is looked for, in
 order, in the text that the tokens spell.
@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, Self
 
-from knowsvc.chat.draft import Draft, Token
+from knowsvc.chat.draft import Draft
 from knowsvc.chat.schemas import Schema, breaks
 from knowsvc.protocol import Json, Reason
 from knowsvc.text.words import Span
@@ -40,8 +40,8 @@ class Leaf:
     key: str
     value: object
     schema: Schema
-    # Empty where the request left the model no choice.
-    tokens: list[Token]
+    # In the text that the tokens spell. None where the request left the model no choice.
+    span: Span | None
 
     @property
     def is_empty(self) -> bool:
@@ -157,10 +157,9 @@ class _Walk:
     ) -> None:
         if len(self.leaves) == MOST_LEAVES:
             raise Malformed("too_many_fields")
-        tokens = (self._draft.tokens_spelling(span) or self._draft.tokens[-1:]) if span else []
-        if span and not tokens:
+        if span and not len(self._draft.logprobs):
             raise Malformed("logprobs_unavailable")
-        self.leaves.append(Leaf(kind, path, key, value, schema, tokens))
+        self.leaves.append(Leaf(kind, path, key, value, schema, span))
 
     def _find(self, spellings: Sequence[str], reach: int = _REACH) -> Span:
         """The nearest of these spellings, which the cursor then passes. If none is near, the text that comes next."""

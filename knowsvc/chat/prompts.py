@@ -11,7 +11,10 @@ META_PROMPTS: dict[Language, str] = {
 }
 # Calibrations and adapters of format 1 were made with these.
 FORMAT_1_META_PROMPTS: dict[Language, str] = META_PROMPTS | {"en": "Do you know the answer? Reply Yes or No."}
-CHECK_PROMPT = "Is that answer correct? Yes or No."
+# A model is too kind to its own reply, so the claim is put to it as nobody's.
+CHECK_PROMPT = "Do not answer yet. Check this statement{against}:\n{statement}\n{question} Reply Yes or No."
+# Calibrations of formats 1 and 2 were made with this.
+FORMAT_2_CHECK_PROMPT = "Is that answer correct? Yes or No."
 YES_WORDS = ("yes", "sí", "是", "예", "네")
 NO_WORDS = ("no", "否", "不", "아니요", "아니")
 
@@ -39,8 +42,17 @@ def meta_requests(request: Json, instruction: str) -> list[Json]:
     return [_asking(request, form) for form in forms]
 
 
-def check_request(request: Json, answer: str) -> Json:
-    turns = [{"role": "assistant", "content": answer}, {"role": "user", "content": CHECK_PROMPT}]
+def check_requests(request: Json, statement: str, *, from_sources: bool) -> list[Json]:
+    """The check of one claim, in the forms of the meta pass."""
+    if from_sources:
+        wording = {"against": " against the sources above", "question": "Is every detail of it supported by them?"}
+    else:
+        wording = {"against": "", "question": "Is every detail of it correct?"}
+    return meta_requests(request, CHECK_PROMPT.format(statement=statement, **wording))
+
+
+def follow_up_request(request: Json, answer: str, question: str) -> Json:
+    turns = [{"role": "assistant", "content": answer}, {"role": "user", "content": question}]
     return _asking(request, [*_before_answer(request), *turns])
 
 

@@ -19,8 +19,13 @@ def plain(language: str) -> tuple[str, ...]:
     return language, ONE_CLAIM, OWN, PROSE
 
 
-# The sort of reply on which the shipped calibrations, and those from the suite, were measured.
+# What a head covers unless it says otherwise.
 GENERAL = plain("en")
+
+
+def general(covers: Sequence[str]) -> tuple[str, ...]:
+    """Those that a general calibration may claim. The few rewrites and programs among its rows stand for no others."""
+    return tuple(trait for trait in covers if trait not in (CODE, REWRITE))
 
 
 def covered(replies: Sequence[Sequence[str]]) -> tuple[str, ...]:

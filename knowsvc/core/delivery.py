@@ -68,8 +68,7 @@ async def hedged(
     # The rewriting engine has no adapter, since one that states its confidence would do so there too.
     rewrite = functools.partial(rewritten, prepared.engine, prepared.chat.body)
     draft = evidence.draft
-    evidence = await off_the_loop(draft.size, verdicts.as_outlined_for, evidence, prepared.policy)
-    parts = evidence.outline.parts
+    parts = await off_the_loop(draft.size, verdicts.parts, evidence, prepared.policy)
     worded, moved = await hedge(draft.content, draft.start, parts, knowledge, prepared.phrasing, rewrite)
     if worded == draft.content:
         return knowledge, pieces

@@ -7,14 +7,14 @@ from typing import Literal, get_args
 from pydantic import BaseModel
 
 from knowsvc.calibration.heads import OUTDATED, Calibration
-from knowsvc.chat.draft import Draft
+from knowsvc.chat.draft import Draft, alternatives
 from knowsvc.chat.prompts import shown_tools
 from knowsvc.core.startup import META_FORMS, QUESTION, check_thinking
-from knowsvc.engines.base import ONE_TOKEN, Engine
+from knowsvc.engines.base import ONE_TOKEN, TOP_LOGPROBS, Engine
 from knowsvc.errors import KnowsvcError, RequestError
 from knowsvc.protocol import TaskName
 from knowsvc.signals import yes_or_no
-from knowsvc.signals.tokens import TOP_LOGPROBS, alternatives
+from knowsvc.tasks import TASKS
 
 Status = Literal["works", "limited", "fails"]
 _Result = tuple[Status, str]
@@ -130,8 +130,9 @@ async def _adapters(engine: Engine) -> _Result:
 
 def _calibration(calibration: Calibration | None) -> _Result:
     heads = calibration.heads.values() if calibration else ()
-    every = [task for task in get_args(TaskName) if task != "chat"]
-    fitted = {task for head in heads if head.calibrates for task in head.tasks or set(every) - {"fields"}}
+    every = [task for task in get_args(TaskName) if task in TASKS]
+    free_text = [task for task in every if not TASKS[task].has_leaves]
+    fitted = {task for head in heads if head.calibrates for task in head.tasks or free_text}
     if not (calibration and fitted):
         return "limited", "There is none, so confidences are rough. Let the server fit one, or run `knowsvc calibrate`."
     found = f"It covers {', '.join(task for task in every if task in fitted)}."

@@ -6,14 +6,15 @@ from collections.abc import AsyncGenerator
 from knowsvc.chat.draft import END_THINK, Draft
 from knowsvc.chat.states import STATES
 from knowsvc.common.threads import off_the_loop, size_of
+from knowsvc.core import stored_rules
 from knowsvc.core.endings import Endings
 from knowsvc.core.prepared import PreparedRequest
 from knowsvc.core.unmarking import Unmarker
-from knowsvc.engines.base import VISIBLE_TOKENS
+from knowsvc.engines.base import BEST_LOGPROBS, CANNOT_SCORE, TOP_LOGPROBS, VISIBLE_TOKENS
+from knowsvc.errors import RequestError
 from knowsvc.protocol import Json
-from knowsvc.signals.tokens import TOP_LOGPROBS
+from knowsvc.signals.reader import Reader
 from knowsvc.text.marks import Stated
-from knowsvc.text.markup import plain
 
 
 class DirectPass:
@@ -85,22 +86,35 @@ class DirectPass:
         chat = self._prepared.chat
         if self._prepared.policy.options.mode == "off":
             return chat.body
-        count = VISIBLE_TOKENS if chat.grammar_choices else TOP_LOGPROBS
-        if not any(source.reads_answer for source in self._prepared.policy.sources):
-            count = 0
-        body = {**chat.body, "logprobs": True, "top_logprobs": max(chat.top_logprobs or 0, count)}
+        body = {**chat.body, "logprobs": True, "top_logprobs": max(chat.top_logprobs or 0, self._top_logprobs())}
         # vLLM hides the logprobs along with the reasoning.
         return body | {"include_reasoning": True} if chat.hides_reasoning else body
 
+    def _top_logprobs(self) -> int:
+        policy = self._prepared.policy
+        if not any(source.reads_answer for source in policy.sources):
+            return 0
+        if self._prepared.chat.grammar_choices and not (policy.by_word_rules and self._prepared.logged_reply):
+            return VISIBLE_TOKENS
+        return TOP_LOGPROBS if policy.reads_rivals or self._prepared.is_recorded else BEST_LOGPROBS
+
     async def _scored(self, reply: str) -> Json:
-        reply = await off_the_loop(len(reply), self._prepared.escaper.text, reply)
+        policy = self._prepared.policy
+        reply = text = await off_the_loop(len(reply), self._prepared.escaper.text, reply)
         choice: Json = {"index": 0, "message": {"role": "assistant", "content": reply}, "finish_reason": "stop"}
-        # Markup changes how likely each token is, and says nothing of whether the reply is right.
-        if text := reply if self._prepared.policy.is_structured else await off_the_loop(len(reply), plain, reply):
-            body, template = self._prepared.chat.body, self._engine.model.template
-            # A reply that holds no thought would otherwise be scored as the start of one.
-            if END_THINK not in text and not body.get("continue_final_message"):
-                body = template.without_thought(body, body)
-            entries, states = await self._engine.score_reply(body, text, TOP_LOGPROBS)
-            choice |= {"logprobs": {"content": entries}, STATES: states}
-        return {"choices": [choice]}
+        if policy.by_word_rules and not policy.is_structured:
+            text = await off_the_loop(len(reply), stored_rules.load().plain, reply)
+        if not text:
+            return {"choices": [choice]}
+        body, template = self._prepared.chat.body, self._engine.model.template
+        # A reply that holds no thought would otherwise be scored as the start of one.
+        if END_THINK not in text and not body.get("continue_final_message"):
+            body = template.without_thought(body, body)
+        try:
+            entries, states = await self._engine.score_reply(body, text, self._top_logprobs() or BEST_LOGPROBS)
+        except RequestError as error:
+            is_read = not policy.is_structured and any(source.name == Reader.name for source in policy.sources)
+            if error.code != CANNOT_SCORE or not is_read:
+                raise
+            return {"choices": [choice]}  # The reader alone judges it.
+        return {"choices": [choice | {"logprobs": {"content": entries}, STATES: states}]}

@@ -7,11 +7,11 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from knowsvc.calibration.policy import Policy
 from knowsvc.common import logs, telemetry
 from knowsvc.common.threads import off_the_loop, size_of
 from knowsvc.core import drift, verdicts
 from knowsvc.core.events import Request
-from knowsvc.core.policy import Policy
 from knowsvc.core.prepared import PreparedRequest
 from knowsvc.errors import UnavailableError
 from knowsvc.protocol import Json, Knowledge

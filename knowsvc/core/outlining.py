@@ -1,24 +1,18 @@
 """Outline a reply: split it into parts, and have the encoder say what each of them does."""
 
-import asyncio
 import functools
-import logging
 import re
 from collections.abc import Collection, Sequence
-from concurrent.futures import ThreadPoolExecutor
 
-from knowsvc.chat.draft import Draft
 from knowsvc.claims import kinds, parts, traits
 from knowsvc.claims.kinds import KindModel
 from knowsvc.claims.languages import language_of
 from knowsvc.claims.outline import Outline
 from knowsvc.claims.parts import Part
-from knowsvc.common.threads import cached_property, off_the_loop
-from knowsvc.engines.encoder import SentenceEncoder
+from knowsvc.common.threads import off_the_loop
+from knowsvc.engines.encoders import Encoders
 from knowsvc.errors import EngineError
-from knowsvc.tasks import Prompt, Task
-
-logger = logging.getLogger(__name__)
+from knowsvc.signals.base import Evidence
 
 # What is past these limits is not read, and so counts as a claim.
 _MOST_PARTS = 64
@@ -29,8 +23,7 @@ _MOST_BARE_WORDS = 2
 _MOST_BARE_BYTES = 30
 _QUESTION_MARK = re.compile(r"[?？؟]")
 _NUMBER = re.compile(r"\d+")
-# The encoder uses every core by itself, so replies take turns.
-_THREAD = ThreadPoolExecutor(1, thread_name_prefix="knowsvc-encoder")
+_kind_model = functools.cache(KindModel.load)
 
 
 def question_of(turn: str) -> str:
@@ -38,71 +31,38 @@ def question_of(turn: str) -> str:
     return turn.strip().rpartition("\n")[2][-_LONGEST_QUESTION:]
 
 
-class Outliner:
-    """The encoder with its kind model. Where they cannot load, every part is a claim."""
+async def outline(encoders: Encoders, evidence: Evidence, *, is_logged: bool) -> Outline:
+    prompt, draft = evidence.prompt, evidence.draft
+    question, answer = question_of(prompt.last_turn), draft.answer
+    language = language_of(question, answer)
+    found = await off_the_loop(len(answer), parts.split, answer, language)
+    classes = await _read(encoders, question, answer, found)
+    found = [part._replace(kind=kinds.kind_of(classes.get(part, "claim"))) for part in found]
+    if draft.cut_off and _trails_off_a_refusal(found):
+        found[-1] = found[-1]._replace(kind="declines")
+    if len(found) == 1 and _is_bare_answer(question, answer):
+        found = [_claiming(found[0])]
+    result = await off_the_loop(len(answer) + len(prompt.last_turn), evidence.task.result_span, evidence.layout, answer)
+    if result:
+        found = [_claiming(part) if part.start < result[1] and result[0] < part.end else part for part in found]
 
-    def __init__(self, source: str) -> None:
-        self._source = source
-
-    async def load(self) -> None:
-        """A server calls this at its start, so that no request waits for a download."""
-        await asyncio.wrap_future(_THREAD.submit(self._classes, "Hello", ["Hello"]))
-        await asyncio.to_thread(language_of, "Hello", "Hello")
-
-    async def outline(self, prompt: Prompt, task: Task, draft: Draft, *, is_logged: bool) -> Outline:
-        question, answer = question_of(prompt.last_turn), draft.answer
-        language = language_of(question, answer)
-        found = await off_the_loop(len(answer), parts.split, answer, language)
-        classes = await self._read(question, answer, found)
-        found = [part._replace(kind=kinds.kind_of(classes.get(part, "claim"))) for part in found]
-        if draft.cut_off and _trails_off_a_refusal(found):
-            found[-1] = found[-1]._replace(kind="declines")
-        if len(found) == 1 and _is_bare_answer(question, answer):
-            found = [_claiming(found[0])]
-        result = await off_the_loop(len(answer) + len(prompt.last_turn), task.result_span, prompt, answer)
-        if result:
-            found = [_claiming(part) if part.start < result[1] and result[0] < part.end else part for part in found]
-
-        has_several = not result and sum(part.kind == "claim" for part in found) > 1
-        count = traits.SEVERAL_CLAIMS if has_several else traits.ONE_CLAIM
-        author = traits.LOGGED if is_logged else traits.OWN
-        return Outline.of(found, (language, count, author, _content(found, classes.values())))
-
-    async def _read(self, question: str, answer: str, found: Sequence[Part]) -> dict[Part, str]:
-        """The class of each part that need not be a claim."""
-        asked = set(_NUMBER.findall(question))
-        readable = [part for part in found[:_MOST_PARTS] if _may_claim_nothing(part, answer, asked)]
-        if not readable:
-            return {}
-        texts = [answer[part.start : part.end] for part in readable]
-        classes = await asyncio.wrap_future(_THREAD.submit(self._classes, question, texts))
-        return dict(zip(readable, classes, strict=True))
-
-    def _classes(self, question: str, texts: Sequence[str]) -> list[str]:
-        if self._models is None:
-            return ["claim"] * len(texts)
-        encoder, model = self._models
-        vectors = encoder.encode([question, *texts])
-        return model.classes(kinds.inputs_of(vectors[0], vectors[1:]))
-
-    @cached_property
-    def _models(self) -> tuple[SentenceEncoder, KindModel] | None:
-        try:
-            return SentenceEncoder(self._source), KindModel.load()
-        except EngineError as error:
-            logger.warning(
-                "%s. Without that encoder, every sentence is scored as a claim: a greeting may be withheld, and a "
-                "refusal called known. "
-                "Set KNOWSVC_ENCODER to a folder that holds it",
-                error,
-            )
-            return None
+    has_several = sum(part.kind == "claim" for part in found) > 1
+    count = traits.SEVERAL_CLAIMS if has_several else traits.ONE_CLAIM
+    author = traits.LOGGED if is_logged else traits.OWN
+    return Outline.of(found, (language, count, author, _content(found, classes.values())))
 
 
-@functools.cache
-def outliner(source: str) -> Outliner:
-    """One for the whole process, since the encoder is large."""
-    return Outliner(source)
+async def _read(encoders: Encoders, question: str, answer: str, found: Sequence[Part]) -> dict[Part, str]:
+    """The class of each part that need not be a claim. Where the encoder cannot load, every part is one."""
+    asked = set(_NUMBER.findall(question))
+    readable = [part for part in found[:_MOST_PARTS] if _may_claim_nothing(part, answer, asked)]
+    if not readable:
+        return {}
+    try:
+        vectors = await encoders.describe([question, *(answer[part.start : part.end] for part in readable)])
+    except EngineError:
+        return {}
+    return dict(zip(readable, _kind_model().classes(kinds.inputs_of(vectors[0], vectors[1:])), strict=True))
 
 
 def _may_claim_nothing(part: Part, answer: str, asked: set[str]) -> bool:

@@ -4,15 +4,21 @@ import asyncio
 import time
 from collections.abc import Awaitable
 from dataclasses import replace
+from typing import TypeVar
 
+from knowsvc.calibration.policy import Policy
 from knowsvc.chat.draft import Draft
 from knowsvc.common import telemetry
+from knowsvc.common.threads import off_the_loop
 from knowsvc.core import verdicts
 from knowsvc.core.direct import DirectPass
+from knowsvc.core.outlining import outline
 from knowsvc.core.prepared import PreparedRequest
 from knowsvc.protocol import Knowledge
 from knowsvc.signals.base import Evidence, PassContext, PassResult
-from knowsvc.tasks import TASKS, Prompt
+from knowsvc.tasks import Prompt
+
+_T = TypeVar("_T")
 
 
 class Passes:
@@ -21,8 +27,15 @@ class Passes:
     def __init__(self, prepared: PreparedRequest) -> None:
         self.direct = DirectPass(prepared)
         self._prepared = prepared
-        asking = prepared.chat, prepared.direct_engine, prepared.meta_engine, prepared.meta_prompt
-        self._context = PassContext(*asking, self.direct.complete, prepared.meta_readout)
+        self._context = PassContext(
+            request=prepared.chat,
+            direct_engine=prepared.direct_engine,
+            meta_engine=prepared.meta_engine,
+            meta_prompt=prepared.meta_prompt,
+            complete=self.direct.complete,
+            encoders=prepared.encoders,
+            meta_readout=prepared.meta_readout,
+        )
         self._began = time.monotonic()
         self._others: dict[str, asyncio.Future[PassResult]] | None = None
 
@@ -50,38 +63,38 @@ class Passes:
             return None
         return verdicts.judge_early(await self._evidence(self._prepared.prompt, Draft()), policy)
 
-    async def evidence(self, draft: Draft, *, for_fitting: bool = False) -> Evidence:
-        """A fit needs the outline that new calibrations go by, even while an older one serves."""
+    async def evidence(self, draft: Draft) -> Evidence:
         self._observe("direct", self._began)
-        evidence = await self._evidence(self._prepared.prompt, draft)
-        return evidence if self._prepared.policy.by_word_rules and not for_fitting else await self._outlined(evidence)
+        return await self._evidence(self._prepared.prompt, draft)
 
     async def evidence_beside_calls(self, draft: Draft) -> Evidence:
         """On the text of a reply that also calls tools, as if that were all of it."""
-        prompt, text = replace(self._prepared.prompt, functions=()), replace(draft, calls=[], cut_off=False)
-        return await self._outlined(await self._evidence(prompt, text))
+        return await self._evidence(
+            replace(self._prepared.prompt, functions=()), replace(draft, calls=[], cut_off=False)
+        )
 
     async def _evidence(self, prompt: Prompt, draft: Draft) -> Evidence:
-        """A tool call that is delivered unscored waits for no pass."""
+        prepared = self._prepared
+        policy = prepared.policy.of(prompt, draft)
+        evidence = Evidence(prompt, prepared.layout, policy.offer.main_task, draft, probes=policy.probes)
+        if draft.calls and policy.options.calls == "deliver":
+            return evidence  # It waits for no pass.
+        if not (draft.calls or draft.is_empty or policy.is_structured or policy.by_word_rules):
+            outlining = outline(prepared.encoders, evidence, is_logged=prepared.logged_reply is not None)
+            evidence = replace(evidence, given_outline=await self._timed("outline", outlining))
         results = {}
-        policy = self._prepared.policy.of(prompt, draft)
-        if not draft.calls or policy.options.calls == "judge":
-            results = {name: await task for name, task in (self._others or {}).items()}
-            for source in () if draft.is_empty and not draft.calls else policy.sources:
-                if work := source.after(self._context, draft):
-                    results[source.name] = await self._timed(source.name, work)
-        return Evidence(prompt, TASKS[policy.task], draft, results)
+        if await off_the_loop(draft.size, self._is_read_further, evidence, policy):
+            works = ((source.name, source.after(self._context, evidence)) for source in policy.sources)
+            running = {name: self._timed(name, work) for name, work in works if work}
+            results = dict(zip(running, await asyncio.gather(*running.values()), strict=True))
+        return evidence.with_passes({name: await task for name, task in (self._others or {}).items()} | results)
 
-    async def _outlined(self, evidence: Evidence) -> Evidence:
-        prepared, draft = self._prepared, evidence.draft
-        if draft.calls or draft.is_empty or prepared.policy.of(evidence.prompt, draft).is_structured:
-            return evidence
-        began, is_logged = time.monotonic(), prepared.logged_reply is not None
-        outline = await prepared.outliner.outline(evidence.prompt, evidence.task, draft, is_logged=is_logged)
-        self._observe("outline", began)
-        return replace(evidence, given_outline=outline)
+    def _is_read_further(self, evidence: Evidence, policy: Policy) -> bool:
+        if policy.by_word_rules:
+            return bool(evidence.draft.calls) or not evidence.draft.is_empty
+        return verdicts.unscored_reason(evidence, policy) is None and bool(evidence.claims)
 
-    def _timed(self, name: str, work: Awaitable[PassResult]) -> asyncio.Future[PassResult]:
+    def _timed(self, name: str, work: Awaitable[_T]) -> asyncio.Future[_T]:
         began, task = time.monotonic(), asyncio.ensure_future(work)
         task.add_done_callback(lambda _: None if task.cancelled() else self._observe(name, began))
         return task

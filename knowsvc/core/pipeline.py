@@ -46,7 +46,7 @@ class Pipeline:
         if size > _SURELY_READABLE:
             await self._engine.check_length(request.chat.body, request.logged_reply)
         async with lease or self._releases.lease(request.options.release, request.profile) as release:
-            prepared = await off_the_loop(size, self.preparer.prepare, request, release)
+            prepared = await self.preparer.prepare(request, release)
             completion_id = f"{request.id_prefix}{secrets.token_hex(16)}"
             started = Started(completion_id, int(time.time()), prepared.model_name, release.id)
             logs.completion_id.set(started.id)

@@ -1,24 +1,31 @@
 """Everything about a request that is settled before the model runs, so that no swap can change it midway."""
 
+import asyncio
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
+from knowsvc.calibration import prior
 from knowsvc.calibration.heads import Calibration, signals_key
+from knowsvc.calibration.policy import Policy
 from knowsvc.chat.escaping import Escaper
 from knowsvc.chat.request import ChatRequest
+from knowsvc.common.threads import off_the_loop, size_of
+from knowsvc.core import stored_rules
 from knowsvc.core.events import Request
-from knowsvc.core.outlining import Outliner, outliner
-from knowsvc.core.policy import Policy
 from knowsvc.engines.base import Engine
-from knowsvc.errors import RequestError
+from knowsvc.engines.encoders import Encoders, Rows
+from knowsvc.engines.loaded_encoders import LoadedEncoders
+from knowsvc.errors import EngineError, RequestError
 from knowsvc.hedging.phrasing import Phrasing, Phrasings
 from knowsvc.protocol import Knowledge, Sentence, TaskName
 from knowsvc.releases.loaded import LoadedRelease
 from knowsvc.settings import Settings
 from knowsvc.signals.base import Offer
 from knowsvc.signals.readout import MetaReadout
-from knowsvc.tasks import Prompt, detect
+from knowsvc.tasks import FIELDS, RECALL, Layout, Prompt, is_chat
+from knowsvc.tasks.reading import needs_encoder, read_layout
 from knowsvc.text import marks
 
 # Escape the mark, or a question could dictate the confidence that the model states.
@@ -31,8 +38,9 @@ class PreparedRequest:
 
     # The request as the model sees it.
     chat: ChatRequest
-    # The request as the caller wrote it, for the tasks to read.
+    # The request as the caller wrote it, and what it asks.
     prompt: Prompt
+    layout: Layout
     policy: Policy
     meta_prompt: str
     phrasing: Phrasing
@@ -46,8 +54,10 @@ class PreparedRequest:
     # What gave the signals, where a calibration could be fitted on them.
     signals_key: str | None
     escaper: Escaper
-    outliner: Outliner
+    encoders: Encoders
     logged_reply: str | None
+    # All that the model shows is kept, for a recording.
+    is_recorded: bool = False
 
     @property
     def model_name(self) -> str:
@@ -55,7 +65,7 @@ class PreparedRequest:
 
     def hedges(self, knowledge: Knowledge) -> bool:
         claims = knowledge.reason not in ("tool_call", "empty_answer", "model_declined", "no_claim")
-        is_prose = self.chat.is_free_text and knowledge.task != "fields"
+        is_prose = self.chat.is_free_text and knowledge.fields is None
         return self.policy.options.mode == "hedge" and claims and is_prose
 
     def in_callers_text(self, knowledge: Knowledge) -> Knowledge:
@@ -67,65 +77,110 @@ class PreparedRequest:
 
 
 class Preparer:
-    """What a server needs to prepare requests: its engine, its phrasings and its default threshold."""
+    """What a server needs to prepare requests: its engine, its encoders, its phrasings and its default threshold."""
 
     def __init__(self, engine: Engine, settings: Settings) -> None:
         self._engine = engine
-        self._default_threshold = settings.min_confidence
+        self._settings = settings
         self._phrasings = Phrasings(settings.phrasings)
-        self.outliner = outliner(settings.encoder)
         self._escaper = Escaper(engine.model.special_tokens)
 
-    def prepare(self, request: Request, release: LoadedRelease) -> PreparedRequest:
-        model, phrasing = self._engine.model, self._phrasings[request.options.phrasing]
+    def encoders(self, calibration: Calibration | None) -> Encoders:
+        return encoders_for(self._settings, calibration)
+
+    async def prepare(self, request: Request, release: LoadedRelease) -> PreparedRequest:
+        size, prompt = size_of(request.chat.body), Prompt.of(request.chat)
+        calibration = self._calibration(request, release)
+        named = None if is_chat(request.options.task) else request.options.task
+        if request.options.mode == "off":
+            layout = Layout(RECALL.name)
+        elif calibration and calibration.needs_word_rules:
+            prompt, layout = await off_the_loop(size, stored_rules.load().laid_out, prompt, named)
+        else:
+            layout = await laid_out(prompt, named, self.encoders(calibration))
+        return await off_the_loop(size, self._prepared, request, release, prompt, layout)
+
+    def _is_ours(self, chat: ChatRequest) -> bool:
+        """Any other name that the engine accepts is an adapter that knowsvc knows nothing about."""
+        return chat.model is None or chat.model in self._engine.model.names
+
+    def _can_be_calibrated(self, request: Request) -> bool:
+        """Under a grammar the logprobs come after its mask, where what was fitted on free text does not hold."""
+        chat, named = request.chat, request.options.task
+        if named is None or is_chat(named):
+            is_structured = chat.json_schema is not None or bool(chat.grammar_choices)
+        else:
+            is_structured = Offer(request.options, named, has_labels=bool(chat.grammar_choices)).is_structured
+        return self._is_ours(chat) and (chat.is_free_text or is_structured)
+
+    def _calibration(self, request: Request, release: LoadedRelease) -> Calibration | None:
+        return release.calibration if self._can_be_calibrated(request) else None
+
+    def _prepared(self, request: Request, release: LoadedRelease, prompt: Prompt, layout: Layout) -> PreparedRequest:
+        model, options = self._engine.model, request.options
         body = self._escaper.request(request.chat.body)
         chat = ChatRequest(_MARK_ESCAPER.request(body) if release.states_confidence else body)
-        # Any other name that the engine accepts is an adapter that knowsvc knows nothing about.
-        is_ours = chat.model is None or chat.model in model.names
-        marked, prompt = release.states_confidence and is_ours, Prompt.of(request.chat)
-        task = _task_of(request, prompt)
-        offer = Offer(request.options, task, False, marked and chat.is_free_text, bool(prompt.choices))
-        if model.no_meta:
-            if request.options.decide == "early":
-                raise RequestError(f"Deciding early needs the meta pass. {model.no_meta}", param="abstention.decide")
-            offer = offer._replace(answers_at_once=False)
-        # Under a grammar the logprobs come after its mask, where what was fitted on free text does not hold.
-        calibrates = is_ours and (chat.is_free_text or offer.is_structured)
-        calibration = release.calibration if calibrates else None
+        if model.no_meta and options.decide == "early":
+            raise RequestError(f"Deciding early needs the meta pass. {model.no_meta}", param="abstention.decide")
+        is_ours, calibration = self._is_ours(chat), self._calibration(request, release)
+        marked = release.states_confidence and is_ours
         probes = release.probes if calibration and _reads_states(request, calibration) else None
-        offer = offer._replace(has_states=probes is not None)
-        choose = functools.partial(
-            Policy.choose, release=release.id, calibration=calibration, default_threshold=self._default_threshold
+        encoders = self.encoders(release.calibration)
+        offer = Offer(
+            options,
+            layout.task,
+            has_states=probes is not None,
+            states_confidence=marked and chat.is_free_text,
+            has_labels=bool(prompt.choices),
+            answers_at_once=not model.no_meta,
+            has_passages=bool(layout.passages),
+            reader=encoders.reader,
         )
-        policy = choose(offer, probes=probes)
-        if request.options.calls == "judge" and chat.offers_tools:
-            policy = replace(policy, for_calls=choose(offer._replace(task="fields"), probes=probes))
-        meta_prompt, readout = release.meta_prompt(policy.language), release.meta_readout if is_ours else None
+        policy = stored_rules.policy_for(offer, release.id, calibration, self._settings.min_confidence, probes)
+        if options.calls == "judge" and chat.offers_tools:
+            policy = replace(policy, for_calls=replace(policy, offer=offer._replace(task=FIELDS.name)))
+        meta_prompt = release.meta_prompt(policy.language)
+        readout = release.meta_readout if is_ours else None
+        key = None
+        if self._can_be_calibrated(request):
+            version = calibration.signals_version if calibration else None
+            key = signals_key(model.identity.key, release.model_key, meta_prompt, version)
         return PreparedRequest(
-            chat,
-            prompt,
-            policy,
-            meta_prompt,
-            phrasing,
-            self._engine,
-            release.direct_engine(self._engine).with_readout(probes.readout if probes else None),
-            release.meta_engine(self._engine).with_readout(readout.readout if readout else None),
-            readout,
-            marked,
-            signals_key(model.identity.key, release.model_key, meta_prompt) if calibrates else None,
-            self._escaper,
-            self.outliner,
-            request.logged_reply,
+            chat=chat,
+            prompt=prompt,
+            layout=layout,
+            policy=policy,
+            meta_prompt=meta_prompt,
+            phrasing=self._phrasings[options.phrasing],
+            engine=self._engine,
+            direct_engine=release.direct_engine(self._engine).with_readout(probes.readout if probes else None),
+            meta_engine=release.meta_engine(self._engine).with_readout(readout.readout if readout else None),
+            meta_readout=readout,
+            marked=marked,
+            signals_key=key,
+            escaper=self._escaper,
+            encoders=encoders,
+            logged_reply=request.logged_reply,
         )
 
 
-def _task_of(request: Request, prompt: Prompt) -> TaskName:
-    """The task that scores the reply. Whether it is `chat` instead is settled once there is a reply."""
-    if request.options.task not in (None, "chat"):
-        return request.options.task
-    if request.options.mode == "off":
-        return "recall"
-    return detect(prompt).name
+def encoders_for(settings: Settings, calibration: Calibration | None) -> Encoders:
+    """With the reader of the settings, or else the calibration's, or else the prior's."""
+    reader = settings.reader or (calibration and calibration.reader) or prior.READER
+    return LoadedEncoders(settings.encoder, None if reader == "none" else reader, settings.device)
+
+
+async def laid_out(prompt: Prompt, named: TaskName | None, encoders: Encoders) -> Layout:
+    """Where the encoder cannot load, the request's structure alone decides."""
+    size, loop = size_of(prompt.messages, prompt.documents), asyncio.get_running_loop()
+
+    def describe(texts: Sequence[str]) -> Rows:
+        return asyncio.run_coroutine_threadsafe(encoders.describe(texts), loop).result()
+
+    if await off_the_loop(size, needs_encoder, prompt):
+        with suppress(EngineError):
+            return await asyncio.to_thread(read_layout, prompt, describe, named)
+    return await off_the_loop(size, read_layout, prompt, None, named)
 
 
 def _reads_states(request: Request, calibration: Calibration) -> bool:

@@ -10,6 +10,7 @@ import numpy as np
 from pydantic import BaseModel, TypeAdapter
 from safetensors.numpy import load, save
 
+from knowsvc.calibration.policy import Policy
 from knowsvc.chat.draft import Draft, token_text
 from knowsvc.chat.states import RAW
 from knowsvc.claims.outline import Outline
@@ -21,7 +22,7 @@ from knowsvc.core.prepared import Preparer
 from knowsvc.protocol import Json, Knowledge
 from knowsvc.releases.loaded import LoadedRelease
 from knowsvc.signals.base import Evidence, PassResult
-from knowsvc.tasks import TASKS, Prompt
+from knowsvc.tasks import Layout, Prompt, task_of
 from knowsvc.text.marks import Stated
 
 _ANSWER = "answer"
@@ -37,6 +38,7 @@ _DRAFT_FIELDS = (
 )
 _STATED: TypeAdapter[Stated | None] = TypeAdapter(Stated | None)
 _OUTLINE: TypeAdapter[Outline | None] = TypeAdapter(Outline | None)
+_LAYOUT = TypeAdapter(Layout)
 _LARGEST = float(np.finfo(np.float16).max)
 
 
@@ -49,6 +51,8 @@ class Origin(BaseModel):
     # Empty where the engine gives no states.
     depths: tuple[int, ...]
     default_depth: int
+    # The reader that read its claims, if one did.
+    reader: str | None = None
 
 
 @dataclass(frozen=True)
@@ -70,6 +74,7 @@ class RecordedAnswer:
         fields = {name: getattr(draft, name) for name in _DRAFT_FIELDS}
         return {
             "prompt": {each.name: getattr(self.evidence.prompt, each.name) for each in dataclasses.fields(Prompt)},
+            "layout": _LAYOUT.dump_python(self.evidence.layout, mode="json"),
             "task": self.evidence.task.name,
             "outline": _OUTLINE.dump_python(self.evidence.given_outline, mode="json"),
             "meta_prompt": self.meta_prompt,
@@ -86,7 +91,11 @@ class RecordedAnswer:
         draft = Draft(**fields["draft"] | {"stated": stated}, states=states.get(_ANSWER))
         passes = {name: PassResult(**each, states=states.get(name)) for name, each in fields["passes"].items()}
         outline = _OUTLINE.validate_python(fields.get("outline"))
-        evidence = Evidence(Prompt(**fields["prompt"]), TASKS[fields["task"]], draft, passes, outline)
+        prompt = Prompt(**fields["prompt"])
+        task = task_of(fields["task"], has_labels=bool(prompt.choices))
+        # Format 1 has no layouts.
+        layout = _LAYOUT.validate_python(fields.get("layout") or {"task": task.name})
+        evidence = Evidence(prompt, layout, task, draft, passes, outline)
         return cls(
             evidence, Knowledge.model_validate(fields["knowledge"]), Origin(**fields["origin"]), fields["meta_prompt"]
         )
@@ -102,22 +111,44 @@ class RecordedAnswer:
 
 async def record(preparer: Preparer, request: Request, release: LoadedRelease) -> RecordedAnswer:
     """The first choice of a request that does not stream. Nothing is withheld, filed or counted."""
-    prepared = preparer.prepare(request, release)
+    serving = prepared = await preparer.prepare(request, release)
+    if serving.policy.by_word_rules:  # A fit needs the evidence that new calibrations go by.
+        prepared = await preparer.prepare(request, replace(release, calibration=None, probes=None))
     direct, meta = (engine.with_readout(RAW) for engine in (prepared.direct_engine, prepared.meta_engine))
-    async with aclosing(Passes(replace(prepared, direct_engine=direct, meta_engine=meta))) as passes:
+    async with aclosing(Passes(replace(prepared, direct_engine=direct, meta_engine=meta, is_recorded=True))) as passes:
         await passes.start_direct()
         passes.start_others()
         draft = passes.direct.new_draft()
         async for chunk in passes.direct.chunks():
             for choice in chunk["choices"][:1]:
                 draft.add(choice)
-        evidence = await passes.evidence(draft, for_fitting=True)
-    policy, model = prepared.policy, prepared.engine.model
+        evidence = replace(await passes.evidence(draft), probes=None)
+    policy, model = serving.policy, prepared.engine.model
     origin = Origin(
-        model=model.identity, changes=release.model_key, depths=model.state_depths, default_depth=model.default_depth
+        model=model.identity,
+        changes=release.model_key,
+        depths=model.state_depths,
+        default_depth=model.default_depth,
+        reader=prepared.encoders.reader,
     )
-    knowledge = verdicts.judge(evidence.read_out(policy.probes, origin.depths) if policy.probes else evidence, policy)
-    return RecordedAnswer(evidence, prepared.in_callers_text(knowledge), origin, prepared.meta_prompt)
+    return RecordedAnswer(
+        evidence, prepared.in_callers_text(judged(evidence, policy, origin)), origin, prepared.meta_prompt
+    )
+
+
+def judged(evidence: Evidence, policy: Policy, origin: Origin) -> Knowledge:
+    """The verdict on evidence that has the states themselves."""
+    policy = policy.of(evidence.prompt, evidence.draft)
+    if policy.by_word_rules:
+        evidence = replace(evidence, task=policy.offer.main_task)
+        if "check" not in evidence.passes:
+            options = policy.options.model_copy(update={"check": False})
+            policy = replace(policy, offer=policy.offer._replace(options=options))
+    elif not policy.is_structured and policy.options.decide == "after":  # A fit needs each claim's confidence.
+        policy = replace(
+            policy, offer=policy.offer._replace(options=policy.options.model_copy(update={"sentences": True}))
+        )
+    return verdicts.judge(evidence.read_out(policy.probes, origin.depths) if policy.probes else evidence, policy)
 
 
 def _lean(entry: Json) -> Json:

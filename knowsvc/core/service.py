@@ -4,7 +4,6 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from knowsvc.chat.request import ChatRequest
-from knowsvc.common import homes
 from knowsvc.common.background import repeating
 from knowsvc.common.config import Config, bad_entry
 from knowsvc.core.announcing import announce_settings
@@ -12,6 +11,7 @@ from knowsvc.core.events import Request
 from knowsvc.core.monitor import Monitor
 from knowsvc.core.pipeline import Pipeline
 from knowsvc.core.startup import check_engine
+from knowsvc.core.warming import load_encoders
 from knowsvc.engines.base import Engine
 from knowsvc.errors import RequestError
 from knowsvc.hedging.phrasing import Phrasings
@@ -46,11 +46,11 @@ class Service:
 
     async def start(self) -> None:
         """Check that the engine can give a verdict's signals, load the active release, and say how it serves."""
-        homes.mark_if_new(self.settings.home)
         await check_engine(self.engine)
-        await self.pipeline.preparer.outliner.load()
         await self.reviews.check()
         await self.releases.recover()
+        calibration = self.releases.active.calibration
+        await load_encoders(self.pipeline.preparer.encoders(calibration), calibration)
         self.releases.announce()
         announce_settings(self.settings, self.config)
 

@@ -5,14 +5,14 @@ import math
 import re
 from dataclasses import replace
 
+import numpy as np
+
 from knowsvc.chat.draft import Draft, token_text
 from knowsvc.chat.prompts import META_PROMPTS, meta_requests
-from knowsvc.engines.base import ONE_TOKEN, Engine
+from knowsvc.engines.base import ONE_TOKEN, TOP_LOGPROBS, Engine
 from knowsvc.errors import EngineError, KnowsvcError
 from knowsvc.protocol import Json
 from knowsvc.signals import yes_or_no
-from knowsvc.signals.logprobs import answer_signals
-from knowsvc.signals.tokens import TOP_LOGPROBS
 
 logger = logging.getLogger(__name__)
 
@@ -31,8 +31,8 @@ async def check_engine(engine: Engine) -> None:
         await yes_or_no.ask(engine, META_FORMS, QUESTION)
     except KnowsvcError as error:
         raise EngineError(f"The engine cannot give the logprobs that a verdict needs: {error}") from error
-    if "max_tail_mass" not in answer_signals(draft.tokens, ""):
-        raise EngineError(f"The engine does not return the top {TOP_LOGPROBS} logprobs that a verdict needs")
+    if not len(draft.best_logprobs) or np.isnan(draft.best_logprobs).any():
+        raise EngineError("The engine does not return the top logprobs that a verdict needs")
     for warning in filter(None, (engine.model.no_states, engine.model.no_meta)):
         logger.warning(warning)
 

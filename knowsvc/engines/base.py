@@ -20,6 +20,10 @@ from knowsvc.protocol import Json
 
 # vLLM shows only the likeliest tokens, so every engine looks this far and no further.
 VISIBLE_TOKENS = 16
+# How many of a token's likeliest rivals a verdict asks for, where it reads their text.
+TOP_LOGPROBS = 6
+# Otherwise it needs only the best. vLLM lists the sampled token first, and that pushes out the last of the top.
+BEST_LOGPROBS = 2
 ONE_TOKEN = {"max_tokens": 1, "temperature": 0}
 # The smallest request, with which an engine finds out at its start what it can do.
 HELLO: Json = {"messages": [{"role": "user", "content": "Hello"}], **ONE_TOKEN}
@@ -29,6 +33,7 @@ Adapter = Any
 
 # Four times what English takes, and twice what deeply indented code does.
 _CHARACTERS_PER_TOKEN = 16
+CANNOT_SCORE = "cannot_score"
 _CANNOT_CHANGE = "it changes the model, and this engine can only swap calibrations"
 
 
@@ -149,7 +154,7 @@ class Engine(ABC):
 
     async def score_reply(self, request: Json, reply: str, top_logprobs: int) -> ScoredReply:
         """OpenAI logprob entries of `reply`, as if the model had written it."""
-        raise RequestError("Only vLLM and the local engine can score a reply that already exists")
+        raise RequestError("Only vLLM and the local engine can score a reply that already exists", code=CANNOT_SCORE)
 
     async def score_tokens(self, tokens: list[int]) -> list[float]:
         """The logprob of each token but the first, given those before it."""

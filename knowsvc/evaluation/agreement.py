@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 from knowsvc.errors import KnowsvcError
 from knowsvc.evaluation.graders import Judge
-from knowsvc.text.novelty import claim_of
+from knowsvc.word_rules.text.novelty import claim_of
 
 # A sentence, and a sample that may say the same.
 Pair = tuple[str, str]

@@ -6,20 +6,26 @@ from typing import Self
 
 from knowsvc.calibration.examples import PooledStates
 from knowsvc.chat.draft import Draft, call_text
+from knowsvc.chat.states import States
+from knowsvc.core import verdicts
 from knowsvc.core.recording import RecordedAnswer
+from knowsvc.evaluation import claim_grades
 from knowsvc.evaluation.graders import BY_ALIAS, Grader
 from knowsvc.evaluation.grading import matches_alias
 from knowsvc.evaluation.grading.calls import grade_arguments
 from knowsvc.evaluation.grading.fields import grade_at, grade_fields
 from knowsvc.evaluation.questions import Question
-from knowsvc.evaluation.rows import VERDICT_REASONS, ClaimSignals, FieldRow, Row, may_pass
-from knowsvc.protocol import Abstention, Json, Language
-from knowsvc.signals import offered, states
-from knowsvc.signals.base import Claim, Offer, read
-from knowsvc.signals.fields import LEAF_POOLS, LeafClaim, leaf_signals
+from knowsvc.evaluation.rows import VERDICT_REASONS, ClaimRow, FieldRow, Row, may_pass
+from knowsvc.protocol import SAMPLES, Abstention, Json, Language
+from knowsvc.signals import offered, stated
+from knowsvc.signals.base import Offer, read
+from knowsvc.signals.meta import MetaPass
+from knowsvc.signals.readout import POOL
+from knowsvc.signals.states import all_pooled
+from knowsvc.tasks import FIELDS, RECALL, is_chat
 
 # Every source that needs no pass of its own, and every pass that may have been recorded.
-_EVERYTHING = Abstention(mode="flag", check=True)
+_EVERYTHING = Abstention(mode="flag", check=True, samples=SAMPLES)
 
 
 @dataclass(frozen=True)
@@ -43,11 +49,13 @@ class Answer:
         evidence, knowledge = recorded.evidence, recorded.knowledge
         draft, fields = evidence.draft, Json(task=evidence.task.name, meta_prompt=recorded.meta_prompt)
         fields["pass_failure"] = pass_failure(recorded)
-        if knowledge.fields:
-            fields["fields"] = _leaves(recorded)
-        elif not (draft.is_empty or draft.calls or evidence.task.name == "fields"):
-            first, *further = (_read(Claim(evidence, spans), recorded) for spans in evidence.claims)
-            fields |= {"signals": first.signals, "states": first.states, "further_claims": further}
+        fields["reader"] = recorded.origin.reader
+        fields["claims"] = claims = _claims(recorded)
+        if claims:
+            fields["signals"] = claims[0].signals | knowledge.signals
+        if (meta := evidence.passes.get(MetaPass.name)) and meta.states is not None:
+            fields["states"] = _packed({POOL: meta.states[0]}, recorded)
+        if evidence.given_outline:
             fields |= {"traits": evidence.outline.traits, "kind": evidence.outline.kind}
         return cls(draft.answer, knowledge.model_dump(), draft.tool_calls, draft.cut_off, fields)
 
@@ -63,30 +71,47 @@ def pass_failure(recorded: RecordedAnswer) -> str | None:
     return None
 
 
-def _read(claim: Claim, recorded: RecordedAnswer) -> ClaimSignals:
-    offer = Offer(_EVERYTHING, claim.evidence.task.name, has_labels=bool(claim.evidence.prompt.choices))
-    signals, _ = read(offered(offer), claim)
-    return ClaimSignals(signals=recorded.knowledge.signals | signals, states=_packed(claim, states.POOLS, recorded))
-
-
-def _leaves(recorded: RecordedAnswer) -> list[FieldRow]:
-    evidence, rows = recorded.evidence, []
-    chosen = [leaf for leaf in evidence.leaves if leaf.tokens]
-    signals = dict(zip(chosen, leaf_signals(evidence, chosen), strict=True))
-    for leaf, scored in zip(evidence.leaves, recorded.knowledge.fields or (), strict=True):
-        pooled = _packed(LeafClaim(evidence, leaf_tokens=leaf.tokens), LEAF_POOLS, recorded)
-        rows.append(FieldRow(**scored.model_dump(), signals=signals.get(leaf, {}), states=pooled))
+def _claims(recorded: RecordedAnswer) -> list[ClaimRow]:
+    evidence, knowledge = recorded.evidence, recorded.knowledge
+    if knowledge.reason == "tool_call":
+        return []
+    offer = Offer(
+        _EVERYTHING,
+        evidence.task.name,
+        states_confidence=stated.SIGNAL in knowledge.signals,
+        has_labels=bool(evidence.prompt.choices),
+        has_passages=bool(evidence.layout.passages),
+        reader=recorded.origin.reader,
+    )
+    sources, start = offered(offer), evidence.draft.start
+    confidences: dict[object, float | None] = {leaf.path: leaf.confidence for leaf in knowledge.fields or ()}
+    confidences |= {(sentence.start, sentence.end): sentence.confidence for sentence in knowledge.sentences or ()}
+    rows = []
+    for claim in evidence.claims:
+        span = (start + claim.part.start, start + claim.part.end) if claim.part else None
+        path = claim.leaf.path if claim.leaf else None
+        row = ClaimRow(
+            task=claim.task.key,
+            span=span,
+            path=path,
+            is_answer=claim.is_answer,
+            confidence=confidences.get(span or path),
+            signals=read(sources, claim, evidence),
+            states=_packed(all_pooled(claim, evidence), recorded),
+        )
+        rows.append(row)
     return rows
 
 
-def _packed(claim: Claim, pools: Sequence[str], recorded: RecordedAnswer) -> PooledStates | None:
-    pooled, origin = states.pooled(claim, pools), recorded.origin
-    return PooledStates.pack(pooled, origin.depths, origin.default_depth) if pooled else None
+def _packed(pooled: dict[str, States], recorded: RecordedAnswer) -> PooledStates | None:
+    return PooledStates.pack(pooled, recorded.origin.depths, recorded.origin.default_depth) if pooled else None
 
 
 def _graded_fields(question: Question, answer: Answer) -> list[FieldRow]:
-    rows = answer.for_fitting.get("fields") or [FieldRow(**each) for each in answer.knowledge.get("fields") or ()]
-    if rows and question.calls is not None:
+    rows = [FieldRow(**each) for each in answer.knowledge.get("fields") or ()]
+    if rows and question.wrong_paths:
+        grades = dict.fromkeys(question.wrong_paths, False)
+    elif rows and question.calls is not None:
         grades = grade_arguments(question.calls, answer.calls)
     elif rows and question.fields is not None:
         grades = grade_fields(question.fields, answer.text)
@@ -98,17 +123,19 @@ def _graded_fields(question: Question, answer: Answer) -> list[FieldRow]:
 async def to_row(key: str, question: Question, language: Language, answer: Answer, grader: Grader) -> Row:
     """Its task is the one that scored it, unless its question asks for no claim."""
     knowledge = answer.knowledge
-    scored_as = knowledge.get("task") if knowledge.get("task") != "chat" else None
+    scored_as = None if is_chat(knowledge.get("task")) else knowledge.get("task")
     fields = {name: knowledge[name] for name in ("confidence", "calibrated", "reason", "release", "signals")}
+    if verdicts.PASS_FAILED in knowledge["signals"]:
+        fields["pass_failure"] = "meta_pass_failed"
     fields["traits"] = knowledge.get("traits", ())
-    fields |= {"task": scored_as or question.task or "recall"} | answer.for_fitting
+    fields |= {"task": scored_as or question.task or RECALL.name} | answer.for_fitting
     fields["fields"] = _graded_fields(question, answer)
     # Gold calls cannot say whether a text is true.
-    is_gradable = question.calls is None or fields["task"] == "fields"
+    is_gradable = question.calls is None or fields["task"] == FIELDS.name
     correct = question.correct
     if correct is None and is_gradable and knowledge["reason"] in VERDICT_REASONS:
         correct = await answer.grade(question, grader)
-    return Row(
+    row = Row(
         key=key,
         question=question.question,
         answers=list(question.answers),
@@ -119,5 +146,8 @@ async def to_row(key: str, question: Question, language: Language, answer: Answe
         correct=correct,
         knows=bool(knowledge["knows"]),
         echo=grader == BY_ALIAS and matches_alias(question.question, question.answers),
-        **fields | ({"task": "chat"} if question.task == "chat" else {}),
+        **fields | ({"task": question.task} if is_chat(question.task) else {}),
     )
+    by_path = {leaf.path: leaf.correct for leaf in row.fields}
+    row.claims = claim_grades.graded(row.claims, question, row.main_task, row.correct, by_path)
+    return row

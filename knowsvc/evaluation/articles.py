@@ -12,9 +12,9 @@ from knowsvc.errors import DataError
 from knowsvc.evaluation.questions import Question
 from knowsvc.evaluation.questions.decoding import decode
 from knowsvc.protocol import Json
-from knowsvc.text.markup import markup_spans
 from knowsvc.text.sentences import split
 from knowsvc.text.words import normalise
+from knowsvc.word_rules.text.markup import markup_spans
 
 SUFFIXES = (".md", ".markdown", ".txt", ".rst")
 MOST_SENTENCES = 400

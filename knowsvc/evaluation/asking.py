@@ -6,7 +6,6 @@ from pathlib import Path
 
 from knowsvc.chat.draft import Draft
 from knowsvc.chat.prompts import with_suffix
-from knowsvc.chat.request import ChatRequest
 from knowsvc.common.client import Client
 from knowsvc.common.identity import digest
 from knowsvc.core.recording import RecordedAnswer
@@ -20,8 +19,8 @@ from knowsvc.evaluation.recording import Recording
 from knowsvc.evaluation.rows import TOO_LONG, Belief, Row, may_pass
 from knowsvc.protocol import Json, Language
 from knowsvc.signals.samples import SAMPLING
-from knowsvc.tasks import Prompt, detect
-from knowsvc.text.refusals import declines
+from knowsvc.tasks import is_chat
+from knowsvc.word_rules.text.refusals import declines
 
 IDK_PROMPTS: dict[Language, str] = {
     "en": 'If you do not know the answer, say only "I don\'t know".',
@@ -82,9 +81,8 @@ class Asker:
             "language": language,
             "sentences": bool(self._plan.belief_samples),
         }
-        # A row whose task the server would not detect names it, as its application would have to.
-        detected = "fields" if question.tools else detect(Prompt.of(ChatRequest(self._plan.request(question)))).name
-        named = question.task if question.task not in (None, "chat", detected) else None
+        # With tools on offer, the reply decides whether it has fields.
+        named = None if question.tools or is_chat(question.task) else question.task
         options |= {"task": named, "check": self._plan.check or None, "calls": "judge" if question.tools else None}
         controls: Json = {}
         try:

@@ -1,38 +1,29 @@
 """Fit on one part of an operator's rows; certify, and meet the active calibration, on the rest."""
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
 
 from knowsvc.calibration.adapting import FEWEST_TO_ADAPT
 from knowsvc.calibration.fitting import FEWEST_ROWS
 from knowsvc.calibration.heads import Calibration, Head
 from knowsvc.calibration.inheriting import inherit
-from knowsvc.calibration.probing import PROBED
 from knowsvc.calibration.risk import RiskBound
 from knowsvc.calibration.spread import Spread
 from knowsvc.calibration.start import Start
-from knowsvc.claims import traits
 from knowsvc.common.identity import ModelIdentity
-from knowsvc.core.policy import Policy
 from knowsvc.errors import DataError
 from knowsvc.evaluation import fitting
+from knowsvc.evaluation.rejudging import Rejudge, confidence_by, probed, rejudge
 from knowsvc.evaluation.report import Comparison, compare
-from knowsvc.evaluation.rows import ClaimSignals, Row, only_graded
+from knowsvc.evaluation.rows import Row, only_graded
 from knowsvc.evaluation.split import is_held_out, question_hash
-from knowsvc.evaluation.structured_fitting import rescored
-from knowsvc.protocol import Abstention, Json, Language, PartKind, TaskName
-from knowsvc.signals.base import Offer, Signals
-from knowsvc.signals.fields import ProbedFieldScores
-from knowsvc.signals.options import OptionState
-from knowsvc.signals.probes import Probe
-from knowsvc.signals.states import ANY_TASK, HiddenStates
+from knowsvc.protocol import Json, Language, PartKind
 
 FEWEST_HELD_OUT = 30
 # Fewer held-out rows than this refuse a fit from the general calibration only if they show clearly that it is worse.
 _TELLING = 100
-_PROBE_SIGNALS = frozenset({HiddenStates.signal, OptionState.signal, *ProbedFieldScores.directions})
 
 
 @dataclass(frozen=True)
@@ -42,12 +33,14 @@ class Candidate:
     # Judged by the new calibration.
     held_out: list[Row]
     active: Calibration | None
+    # The held-out rows, as the active one judges them.
+    before: list[Row]
     starts_from_active: bool = False
 
     @cached_property
     def comparison(self) -> Comparison:
         """The new calibration minus the active one, on the held-out rows."""
-        return compare(rejudge(self.held_out, self.active), self.held_out)
+        return compare(self.before, self.held_out)
 
     @property
     def worse(self) -> str | None:
@@ -92,23 +85,22 @@ def calibrate(
             answers_only.append(row)
     calibration, fitted = fitting.fit(fitted, model, "own", answers_only, start)
     check_questions([row.question for row in (*fitted, *held_out)], has_start=start is not None)
-    inherited = inherit(calibration, active, unseen_sources)
-    held_out = [_probed(row, inherited) for row in held_out]
-    # A fitted row keeps the signal of the probe that never saw it.
-    fitted = [_probed(row, inherited).with_signals(row.signals) for row in fitted]
+    before = rejudge(held_out, active)
+    general = start.general if start else None
+    inherited = inherit(calibration, general if active and active.needs_word_rules else active, unseen_sources)
+    held_out = [probed(row, inherited) for row in held_out]
+    fitted = [_with_kept_probes(row, inherited) for row in fitted]
 
     languages = calibration.meta_prompts
     typical = [row for row in (*fitted, *held_out) if uniform is None or row.key in uniform]
     certain = [row for row in typical if is_held_out(row.question) and row.key not in model_labelled]
     # A repeated question is no further evidence, and the binomial test would count it as such.
     sample = list({question_hash(row.question): row for row in reversed(certain)}.values())
-    heads = {}
+    heads, again = {}, Rejudge(inherited)
     for name, head in calibration.heads.items():
-        scores = partial(_scores, head, languages)
-        seen = filter(fitting.is_scored, _rows_of(head, fitted))
+        scores = partial(_scores, head, languages, again)
         measured = [row for row in typical if row.is_measured]
         found = {
-            "covers": traits.covered([row.traits or traits.plain(row.language) for row in seen]),
             "bound": _bound(scores(fitted), scores(sample)),
             "spread": _spread([score for score, _ in scores(measured) if not math.isnan(score)]),
             "model_labelled": bool(scores([row for row in fitted if row.key in model_labelled])),
@@ -116,7 +108,7 @@ def calibrate(
         heads[name] = head.model_copy(update=found)
     calibration = inherited.model_copy(update={"heads": inherited.heads | heads})
     starts_from_active = start is not None and (active is None or active.source == "shipped")
-    return Candidate(calibration, fitted, rejudge(held_out, calibration), active, starts_from_active)
+    return Candidate(calibration, fitted, rejudge(held_out, calibration), active, before, starts_from_active)
 
 
 def check_questions(questions: Sequence[str], *, has_start: bool) -> None:
@@ -132,60 +124,15 @@ def check_questions(questions: Sequence[str], *, has_start: bool) -> None:
         )
 
 
-def rejudge(rows: Sequence[Row], calibration: Calibration | None, **options: object) -> list[Row]:
-    """The rows as a server with this calibration would have judged them, under these options of `abstention`.
-
-    A row that lacks a signal which the calibration reads keeps the verdict that it has.
-    """
-
-    @cache
-    def policy(task: TaskName, language: Language, structured: bool, meta: bool, check: bool, states: bool) -> Policy:
-        had = {"language": language, "meta": meta, "check": None if check else False}
-        offer = Offer(Abstention.parse(had | options, "flag"), task, states, has_labels=structured)
-        return Policy.choose(offer, "", calibration, 0.5)
-
-    def rejudged(row: Row) -> Row:
-        prompt = calibration and calibration.meta_prompts.get(row.language)
-        has_meta = prompt is None or row.meta_prompt in (None, prompt)
-        has = (has_meta, "check_log_odds" in row.signals, not _PROBE_SIGNALS.isdisjoint(row.signals))
-        chosen = policy(row.task, row.language, row.is_structured, *has)
-        verdicts = (chosen.judge(signals, traits=row.traits) for signals in _claims(row, chosen.head))
-        verdict = min(verdicts, key=lambda each: each.confidence or 0)
-        if row.reason or verdict.reason:
-            return row
-        return row.model_copy(update=verdict.model_dump(include={"confidence", "knows", "calibrated"}))
-
-    return [rejudged(_probed(row, calibration)) for row in rows]
-
-
 def certifies(calibration: Calibration) -> bool:
     return any(head.bound and head.bound.threshold(1) is not None for head in calibration.heads.values())
 
 
-def _probed(row: Row, calibration: Calibration | None) -> Row:
-    """The row with the signals of this calibration's probes, in place of any other's."""
-    if row.is_structured:
-        return rescored(row, calibration)
-    if row.states is None:
-        return row
-    probes = calibration.all_probes(row.states.default_depth) if calibration else {}
-    further = [each.model_copy(update={"signals": _with_probes(each, row.task, probes)}) for each in row.further_claims]
-    return row.model_copy(update={"signals": _with_probes(row, row.task, probes), "further_claims": further})
-
-
-def _with_probes(claim: Row | ClaimSignals, task: TaskName, probes: Mapping[str, Probe]) -> Signals:
-    signals = dict(claim.signals)
-    for source in PROBED:
-        signals.pop(source.signal, None)
-        probe = probes.get(source.probe_name(task)) or probes.get(source.probe_name(ANY_TASK))
-        if probe and claim.states and (value := claim.states.value_of(probe)) is not None:
-            signals[source.signal] = value
-    return signals
-
-
-def _claims(row: Row, head: Head | None) -> list[Signals]:
-    """The signals of each claim that this head would score. The row is as sure as the weakest."""
-    return [row.signals, *(each.signals for each in row.further_claims if head and head.tasks)]
+def _with_kept_probes(row: Row, calibration: Calibration) -> Row:
+    """A fitted claim keeps the signal of the probe that never saw it, and gains those of the inherited ones."""
+    pairs = zip(probed(row, calibration).claims, row.claims, strict=True)
+    claims = [new.model_copy(update={"signals": new.signals | old.signals}) for new, old in pairs]
+    return row.model_copy(update={"claims": claims})
 
 
 def _as_outlined(row: Row) -> Row:
@@ -200,13 +147,9 @@ def _as_outlined(row: Row) -> Row:
     return row.model_copy(update=verdicts[row.kind])
 
 
-def _rows_of(head: Head, rows: Sequence[Row]) -> list[Row]:
-    """The rows of the head's tasks. A stored label on a reply that seemed to claim nothing has lost its task."""
-    own = (row for row in rows if row.task in (head.tasks or [row.task]) or row.task == "chat")
-    return [row for row in own if row.is_structured == head.structured]
-
-
-def _scores(head: Head, languages: Collection[Language], rows: Sequence[Row]) -> list[tuple[float, bool]]:
+def _scores(
+    head: Head, languages: Collection[Language], again: Rejudge, rows: Sequence[Row]
+) -> list[tuple[float, bool]]:
     """The confidence and the grade of each of the head's rows. A row that no threshold lets through has NaN.
 
     A reply that seems to claim nothing passes every threshold, so a wrong one is an error that the bound must count.
@@ -215,11 +158,10 @@ def _scores(head: Head, languages: Collection[Language], rows: Sequence[Row]) ->
     def score(row: Row) -> float:
         if row.reason == "no_claim" and not row.correct:
             return 1.0
-        claims = _claims(row, head)
-        usable = row.reason is None and row.language in languages and all(head.terms.keys() <= c.keys() for c in claims)
-        return min(map(head.confidence, claims)) if usable else math.nan
+        confidence = confidence_by(head, row, again) if row.reason is None and row.language in languages else None
+        return math.nan if confidence is None else confidence
 
-    return [(score(row), bool(row.correct)) for row in _rows_of(head, rows)]
+    return [(score(row), bool(row.correct)) for row in fitting.rows_of(head, rows)]
 
 
 def _bound(fitted: Sequence[tuple[float, bool]], held_out: Sequence[tuple[float, bool]]) -> RiskBound:

@@ -8,8 +8,8 @@ from knowsvc.evaluation.grading import matches_alias
 from knowsvc.evaluation.grading.options import options_of
 from knowsvc.evaluation.questions import Question
 from knowsvc.evaluation.rows import Row
-from knowsvc.text.options import chosen_option
-from knowsvc.text.refusals import declines
+from knowsvc.word_rules.text.options import chosen_option
+from knowsvc.word_rules.text.refusals import declines
 
 _FEWEST_ROWS = 5
 # A small set is often all wrong by chance.

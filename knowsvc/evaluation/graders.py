@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from knowsvc.chat.draft import answer_of
-from knowsvc.chat.passages import document_text
 from knowsvc.chat.request import text_of
 from knowsvc.common.client import Client
 from knowsvc.errors import KnowsvcError
@@ -13,8 +12,9 @@ from knowsvc.evaluation.grading import grade, matches_alias, matches_exactly
 from knowsvc.evaluation.plan import Plan
 from knowsvc.evaluation.questions import Question
 from knowsvc.protocol import Json
-from knowsvc.text.refusals import declines
+from knowsvc.tasks.layout import document_text
 from knowsvc.text.words import words
+from knowsvc.word_rules.text.refusals import declines
 
 _WITH_GOLD = """Question: {question}
 Correct answer: {answers}

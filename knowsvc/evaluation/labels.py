@@ -5,14 +5,16 @@ import json
 import logging
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import product
 from pathlib import Path
 
 from knowsvc.calibration.heads import signals_key
-from knowsvc.calibration.probing import PROBED
 from knowsvc.chat.prompts import FORMAT_1_META_PROMPTS, META_PROMPTS
 from knowsvc.chat.request import last_question
+from knowsvc.claims import traits
 from knowsvc.common.files import PRIVATE, replacing
 from knowsvc.common.identity import ModelIdentity
+from knowsvc.core.verdicts import CLAIM_COUNT
 from knowsvc.errors import DataError
 from knowsvc.evaluation.questions import Columns, Question
 from knowsvc.evaluation.questions.inert import to_cell
@@ -21,6 +23,8 @@ from knowsvc.evaluation.questions.whole import complete
 from knowsvc.evaluation.rows import Row
 from knowsvc.protocol import Json
 from knowsvc.review.records import REQUEST_PARTS
+from knowsvc.signals.base import SIGNALS_VERSION
+from knowsvc.signals.states import PROBED
 
 logger = logging.getLogger(__name__)
 
@@ -33,12 +37,15 @@ _MARKS = ("sentences", "wrong")
 def applicable(labels: Iterable[Json], model: ModelIdentity, changes: str) -> list[Json]:
     """The labels on answers that these very weights gave, and that were scored whole or wrongly passed as small talk.
 
-    Each gains its `meta_prompt`. A calibration has one for each language, so the one with the most labels counts.
+    Each gains its `signals_version` and its `meta_prompt`. A calibration has one prompt for each language, so the one
+    with the most labels counts.
     """
     known = {*META_PROMPTS.items(), *FORMAT_1_META_PROMPTS.items()}
-    prompts = {signals_key(key, changes, prompt): prompt for key in model.keys for _, prompt in known}
+    prompts = {}
+    for key, (_, prompt), version in product(model.keys, known, range(1, SIGNALS_VERSION + 1)):
+        prompts[signals_key(key, changes, prompt, version)] = {"meta_prompt": prompt, "signals_version": version}
     usable = [
-        label | {"meta_prompt": prompts[label["signals_key"]]}
+        label | prompts[label["signals_key"]]
         for label in labels
         if label["signals_key"] in prompts
         and _saw_the_answer(label)
@@ -69,6 +76,23 @@ def as_row(label: Json, active: str) -> Row:
         signals={name: value for name, value in knowledge["signals"].items() if name not in stale},
         **{name: knowledge[name] for name in ("confidence", "knows", "calibrated", "release")},
     )
+
+
+def has_current_signals(label: Json) -> bool:
+    return bool(label["signals_version"] == SIGNALS_VERSION) or _is_missed_claim(label)
+
+
+def is_whole(label: Json) -> bool:
+    """Whether its stored signals are all that its confidence came from. They are those of its weakest claim."""
+    return bool(label["knowledge"]["signals"].get(CLAIM_COUNT, 1) == 1)
+
+
+def as_scored_again(label: Json, row: Row) -> Row:
+    """The row of its reply's second scoring, under the label's own names. The reply is still the model's own."""
+    kept = tuple(traits.OWN if trait == traits.LOGGED else trait for trait in row.traits)
+    was_logged = traits.LOGGED in label["knowledge"].get("traits", ())
+    names = {"key": label["id"], "question": label["completion_id"], "set": label["source"]}
+    return row.model_copy(update=names | {"traits": row.traits if was_logged else kept})
 
 
 def uniform_sample(labels: Sequence[Json], *, audits_wait: bool) -> set[str]:

@@ -21,7 +21,8 @@ from knowsvc.errors import DataError
 from knowsvc.evaluation.questions import Question
 from knowsvc.protocol import Json
 
-FORMAT = 1
+# Format 1 has no layouts, outlines or readings, and a replay makes those.
+FORMAT = 2
 _FACTS, _ANSWERS, _STATES = "recording.json", "answers.jsonl", "states"
 _QUESTION = TypeAdapter(Question)
 
@@ -33,11 +34,11 @@ class Recording:
         self.folder = folder
         try:
             stored = json.loads((folder / _FACTS).read_bytes())
-            version, self.facts = stored["format"], dict(stored["facts"])
+            self.format, self.facts = stored["format"], dict(stored["facts"])
         except (ValueError, LookupError, TypeError):
             raise DataError(f"{folder / _FACTS} is damaged") from None
-        if version != FORMAT:
-            raise DataError(f"{folder} has format {version}, and this knowsvc reads {FORMAT}: upgrade it")
+        if self.format not in range(1, FORMAT + 1):
+            raise DataError(f"{folder} has format {self.format}, and this knowsvc reads up to {FORMAT}: upgrade it")
         self.questions: dict[str, Question] = {}
         # Where each answer's line starts.
         self._offsets: dict[str, int] = {}
@@ -65,6 +66,10 @@ class Recording:
             with replacing(folder / _FACTS) as draft:
                 draft.write_text(json.dumps({"format": FORMAT, "facts": facts}, indent=1))
         recording = cls(folder)
+        if recording.format != FORMAT:
+            raise DataError(
+                f"{folder} is from an earlier version. It can be fitted, but not added to: give another folder"
+            )
         for name, stored in recording.facts.items():
             if facts.get(name) != stored:
                 raise DataError(

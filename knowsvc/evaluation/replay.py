@@ -3,20 +3,24 @@
 from dataclasses import replace
 
 from knowsvc.calibration.heads import Calibration
-from knowsvc.core import verdicts
-from knowsvc.core.outlining import outliner
-from knowsvc.core.policy import Policy
+from knowsvc.core import recording as recorded_answers
+from knowsvc.core import stored_rules
+from knowsvc.core.outlining import outline
+from knowsvc.core.prepared import encoders_for, laid_out
 from knowsvc.core.recording import RecordedAnswer
 from knowsvc.evaluation.answers import Answer, to_row
 from knowsvc.evaluation.graders import Grader
 from knowsvc.evaluation.plan import Plan
-from knowsvc.evaluation.recording import Recording
+from knowsvc.evaluation.recording import FORMAT, Recording
 from knowsvc.evaluation.rows import Row
 from knowsvc.evaluation.runner import together
 from knowsvc.protocol import SAMPLES, Abstention, Language
 from knowsvc.settings import Settings
+from knowsvc.signals import reader, stated
 from knowsvc.signals.base import Offer
+from knowsvc.signals.meta import MetaPass
 from knowsvc.signals.probes import Probes
+from knowsvc.signals.samples import Samples
 
 
 class Replay:
@@ -36,10 +40,13 @@ class Replay:
         async def work() -> None:
             for key in waiting:
                 question, recorded = recording.questions[key], recording[key]
-                recorded = await _outlined(recorded, is_logged=question.response is not None)
                 language = plan.language_for(question)
-                answer = Answer.recorded(self.judged(recorded, language))
-                rows[key] = await to_row(key, question, language, answer, grader)
+                by_word_rules = self._calibration and self._calibration.needs_word_rules
+                knowledge = self.judged(recorded, language).knowledge if by_word_rules else None
+                if recording.format < FORMAT:
+                    recorded = await self._read_anew(recorded, is_logged=question.response is not None)
+                recorded = replace(recorded, knowledge=knowledge) if knowledge else self.judged(recorded, language)
+                rows[key] = await to_row(key, question, language, Answer.recorded(recorded), grader)
 
         await together(work() for _ in range(concurrency))
         return [rows[key] for key in keys]
@@ -54,24 +61,35 @@ class Replay:
         options = Abstention(
             mode="flag",
             language=language,
-            samples=SAMPLES if "samples" in evidence.passes else 0,
-            meta=has_meta and "meta" in evidence.passes,
-            check="check" in evidence.passes,
+            samples=SAMPLES if Samples.name in evidence.passes else 0,
+            meta=has_meta and MetaPass.name in evidence.passes,
+            check=True,
             calls="judge",
         )
-        states_confidence = "stated_confidence" in recorded.knowledge.signals
-        offer = Offer(options, evidence.task.name, probes is not None, states_confidence, bool(evidence.prompt.choices))
-        policy = Policy.choose(offer, self._release, calibration, self._threshold, probes)
-        knowledge = verdicts.judge(evidence.read_out(probes, origin.depths) if probes else evidence, policy)
-        return replace(recorded, knowledge=knowledge)
+        offer = Offer(
+            options,
+            evidence.task.name,
+            has_states=probes is not None,
+            states_confidence=stated.SIGNAL in recorded.knowledge.signals,
+            has_labels=bool(evidence.prompt.choices),
+            has_passages=bool(evidence.layout.passages),
+            reader=origin.reader,
+        )
+        policy = stored_rules.policy_for(offer, self._release, calibration, self._threshold, probes)
+        return replace(recorded, knowledge=recorded_answers.judged(evidence, policy, origin))
 
-
-async def _outlined(recorded: RecordedAnswer, *, is_logged: bool) -> RecordedAnswer:
-    """A recording of version 0.2.0 has no outlines, so the encoder reads its prose now."""
-    evidence = recorded.evidence
-    offer = Offer(Abstention(), evidence.task.name, has_labels=bool(evidence.prompt.choices))
-    if evidence.given_outline or evidence.draft.calls or evidence.draft.is_empty or offer.is_structured:
-        return recorded
-    reader = outliner(Settings.load().encoder)
-    outline = await reader.outline(evidence.prompt, evidence.task, evidence.draft, is_logged=is_logged)
-    return replace(recorded, evidence=replace(evidence, given_outline=outline))
+    async def _read_anew(self, recorded: RecordedAnswer, *, is_logged: bool) -> RecordedAnswer:
+        """Format 1 holds only what the served model showed, so the encoders read its prompt and its answer now."""
+        encoders = encoders_for(Settings.load(), self._calibration)
+        evidence, draft = recorded.evidence, recorded.evidence.draft
+        if is_logged and draft.entries:  # It was scored without its markup.
+            draft = replace(draft, content=draft.spelled)
+        layout = await laid_out(evidence.prompt, evidence.task.name, encoders)
+        evidence = replace(evidence, layout=layout, draft=draft)
+        if not (draft.calls or draft.is_empty or evidence.task.is_structured):
+            evidence = replace(evidence, given_outline=await outline(encoders, evidence, is_logged=is_logged))
+        if encoders.reader and evidence.sources:
+            evidence = evidence.with_passes({reader.Reader.name: await reader.run(encoders, evidence)})
+        return replace(
+            recorded, evidence=evidence, origin=recorded.origin.model_copy(update={"reader": encoders.reader})
+        )

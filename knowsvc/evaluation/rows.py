@@ -9,6 +9,7 @@ from pydantic import BaseModel, model_validator
 from knowsvc.calibration.examples import PooledStates
 from knowsvc.errors import DataError
 from knowsvc.protocol import Language, PartKind, TaskName
+from knowsvc.tasks import Task, is_chat, task_of
 
 TOO_LONG = "prompt_too_long"
 REFUSED = "refused_by_engine"
@@ -35,21 +36,28 @@ class Belief(BaseModel):
     belief: float
 
 
-class ClaimSignals(BaseModel):
-    """What was read from one scored part of an answer. A row itself has those of its first."""
+class ClaimRow(BaseModel):
+    """One claim of a reply, with all that a fit reads of it."""
 
+    # The key of the task whose head weighs it.
+    task: str
+    # In the reply, or as a JSON Pointer.
+    span: tuple[int, int] | None = None
+    path: str | None = None
+    is_answer: bool = False
+    confidence: float | None = None
+    # None where the reply's grade does not tell.
+    correct: bool | None = None
     signals: dict[str, float]
     states: PooledStates | None = None
 
 
 class FieldRow(BaseModel):
-    """One leaf of a structured answer. Where its row is for a fit, one that the model chose has signals and states."""
+    """One leaf of a structured answer."""
 
     path: str
     confidence: float | None
     correct: bool | None = None
-    signals: dict[str, float] = {}
-    states: PooledStates | None = None
 
 
 class Row(BaseModel):
@@ -86,8 +94,10 @@ class Row(BaseModel):
     # These are set where the row is for a fit.
     meta_prompt: str | None = None
     kind: PartKind | None = None
+    # Those of the meta pass.
     states: PooledStates | None = None
-    further_claims: list[ClaimSignals] = []
+    claims: list[ClaimRow] = []
+    reader: str | None = None
     # Why a pass failed, even if the verdict did without it.
     pass_failure: str | None = None
 
@@ -120,17 +130,30 @@ class Row(BaseModel):
     @property
     def is_ungraded(self) -> bool:
         """Its reply should have a grade, and the grader gave none."""
-        return self.correct is None and self.has_verdict and self.task != "chat"
+        return self.correct is None and self.has_verdict and not self.asks_no_claim
 
     @property
     def is_measured(self) -> bool:
         """It is graded, and its reply makes a claim. Only such rows are in a report's figures."""
-        return self.correct is not None and self.task != "chat" and self.reason != "no_claim"
+        return self.correct is not None and not self.asks_no_claim and self.reason != "no_claim"
+
+    @property
+    def asks_no_claim(self) -> bool:
+        return is_chat(self.task)
+
+    @property
+    def main_task(self) -> Task:
+        return task_of(self.task, has_labels="option_log_odds" in self.signals)
 
     @property
     def is_structured(self) -> bool:
         """Its answer is JSON, a call, or one of a grammar's choices."""
-        return self.task == "fields" or "option_log_odds" in self.signals
+        return self.main_task.is_structured
+
+    @property
+    def judged_claims(self) -> list[ClaimRow]:
+        """A row that was not recorded has the signals of its weakest claim alone, which then stands for the reply."""
+        return self.claims or [ClaimRow(task=self.main_task.key, correct=self.correct, signals=self.signals)]
 
     @property
     def is_well_formed(self) -> bool:
@@ -138,7 +161,19 @@ class Row(BaseModel):
         return "stated_confidence" in self.signals and self.beliefs != []
 
     def with_signals(self, signals: dict[str, float]) -> "Row":
-        return self.model_copy(update={"signals": self.signals | signals})
+        """These hold for each of its claims."""
+        claims = [claim.model_copy(update={"signals": claim.signals | signals}) for claim in self.claims]
+        return self.model_copy(update={"signals": self.signals | signals, "claims": claims})
+
+    def with_confidences(self, confidences: Sequence[float]) -> "Row":
+        """Those of its claims, in their order."""
+        pairs = zip(self.claims, confidences, strict=False)
+        claims = [claim.model_copy(update={"confidence": confidence}) for claim, confidence in pairs]
+        by_path = {claim.path: claim.confidence for claim in claims}
+        fields = [
+            leaf.model_copy(update={"confidence": by_path.get(leaf.path, leaf.confidence)}) for leaf in self.fields
+        ]
+        return self.model_copy(update={"claims": claims, "fields": fields})
 
 
 def may_pass(reason: str | None) -> bool:

@@ -20,7 +20,6 @@ from knowsvc.evaluation.questions import Question
 from knowsvc.evaluation.rows import Row
 from knowsvc.protocol import Json
 from knowsvc.signals.base import SIGNALS_VERSION
-from knowsvc.signals.states import POOLS
 
 CONCURRENCY = 64
 _T = TypeVar("_T")
@@ -37,7 +36,7 @@ async def ask_all(
     """The rows in the questions' order, and the facts of the run. Each distinct run has a file in `journals`."""
     about = await asker.facts()
     release = about["release"]
-    journal = journals / f"{digest(json.dumps([about, __version__, SIGNALS_VERSION, META_PROMPTS, POOLS]))}.jsonl"
+    journal = journals / f"{digest(json.dumps([about, __version__, SIGNALS_VERSION, META_PROMPTS]))}.jsonl"
     keyed = dict(zip(row_keys(questions), questions, strict=True))
     # A recording is the better copy, and a saved row would keep its answer out of a new one.
     rows = {

@@ -1,17 +1,23 @@
-"""The check pass: after the answer, ask the model whether that answer is right. Only a capable model can tell."""
+"""The check pass: put each claim to the model, over the cached prompt. Only a capable model can tell."""
 
+import asyncio
 from types import MappingProxyType
 
-from knowsvc.chat.draft import Draft, call_text
-from knowsvc.chat.prompts import check_request
+import numpy as np
+
+from knowsvc.chat.prompts import check_requests
 from knowsvc.protocol import Abstention
 from knowsvc.signals import yes_or_no
-from knowsvc.signals.base import Claim, Offer, PassContext, PassResult, Signals, Source
-from knowsvc.text.markup import plain
+from knowsvc.signals.base import MOST_READ, Evidence, Offer, PassContext, PassResult, Signals, Source
+from knowsvc.signals.claims import Claim
+
+_LONGEST_STATEMENT = 1000
 
 
 class CheckPass(Source):
-    name = "check"
+    """Its result has the logprobs of Yes and No for each claim, and a row of states for each."""
+
+    name = "claim_check"
     directions = MappingProxyType({"check_log_odds": 1, "check_mass": 0})
     optional = on_demand = True
     structured = None
@@ -22,12 +28,23 @@ class CheckPass(Source):
     def is_asked_for(self, options: Abstention) -> bool:
         return bool(options.check)
 
-    async def after(self, context: PassContext, draft: Draft) -> PassResult:
-        calls = "\n".join(map(call_text, draft.tool_calls))
-        answer = calls or (draft.answer if context.request.asks_for_json else plain(draft.answer))
-        body = context.request.body
-        return await yes_or_no.run(context.direct_engine, [check_request(body, answer)], body)
+    async def after(self, context: PassContext, evidence: Evidence) -> PassResult:
+        results = await asyncio.gather(*(_check(context, claim) for claim in evidence.claims[:MOST_READ]))
+        if failed := next((result for result in results if result.failure), None):
+            return failed
+        rows = [result.states for result in results if result.states is not None]
+        states = np.concatenate(rows) if len(rows) == len(results) else None
+        return PassResult([result.value for result in results], states)
 
-    def read(self, claim: Claim) -> Signals:
-        result = claim.evidence.passes.get(self.name)
-        return yes_or_no.signals("check", *result.value) if result else {}
+    def read(self, claim: Claim, evidence: Evidence) -> Signals:
+        value = evidence.value_of(self.name, claim)
+        return yes_or_no.signals("check", *value) if value else {}
+
+
+async def _check(context: PassContext, claim: Claim) -> PassResult:
+    body, statement = context.request.body, claim.statement
+    from_sources = claim.task.reads_sources
+    if claim.leaf and not statement:
+        statement, from_sources = f"The request needs a tool call with {claim.leaf.key}: {claim.leaf.value}.", False
+    forms = check_requests(body, statement[:_LONGEST_STATEMENT], from_sources=from_sources)
+    return await yes_or_no.run(context.direct_engine, forms, body)

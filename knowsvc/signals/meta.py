@@ -4,7 +4,9 @@ from types import MappingProxyType
 
 from knowsvc.chat.prompts import meta_requests
 from knowsvc.signals import yes_or_no
-from knowsvc.signals.base import Claim, Offer, PassContext, PassResult, Signals, Source
+from knowsvc.signals.base import Evidence, Offer, PassContext, PassResult, Signals, Source
+from knowsvc.signals.claims import Claim
+from knowsvc.tasks import Prompt, Task
 
 
 class MetaPass(Source):
@@ -28,15 +30,19 @@ class MetaPass(Source):
         trained = context.meta_readout.log_odds(result.states, engine.model.state_depths)
         return result._replace(value=[*result.value, trained])
 
-    def read(self, claim: Claim) -> Signals:
-        evidence = claim.evidence
-        if (result := evidence.passes.get(self.name)) is None:
-            return {}
-        yes, no, *trained = result.value
-        # A readout is trained on free text, and a choice under a grammar is none.
-        is_free = not (evidence.task.name == "choice" and evidence.prompt.choices)
-        log_odds = trained[0].get(evidence.task.name) if trained and is_free else None
-        return meta_signals(yes, no) | ({} if log_odds is None else yes_or_no.leaning(self.name, log_odds))
+    def read(self, claim: Claim, evidence: Evidence) -> Signals:
+        return signals_of(evidence.passes.get(self.name), evidence.task, evidence.prompt)
+
+
+def signals_of(result: PassResult | None, task: Task, prompt: Prompt) -> Signals:
+    """They are the same for all of a reply's claims."""
+    if result is None or result.failure:
+        return {}
+    yes, no, *trained = result.value
+    # A readout is trained on free text, and a choice under a grammar is none.
+    is_free = not (task.has_options and prompt.choices)
+    log_odds = trained[0].get(task.name) if trained and is_free else None
+    return meta_signals(yes, no) | ({} if log_odds is None else yes_or_no.leaning(MetaPass.name, log_odds))
 
 
 def meta_signals(yes: float, no: float) -> Signals:

@@ -9,11 +9,10 @@ from collections.abc import Iterator, Sequence
 from string import ascii_uppercase
 from types import MappingProxyType
 
-from knowsvc.chat.draft import Token, token_text
-from knowsvc.signals.base import Claim, Evidence, Offer, Signals, Source
-from knowsvc.signals.states import HiddenStates
-from knowsvc.signals.tokens import alternatives, is_logprob
-from knowsvc.text.options import chosen_option
+from knowsvc.chat.draft import Token, alternatives, is_logprob, token_text
+from knowsvc.signals.base import Evidence, Offer, Signals, Source
+from knowsvc.signals.claims import Claim
+from knowsvc.word_rules.text.options import chosen_option
 
 _LEAST = 1e-6
 
@@ -26,30 +25,13 @@ class OptionShare(Source):
     structured = True
 
     def is_offered(self, offer: Offer) -> bool:
-        return offer.task == "choice"
+        return offer.main_task.has_options
 
-    def read(self, claim: Claim) -> Signals:
-        evidence = claim.evidence
+    def read(self, claim: Claim, evidence: Evidence) -> Signals:
         if (chosen := chosen_label(evidence)) is None or not (shares := probabilities(evidence)):
             return {}
         own = min(max(shares.pop(chosen), _LEAST), 1 - _LEAST)
         return {"option_log_odds": math.log(own / (1 - own)), "option_lead": own - max(shares.values(), default=0)}
-
-
-class OptionState(HiddenStates):
-    """A probe on the states of such an answer."""
-
-    name = "option_probe"
-    signal = "option_probe"
-    directions = MappingProxyType({signal: 1})
-    pools = ("prompt", "claim")
-    structured = True
-
-    def is_offered(self, offer: Offer) -> bool:
-        return offer.has_states and offer.task == "choice"
-
-    def probe_name(self, task: str) -> str:
-        return f"{task}/grammar"
 
 
 def chosen_label(evidence: Evidence) -> str | None:
@@ -59,26 +41,49 @@ def chosen_label(evidence: Evidence) -> str | None:
 
 def probabilities(evidence: Evidence) -> dict[str, float]:
     """By option, and adding up to 1. It is empty where the reply chooses none, or has no logprobs."""
-    draft, options = evidence.draft, list(dict.fromkeys(evidence.prompt.options))
+    draft, options = evidence.draft, list(dict.fromkeys(evidence.layout.options))
     if evidence.prompt.choices:
         own, tokens = chosen_label(evidence), draft.answer_tokens
         # The end token decides between a label and a longer one.
         tokens = draft.tokens[tokens[0].position : tokens[-1].position + 2] if tokens else []
         spellings = {option: [option.strip()] for option in options}
     elif chosen := chosen_option(draft.answer, options):
-        own, tokens = options[chosen.index], draft.tokens_at([(chosen.start, chosen.end)])
+        shift = draft.answer_offset
+        own, tokens = options[chosen.index], draft.tokens_spelling((shift + chosen.start, shift + chosen.end))
         letters = dict(zip(options, ascii_uppercase, strict=False))
         spellings = {option: [option.casefold(), *letters.get(option, "").casefold()] for option in options}
     else:
         return {}
     if own is None or not tokens or not all(is_logprob(token.logprob) for token in tokens):
         return {}
-    shares = dict.fromkeys(options, 0.0)
-    for labels, share in _spread(tokens, spellings, own, exact=bool(evidence.prompt.choices)):
+    if evidence.prompt.choices:
+        tokens = list(_under_grammar(tokens, options))
+    return shares_of(tokens, spellings, own, exact=bool(evidence.prompt.choices))
+
+
+def shares_of(tokens: Sequence[Token], spellings: dict[str, list[str]], own: str, *, exact: bool) -> dict[str, float]:
+    shares = dict.fromkeys(spellings, 0.0)
+    for labels, share in _spread(tokens, spellings, own, exact=exact):
         for label in labels:
             shares[label] += share / len(labels)
     total = sum(shares.values())
     return {label: share / total for label, share in shares.items()} if total else {}
+
+
+def _under_grammar(tokens: Sequence[Token], options: Sequence[str]) -> Iterator[Token]:
+    """A logged reply is scored without the grammar. Its tokens get the logprobs that they would have had under it."""
+    labels, written = [option.strip() for option in options], ""
+    for token in tokens:
+        chances = _chances(token)
+        allowed = {text for text in chances if text and any(label.startswith(written + text) for label in labels)}
+        is_unmasked = written not in labels and len(allowed | {token.text}) < len(chances)
+        written += token.text
+        if not is_unmasked:
+            yield token
+            continue
+        total = sum(chances[text] for text in allowed | {token.text})
+        top = [{"token": text, "logprob": math.log(chances[text] / total)} for text in allowed - {token.text}]
+        yield token._replace(logprob=math.log(chances[token.text] / total), top_logprobs=top)
 
 
 def _spread(

@@ -11,6 +11,9 @@ from pydantic import BaseModel, ConfigDict
 
 from knowsvc.chat.states import Readout, States
 
+# The name of the probe of a calibration of format 1, which serves every task.
+ANY_TASK = "any"
+
 
 class PoolWeights(BaseModel):
     """A probe's weights for one pool: the mean of some positions' states, at one depth."""

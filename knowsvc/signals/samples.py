@@ -1,17 +1,15 @@
 """How far further samples of the answer make the same claim."""
 
 import logging
-from collections.abc import Sequence
-from functools import lru_cache
 from statistics import fmean
 from types import MappingProxyType
 
 from knowsvc.chat.draft import answer_of
-from knowsvc.chat.request import last_question
 from knowsvc.errors import KnowsvcError
 from knowsvc.protocol import SAMPLES
-from knowsvc.signals.base import Claim, Offer, PassContext, PassResult, Signals, Source
-from knowsvc.text.novelty import claim_of
+from knowsvc.signals.base import Evidence, Offer, PassContext, PassResult, Signals, Source
+from knowsvc.signals.claims import Claim
+from knowsvc.text.words import words
 
 logger = logging.getLogger(__name__)
 
@@ -39,22 +37,20 @@ class Samples(Source):
             return PassResult(failure="samples_failed")
         return PassResult([answer_of(choice["message"].get("content") or "") for choice in reply["choices"]])
 
-    def read(self, claim: Claim) -> Signals:
-        evidence = claim.evidence
-        text = evidence.draft.answer if claim.is_whole else claim.text
-        return agreement_signals(text, evidence.passes[self.name].value, last_question(evidence.prompt.messages))
+    def read(self, claim: Claim, evidence: Evidence) -> Signals:
+        """How much of the claim's new words the samples have: of all of them, and of the two longest."""
+        if self.name not in evidence.passes:
+            return {}
+        said = words(evidence.draft.spelled[slice(*claim.result)] if claim.result else claim.statement)
+        new = [word for word in said if word not in evidence.asked] or said or [""]
+        longest = sorted(new, key=len, reverse=True)[:2]
+        samples = evidence.once(_words_of_samples)
+        shares = [sum(len(word) for word in new if word in sample) / max(1, sum(map(len, new))) for sample in samples]
+        return {
+            "agreement": fmean(shares),
+            "lead_agreement": fmean(word in sample for sample in samples for word in longest),
+        }
 
 
-def agreement_signals(answer: str, samples: Sequence[str], question: str) -> Signals:
-    """The agreement in all their new words, and in the answer's first two."""
-    ours, theirs = claim_of(answer, question), [_claim_set(sample, question) for sample in samples]
-    return {
-        "agreement": fmean(2 * len(other & set(ours)) / (len(other) + len(set(ours))) for other in theirs),
-        "lead_agreement": fmean(word in other for other in theirs for word in ours[:2]),
-    }
-
-
-# Each sentence of a long answer is held against the same samples.
-@lru_cache(maxsize=8)
-def _claim_set(text: str, question: str) -> frozenset[str]:
-    return frozenset(claim_of(text, question))
+def _words_of_samples(evidence: Evidence) -> list[set[str]]:
+    return [set(words(sample)) for sample in evidence.passes[Samples.name].value]

@@ -2,7 +2,9 @@
 
 from types import MappingProxyType
 
-from knowsvc.signals.base import Claim, Offer, Signals, Source, Unscorable
+from knowsvc.chat.draft import Draft
+from knowsvc.signals.base import Evidence, Offer, Signals, Source, Unscorable
+from knowsvc.signals.claims import Claim
 
 SIGNAL = "stated_confidence"
 
@@ -14,8 +16,11 @@ class StatedConfidence(Source):
     def is_offered(self, offer: Offer) -> bool:
         return offer.states_confidence
 
-    def read(self, claim: Claim) -> Signals:
-        stated = claim.evidence.draft.stated
-        if stated is None or stated.confidence is None:
-            raise Unscorable("malformed_confidence")
-        return {SIGNAL: stated.confidence}
+    def read(self, claim: Claim, evidence: Evidence) -> Signals:
+        return signals_of(evidence.draft)
+
+
+def signals_of(draft: Draft) -> Signals:
+    if draft.stated is None or draft.stated.confidence is None:
+        raise Unscorable("malformed_confidence")
+    return {SIGNAL: draft.stated.confidence}

@@ -3,85 +3,75 @@
 Row 0 of an answer's states is the prompt's end, and the row after a token's position is the state at that token.
 """
 
-from collections.abc import Callable, Iterable, Sequence
 from types import MappingProxyType
 
-from knowsvc.chat.draft import Token
+import numpy as np
+
 from knowsvc.chat.states import States
-from knowsvc.signals.base import Claim, Offer, Signals, Source
-
-# The probe of a calibration of format 1, which serves every task.
-ANY_TASK = "any"
-
-# A pool is the mean of some rows.
-_ROWS: dict[str, Callable[[Claim], Sequence[int] | slice]] = {
-    "all": lambda claim: slice(None),
-    "prompt": lambda claim: [0],
-    "claim": lambda claim: _at(claim.tokens),
-    "new_words": lambda claim: _at([token for word in claim.new_words for token in word] or claim.tokens),
-    "last": lambda claim: _at(claim.tokens[-1:]),
-    "before": lambda claim: [token.position for token in claim.tokens[:1]],
-}
-# Those that a fit on free text may read. The last two are the states from which those passes say Yes or No.
-POOLS = ("all", "prompt", "claim", "new_words", "last", "check", "meta")
+from knowsvc.signals.base import Evidence, Offer, Signals, Source
+from knowsvc.signals.check import CheckPass
+from knowsvc.signals.claims import Claim
 
 
 class HiddenStates(Source):
-    """A probe on the answer's states, for its task."""
+    """A probe on a claim's states, for its task. Each of its pools is the mean of some rows."""
 
     name = "probe"
     signal = "state_probe"
     directions = MappingProxyType({signal: 1})
-    pools: tuple[str, ...] = ("prompt", "claim", "new_words", "last")
+    pools: tuple[str, ...] = ("start", "claim", "new_words", "last")
     optional = True
+    structured = None
 
     def is_offered(self, offer: Offer) -> bool:
         return offer.has_states
 
-    def probe_name(self, task: str) -> str:
-        return task
+    def probe_name(self, task_key: str) -> str:
+        return task_key
 
-    def read(self, claim: Claim) -> Signals:
-        values = (probed(claim, self.probe_name(task)) for task in (claim.evidence.task.name, ANY_TASK))
-        return next(({self.signal: value} for value in values if value is not None), {})
+    def read(self, claim: Claim, evidence: Evidence) -> Signals:
+        name, probes = self.probe_name(claim.task.key), evidence.probes
+        if probes is None or not probes.pools_of(name):
+            return {}
+        found = self.pooled(claim, evidence)
+        return {self.signal: probes.value(name, found)} if found else {}
+
+    def pooled(self, claim: Claim, evidence: Evidence) -> dict[str, States]:
+        """It is empty where the engine gave no states."""
+        states = evidence.draft.states
+        if states is None or not len(evidence.draft.logprobs):
+            return {}
+        words = evidence.words_of(claim)
+        first, end = words.tokens.start, words.tokens.stop
+        # A leaf starts at its name. A sentence starts at the prompt's end, so that no greeting moves that.
+        rows = ([first if claim.leaf else 0], np.arange(first, end) + 1, words.new_tokens + 1, [end])
+        # An answer that is cut off has no state at its last token.
+        means = (states.take(each, axis=0, mode="clip").mean(axis=0) for each in rows)
+        return dict(zip(self.pools, means, strict=True))
 
 
 class CheckState(HiddenStates):
-    """A probe on the state from which the check pass says Yes or No."""
+    """A probe on the state from which a claim's check says Yes or No."""
 
-    name = "check_probe"
+    name = "claim_check_probe"
     signal = "check_probe"
     directions = MappingProxyType({signal: 1})
     pools = ("check",)
     optional = False
-    needs = ("check", "probe")
+    needs = (CheckPass.name, HiddenStates.name)
 
-    def probe_name(self, task: str) -> str:
-        return f"{task}/check"
+    def probe_name(self, task_key: str) -> str:
+        return f"{task_key}/check"
 
-
-def probed(claim: Claim, name: str) -> float | None:
-    """The value of that probe, if the calibration has it and the engine gave its states."""
-    if claim.probes is None or not (pools := claim.probes.pools_of(name)):
-        return None
-    found = pooled(claim, pools)
-    return claim.probes.value(name, found) if len(found) == len(pools) else None
+    def pooled(self, claim: Claim, evidence: Evidence) -> dict[str, States]:
+        if evidence.value_of(CheckPass.name, claim) is None:
+            return {}
+        states = evidence.passes[CheckPass.name].states
+        return {} if states is None else {"check": states[claim.index]}
 
 
-def pooled(claim: Claim, pools: Iterable[str]) -> dict[str, States]:
-    """Each of these pools that the evidence has the states for."""
-    found: dict[str, States] = {}
-    states = claim.evidence.draft.states
-    for pool in pools:
-        if pool not in _ROWS:
-            result = claim.evidence.passes.get(pool)
-            found |= {pool: result.states[0]} if result and result.states is not None else {}
-        elif states is not None and (rows := _ROWS[pool](claim)):
-            # An answer that is cut off has no state at its last token.
-            chosen = states[rows] if isinstance(rows, slice) else states.take(rows, axis=0, mode="clip")
-            found[pool] = chosen.mean(axis=0)
-    return found
+PROBED = (HiddenStates(), CheckState())
 
 
-def _at(tokens: Sequence[Token]) -> list[int]:
-    return [token.position + 1 for token in tokens]
+def all_pooled(claim: Claim, evidence: Evidence) -> dict[str, States]:
+    return {pool: states for source in PROBED for pool, states in source.pooled(claim, evidence).items()}

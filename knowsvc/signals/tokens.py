@@ -1,88 +1,114 @@
-"""Read an answer's tokens as words. Only raw logprobs and a fixed top k are used, so that every engine agrees."""
+"""Signals from the logprob of each of a claim's tokens, and from the best logprob at its place.
+
+Most of a fluent claim repeats the question, so these look at its *new* words, and at the names and numbers there.
+"""
 
 import math
-import re
-from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Sequence
-from functools import lru_cache
-from itertools import accumulate, pairwise
-from operator import itemgetter
-from statistics import fmean
-from typing import NamedTuple, TypeGuard
+from collections.abc import Sequence
+from types import MappingProxyType
 
-from knowsvc.chat.draft import Token
-from knowsvc.protocol import Json
-from knowsvc.text.novelty import GRAMMAR
-from knowsvc.text.words import HAN, normalise
+import numpy as np
 
-TOP_K = 5
-# vLLM lists the sampled token first, and that pushes out the last of the top.
-TOP_LOGPROBS = TOP_K + 1
+from knowsvc.chat.draft import Draft
+from knowsvc.signals.base import Evidence, Offer, Signals, Source
+from knowsvc.signals.claims import Claim
+from knowsvc.stats.tally import Floats
 
 # One token far below this says no more than that the model would never have written it.
 _LEAST = -12.0
-_NO_TAIL = 1e-4
-_WORD = re.compile(rf"[{HAN}]|[^\W_{HAN}]+")
-_LOGPROB = itemgetter("logprob")
-word_of = lru_cache(maxsize=16384)(normalise)
 
 
-class Word(NamedTuple):
-    text: str
-    tokens: range
+class Tokens(Source):
+    name = "tokens"
+    directions = MappingProxyType(
+        {
+            "token_opening_logprob": 1,
+            "token_mean_logprob": 1,
+            "token_min_logprob": 1,
+            "token_total_logprob": 1,
+            "token_first_name_logprob": 1,
+            "token_min_name_logprob": 1,
+            "token_min_number_logprob": 1,
+            "token_mean_best": 1,
+            "token_min_best": 1,
+            "token_min_name_best": 1,
+            "token_spelling_doubt": -1,
+            "token_regret": -1,
+            "token_name_regret": -1,
+            "token_mean_regret": 0,
+            "token_own_logprob": 1,
+            "token_has_name": 0,
+            "token_has_number": 0,
+            "token_adds_nothing": -1,
+            "token_log_words": 0,
+        }
+    )
+    structured = None
+
+    def is_offered(self, offer: Offer) -> bool:
+        """A label's probability among the options says all that its tokens do."""
+        return not (offer.is_structured and offer.main_task.has_options)
+
+    def read(self, claim: Claim, evidence: Evidence) -> Signals:
+        draft = evidence.draft
+        if not len(draft.logprobs):
+            return {}
+        words = evidence.words_of(claim)
+        own, best = held(draft.logprobs[words.tokens]), held(draft.best_logprobs[words.tokens])
+        if np.isnan(best).any():
+            return {}
+        starts = np.minimum(words.starts - words.tokens.start, len(own) - 1)
+        ends = np.minimum(words.ends - words.tokens.start, len(own))
+
+        def by_word(values: Floats) -> Floats:
+            running = np.concatenate([[0], np.cumsum(values)])
+            return np.asarray(running[ends] - running[starts])
+
+        word_logprobs = by_word(own)
+        logprobs, bests = damped(word_logprobs), damped(by_word(best))
+        # Where the model was sure of something else. That is 0 in its own greedy answer, and tells on another's reply.
+        regrets = np.log1p(np.maximum(by_word((best - own) * np.exp(2 * best)), 0))
+        new, names = words.is_new, words.is_new & words.is_name
+        mean_logprob = np.average(logprobs[new], weights=words.lengths[new] + 1)
+        found = {
+            "token_opening_logprob": logprobs[0],
+            "token_mean_logprob": mean_logprob,
+            "token_min_logprob": logprobs[new].min(),
+            "token_total_logprob": damped(own.sum()),
+            "token_first_name_logprob": logprobs[names][:1].sum(),
+            "token_min_name_logprob": logprobs[names].min(initial=0),
+            "token_min_number_logprob": logprobs[new & words.is_number].min(initial=0),
+            "token_mean_best": np.average(bests[new], weights=words.lengths[new] + 1),
+            "token_min_best": bests[new].min(),
+            "token_min_name_best": bests[names].min(initial=0),
+            # A name that the model knows is certain once it has begun. An invented one is in doubt to its end.
+            "token_spelling_doubt": -damped((word_logprobs - own[starts])[new].sum()),
+            "token_regret": regrets[new].max(),
+            "token_name_regret": regrets[names].max(initial=0),
+            "token_mean_regret": regrets.mean(),
+            # Doubt tells most in a claim that the model would have worded just so.
+            "token_own_logprob": mean_logprob * np.exp(4 * (own - best).mean()),
+            "token_has_name": names.any(),
+            "token_has_number": (new & words.is_number).any(),
+            "token_adds_nothing": words.adds_nothing,
+            "token_log_words": math.log(new.sum()),
+        }
+        return {name: float(value) for name, value in found.items()}
 
 
-def is_logprob(value: float | None) -> TypeGuard[float]:
-    """False for null, NaN, the infinities, and the -9999 that stands for "unknown"."""
-    return value is not None and -9999 < value < 1e-3
+def mean_logprob(draft: Draft, positions: Sequence[slice]) -> Signals:
+    """The baseline that a verdict shows, unless a token's logprob is missing."""
+    logprobs = np.concatenate([draft.logprobs[each] for each in positions])
+    if not len(logprobs) or np.isnan(logprobs).any():
+        return {}
+    return {"mean_logprob": float(logprobs.mean())}
 
 
-def mean_logprob(tokens: Sequence[Token]) -> dict[str, float]:
-    """That one signal, unless a token's logprob is missing."""
-    logprobs = [min(token.logprob, 0.0) for token in tokens if is_logprob(token.logprob)]
-    return {"mean_logprob": fmean(logprobs)} if len(logprobs) == len(tokens) > 0 else {}
+def held(logprobs: Floats) -> Floats:
+    """Held to the range in which they mean something."""
+    return np.maximum(logprobs, _LEAST)
 
 
-def words_of(tokens: Sequence[Token]) -> Iterator[Word]:
-    """A token that was left out, as markup is, may have held the space between two words."""
-    texts = [token.text for token in tokens]
-    if tokens and tokens[-1].position - tokens[0].position != len(tokens) - 1:
-        texts[1:] = [" " * (token.position > last.position + 1) + token.text for last, token in pairwise(tokens)]
-    ends = list(accumulate(map(len, texts)))
-    for match in _WORD.finditer("".join(texts)):
-        start, end = match.span()
-        first = bisect_right(ends, start)
-        while first and not tokens[first - 1].text:  # The first bytes of the same character.
-            first -= 1
-        yield Word(word_of(match[0]), range(first, bisect_left(ends, end) + 1))
-
-
-def new_words(said: list[Word], asked: frozenset[str]) -> list[Word]:
-    first_uses: dict[str, Word] = {}
-    for word in said:
-        if word.text not in asked and word.text not in GRAMMAR:
-            first_uses.setdefault(word.text, word)
-    return list(first_uses.values())
-
-
-def alternatives(token: Token) -> list[Json]:
-    """Those of its top entries that have a logprob, the likeliest first."""
-    usable = [top for top in token.top_logprobs if (value := top.get("logprob")) is not None and -9999 < value < 1e-3]
-    return sorted(usable, key=_LOGPROB, reverse=True)
-
-
-def tail_mass(ranked: Sequence[Json]) -> float | None:
-    """The probability outside the top k `alternatives`: high where the model has many candidates and no favourite."""
-    tail = max(0.0, 1 - sum(map(math.exp, map(_LOGPROB, ranked[:TOP_K]))))
-    # A grammar may allow fewer than k.
-    return tail if len(ranked) >= TOP_K or tail < _NO_TAIL else None
-
-
-def held(token: Token) -> float:
-    """Its logprob, held to the range in which that means something."""
-    return max(_LEAST, min(token.logprob or 0.0, 0.0))
-
-
-def damped(logprob: float) -> float:
+def damped(logprobs: Floats | float) -> Floats:
     """The step from sure to unsure says more than the step from unlikely to less likely still."""
-    return -math.log1p(-logprob)
+    return np.asarray(-np.log1p(-np.minimum(logprobs, 0)))

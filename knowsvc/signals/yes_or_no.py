@@ -5,12 +5,12 @@ import math
 from collections.abc import Iterable, Sequence
 from weakref import WeakKeyDictionary
 
+from knowsvc.chat.draft import is_logprob
 from knowsvc.chat.prompts import NO_WORDS, YES_WORDS
 from knowsvc.engines.base import Engine, Tokenizer
 from knowsvc.errors import EngineError, KnowsvcError, PromptTooLongError, RequestError
 from knowsvc.protocol import Json
 from knowsvc.signals.base import PassResult, Signals
-from knowsvc.signals.tokens import is_logprob
 
 logger = logging.getLogger(__name__)
 

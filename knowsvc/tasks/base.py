@@ -1,27 +1,24 @@
 """A request as the tasks read it, and what every task does."""
 
 import re
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import ClassVar, Self
 
 from knowsvc.chat.draft import Draft
-from knowsvc.chat.passages import Passage, Reading, document_text
+from knowsvc.chat.leaves import Leaf, call_leaves, json_leaves
 from knowsvc.chat.request import ChatRequest, text_of
 from knowsvc.common.threads import cached_property
 from knowsvc.protocol import Json, TaskName
-from knowsvc.text.evidence import Index
+from knowsvc.tasks.layout import Layout, Passage, document_text
 from knowsvc.text.words import Span
 
-_SYSTEM = ("system", "developer")
-_TOOL = ("tool", "function")
 _MARKUP = re.compile(r"[<\[{]")
 
 
 @dataclass(frozen=True)
 class Prompt:
-    """What a request gives the model to read. Each part is worked out when it is first needed."""
+    """What a request gives the model to read."""
 
     messages: Sequence[Json]
     documents: Sequence[Json] = ()
@@ -35,45 +32,33 @@ class Prompt:
 
     @classmethod
     def of(cls, chat: ChatRequest) -> Self:
-        structure = chat.grammar_choices, chat.json_schema, chat.functions, chat.forces_tool
-        return cls(chat.messages, chat.documents, *structure)
+        return cls(
+            chat.messages, chat.documents, chat.grammar_choices, chat.json_schema, chat.functions, chat.forces_tool
+        )
 
     @cached_property
-    def question(self) -> str:
-        """What the user last asks, without the passages. If that turn is all passage, the one before it asks."""
-        if self._last is None:
-            return ""
-        earlier = (Reading(self.texts[at], from_user=True).rest for at in reversed(self._users[:-1]))
-        return self._last.rest or next(filter(None, earlier), "")
+    def texts(self) -> list[str]:
+        """The text of each message."""
+        return [text_of(message) for message in self.messages]
 
     @property
     def last_turn(self) -> str:
         """All of the user's last message."""
-        return self.texts[self._users[-1]] if self._users else ""
+        for message, text in zip(reversed(self.messages), reversed(self.texts), strict=True):
+            if message["role"] == "user":
+                return text
+        return ""
 
     @cached_property
-    def passages(self) -> list[Passage]:
-        found = [
-            Passage(at, None, start, end, text[start:end])
-            for at, text in enumerate(self.texts)
-            for start, end in self._passages_of(at)
-        ]
-        texts = enumerate(map(document_text, self.documents))
-        return found + [Passage(None, at, 0, len(text), text) for at, text in texts if text.strip()]
-
-    @cached_property
-    def index(self) -> Index:
-        """The passages, read once for all of a request's choices."""
-        return Index([passage.text for passage in self.passages])
-
-    @cached_property
-    def options(self) -> tuple[str, ...]:
-        """A grammar's choices, or else those listed in the user's last turn or in a system message."""
-        if self.choices:
-            return tuple(self.choices)
-        if self._last and self._last.options:
-            return self._last.options
-        return next((each.options for each in self._system.values() if each.options), ())
+    def everything(self) -> tuple[Passage, ...]:
+        """Each message but the assistant's own, and each document, as a passage."""
+        passages = []
+        for at, text in enumerate(self.texts):
+            if self.messages[at]["role"] != "assistant":
+                passages.append(Passage(at, None, 0, len(text), text))
+        for at, text in enumerate(map(document_text, self.documents)):
+            passages.append(Passage(None, at, 0, len(text), text))
+        return tuple(passages)
 
     def is_called_by(self, draft: Draft) -> bool:
         """An engine hands over as text a call that is cut off, or that it cannot parse."""
@@ -84,53 +69,36 @@ class Prompt:
         names = (str(function.get("name")) for function in self.functions)
         return (draft.cut_off and not opening.start()) or any(name in draft.answer[opening.end() :] for name in names)
 
-    @cached_property
-    def texts(self) -> list[str]:
-        """The text of each message."""
-        return [text_of(message) for message in self.messages]
-
-    @cached_property
-    def _users(self) -> list[int]:
-        return [at for at, message in enumerate(self.messages) if message["role"] == "user"]
-
-    @cached_property
-    def _last(self) -> Reading | None:
-        return Reading(self.texts[self._users[-1]], from_user=True) if self._users else None
-
-    @cached_property
-    def _system(self) -> dict[int, Reading]:
-        return {
-            at: Reading(self.texts[at], from_user=False, question=self.question)
-            for at, message in enumerate(self.messages)
-            if message["role"] in _SYSTEM
-        }
-
-    def _passages_of(self, at: int) -> list[Span]:
-        role, text = self.messages[at]["role"], self.texts[at]
-        if role in _SYSTEM:
-            return self._system[at].passages
-        if role != "user":
-            return [(0, len(text))] if role in _TOOL and text.strip() else []
-        if self._last and at == self._users[-1]:
-            return self._last.passages
-        return Reading(text, from_user=True, question=self.question).passages
+    def leaves_of(self, draft: Draft) -> list[Leaf]:
+        """Those of its calls, or else of its JSON. It raises `Malformed` where there are none to score."""
+        if draft.calls or (self.schema is None and self.is_called_by(draft)):
+            return call_leaves(draft, self.functions, forced=self.forces_tool)
+        return json_leaves(draft, self.schema)
 
 
-class Task(ABC):
-    """A kind of request, with its own meaning of a right answer."""
+class Task:
+    """A kind of request, with its own meaning of a right answer. Each claim has one, and its head weighs that claim."""
 
-    name: TaskName
+    name: ClassVar[TaskName]
+    # Its claims are right only if the request's own text bears them out.
+    reads_sources: ClassVar[bool] = False
+    # It asks for one thing, such as an option or a sum. The sentences around that are claims of another task.
+    has_result: ClassVar[bool] = False
+    has_options: ClassVar[bool] = False
+    # Its claims are the leaves of JSON or of calls.
+    has_leaves: ClassVar[bool] = False
+    # A grammar holds its answer, so what was fitted on free text does not hold for it.
+    is_structured: ClassVar[bool] = False
 
-    @abstractmethod
-    def recognises(self, prompt: Prompt) -> bool: ...
+    @property
+    def key(self) -> str:
+        """The name of its heads and its probe."""
+        return self.name
 
-    def claims(
-        self, prompt: Prompt, answer: str, scored: Sequence[Span], is_supported: Callable[[Span], bool]
-    ) -> list[list[Span]]:
-        """Of the parts to score, the spans that are scored together. The answer is as sure as the weakest group."""
-        result = self.result_span(prompt, answer)
-        return [[result] if result else list(scored)]
-
-    def result_span(self, prompt: Prompt, answer: str) -> Span | None:
+    def result_span(self, layout: Layout, answer: str) -> Span | None:
         """Where the answer gives the one thing that this task asks for, if it asks for such a thing."""
         return None
+
+    def grade_of_the_rest(self, correct: bool) -> bool | None:
+        """What a fit takes a reply's other claims for, where a gold answer grades only one. None leaves them out."""
+        return True if correct else None

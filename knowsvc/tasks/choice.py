@@ -1,18 +1,27 @@
 """A choice among listed options or labels."""
 
-from knowsvc.tasks.base import Prompt, Task
-from knowsvc.text.options import chosen_option
+from knowsvc.tasks.base import Task
+from knowsvc.tasks.layout import Layout
 from knowsvc.text.words import Span
+from knowsvc.word_rules.text.options import chosen_option
 
 
 class Choice(Task):
     """A request with options. Its answer is right if the option that it chooses is."""
 
     name = "choice"
+    has_result = has_options = True
 
-    def recognises(self, prompt: Prompt) -> bool:
-        return bool(prompt.options)
-
-    def result_span(self, prompt: Prompt, answer: str) -> Span | None:
-        chosen = chosen_option(answer, prompt.options)
+    def result_span(self, layout: Layout, answer: str) -> Span | None:
+        chosen = chosen_option(answer, layout.options)
         return (chosen.start, chosen.end) if chosen else None
+
+
+class Label(Choice):
+    """A choice under a grammar that allows only the options."""
+
+    is_structured = True
+
+    @property
+    def key(self) -> str:
+        return "label"

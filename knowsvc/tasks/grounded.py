@@ -1,21 +1,14 @@
 """An answer from passages."""
 
-from collections.abc import Callable, Sequence
-
-from knowsvc.tasks.base import Prompt, Task
-from knowsvc.text.words import Span
+from knowsvc.tasks.base import Task
 
 
 class Grounded(Task):
     """A request with passages, even if they miss the question. Its answer is right if it follows from them."""
 
     name = "grounded"
+    reads_sources = True
 
-    def recognises(self, prompt: Prompt) -> bool:
-        return bool(prompt.passages)
-
-    def claims(
-        self, prompt: Prompt, answer: str, scored: Sequence[Span], is_supported: Callable[[Span], bool]
-    ) -> list[list[Span]]:
-        """Its first claim, which must answer the question, and each later one that the passages do not support."""
-        return [list(scored[:1]), *([span] for span in scored[1:] if not is_supported(span))]
+    def grade_of_the_rest(self, correct: bool) -> bool | None:
+        """A wrong answer is often followed by a true quotation, and a right one by an invention."""
+        return None

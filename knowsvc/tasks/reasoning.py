@@ -1,18 +1,16 @@
 """A calculation or a worked solution."""
 
-from knowsvc.tasks.base import Prompt, Task
-from knowsvc.text.calculations import is_calculation
-from knowsvc.text.numbers import final_answer
+from knowsvc.tasks.base import Task
+from knowsvc.tasks.layout import Layout
 from knowsvc.text.words import Span
+from knowsvc.word_rules.text.numbers import final_answer
 
 
 class Reasoning(Task):
-    """A sum, an equation or a word problem. Its answer is right if the final result is, whatever the working."""
+    """A sum, an equation or a word problem."""
 
     name = "reasoning"
+    has_result = True
 
-    def recognises(self, prompt: Prompt) -> bool:
-        return is_calculation(prompt.question)
-
-    def result_span(self, prompt: Prompt, answer: str) -> Span | None:
-        return final_answer(answer, prompt.question)
+    def result_span(self, layout: Layout, answer: str) -> Span | None:
+        return final_answer(answer, layout.question)

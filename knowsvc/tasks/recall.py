@@ -1,6 +1,6 @@
 """A claim from the model's own memory."""
 
-from knowsvc.tasks.base import Prompt, Task
+from knowsvc.tasks.base import Task
 
 
 class Recall(Task):
@@ -8,5 +8,6 @@ class Recall(Task):
 
     name = "recall"
 
-    def recognises(self, prompt: Prompt) -> bool:
-        return True
+    def grade_of_the_rest(self, correct: bool) -> bool | None:
+        """A model goes on about the subject of its answer, and knows that or does not."""
+        return correct

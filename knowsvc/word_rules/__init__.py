@@ -1,5 +1,5 @@
-"""The rules of English by which calibrations of formats 1 and 2 tell claims from small talk and refusals.
+"""The verdict of a calibration of format 1 or 2, which goes by rules of English.
 
-An operator's own calibration of those formats must give the confidences and the certificates that it gave, so these
-stay exactly as they are. The package loads only for such a calibration, and nothing is to be added to it.
+Such a calibration must give the confidences and the certificates that it gave, so these rules stay exactly as they are.
+The package loads only for one, and nothing is to be added to it.
 """

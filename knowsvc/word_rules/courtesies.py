@@ -2,8 +2,8 @@
 
 import re
 
-from knowsvc.text.terms import vocabulary
 from knowsvc.text.words import normalise
+from knowsvc.word_rules.text.terms import vocabulary
 
 # A courtesy is made of these phrases, as `normalise` writes them, and of the words in `_FILLING`.
 _PHRASE = re.compile(

@@ -5,14 +5,14 @@ from dataclasses import replace
 from knowsvc.claims.outline import Outline
 from knowsvc.claims.parts import Part
 from knowsvc.protocol import PartKind
-from knowsvc.signals import states
-from knowsvc.signals.base import Claim, Evidence
 from knowsvc.signals.probes import Probes
-from knowsvc.text.refusals import declines, voices_doubt
 from knowsvc.text.sentences import split
 from knowsvc.text.words import Span
 from knowsvc.word_rules import small_talk
 from knowsvc.word_rules.courtesies import is_courtesy
+from knowsvc.word_rules.signals import states
+from knowsvc.word_rules.signals.base import Claim, Evidence
+from knowsvc.word_rules.text.refusals import declines, voices_doubt
 
 # The probes' names. Each is above 0 for a reply of its kind.
 _CHAT, _DECLINES = "chat", "declines"

@@ -2,13 +2,13 @@
 
 import re
 
-from knowsvc.tasks.base import Prompt
 from knowsvc.text import sentences
-from knowsvc.text.calculations import is_calculation
-from knowsvc.text.markup import plain
-from knowsvc.text.terms import content_keys, each_term
 from knowsvc.text.words import normalise
 from knowsvc.word_rules.courtesies import has_courtesy, is_courtesy
+from knowsvc.word_rules.tasks import Prompt
+from knowsvc.word_rules.text.calculations import is_calculation
+from knowsvc.word_rules.text.markup import plain
+from knowsvc.word_rules.text.terms import content_keys, each_term
 
 # The patterns below read normalised text, where "don't" is "don t".
 _AUXILIARY = r"(?:is|are|am|was|were|do|does|did|can|could|will|would|should|shall|may|must|has|have|had)(?:n t)?"

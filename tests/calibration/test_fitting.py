@@ -8,8 +8,8 @@ import pytest
 
 from knowsvc import Abstention
 from knowsvc.calibration.examples import PooledStates
+from knowsvc.calibration.policy import Policy
 from knowsvc.calibration.prior import prior_head
-from knowsvc.core.policy import Policy
 from knowsvc.evaluation.calibrating import calibrate, rejudge
 from knowsvc.evaluation.fitting import fit
 from knowsvc.evaluation.rows import ClaimSignals

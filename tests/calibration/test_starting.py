@@ -10,12 +10,12 @@ from knowsvc import Abstention
 from knowsvc.calibration.adapting import adapt_head
 from knowsvc.calibration.examples import Example, PooledStates
 from knowsvc.calibration.heads import Head, Term
+from knowsvc.calibration.policy import Policy
 from knowsvc.calibration.probing import adapt_probe, fit_probe
 from knowsvc.calibration.spread import Spread
 from knowsvc.calibration.start import Start
 from knowsvc.common import telemetry
 from knowsvc.core import drift
-from knowsvc.core.policy import Policy
 from knowsvc.errors import DataError
 from knowsvc.evaluation.calibrating import calibrate, certifies, rejudge
 from knowsvc.evaluation.suite import fit_suite

@@ -6,7 +6,7 @@ import pytest
 from knowsvc import Abstention
 from knowsvc.calibration.heads import Calibration
 from knowsvc.calibration.inheriting import inherit
-from knowsvc.core.policy import Policy
+from knowsvc.calibration.policy import Policy
 from knowsvc.errors import DataError, RequestError
 from knowsvc.evaluation.calibrating import calibrate, rejudge
 from knowsvc.evaluation.split import part_of, question_hash

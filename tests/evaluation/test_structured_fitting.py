@@ -2,6 +2,7 @@ import random
 
 import numpy as np
 import pytest
+from knowsvc.evaluation.structured_fitting import rescored
 from scipy.special import expit
 
 from knowsvc.calibration.examples import PooledStates
@@ -11,8 +12,7 @@ from knowsvc.entrypoints.cli.fits import show_own
 from knowsvc.evaluation.calibrating import calibrate, rejudge
 from knowsvc.evaluation.report import summarise
 from knowsvc.evaluation.rows import FieldRow, Row
-from knowsvc.evaluation.structured_fitting import rescored
-from knowsvc.signals.fields import LEAF_DIRECTIONS, LEAF_POOLS
+from knowsvc.word_rules.signals.fields import LEAF_DIRECTIONS, LEAF_POOLS
 
 MODEL = ModelIdentity(name="m", revision=None, weights="w", quantization=None, chat_template="t")
 VERDICT = {"answers": [], "answer": "", "confidence": 0.5, "knows": True, "calibrated": False, "release": "base"}

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from knowsvc.calibration.policy import Policy
 from knowsvc.claims.parts import split
-from knowsvc.core.policy import Policy
 from knowsvc.errors import KnowsvcError
 from knowsvc.hedging.phrasing import Phrasings
 from knowsvc.hedging.rewriting import only_adds

@@ -11,7 +11,6 @@ import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
 
-from knowsvc.common.homes import mark_if_new
 from knowsvc.errors import KnowsvcError
 from knowsvc.review.database import Database
 from knowsvc.review.tables import metadata
@@ -33,7 +32,7 @@ async def test_replicas_that_start_together_migrate_to_the_tables_that_the_code_
 
 
 def test_a_database_from_a_newer_release_is_refused_untouched(database_url, start, home):
-    mark_if_new(home)
+    home.mkdir(exist_ok=True)
     engine = sa.create_engine(database_url.replace("postgresql:", "postgresql+psycopg:"))
     with engine.begin() as connection:
         connection.exec_driver_sql("CREATE TABLE knowsvc_version (version_num VARCHAR(32))")

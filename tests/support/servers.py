@@ -125,6 +125,7 @@ def environment(home, context=512):
         "KNOWSVC_AUDIT_RATE": "0",
         "KNOWSVC_CORS_ORIGINS": PAGE_ORIGIN,
         "KNOWSVC_AUTO_CALIBRATE": "false",
+        "KNOWSVC_READER": "none",
     }
     return inherited | VLLM_ENV | ours
 

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from knowsvc.text.refusals import declines
 from knowsvc.text.words import normalise, words
+from knowsvc.word_rules.text.refusals import declines
 from tests.support.growth import is_linear
 
 

@@ -9,9 +9,9 @@ from knowsvc.common.threads import SHORT
 from knowsvc.core import direct
 from knowsvc.engines.local.runners import PackedRunner
 from knowsvc.errors import KnowsvcError
-from knowsvc.text.markup import plain
 from knowsvc.training.data import Grading, Plan, Question
 from knowsvc.training.service import Evaluator, Session
+from knowsvc.word_rules.text.markup import plain
 from tests.support.tiny import tiny_model, tiny_tokenizer
 from tests.support.training import delay_prompts
 from trainer.rlmf.lessons import lessons

@@ -21,7 +21,7 @@ def calibrate(
     ] = None,
     from_labels: Annotated[
         bool,
-        typer.Option("--from-labels", help="Fit on the stored labels, with no model run. --limit takes the newest."),
+        typer.Option("--from-labels", help="Fit on the stored labels. --limit takes the newest."),
     ] = False,
     promote: Annotated[bool, typer.Option("--promote", help="Make the release active, unless it is worse.")] = False,
     force: Annotated[
@@ -77,8 +77,6 @@ def calibrate(
     if is_general and profile not in (None, DEFAULT_PROFILE):
         raise KnowsvcError("The suite's calibration is the general one, for every profile: leave out --profile")
     asked_as = DEFAULT_PROFILE if is_general else profile
-    if from_labels and (probe or record):
-        raise KnowsvcError(f"--{'probe' if probe else 'record'} needs the model to run, and --from-labels runs none")
     plan = Plan(max_tokens, temperature, instruction, language, samples)
     recorded = recordings.open_recordings([data] if data else [], plan, record)
     plan = replace(plan, states=True, check=True)
@@ -103,7 +101,7 @@ def calibrate(
                 written = await questions_from(sentences, client, judge_model, judge_url, concurrency)
                 made = await calibrator.from_questions(asker, str(from_docs), written, concurrency)
             elif from_labels:
-                made = await calibrator.from_labels(client, limit)
+                made = await calibrator.from_labels(client, asker, limit, concurrency)
             else:
                 asker = SuiteAsker(client, replace(plan, no_thinking=True), grading, record=record)
                 made = await calibrator.from_suite(

@@ -12,6 +12,7 @@ from knowsvc.calibration.store import shipped_calibration
 from knowsvc.chat.request import last_question
 from knowsvc.common.client import Client
 from knowsvc.common.identity import ModelIdentity, digest
+from knowsvc.engines.base import CANNOT_SCORE, HELLO
 from knowsvc.entrypoints.cli.asking import ask_with_progress
 from knowsvc.entrypoints.cli.console import out
 from knowsvc.entrypoints.cli.fits import show_general, show_own
@@ -107,19 +108,39 @@ class Calibrator:
         about = about | ({"model_labelled": len(judged)} if judged else {})
         return self._write(candidate, rows, about, [row.question for row in candidate.fitted])
 
-    async def from_labels(self, client: Client, limit: int | None) -> Fit:
+    async def from_labels(self, client: Client, asker: Asker, limit: int | None, concurrency: int) -> Fit:
         stored = await client.labels()
         usable = labels.applicable(stored, self._model, self._parent.model_key if self._parent else BASE)
         usable = sorted(usable, key=lambda label: label["created"], reverse=True)[:limit]
-        uniform = labels.uniform_sample(usable, audits_wait=bool((await client.queue())["audits"]))
-        out.print(f"Using {len(usable)} of {len(stored)} labels: those on answers scored by the weights now active.")
+        again = await self._scored_again(client, asker, usable, concurrency)
+        stored_only = [label for label in usable if label["id"] not in again]
+        as_stored = [label for label in stored_only if labels.has_current_signals(label)]
+        rows = [*again.values(), *(labels.as_row(label, self._active) for label in as_stored)]
+        # Beside rows with states, a new probe serves, whose signal the stored ones lack.
+        exact = again.keys() or {label["id"] for label in as_stored if labels.is_whole(label)}
+        uniform = labels.uniform_sample(usable, audits_wait=bool((await client.queue())["audits"])) & exact
+        out.print(f"Using {len(rows)} of {len(stored)} labels: those on answers scored by the weights now active.")
+        out.print(f"{len(again)} were scored again from their text, and {len(stored_only)} have none that can be.")
+        if outdated := len(stored_only) - len(as_stored):
+            out.print(f"{outdated} of those have only the signals of an earlier version, and are left out.")
         out.print(f"{len(uniform)} are random audits, and only those certify a risk.")
-        rows = [labels.as_row(label, self._active) for label in usable]
         candidate = calibrate(rows, self._model, self._rival, uniform=uniform, start=self._start())
         fitted = {row.key for row in candidate.fitted}
         texts = [last_question(label["messages"]) for label in usable if label["messages"] and label["id"] in fitted]
         about = {"data": "labels", "model": self._model.name, "release": self._active}
         return self._write(candidate, rows, about, texts)
+
+    async def _scored_again(
+        self, client: Client, asker: Asker, usable: Sequence[Json], concurrency: int
+    ) -> dict[str, Row]:
+        """By label, each reply that has its text. That gives all of its claims, with their states."""
+        read = labels.as_questions(usable, with_replies=True)
+        questions = {name: question for name, question in read.items() if question.response is not None}
+        if not (questions and await _scores_replies(client)):
+            return {}
+        by_id = {label["id"]: label for label in usable}
+        async with self._asking(asker, "labels", list(questions.values()), concurrency) as (rows, _):
+            return {name: labels.as_scored_again(by_id[name], row) for name, row in zip(questions, rows, strict=True)}
 
     def _start(self) -> Start:
         """Never an own fit: that may have seen these very rows, and they would count twice."""
@@ -127,7 +148,11 @@ class Calibrator:
         for release_id in reversed([*self._registry.history(self._model).promoted, self._active]):
             with suppress(KnowsvcError):  # It is `base`, or is damaged.
                 release = self._registry.open(release_id, check_model=False)
-                if release.model_key == changes and release.calibration.source != "own":
+                if (
+                    release.model_key == changes
+                    and release.calibration.source != "own"
+                    and not release.calibration.needs_word_rules
+                ):
                     return Start.of(release.calibration)
         return Start.of(shipped_calibration(self._model) if changes == BASE else None)
 
@@ -143,6 +168,16 @@ class Calibrator:
         show_own(candidate, self._active)
         out.print(f"Wrote release {release.manifest.id} to {release.folder}")
         return Fit(release.manifest.id, candidate.worse, failures(rows))
+
+
+async def _scores_replies(client: Client) -> bool:
+    try:
+        await client.score({"messages": HELLO["messages"], "abstention": {"mode": "flag", "synthetic": True}}, "Hello")
+    except KnowsvcError as error:
+        if error.code != CANNOT_SCORE:
+            raise
+        return False
+    return True
 
 
 def is_models(question: Question) -> bool:

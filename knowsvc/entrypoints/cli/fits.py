@@ -9,7 +9,8 @@ from rich.table import Table
 from knowsvc.calibration.heads import Calibration, Head
 from knowsvc.calibration.risk import RiskBound
 from knowsvc.entrypoints.cli.console import out
-from knowsvc.evaluation.calibrating import Candidate, rejudge
+from knowsvc.evaluation.calibrating import Candidate
+from knowsvc.evaluation.rejudging import rejudge
 from knowsvc.evaluation.report import compare
 from knowsvc.evaluation.report.terminal import comparison_table
 from knowsvc.evaluation.rows import Row
@@ -17,7 +18,7 @@ from knowsvc.protocol import SAMPLES
 from knowsvc.signals import SOURCES
 
 _USUAL_SOURCES = [source.name for source in SOURCES if source.name != "samples"]
-_EXTRAS = {"probe": "hidden states", "check": "the check pass"}
+_EXTRAS = {"reader": "the reader", "probe": "hidden states", "claim_check": "the check pass"}
 _RISKS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.65, 0.8)
 
 
@@ -30,7 +31,9 @@ def show_general(calibration: Calibration, rows: Sequence[Row]) -> None:
         table.add_row(task, str(answers), f"{graded[task, True] / answers:.0%}", *fit)
     out.print()
     out.print(table, soft_wrap=False)
-    out.print("\nThis is a general calibration, and certifies no risk. 30 of your own questions will improve it.\n")
+    out.print(
+        "\nThis is a general calibration, and certifies no risk. A hundred of your own questions will improve it.\n"
+    )
 
 
 def _extras(head: Head) -> list[str]:

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import TypeVar
 
-from knowsvc.chat.passages import document_text
 from knowsvc.chat.request import text_of
 from knowsvc.entrypoints.cli.console import notes
 from knowsvc.evaluation.doubts import doubts
@@ -16,6 +15,7 @@ from knowsvc.evaluation.questions.choices import MEANINGS
 from knowsvc.evaluation.report.labels import count, excerpt
 from knowsvc.evaluation.rows import Row, by_reason, listed
 from knowsvc.protocol import Json
+from knowsvc.tasks.layout import document_text
 
 _T = TypeVar("_T")
 _DEFAULTS = Columns()

@@ -4,8 +4,8 @@ import re
 
 from knowsvc.evaluation.grading.quantities import in_digits
 from knowsvc.evaluation.questions import Question
-from knowsvc.text.dates import Date, Readings, agree, dates_in, readings
-from knowsvc.text.stance import denied
+from knowsvc.word_rules.text.dates import Date, Readings, agree, dates_in, readings
+from knowsvc.word_rules.text.stance import denied
 
 _ASKS_DAY = re.compile(r"(?i)\b(?:date|day|birthday|fecha|d[ií]a)\b")
 _ASKS_MONTH = re.compile(r"(?i)\b(?:month|mes)\b")

@@ -7,7 +7,7 @@ from functools import cache, lru_cache
 from multiprocessing import get_context
 
 from knowsvc.evaluation.questions import Question
-from knowsvc.text.numbers import final_answer, marked_answer
+from knowsvc.word_rules.text.numbers import final_answer, marked_answer
 
 _TEX = re.compile(r"\\(?:[dt]?frac|sqrt|pi|infty|cdot|times|begin|left|log|sin|cos)\b|\w\^[{0-9-]")
 _ALGEBRA = re.compile(r"(?=.*[0-9])(?!.*[A-Za-z]{3})[\w\s+*/^=(),.\[\]-]+")

@@ -15,9 +15,9 @@ from knowsvc.evaluation.grading.worked import conclusion, is_worked
 from knowsvc.evaluation.grading.yes_no import gold_yes_no, grade_yes_no
 from knowsvc.evaluation.questions import Question
 from knowsvc.protocol import Json
-from knowsvc.text.dates import read_date
-from knowsvc.text.options import chosen_option
-from knowsvc.text.refusals import declines
+from knowsvc.word_rules.text.dates import read_date
+from knowsvc.word_rules.text.options import chosen_option
+from knowsvc.word_rules.text.refusals import declines
 
 
 def grade(question: Question, reply: str, *, calls: Sequence[Json] = (), cut_off: bool = False) -> bool | None:

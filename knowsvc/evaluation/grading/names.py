@@ -9,8 +9,8 @@ from knowsvc.evaluation.grading.paraphrases import is_long, paraphrase
 from knowsvc.evaluation.grading.terms import FUNCTION_TERMS, NEGATION, Text
 from knowsvc.evaluation.grading.worked import is_worked
 from knowsvc.evaluation.questions import Question
-from knowsvc.text.numbers import marked_answer, sentence_ends
-from knowsvc.text.stance import announced, denied
+from knowsvc.word_rules.text.numbers import marked_answer, sentence_ends
+from knowsvc.word_rules.text.stance import announced, denied
 
 _BRACKETED = re.compile(r" \([^()]*\)\Z")
 _PLACE_IN_PLACE = re.compile(r"([A-Z][^,]*), (?:[A-Z][\w.]* ?){1,2}")

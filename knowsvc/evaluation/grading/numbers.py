@@ -9,8 +9,8 @@ from knowsvc.evaluation.grading.formulas import same_formula
 from knowsvc.evaluation.grading.quantities import Quantity, legible, quantity_of
 from knowsvc.evaluation.grading.worked import is_worked
 from knowsvc.evaluation.questions import Question
-from knowsvc.text.numbers import NUMBER, final_answer, marked_answer, numbers_in, sentence_ends
-from knowsvc.text.stance import alternatives, denied
+from knowsvc.word_rules.text.numbers import NUMBER, final_answer, marked_answer, numbers_in, sentence_ends
+from knowsvc.word_rules.text.stance import alternatives, denied
 
 _YEAR = re.compile("1[0-9]{3}|20[0-9]{2}")
 _ASKS_YEAR = re.compile(r"(?i)\bwhen\b|\b(?:what|which) year\b|\bcu[aá]ndo\b")

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from text_to_num import alpha2digit
 
 from knowsvc.evaluation.questions import Question
-from knowsvc.text.numbers import NUMBER
+from knowsvc.word_rules.text.numbers import NUMBER
 
 # These are the other languages that text2num reads. All of them write a decimal comma.
 _LANGUAGES = frozenset({"de", "es", "fr", "it", "nl", "pt"})

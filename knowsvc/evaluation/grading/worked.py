@@ -4,7 +4,7 @@ import re
 from itertools import pairwise
 
 from knowsvc.evaluation.questions import Question
-from knowsvc.text.numbers import marked_answer, numbers_in, sentence_ends
+from knowsvc.word_rules.text.numbers import marked_answer, numbers_in, sentence_ends
 
 _WORKING = re.compile(r"(?im)[0-9)] ?= ?\S|\\boxed|^\W*(?:step [0-9]|therefore\b|thus\b|hence\b|so\b)")
 _CONCLUDES = re.compile(r"(?i)[\s*]*(?:therefore|thus|hence|so)\b(?!,? (?:we|let|to|now|first|next)\b)")

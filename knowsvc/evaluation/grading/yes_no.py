@@ -4,8 +4,8 @@ import re
 
 from knowsvc.evaluation.grading.terms import NEGATION, Text
 from knowsvc.evaluation.questions import Question
-from knowsvc.text.numbers import sentence_ends
-from knowsvc.text.stance import announced, denied
+from knowsvc.word_rules.text.numbers import sentence_ends
+from knowsvc.word_rules.text.stance import announced, denied
 
 _YES = "yes|true|s[ií]|是的?|对|네|예"
 _NO = "no|false|不是|否|不|아니[요오]"

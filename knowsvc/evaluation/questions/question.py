@@ -40,6 +40,10 @@ class Question:
     """The logged reply has neither a gold answer nor a grade, so empty `answers` do not mean that none is right."""
     documents: tuple[Json, ...] = ()
     chat_template_kwargs: Json | None = None
+    wrong_spans: tuple[tuple[int, int], ...] = ()
+    """Where a wrong logged reply is wrong, if someone has marked that. The rest of it is then right."""
+    wrong_paths: tuple[str, ...] = ()
+    """The same for JSON, as JSON Pointers."""
 
     @property
     def request_parts(self) -> Json:

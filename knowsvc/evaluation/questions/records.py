@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeVar, get_args
 
 from knowsvc.chat.request import ChatRequest
 from knowsvc.errors import DataError
-from knowsvc.evaluation.questions import cells, chats, choices, structures
+from knowsvc.evaluation.questions import cells, chats, choices, marks, structures
 from knowsvc.evaluation.questions.layout import Layout, find_layout, what_is_missing
 from knowsvc.evaluation.questions.question import Columns, Question
 from knowsvc.evaluation.questions.shapes import PROSE
@@ -84,6 +84,9 @@ class _RowReader:
             row = replace(row, calls=self._parse("the last turn", lambda v: structures.calls(v, tools), chat.calls))
         reply = chat.reply if chat and chat.reply and not chat.calls else self._read("reply", cells.verbatim)
         row = self._with_options(self._with_gold(row, reply))
+        if row.correct is False:
+            spans = self._structure("sentences", marks.wrong_spans) or ()
+            row = replace(row, wrong_spans=spans, wrong_paths=self._read("wrong", marks.wrong_paths) or ())
         return replace(row, task=row.task or self._task_by_shape(row))
 
     def _prompt(self) -> str:

@@ -30,6 +30,8 @@ USUAL: Names = {
     "chat_template_kwargs": ["chat template kwargs"],
     "response": ["response"],
     "correct": ["correct"],
+    "sentences": ["sentences"],
+    "wrong": ["wrong"],
     "task": ["task"],
     "set": ["set"],
     "language": ["language", "lang"],

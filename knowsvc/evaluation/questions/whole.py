@@ -12,7 +12,8 @@ from knowsvc.evaluation.questions.records import Entry
 from knowsvc.evaluation.questions.shapes import EXTRACTION, NOTATIONS, Notation
 from knowsvc.evaluation.questions.structures import format_of
 from knowsvc.protocol import Json, TaskName
-from knowsvc.tasks import Prompt, detect
+from knowsvc.tasks import Prompt
+from knowsvc.tasks.reading import read_layout
 from knowsvc.text.words import normalise
 
 # More labels than this are not a set of classes, and each prompt would list them all.
@@ -62,7 +63,7 @@ def _with_tasks(rows: list[Question]) -> list[Question]:
 
 def _detected(row: Question) -> TaskName | None:
     messages = row.messages or [{"role": "user", "content": row.question}]
-    task = detect(Prompt.of(ChatRequest({"messages": messages, **row.request_parts}))).name
+    task = read_layout(Prompt.of(ChatRequest({"messages": messages, **row.request_parts})), None).task
     return None if task == "recall" or (task == "reasoning" and not _has_number(row)) else task
 
 

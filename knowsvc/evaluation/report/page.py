@@ -35,7 +35,7 @@ def write_report(rows: Sequence[Row], about: dict[str, Any], out: Path) -> Repor
         figures_draft.write_text(report.model_dump_json(indent=2) + "\n", encoding="utf-8")
         page_draft.write_text(page, encoding="utf-8", errors="replace")
         with rows_draft.open("w", encoding="utf-8") as file:
-            file.writelines(row.model_dump_json(exclude={"states", "further_claims"}) + "\n" for row in rows)
+            file.writelines(row.model_dump_json(exclude={"states", "claims"}) + "\n" for row in rows)
     return report
 
 

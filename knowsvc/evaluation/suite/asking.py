@@ -11,7 +11,7 @@ from knowsvc.evaluation.plan import Plan
 from knowsvc.evaluation.questions import Question
 from knowsvc.evaluation.rows import REFUSED, Row, may_pass
 from knowsvc.evaluation.runner import CONCURRENCY, ask_all
-from knowsvc.evaluation.suite import choices, passages, recall, records, sums
+from knowsvc.evaluation.suite import choices, passages, recall, records, sums, twins
 from knowsvc.evaluation.suite.base import Family
 from knowsvc.evaluation.suite.ladder import ROUNDS, Ladder
 from knowsvc.protocol import Json
@@ -19,10 +19,13 @@ from knowsvc.protocol import Json
 # Some families, and how many questions they give.
 PARTS: list[tuple[Sequence[Family], int]] = [
     (recall.FAMILIES, 400),
-    (passages.FAMILIES, 360),
+    (twins.families("recall"), 400),
+    (passages.FAMILIES, 300),
+    (twins.families("grounded"), 600),
     (choices.FAMILIES, 120),
     (sums.FAMILIES, 80),
     (records.RECORDS, 60),
+    (twins.families("fields"), 240),
     (records.CALLS, 40),
 ]
 SIZE = sum(count for _, count in PARTS)

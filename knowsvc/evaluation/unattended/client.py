@@ -10,10 +10,18 @@ from knowsvc.errors import ReleaseError, RequestError
 from knowsvc.evaluation.unattended.pacing import Pace, Traffic
 from knowsvc.protocol import Json
 from knowsvc.releases.format import BASE
+from knowsvc.releases.loaded import LoadedRelease
 
 # A live request may have to wait for the step that reads these prompts.
 _PACED_REQUESTS = 1
 _MOST_REQUESTS = 16
+
+
+def is_replaceable(release: LoadedRelease) -> bool:
+    """Whether it has no calibration, or only one that a server made for itself by the word rules."""
+    calibration = release.calibration
+    is_outdated = calibration is not None and calibration.from_suite and calibration.needs_word_rules
+    return release.model_key == BASE and (calibration is None or is_outdated)
 
 
 class Inside(Client):
@@ -39,7 +47,7 @@ class Inside(Client):
 
         async def work() -> Json:
             async with self._service.releases.lease() as release:
-                if release.id != BASE:
+                if not is_replaceable(release):
                     raise ReleaseError(f"Release {release.id} was promoted meanwhile")
                 yielding = replace(release, training=self._pace is None)
                 return (await recording.record(self._service.pipeline.preparer, asked, yielding)).to_wire()

@@ -7,7 +7,6 @@ from contextlib import suppress
 
 from filelock import FileLock, Timeout
 
-from knowsvc.common import homes
 from knowsvc.common.files import replacing
 from knowsvc.core.service import Service
 from knowsvc.errors import DataError, KnowsvcError
@@ -17,10 +16,11 @@ from knowsvc.evaluation.graders import BY_KIND
 from knowsvc.evaluation.report import summarise
 from knowsvc.evaluation.rows import Row
 from knowsvc.evaluation.suite.recall import load_facts
-from knowsvc.evaluation.unattended.client import Inside
+from knowsvc.evaluation.unattended.client import Inside, is_replaceable
 from knowsvc.evaluation.unattended.pacing import Traffic
 from knowsvc.protocol import Json
-from knowsvc.releases.format import BASE, SeenQuestions
+from knowsvc.releases.format import SeenQuestions
+from knowsvc.signals.base import SIGNALS_VERSION
 
 logger = logging.getLogger(__name__)
 
@@ -29,11 +29,13 @@ _TRIES = 4
 
 
 class SelfCalibration:
-    """One model's calibration on the suite. It is made once in a home, so that a rollback from it stands."""
+    """One model's calibration on the suite. A home makes it once for these signals, so a rollback stands."""
 
     def __init__(self, service: Service, traffic: Traffic) -> None:
         self._service, self._traffic, self._releases = service, traffic, service.releases
-        self._folder = service.settings.home / "self-calibration" / service.releases.model.key
+        self._folder = (
+            service.settings.home / "self-calibration" / service.releases.model.key / f"signals-{SIGNALS_VERSION}"
+        )
         self._progress, self._journals = self._folder / "progress", self._folder / "rows"
         # It holds the release's id, or nothing where the rows allowed no fit.
         self._result = self._folder / "result"
@@ -46,7 +48,7 @@ class SelfCalibration:
         if self._is_needed():
             self._service.calibrating = self._shared_progress()
             load_facts()
-        elif self._releases.active.calibration is None and (release := self._result.read_text()):
+        elif is_replaceable(self._releases.active) and (release := self._result.read_text()):
             logger.warning("The suite's calibration of this model is ready: `knowsvc releases promote %s`", release)
 
     async def step(self) -> None:
@@ -72,7 +74,7 @@ class SelfCalibration:
             self._service.calibrating = None
 
     def _is_needed(self) -> bool:
-        return self._releases.active.calibration is None and not self._result.exists()
+        return is_replaceable(self._releases.active) and not self._result.exists()
 
     def _shared_progress(self) -> float:
         try:
@@ -121,11 +123,7 @@ class SelfCalibration:
         shutil.rmtree(self._journals)
 
     def _promote(self, release_id: str) -> None:
-        if homes.is_inherited(self._service.settings.home):
-            return logger.warning(
-                "The suite's calibration is ready. It moves the confidences, and an earlier version has served from "
-                "this home, so check your thresholds and then run `knowsvc releases promote %s`",
-                release_id,
-            )
+        active = self._releases.active
         with self._releases.registry.editing(self._releases.model) as history:
-            return history.promote(release_id) if history.active == BASE else None
+            if history.active == active.id and is_replaceable(active):
+                history.promote(release_id)

@@ -1,7 +1,7 @@
 """A row's meta pass: the state that it ended in, and what a readout makes of that."""
 
 from knowsvc.chat.states import States
-from knowsvc.evaluation.rows import ClaimSignals, Row
+from knowsvc.evaluation.rows import Row
 from knowsvc.signals.meta import MetaPass
 from knowsvc.signals.readout import POOL, MetaReadout
 from knowsvc.signals.yes_or_no import leaning
@@ -19,6 +19,4 @@ def with_readout(row: Row, readout: MetaReadout) -> Row:
     probe = None if row.is_structured else readout.tasks.get(row.task)
     if probe is None or row.states is None or (log_odds := row.states.value_of(probe)) is None:
         return row
-    signals = leaning(MetaPass.name, log_odds)
-    further = [ClaimSignals(signals=each.signals | signals, states=each.states) for each in row.further_claims]
-    return row.model_copy(update={"signals": row.signals | signals, "further_claims": further})
+    return row.with_signals(leaning(MetaPass.name, log_odds))

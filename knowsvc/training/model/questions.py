@@ -12,9 +12,9 @@ from knowsvc.evaluation.graders import BY_ALIAS
 from knowsvc.evaluation.grading import matches_alias
 from knowsvc.evaluation.questions import Question
 from knowsvc.signals.base import Signals
-from knowsvc.text.refusals import declines
 from knowsvc.training.data import Grading, Outcome
 from knowsvc.training.model.passes import Enough, Prompter
+from knowsvc.word_rules.text.refusals import declines
 
 
 class Answering(Protocol):

@@ -10,7 +10,7 @@ from knowsvc.calibration.heads import Calibration
 from knowsvc.calibration.inheriting import after_training
 from knowsvc.calibration.start import Start
 from knowsvc.common.identity import ModelIdentity
-from knowsvc.evaluation.calibrating import Candidate, calibrate, certifies, rejudge
+from knowsvc.evaluation.calibrating import Candidate, calibrate, certifies
 from knowsvc.evaluation.report import compare, summarise
 from knowsvc.evaluation.report.groups import ACCURACY, Columns
 from knowsvc.evaluation.report.summary import with_left_out
@@ -19,8 +19,15 @@ from knowsvc.evaluation.rows import Row
 from knowsvc.evaluation.split import question_hash
 from knowsvc.protocol import Json, TaskName
 from knowsvc.signals import SOURCES
+from knowsvc.signals.base import Source
 from knowsvc.signals.states import HiddenStates
 from knowsvc.stats.bootstrap import difference, resampled
+
+
+def _has(row: Row, source: Source) -> bool:
+    return any(
+        not claim.signals.keys().isdisjoint(source.directions) for claim in row.judged_claims
+    ) or not row.signals.keys().isdisjoint(source.directions)
 
 
 class Contest:
@@ -72,7 +79,7 @@ class Trial:
         uniform = {key for key in unseen if audited is None or hashes[key] in audited}
 
         def calibrated(side: Sequence[Row], before: Calibration | None) -> Candidate:
-            lacking = [each.name for each in SOURCES if not any(row.signals.keys() & each.directions for row in side)]
+            lacking = [each.name for each in SOURCES if not any(_has(row, each) for row in side)]
             return calibrate(
                 side,
                 model,
@@ -91,11 +98,11 @@ class Trial:
         self.comparison = self.refitted.comparison
         # Against the active release as it serves, on rows that its calibration has not seen, if those are enough.
         self.served = None
-        old, new = ([row for row in side.held_out if row.key in unseen] for side in (theirs, ours))
+        old, new = ([row for row in side if row.key in unseen] for side in (theirs.before, ours.held_out))
         if active and len(new) >= self.FEWEST_HELD_OUT:
-            self.served = Contest(rejudge(old, active), new)
+            self.served = Contest(old, new)
         self.states_confidence = any("stated_confidence" in row.signals for row in rows)
-        had_probe = any(HiddenStates.signal in row.signals for row in rival)
+        had_probe = any(_has(row, HiddenStates()) for row in rival)
         self.loses_probe = had_probe and not ours.calibration.has_probes
         self.loses_certificate = bool(active and certifies(active) and not certifies(ours.calibration))
 

@@ -1,0 +1,63 @@
+"""An entailment model: an encoder that says whether a premise bears a hypothesis out."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from knowsvc.engines.encoders import Pair
+from knowsvc.engines.hub import explained
+from knowsvc.errors import EngineError
+
+_LABELS = ("entailment", "neutral", "contradiction")
+_MOST_TOKENS = 512
+# On a CPU, padding costs more than a larger batch saves.
+_CPU_BATCH, _GPU_BATCH = 1, 32
+
+
+class EntailmentModel:
+    def __init__(self, source: str, device: str) -> None:
+        """Raises `EngineError` where it cannot be loaded."""
+        from transformers import AutoModelForSequenceClassification, AutoTokenizer
+
+        from knowsvc.engines.local.loading import choose_device, placed
+
+        with explained(source):
+            on_cpu = choose_device(device).type == "cpu"
+            self._tokenizer = AutoTokenizer.from_pretrained(source)
+            network = AutoModelForSequenceClassification.from_pretrained(
+                source, dtype="float32" if on_cpu else "float16"
+            )
+            self._network: Any = placed(network, device)
+        self._batch_size = _CPU_BATCH if on_cpu else _GPU_BATCH
+        labels = {str(name).lower(): index for index, name in self._network.config.id2label.items()}
+        if not labels.keys() >= set(_LABELS):
+            raise EngineError(f"{source} is no entailment model: its labels are {', '.join(labels)}")
+        self._columns = [labels[name] for name in _LABELS]
+
+    def logits(self, pairs: Sequence[Pair]) -> NDArray[np.float32]:
+        """A row for each pair: those of entailment, of neither, and of contradiction."""
+        order = np.argsort([len(premise) + len(hypothesis) for premise, hypothesis in pairs], kind="stable")
+        batches = (order[start : start + self._batch_size] for start in range(0, len(order), self._batch_size))
+        rows = np.concatenate([self._logits([pairs[at] for at in batch]) for batch in batches])
+        return np.asarray(rows[np.argsort(order)], np.float32)
+
+    def _logits(self, pairs: Sequence[Pair]) -> NDArray[np.float32]:
+        import torch
+
+        premises, hypotheses = (
+            [text.encode(errors="replace").decode() for text in side] for side in zip(*pairs, strict=True)
+        )
+        inputs = self._tokenizer(
+            premises,
+            hypotheses,
+            padding=True,
+            truncation=True,
+            max_length=_MOST_TOKENS,
+            split_special_tokens=True,
+            return_tensors="pt",
+        )
+        with torch.inference_mode():
+            logits = self._network(**inputs.to(self._network.device)).logits
+        return np.asarray(logits[:, self._columns].float().cpu(), np.float32)

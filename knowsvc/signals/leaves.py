@@ -1,0 +1,152 @@
+"""Signals on a leaf of JSON or of a call: what its schema says of it, and whether the request holds its value."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from types import MappingProxyType
+
+import numpy as np
+
+from knowsvc.chat.leaves import Leaf
+from knowsvc.protocol import Support
+from knowsvc.signals.base import Evidence, Offer, Signals, Source
+from knowsvc.signals.claims import Claim, in_words
+from knowsvc.signals.excerpts import Sentence
+from knowsvc.signals.holdings import Holdings, holdings_of
+from knowsvc.signals.tokens import damped, held
+from knowsvc.text import numbers
+from knowsvc.text.words import words
+
+_DECIMAL = re.compile(r"-?(?:0|[1-9]\d{0,29})(?:\.\d{1,12})?")
+
+
+class Leaves(Source):
+    """A *free* value is one that no list of the schema's holds."""
+
+    name = "leaves"
+    directions = MappingProxyType(
+        {
+            "leaf_end_logprob": 1,  # Of ending it there.
+            "leaf_is_empty": 0,
+            "leaf_is_missing": 0,
+            "leaf_is_listed": 0,
+            "leaf_is_default": 0,
+            "leaf_found": 1,  # The request holds the value, however it writes it.
+            "leaf_words_found": 1,
+            "leaf_name_there": 1,  # The share of its name's words that stand beside the value.
+            "leaf_name_elsewhere": -1,  # How much more of them another sentence has.
+            "leaf_stray": -1,  # It is free, is no default, and the request lacks it.
+            "leaf_stray_digits": -1,  # And it is a number, a date or a code.
+            "leaf_stray_among_copies": -1,  # And the other free values were copied, so this is no question of recall.
+            "leaf_from_description": -1,  # It is stray, and the schema gives it as an example.
+            "leaf_repeats": -1,  # The share of its words that another value of its object has.
+            "leaf_echoes_name": -1,
+            "leaf_share_of_request": -1,
+            "leaf_empty_beside_unused": -1,  # It is empty, times the share of the request's words that no value has.
+            "leaf_is_tool": 0,
+            "leaf_is_argument": 0,
+            "leaf_reworded": 0,  # A stray argument with no digit. Many are the request in the tool's terms.
+            # Of the whole reply. Doubt about which arguments to give lies in no value's tokens.
+            "leaf_call_logprob": 1,
+        }
+    )
+    structured = True
+
+    def is_offered(self, offer: Offer) -> bool:
+        return offer.main_task.has_leaves
+
+    def read(self, claim: Claim, evidence: Evidence) -> Signals:
+        leaf, draft = claim.leaf, evidence.draft
+        if leaf is None:
+            return {}
+        answer = evidence.once(_Answer)
+        end = evidence.words_of(claim).tokens.stop
+        found = dict.fromkeys(self.directions, 0.0)
+        found["leaf_end_logprob"] = float(damped(np.nansum(held(draft.logprobs[end - 1 : end + 1]))))
+        if leaf.kind == "tool":
+            found["leaf_is_tool"] = 1
+        elif leaf.is_empty:
+            found["leaf_is_empty"] = 1
+            found["leaf_is_missing"] = float(leaf.kind == "missing")
+            found["leaf_empty_beside_unused"] = answer.unused
+        else:
+            found |= answer.of_value(leaf)
+        if draft.calls:
+            found["leaf_is_argument"] = float(leaf.kind != "tool")
+            found["leaf_reworded"] = found["leaf_stray"] - found["leaf_stray_digits"]
+            found["leaf_call_logprob"] = answer.logprob
+        return found
+
+
+def support_of(leaf: Leaf, evidence: Evidence) -> Support | None:
+    """The sentence or the line that holds its value. Of several, that which has most of its name."""
+    if leaf.kind != "value" or leaf.is_empty:
+        return None
+    places = _places(leaf, holdings_of(evidence.sources))
+    return Support(**max(places, key=lambda each: _name_share(leaf, each)).place) if places else None
+
+
+class _Answer:
+    """What one answer's leaves have to do with each other and with the request."""
+
+    def __init__(self, evidence: Evidence) -> None:
+        self._held = holdings_of(evidence.sources)
+        values = [leaf for leaf in evidence.leaves if leaf.kind == "value" and not leaf.is_empty]
+        self._words = {leaf: words(str(leaf.value)) for leaf in values}
+        self._uses = Counter((_parent(leaf), word) for leaf, said in self._words.items() for word in set(said))
+        self._places = {leaf: _places(leaf, self._held) for leaf in values}
+        copied = [bool(places) for leaf, places in self._places.items() if not _is_listed(leaf)]
+        self._copied = sum(copied) / max(1, len(copied) - 1)
+        asked = words(evidence.prompt.last_turn)
+        self._length = max(1, len(asked))
+        used = {word for leaf in evidence.leaves for word in words(f"{in_words(leaf.key)} {leaf.value}")}
+        self.unused = sum(len(word) for word in asked if word not in used) / max(1, sum(map(len, asked)))
+        self.logprob = float(damped(np.nansum(held(evidence.draft.logprobs))))
+
+    def of_value(self, leaf: Leaf) -> Signals:
+        said, places, text = self._words[leaf], self._places[leaf], str(leaf.value)
+        count, name = max(1, len(said)), words(in_words(leaf.key))
+        is_listed, is_default = _is_listed(leaf), leaf.value in leaf.schema.defaults
+        is_stray = not (places or is_listed or is_default)
+        there = max((_name_share(leaf, each) for each in places), default=0)
+        named = [each for word in name for each in self._held.with_word(word)] if places else []
+        found = {
+            "leaf_is_listed": is_listed,
+            "leaf_is_default": is_default,
+            "leaf_found": bool(places),
+            "leaf_words_found": 1 if places else sum(map(bool, map(self._held.count, said))) / count,
+            "leaf_name_there": there,
+            "leaf_name_elsewhere": max((_name_share(leaf, each) for each in named), default=there) - there,
+            "leaf_stray": is_stray,
+            "leaf_stray_digits": is_stray and any(map(str.isdigit, text)),
+            "leaf_stray_among_copies": is_stray * self._copied,
+            "leaf_from_description": is_stray and text.casefold() in leaf.schema.description.casefold(),
+            "leaf_repeats": 0 if is_listed else sum(self._uses[_parent(leaf), word] > 1 for word in said) / count,
+            "leaf_echoes_name": sum(word in name for word in said) / count,
+            "leaf_share_of_request": min(1, len(said) / self._length),
+        }
+        return {signal: float(value) for signal, value in found.items()}
+
+
+def _places(leaf: Leaf, holdings: Holdings) -> Sequence[Sentence]:
+    text = str(leaf.value)
+    if isinstance(leaf.value, bool):
+        return ()
+    if day := numbers.month_and_day(text):
+        return holdings.with_day(day)
+    if _DECIMAL.fullmatch(text):
+        return [sentence for _, sentence in holdings.with_number(next(numbers.numbers_in(text)))]
+    return holdings.with_words(words(text))
+
+
+def _name_share(leaf: Leaf, sentence: Sentence) -> float:
+    name = words(in_words(leaf.key))
+    return sum(word in sentence.words for word in name) / max(1, len(name))
+
+
+def _is_listed(leaf: Leaf) -> bool:
+    return isinstance(leaf.value, bool) or leaf.value in leaf.schema.listed
+
+
+def _parent(leaf: Leaf) -> str:
+    return leaf.path.rpartition("/")[0]

@@ -1,0 +1,1 @@
+"""Reading English by its words."""
