@@ -3,7 +3,8 @@
     python -m benchmarks.task_detection TASK=FILE [TASK=FILE ...] [--unseen] [--rows N] [--misses N]
 
 TASK is the task of every row in the JSONL file: recall, grounded, choice or reasoning. A row has `question` or `text`.
-A grounded one has `context`, and a choice has `choices` or a `label`. No model runs.
+A grounded one has `context`, and a choice has `choices` or a `label`. A row with `messages` is read as it is.
+Only the encoder runs. It remembers each text, as a server does, so a row's later layouts take less time than its first.
 """
 
 import argparse
@@ -13,7 +14,13 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from knowsvc.tasks import Prompt, detect
+import numpy as np
+
+from knowsvc.engines.encoder import SentenceEncoder
+from knowsvc.settings import Settings
+from knowsvc.tasks import Prompt
+from knowsvc.tasks.reading import read_layout
+from knowsvc.text.words import words
 
 BRIEF = "You are a helpful assistant. Be brief."
 PERSONA = (
@@ -123,6 +130,7 @@ def fillings(row, labels, rng):
     options = row.get("choices") or rng.sample(labels, min(len(labels), rng.randint(3, 8)))
     lettered = list(zip("ABCDEFGH", options, strict=False))
     return {
+        "options": options,
         "q": row.get("question") or row["text"],
         "c": row.get("context"),
         "letters": "\n".join(f"{letter}. {option}" for letter, option in lettered),
@@ -143,23 +151,61 @@ def layouts(task, row):
     return (WITH_PASSAGE, UNSEEN_PASSAGE) if has_passage else (ANY_QUESTION, UNSEEN_QUESTION)
 
 
-def measure(task, path, args):
+def prompts_of(task, row, labels, rng, unseen):
+    """Each layout's name, its messages, and what was put into them."""
+    if "messages" in row:
+        yield "its own", row["messages"], {}
+        return
+    values = fillings(row, labels, rng)
+    for name, layout in layouts(task, row)[unseen].items():
+        yield name, [{"role": role, "content": text.format(**values)} for role, text in layout], values
+
+
+def is_whole(layout, values):
+    """Whether the options are the listed ones, or the passages hold the context and the question was found."""
+    if not values:
+        return True
+    if layout.task == "choice":
+        return layout.options == tuple(values["options"])
+    if layout.task == "grounded" and values["c"]:
+        found = {word for passage in layout.passages for word in words(passage.text)}
+        if not found.issuperset(words(values["c"])):
+            return False
+    return values["q"].strip()[-15:] in layout.question
+
+
+def remembering(encode):
+    vectors = {}
+
+    def remembered(texts):
+        new = sorted(set(texts) - vectors.keys())
+        if new:
+            vectors.update(zip(new, encode(new), strict=True))
+        return np.array([vectors[text] for text in texts])
+
+    return remembered
+
+
+def measure(task, path, encode, args):
     rows = [json.loads(line) for line in path.read_bytes().splitlines()]
     labels, rng = sorted({row["label"] for row in rows if "label" in row}), random.Random(0)
-    wrong, misses, total, seconds = Counter(), [], 0, 0.0
-    for row in rng.sample(rows, min(args.rows, len(rows))):
-        values = fillings(row, labels, rng)
-        for name, layout in layouts(task, row)[args.unseen].items():
-            messages = [{"role": role, "content": text.format(**values)} for role, text in layout]
-            start = time.process_time()
-            named = detect(Prompt(messages)).name
-            seconds, total = seconds + time.process_time() - start, total + 1
-            if named != task:
+    drawn = rng.sample(rows, min(args.rows, len(rows)))
+    wrong, misses, total, whole = Counter(), [], 0, 0
+    start = time.process_time()
+    for row in drawn:
+        for name, messages, values in prompts_of(task, row, labels, rng, args.unseen):
+            layout = read_layout(Prompt(messages), encode)
+            total += 1
+            if layout.task == task:
+                whole += is_whole(layout, values)
+            else:
                 wrong[name] += 1
-                misses.append(f"  {named}, {name}: {[each['content'][:400] for each in messages]}")
+                misses.append(f"  {layout.task}, {name}: {[each['content'][:400] for each in messages]}")
+    milliseconds = 1000 * (time.process_time() - start) / len(drawn)
     worst = ", ".join(f"{name} {count}" for name, count in wrong.most_common(4)) or "none"
     print(
-        f"{path.stem}: {1 - len(misses) / total:.1%} of {total}, {1000 * seconds / total:.2f} ms each. Misses: {worst}"
+        f"{path.stem}: {1 - len(misses) / total:.1%} of {total} named rightly, and {whole / total:.1%} read whole. "
+        f"{milliseconds:.0f} ms for a row in all its layouts. Misses: {worst}"
     )
     for miss in rng.sample(misses, min(args.misses, len(misses))):
         print(miss)
@@ -172,9 +218,10 @@ def main():
     parser.add_argument("--rows", type=int, default=300, help="how many rows of each file are drawn")
     parser.add_argument("--misses", type=int, default=0, help="how many wrongly named prompts of each file are shown")
     args = parser.parse_args()
+    encode = remembering(SentenceEncoder(Settings().encoder).encode)
     for each in args.files:
         task, _, path = each.partition("=")
-        measure(task, Path(path), args)
+        measure(task, Path(path), encode, args)
 
 
 if __name__ == "__main__":

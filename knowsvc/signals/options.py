@@ -12,7 +12,7 @@ from types import MappingProxyType
 from knowsvc.chat.draft import Token, alternatives, is_logprob, token_text
 from knowsvc.signals.base import Evidence, Offer, Signals, Source
 from knowsvc.signals.claims import Claim
-from knowsvc.word_rules.text.options import chosen_option
+from knowsvc.tasks.results import chosen_option
 
 _LEAST = 1e-6
 
@@ -49,7 +49,7 @@ def probabilities(evidence: Evidence) -> dict[str, float]:
         spellings = {option: [option.strip()] for option in options}
     elif chosen := chosen_option(draft.answer, options):
         shift = draft.answer_offset
-        own, tokens = options[chosen.index], draft.tokens_spelling((shift + chosen.start, shift + chosen.end))
+        own, tokens = options[chosen.place], draft.tokens_spelling((shift + chosen.start, shift + chosen.end))
         letters = dict(zip(options, ascii_uppercase, strict=False))
         spellings = {option: [option.casefold(), *letters.get(option, "").casefold()] for option in options}
     else:

@@ -29,11 +29,19 @@ class Prompt:
     # The tools on offer, and whether the caller has named the one to call.
     functions: Sequence[Json] = ()
     forces_tool: bool = False
+    # The request has a list of documents. An empty one is a retrieval that found nothing.
+    has_documents: bool = False
 
     @classmethod
     def of(cls, chat: ChatRequest) -> Self:
         return cls(
-            chat.messages, chat.documents, chat.grammar_choices, chat.json_schema, chat.functions, chat.forces_tool
+            chat.messages,
+            chat.documents,
+            chat.grammar_choices,
+            chat.json_schema,
+            chat.functions,
+            chat.forces_tool,
+            has_documents=isinstance(chat.body.get("documents"), list),
         )
 
     @cached_property

@@ -2,8 +2,8 @@
 
 from knowsvc.tasks.base import Task
 from knowsvc.tasks.layout import Layout
+from knowsvc.tasks.results import chosen_option
 from knowsvc.text.words import Span
-from knowsvc.word_rules.text.options import chosen_option
 
 
 class Choice(Task):

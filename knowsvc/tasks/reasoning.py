@@ -2,8 +2,8 @@
 
 from knowsvc.tasks.base import Task
 from knowsvc.tasks.layout import Layout
+from knowsvc.tasks.results import final_number
 from knowsvc.text.words import Span
-from knowsvc.word_rules.text.numbers import final_answer
 
 
 class Reasoning(Task):
@@ -13,4 +13,4 @@ class Reasoning(Task):
     has_result = True
 
     def result_span(self, layout: Layout, answer: str) -> Span | None:
-        return final_answer(answer, layout.question)
+        return final_number(answer, layout.question)
