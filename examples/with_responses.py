@@ -19,7 +19,8 @@ response = client.responses.create(**question, extra_body={"abstention": {"mode"
 print("plain:", response.output_text, response.knowledge["confidence"])
 
 with client.responses.stream(**question) as stream:
-    response = stream.get_final_response()
+    # The last event has the response even where that is cut off, and `get_final_response()` would raise.
+    response = list(stream)[-1].response
 print("streamed:", response.output_text, response.knowledge["confidence"])
 
 

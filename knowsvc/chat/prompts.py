@@ -67,6 +67,12 @@ def _asking(request: Json, messages: list[Json]) -> Json:
     return {**context, **shown_tools(request), "messages": messages}
 
 
+def prompt_fields(request: Json) -> Json:
+    """The request with only what decides its prompt."""
+    options = {name: request[name] for name in ("chat_template_kwargs", "reasoning_effort") if name in request}
+    return _asking(request, request["messages"]) | options
+
+
 def shown_tools(request: Json) -> Json:
     """The fields that put the request's tools into another prompt, and allow no call to them."""
     return {"tools": request["tools"], "tool_choice": "none"} if request.get("tools") else {}

@@ -1,4 +1,4 @@
-"""What a chat template does about thinking. It is judged by the prompts that it renders, never by a model's name."""
+"""What a chat template does with thoughts and system turns, judged by its prompts and never by a model's name."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -82,6 +82,15 @@ class ChatTemplate:
     def reasons(self) -> bool:
         """Whether it has a switch for thinking, or begins a thought."""
         return len(set(self._greetings)) > 1 or self._empty_thought is not None
+
+    @cached_property
+    def takes_later_system(self) -> bool:
+        """Whether it shows each system turn where it stands. Many refuse a later one, drop it, or move it up."""
+        roles = ("system", "user", "system", "assistant", "system", "user", "system")
+        messages = [{"role": role, "content": f"Turn {number}."} for number, role in enumerate(roles)]
+        prompt = self.render(messages, self.defaults)
+        places = [prompt.find(message["content"]) for message in messages]
+        return places[0] >= 0 and places == sorted(places)
 
     @cached_property
     def _greetings(self) -> list[str]:

@@ -6,6 +6,7 @@ from contextvars import ContextVar
 from datetime import UTC, datetime
 
 completion_id: ContextVar[str | None] = ContextVar("completion_id", default=None)
+request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
 
 
 class JsonFormatter(logging.Formatter):
@@ -16,6 +17,7 @@ class JsonFormatter(logging.Formatter):
             "logger": record.name,
             "message": record.getMessage(),
             "completion_id": completion_id.get(),
+            "request_id": request_id.get(),
             "exception": record.exc_info and self.formatException(record.exc_info),
             **getattr(record, "fields", {}),
         }

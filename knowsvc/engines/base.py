@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 
-from knowsvc.chat.prompts import shown_tools
+from knowsvc.chat.prompts import prompt_fields
 from knowsvc.chat.request import text_of
 from knowsvc.chat.states import Readout, States
 from knowsvc.chat.template import ChatTemplate
@@ -136,9 +136,8 @@ class Engine(ABC):
 
     async def count_prompt(self, request: Json) -> int:
         """The number of tokens in the request's prompt."""
-        names = ("model", "messages", "chat_template_kwargs")
-        context = shown_tools(request) | {name: request[name] for name in request if name in names}
-        return int(((await self.complete(context | ONE_TOKEN)).get("usage") or {}).get("prompt_tokens", 0))
+        reply = await self.complete(prompt_fields(request) | ONE_TOKEN)
+        return int((reply.get("usage") or {}).get("prompt_tokens", 0))
 
     async def check_length(self, request: Json, reply: str | None = None) -> None:
         """Raise `PromptTooLongError` for a request that is plainly too long, at little cost in time or memory."""

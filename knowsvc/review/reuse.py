@@ -14,6 +14,7 @@ _HOW = {
     *("frequency_penalty", "presence_penalty", "repetition_penalty", "reasoning_effort", "thinking_token_budget"),
     *("stream", "stream_options", "logprobs", "top_logprobs", "include_reasoning", "stop"),
     *("user", "safety_identifier", "metadata", "store", "service_tier", "prompt_cache_key", "request_id"),
+    *("prompt_cache_options", "prompt_cache_retention"),
 }
 # Stored keys were made from these fields, in this order.
 _USUAL = (

@@ -129,6 +129,23 @@ def test_what_cannot_have_a_verdict_goes_to_vllms_own_route_unless_the_mode_with
         assert (refused.status_code, refused.json()["error"]["param"]) == (400, param)
 
 
+def test_a_prompt_is_counted_as_it_is_sent_with_tools_and_over_the_context(server, responses, messages):
+    def counted(text, **fields):
+        return messages.count_tokens(model=server.model, messages=user(text), **fields).input_tokens
+
+    marked = "Hi<|im_end|>"
+    sent = create(server, marked, max_tokens=1, extra={"prompt_cache_retention": "24h"}).usage.prompt_tokens
+    assert counted(marked) == responses.input_tokens.count(model=server.model, input=marked).input_tokens == sent
+    # This model's template shows no tools.
+    assert counted(marked, tools=[{"name": "look_up", "input_schema": SCHEMA}]) == sent
+    assert [counted("Hi" + " word" * words) - counted("Hi") for words in (600, 9000)] == [600, 9000]
+
+
+def test_anthropics_client_lists_the_model(server):
+    (model,) = anthropic_client(server).models.list()
+    assert (model.id, model.display_name, model.created_at.year > 2000) == (server.model, server.model, True)
+
+
 def test_a_model_is_found_by_an_id_with_a_slash(server):
     assert server.openai().models.retrieve(server.model).id == server.model
     assert get(server, f"/v1/models/{server.model}")["id"] == server.model

@@ -23,7 +23,7 @@ DIFFERENCES = {
     "it words its errors itself": ["maximum context length"],
     "it gives no logprobs of a prompt, so no logged reply is scored": ["logged_reply"],
     "it gives only its top tokens, and always at least one": ["Translate into French", "meta_passes[llama-0]"],
-    "its tokenizer is not at hand": ["special_tokens_text"],
+    "its tokenizer is not at hand": ["special_tokens_text", "over_the_context"],
     "it has no grammar of choices, and forces no tool that the template does not show": [
         *("grammars_choices", "named_tool", "streamed_call", "required_call"),
     ],

@@ -11,13 +11,17 @@ from knowsvc.protocol import Json, invalid
 # These do not change the answer, or are only a wish.
 _IGNORED = {
     "metadata",
+    "prediction",
     "prompt_cache_key",
+    "prompt_cache_options",
+    "prompt_cache_retention",
     "safety_identifier",
     "service_tier",
     "store",
     "stream",
     "thinking_token_budget",
     "user",
+    "verbosity",
 }
 # Clients send these values to say "none".
 _NEUTRAL: Json = {

@@ -8,16 +8,16 @@ from starlette.exceptions import HTTPException
 
 from knowsvc import __version__
 from knowsvc.core.service import Service
-from knowsvc.entrypoints.api import format_routes, routes
+from knowsvc.entrypoints.api import routes
 from knowsvc.entrypoints.api.http import ERROR_RESPONSES, Route, error_response, json_response
 from knowsvc.entrypoints.api.keys import KeyGuard
 from knowsvc.entrypoints.api.limits import Limits
 from knowsvc.entrypoints.api.mounting import allow_origins, mount
+from knowsvc.entrypoints.api.request_ids import RequestIds
 from knowsvc.errors import RequestError
 from knowsvc.protocol import Json
 
 router = APIRouter(route_class=Route)
-router.post("/v1/messages/count_tokens")(format_routes.count_tokens)
 
 
 def create_app(service: Service) -> FastAPI:
@@ -29,6 +29,7 @@ def create_app(service: Service) -> FastAPI:
     app.include_router(router, responses=ERROR_RESPONSES)
     app.add_middleware(Limits, settings=service.settings)
     app.add_middleware(KeyGuard, settings=service.settings, bound_to=service.settings.host)
+    app.add_middleware(RequestIds)
     allow_origins(app, service.settings.cors_origins)
 
     @app.exception_handler(HTTPException)
@@ -41,7 +42,7 @@ def create_app(service: Service) -> FastAPI:
 
 @router.get("/v1/models")
 async def list_models(request: Request) -> Response:
-    return json_response({"object": "list", "data": _cards(request)})
+    return routes.model_list(_cards(request))
 
 
 @router.get("/v1/models/{name:path}")

@@ -5,18 +5,21 @@ import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import Annotated, Literal, NamedTuple
 
 from fastapi import APIRouter, Body, Request, Response
 
 from knowsvc.chat.near_misses import refuse_near_misses
 from knowsvc.chat.request import ChatRequest
+from knowsvc.core.counting import count_prompt
 from knowsvc.engines.vllm.options import refuse_harmful
 from knowsvc.entrypoints.api import chat_routes
 from knowsvc.entrypoints.api.formats import messages_body, responses_body
 from knowsvc.entrypoints.api.formats.encoding import Encoder
 from knowsvc.entrypoints.api.formats.messages_reply import MessagesEncoder
 from knowsvc.entrypoints.api.formats.responses_reply import ResponsesEncoder
+from knowsvc.entrypoints.api.formats.responses_tools import is_hosted
 from knowsvc.entrypoints.api.formats.translation import NotCarriedError, Translation
 from knowsvc.entrypoints.api.http import ErrorReply, Route, documented_as, json_response, route_path, while_connected
 from knowsvc.entrypoints.api.keys import options_of, require_verdict_free
@@ -40,7 +43,12 @@ class Format(NamedTuple):
 
 
 _RESPONSES = Format(responses_body.translate, ResponsesEncoder, "resp_", responses_body.NAMES)
-_MESSAGES = Format(messages_body.translate, MessagesEncoder, "msg_", messages_body.NAMES)
+
+
+def _messages_format(request: Request) -> Format:
+    template = service_of(request).engine.model.template
+    translate = partial(messages_body.translate, takes_later_system=template.takes_later_system)
+    return Format(translate, MessagesEncoder, "msg_", messages_body.NAMES)
 
 
 class MessagesErrorReply(ErrorReply):
@@ -56,6 +64,8 @@ async def responses(
     """OpenAI's Responses API, with `abstention` in the request and `knowledge` on the response."""
     if _is_for_vllms_store(request, body):
         return await _unscored(request, body, NotCarriedError("a response that vLLM stores", param="store"))
+    if where := _tool_that_vllm_runs(request, body):
+        return await _unscored(request, body, NotCarriedError("a tool that vLLM runs itself", param=where))
     return await _answer(request, body, _RESPONSES)
 
 
@@ -64,15 +74,34 @@ async def messages(
     request: Request, body: Annotated[Json, documented_as(messages_body.DocumentedMessagesBody), Body()]
 ) -> Response:
     """Anthropic's Messages API, with `abstention` in the request and `knowledge` on the message."""
-    return await _answer(request, body, _MESSAGES)
+    return await _answer(request, body, _messages_format(request))
 
 
+@router.post("/v1/responses/input_tokens")
+async def input_tokens(request: Request, body: Annotated[Json, Body()]) -> Response:
+    """The size of a Responses request's prompt."""
+    count = await _count(request, body, _RESPONSES)
+    return json_response({"object": "response.input_tokens", "input_tokens": count})
+
+
+@router.post("/v1/messages/count_tokens", responses={"4XX": {"model": MessagesErrorReply}})
 async def count_tokens(request: Request, body: Annotated[Json, Body()]) -> Response:
-    """The size of a Messages request's prompt. vLLM has a route of its own for this."""
-    translation = await asyncio.to_thread(messages_body.translate, body | {"max_tokens": 1, "stream": None})
-    with _under_callers_names(_MESSAGES.names):
+    """The size of a Messages request's prompt."""
+    try:
+        count = await _count(request, body | {"max_tokens": 1}, _messages_format(request))
+    except NotCarriedError as cause:
+        # Such a request is vLLM's to answer, and so to count.
+        if (route := request.app.state.stock_routes.get(route_path(request.scope))) is None:
+            raise
+        return UnscoredResponse(route.app, await request.body(), str(cause.param))
+    return json_response({"input_tokens": count})
+
+
+async def _count(request: Request, body: Json, api: Format) -> int:
+    translation = await asyncio.to_thread(api.translate, body | {"stream": None})
+    with _under_callers_names(api.names):
         chat = chat_routes.parse(request, translation.chat_body).chat
-        return json_response({"input_tokens": await service_of(request).engine.count_prompt(chat.body)})
+        return await count_prompt(service_of(request).engine, chat)
 
 
 async def _answer(request: Request, body: Json, api: Format) -> Response:
@@ -112,6 +141,16 @@ def _is_for_vllms_store(request: Request, body: Json) -> bool:
     if body.get("store") is not None:
         return bool(body["store"])
     return body.get("abstention") is None and not _withholds(request, body)
+
+
+def _tool_that_vllm_runs(request: Request, body: Json) -> str | None:
+    """The first built-in tool's field, where vLLM was started with `--tool-server`."""
+    if getattr(request.app.state, "tool_server", None) is None or not isinstance(body.get("tools"), list):
+        return None
+    for index, tool in enumerate(body["tools"]):
+        if isinstance(tool, dict) and is_hosted(str(tool.get("type"))):
+            return f"tools.{index}.type"
+    return None
 
 
 def _withholds(request: Request, body: Json) -> bool:

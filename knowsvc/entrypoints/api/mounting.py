@@ -22,6 +22,7 @@ from knowsvc.entrypoints.api import (
 )
 from knowsvc.entrypoints.api.http import ERROR_RESPONSES, Route
 from knowsvc.entrypoints.api.redirects import RelativeRedirects
+from knowsvc.entrypoints.api.request_ids import REQUEST_ID_HEADERS
 from knowsvc.entrypoints.api.self_calibration import CountTraffic, self_calibrating
 from knowsvc.entrypoints.api.stopping import when_told_to_stop
 from knowsvc.evaluation.unattended.pacing import Traffic
@@ -39,6 +40,7 @@ _ROUTERS = (
 )
 _READABLE_HEADERS = [
     "retry-after",
+    *REQUEST_ID_HEADERS,
     *(f"x-knowsvc-{name}" for name in ("knows", "confidence", "action", "review-id", "unscored")),
 ]
 

@@ -1,5 +1,7 @@
 """The route for readiness, and what other routes share."""
 
+from datetime import UTC, datetime
+
 from fastapi import APIRouter, Request, Response
 
 from knowsvc.core.service import Service
@@ -15,11 +17,22 @@ def service_of(request: Request) -> Service:
     return service
 
 
+def model_list(cards: list[Json]) -> Response:
+    page = {"has_more": False, "first_id": cards[0]["id"], "last_id": cards[-1]["id"]}
+    return json_response({"object": "list", "data": list(map(_for_both_apis, cards)), **page})
+
+
 def model_named(name: str, cards: list[Json]) -> Response:
     for card in cards:
         if card["id"] == name:
-            return json_response(card)
+            return json_response(_for_both_apis(card))
     raise NotFoundError(f"The model {name[:200]!r} does not exist", param="model", code="model_not_found")
+
+
+def _for_both_apis(card: Json) -> Json:
+    """OpenAI's card, with the fields of Anthropic's."""
+    created_at = datetime.fromtimestamp(card["created"], UTC).isoformat()
+    return card | {"type": "model", "display_name": card["id"], "created_at": created_at}
 
 
 @router.get("/ready")

@@ -18,25 +18,35 @@ from knowsvc.entrypoints.api.http import ERROR_RESPONSES, Route, route_path
 from knowsvc.entrypoints.api.keys import require_verdict_free
 from knowsvc.entrypoints.api.limits import replaying
 from knowsvc.entrypoints.api.mounting import is_ours
-from knowsvc.entrypoints.api.routes import model_named
+from knowsvc.entrypoints.api.routes import model_list, model_named
 from knowsvc.entrypoints.api.unscored import serve_unscored
 from knowsvc.errors import RequestError
+from knowsvc.protocol import Json
 
 logger = logging.getLogger(__name__)
 router = APIRouter(route_class=Route, responses=ERROR_RESPONSES)
 
 # These routes give no text that the model wrote. Any other is taken to, so that a new one is not overlooked.
 _GIVES_NO_ANSWER = re.compile(
-    r"/(?:ping|(?:de)?tokenize|(?:de)?render|count_tokens|cancel|embed(?:dings)?|pooling|classify|score|rerank"
+    r"/(?:ping|(?:de)?tokenize|(?:de)?render|cancel|embed(?:dings)?|pooling|classify|score|rerank"
     r"|(?:un)?load_lora_adapter|(?:is_scaling|scale)_elastic_ep|(?:start|stop)_profile|abort_requests)$"
 )
 
 
+@router.get("/v1/models")
+async def list_models(request: Request) -> Response:
+    return model_list(await _cards(request))
+
+
 @router.get("/v1/models/{name:path}")
 async def show_model(name: str, request: Request) -> Response:
-    """One entry of vLLM's own list, which has the operator's adapters too."""
+    return model_named(name, await _cards(request))
+
+
+async def _cards(request: Request) -> list[Json]:
+    """vLLM's own list, which has the operator's adapters too."""
     listed = await request.app.state.stock_routes["/v1/models"].endpoint(request)
-    return model_named(name, json.loads(listed.body)["data"])
+    return list(json.loads(listed.body)["data"])
 
 
 def warn_of_unscored(routes: Mapping[str, APIRoute], config: Config) -> None:
@@ -79,8 +89,7 @@ def _check(body: bytes, path: str) -> None:
     except (ValueError, RecursionError):
         return  # The route itself says what is wrong.
     if isinstance(request, dict):
-        # A client counts a request's tokens with the body that it then sends.
-        if request.get("abstention") is not None and not path.endswith("/count_tokens"):
+        if request.get("abstention") is not None:
             raise RequestError(f"{path} would ignore abstention: use /v1/chat/completions", param="abstention")
         refuse_near_misses(request)
         refuse_harmful(request)

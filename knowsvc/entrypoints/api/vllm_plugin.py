@@ -26,6 +26,7 @@ class Plugin:
         from knowsvc.entrypoints.api.keys import KeyGuard
         from knowsvc.entrypoints.api.limits import Limits
         from knowsvc.entrypoints.api.mounting import allow_origins, mount
+        from knowsvc.entrypoints.api.request_ids import RequestIds
         from knowsvc.settings import Settings
 
         with stopping_the_start():
@@ -39,6 +40,7 @@ class Plugin:
         # Only our own setting opens a server with no key to every page.
         named_origins = [origin for origin in app.state.args.allowed_origins if origin != "*"]
         app.add_middleware(KeyGuard, settings=self._settings, bound_to=app.state.args.host, more_origins=named_origins)
+        app.add_middleware(RequestIds)
         # vLLM adds its own CORS middleware outside ours. That one answers preflights, and ours exposes our headers.
         app.state.args.allowed_origins = [*app.state.args.allowed_origins, *self._settings.cors_origins]
         allow_origins(app, app.state.args.allowed_origins)

@@ -10,7 +10,7 @@ from knowsvc.core.service import Service
 from knowsvc.entrypoints.api.stock_routes import warn_of_unscored
 from knowsvc.entrypoints.api.vllm_plugin import Plugin
 from knowsvc.settings import Settings
-from tests.support.formats import NEVER, RESPONSES, body_for
+from tests.support.formats import MESSAGES, NEVER, RESPONSES, body_for
 from tests.support.scripted import ScriptedEngine
 
 STOCK = ["/v1/completions", "/invocations", "/v1/new", "/tokenize", "/v1/messages/count_tokens", RESPONSES]
@@ -26,13 +26,14 @@ profiles = ["support"]
 
 @pytest.fixture
 def plugged(monkeypatch, tmp_path):
-    def client(config="", host="127.0.0.1", allowed_origins=(), **environment):
+    def client(config="", host="127.0.0.1", allowed_origins=(), tool_server=None, **environment):
         (tmp_path / "config.toml").write_text(config)
         own = {"KNOWSVC_CONFIG": str(tmp_path / "config.toml"), "KNOWSVC_API_KEYS": "app-key", "HELPDESK_KEY": "desk"}
         for name, value in (own | environment).items():
             monkeypatch.setenv(name, value)
         app = FastAPI()
         app.state.args = Namespace(host=host, uds=None, api_key=None, allowed_origins=allowed_origins)
+        app.state.tool_server = tool_server
         for path in STOCK:
             app.post(path)(lambda: {"stock": True})
         Plugin().attach_router(app)
@@ -71,7 +72,7 @@ async def test_a_named_key_whose_profile_withholds_gets_no_unscored_answer(plugg
         (RESPONSES, stored, 400),
         (RESPONSES, stored | {"abstention": False}, 403),
         ("/tokenize", {}, 200),
-        ("/v1/messages/count_tokens", {"abstention": True}, 200),
+        ("/v1/messages/count_tokens", body_for(MESSAGES, abstention=True, mcp_servers=[{}]), 200),
     ]:
         assert (await http.post(path, json=body, headers=named)).status_code == status, path
         assert (await http.post(path, json=body)).json() == {"stock": True}
@@ -91,6 +92,12 @@ async def test_a_named_key_whose_profile_withholds_gets_no_unscored_answer(plugg
 async def test_a_response_that_vllm_would_store_stays_vllms(plugged, stores, fields, outcome):
     http = plugged(VLLM_ENABLE_RESPONSES_API_STORE=stores)
     assert outcome in (await http.post(RESPONSES, json=body_for(RESPONSES, **fields))).json()
+
+
+async def test_a_search_that_vllm_can_run_stays_vllms(plugged):
+    body = body_for(RESPONSES, tools=[{"type": "web_search_preview"}])
+    assert "knowledge" in (await plugged().post(RESPONSES, json=body)).json()
+    assert "stock" in (await plugged(tool_server=object()).post(RESPONSES, json=body)).json()
 
 
 def test_vllms_app_is_not_built_on_every_address_with_no_key(plugged):

@@ -15,12 +15,12 @@ from knowsvc.entrypoints.api.http import as_knowsvc_error
 from knowsvc.errors import KnowsvcError
 from knowsvc.protocol import Json, Knowledge
 
-Kind = Literal["reasoning", "text", "refusal", "call"]
+Kind = Literal["reasoning", "text", "refusal", "call", "free_text_call"]
 
 
 @dataclass
 class Part:
-    """A stretch of one kind in a reply. A call's text is its arguments."""
+    """A stretch of one kind in a reply. A call's text is its arguments, or a free-text tool's input."""
 
     kind: Kind
     index: int = 0
@@ -29,6 +29,7 @@ class Part:
     logprobs: list[Json] = field(default_factory=list)
     call_id: str = ""
     name: str = ""
+    namespace: str | None = None
     is_whole: bool = False
 
     @property
@@ -74,6 +75,10 @@ class Encoder(ABC):
 
     @abstractmethod
     def on_failure(self, error: KnowsvcError) -> Iterator[Json]: ...
+
+    def as_offered(self, call: Part) -> Part:
+        """The call to a function of the chat request, as one to the caller's own tool."""
+        return call
 
     @property
     def is_cut_off(self) -> bool:
@@ -162,7 +167,7 @@ class Encoder(ABC):
 
     def _finish(self) -> Iterator[Json]:
         """Calls come last and whole. An engine may mix their pieces, and these formats have one part open at a time."""
-        for call in self._calls.values():
+        for call in map(self.as_offered, self._calls.values()):
             yield from self._begin(call)
             yield from self.on_text(call, call.text, [])
         yield from self._close_last(is_whole=not self.is_cut_off)

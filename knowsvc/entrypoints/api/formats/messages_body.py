@@ -34,6 +34,8 @@ _DROPPED = {"cache_control", "context_management", "diagnostics", "inference_geo
 # Some clients open the system prompt with a hash of the request, which would spoil every cached prefix.
 _BILLING = "x-anthropic-billing-header"
 _TOOL_CHOICES = {"auto": "auto", "any": "required", "none": "none"}
+# Clients offer these with every request, and only Anthropic can run them. The model answers without.
+_HOSTED = ("web_search_", "web_fetch_")
 _Blocks = Annotated[list[Typed], text_stands_for(type="text")]
 
 
@@ -127,7 +129,8 @@ class _SearchResult(Open):
     content: list[Text]
 
 
-def translate(sent: Json) -> Translation:
+def translate(sent: Json, *, takes_later_system: bool = False) -> Translation:
+    """`takes_later_system` says that the model's chat template shows a system turn wherever it stands."""
     refuse_fields(sent, _NOT_CARRIED)
     body = checked(MessagesBody, sent)
     config, thinking = body.output_config or OutputConfig(), body.thinking or Thinking(type="adaptive")
@@ -139,28 +142,39 @@ def translate(sent: Json) -> Translation:
         response_format=config.format and _response_format(config.format),
         reasoning_effort="none" if thinking.type == "disabled" else config.effort,
         thinking_token_budget=thinking.budget_tokens,
-        tools=[_tool(tool, f"tools.{index}") for index, tool in enumerate(body.tools or ())],
+        tools=_tools(body),
         tool_choice=body.tool_choice and _tool_choice(body.tool_choice),
         parallel_tool_calls=False if body.tool_choice and body.tool_choice.disable_parallel_tool_use else None,
     )
     others = {name: value for name, value in (body.model_extra or {}).items() if name not in _DROPPED}
-    return Translation(sent, _conversation(body), others | options)
+    return Translation(sent, _conversation(body, takes_later_system), others | options)
 
 
-def _conversation(body: MessagesBody) -> Conversation:
-    """Many templates take a system prompt only at the start, so any later one joins the first."""
+def _conversation(body: MessagesBody, takes_later_system: bool) -> Conversation:
+    """A later system turn joins the first only where it must, since that spoils the cached prefix."""
     conversation, system = Conversation(), _parts(body.system or [], "system")
+    first_turn = next((index for index, turn in enumerate(body.messages) if turn.role != "system"), len(body.messages))
+    in_place = []
     for index, turn in enumerate(body.messages):
-        if turn.role == "system":
+        if turn.role == "system" and (index < first_turn or not takes_later_system):
             system += _parts(turn.content, f"messages.{index}.content")
-    if system := [part for part in system if part.get("text") != "" and not part.get("text", "").startswith(_BILLING)]:
-        conversation.add(None, "system", system)
-    for index, turn in enumerate(body.messages):
-        if turn.role != "system":
+        else:
+            in_place.append((index, turn))
+    _add_system(conversation, None, system)
+    for index, turn in in_place:
+        if turn.role == "system":
+            _add_system(conversation, index, _parts(turn.content, f"messages.{index}.content"))
+        else:
             _add(conversation, index, turn)
     if body.messages[-1].role == "assistant":
         raise NotCarriedError("an answer that is begun already", param=f"messages.{len(body.messages) - 1}.role")
     return conversation
+
+
+def _add_system(conversation: Conversation, origin: int | None, parts: list[Json]) -> None:
+    kept = [part for part in parts if part.get("text") != "" and not part.get("text", "").startswith(_BILLING)]
+    if kept:
+        conversation.add(origin, "system", kept)
 
 
 def _add(conversation: Conversation, index: int, turn: Turn) -> None:
@@ -219,6 +233,16 @@ def _passage(*lines: str | None) -> Json:
 
 def _response_format(wanted: OutputFormat) -> Json:
     return {"type": "json_schema", "json_schema": {"name": "response", "schema": wanted.schema_}}
+
+
+def _tools(body: MessagesBody) -> list[Json]:
+    """A hosted tool is left out, unless the request may force a call to it."""
+    is_forced = body.tool_choice is not None and body.tool_choice.type in ("any", "tool")
+    tools = []
+    for index, tool in enumerate(body.tools or ()):
+        if is_forced or not str(tool.get("type")).startswith(_HOSTED):
+            tools.append(_tool(tool, f"tools.{index}"))
+    return tools
 
 
 def _tool(sent: Json, where: str) -> Json:

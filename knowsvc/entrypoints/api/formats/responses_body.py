@@ -1,9 +1,11 @@
 """The body of OpenAI's Responses API, as a chat request. A field that we don't know passes through to the engine."""
 
+import json
 from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
+from knowsvc.entrypoints.api.formats.responses_tools import FREE_TEXT, Named, functions_of, tool_choice
 from knowsvc.entrypoints.api.formats.translation import (
     Conversation,
     NotCarriedError,
@@ -96,13 +98,14 @@ class _Message(Open):
     content: _Parts
 
 
-class _Named(Open):
-    name: str
-
-
-class _Call(_Named):
+class _Call(Named):
     call_id: str
     arguments: str
+
+
+class _FreeTextCall(Named):
+    call_id: str
+    input: str
 
 
 class _Result(Open):
@@ -144,6 +147,9 @@ def translate(sent: Json) -> Translation:
     for index, item in enumerate(body.input):
         _add(conversation, index, item)
 
+    functions = functions_of(body.tools or [])
+    if body.tools and not functions.tools and body.tool_choice == "required":
+        raise NotCarriedError("a required call to a built-in tool", param="tool_choice")
     wants_logprobs = "message.output_text.logprobs" in (body.include or ())
     options = given(
         max_completion_tokens=body.max_output_tokens,
@@ -151,16 +157,16 @@ def translate(sent: Json) -> Translation:
         top_logprobs=body.top_logprobs if wants_logprobs else None,
         reasoning_effort=body.reasoning and body.reasoning.effort,
         response_format=_response_format(body.text.format) if body.text and body.text.format else None,
-        tools=[_tool(tool, f"tools.{index}") for index, tool in enumerate(body.tools or ())],
-        tool_choice=body.tool_choice and _tool_choice(body.tool_choice),
-        parallel_tool_calls=body.parallel_tool_calls if body.tools else None,
+        tools=functions.tools,
+        tool_choice=body.tool_choice and tool_choice(body.tool_choice),
+        parallel_tool_calls=body.parallel_tool_calls if functions.tools else None,
         user=body.user,
         safety_identifier=body.safety_identifier,
         # No engine stores a response for us, and `false` keeps the request out of the audits.
         store=False if body.store is False else None,
     )
     others = {name: value for name, value in (body.model_extra or {}).items() if name not in _DROPPED}
-    return Translation(sent, conversation, others | options)
+    return Translation(sent, conversation, others | options, functions.names)
 
 
 def _add(conversation: Conversation, index: int, item: InputItem) -> None:
@@ -177,8 +183,12 @@ def _add(conversation: Conversation, index: int, item: InputItem) -> None:
                 conversation.add(index, message.role, parts)
         case "function_call":
             call = checked(_Call, item, where)
-            conversation.add_call(index, call.call_id, call.name, call.arguments)
-        case "function_call_output":
+            conversation.add_call(index, call.call_id, call.flat_name, call.arguments)
+        case "custom_tool_call":
+            written = checked(_FreeTextCall, item, where)
+            arguments = json.dumps({FREE_TEXT: written.input}, ensure_ascii=False)
+            conversation.add_call(index, written.call_id, written.flat_name, arguments)
+        case "function_call_output" | "custom_tool_call_output":
             result = checked(_Result, item, where)
             conversation.add_result(index, result.call_id, _parts(result.output, f"{where}.output"))
         case "reasoning":
@@ -211,17 +221,3 @@ def _response_format(wanted: Typed) -> Json | None:
         schema = checked(_Schema, wanted, "text.format").model_dump(by_alias=True, exclude={"type"})
         return {"type": "json_schema", "json_schema": given(**schema)}
     return None if wanted.type == "text" else wanted.model_dump()
-
-
-def _tool(tool: Typed, where: str) -> Json:
-    if tool.type != "function":
-        raise NotCarriedError(f"a tool of type {tool.type[:100]!r}. Use function tools", param=f"{where}.type")
-    return {"type": "function", "function": given(**checked(_Named, tool, where).model_dump(exclude={"type"}))}
-
-
-def _tool_choice(choice: Json | str) -> Json | str:
-    if choice in ("auto", "none", "required"):
-        return choice
-    if (kind := checked(Typed, choice, "tool_choice").type) != "function":
-        raise NotCarriedError(f"a choice of type {kind[:100]!r}", param="tool_choice")
-    return {"type": "function", "function": {"name": checked(_Named, choice, "tool_choice").name}}

@@ -2,11 +2,16 @@
 
 import itertools
 from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
+
+from pydantic_core import from_json
 
 from knowsvc.chat.request import ChatRequest
 from knowsvc.entrypoints.api.formats.encoding import Encoder, Part
-from knowsvc.entrypoints.api.formats.translation import Translation
+from knowsvc.entrypoints.api.formats.responses_tools import FREE_TEXT
+from knowsvc.entrypoints.api.formats.translation import ToolName, Translation, given
 from knowsvc.errors import KnowsvcError
 from knowsvc.protocol import Json
 
@@ -34,13 +39,24 @@ _KINDS = {
     "text": ("msg", "output_text", "text"),
     "refusal": ("msg", "refusal", "refusal"),
     "call": ("fc", "function_call_arguments", "arguments"),
+    "free_text_call": ("ctc", "custom_tool_call_input", "input"),
 }
+# The type of each kind of call's item.
+_CALLS = {"call": "function_call", "free_text_call": "custom_tool_call"}
 
 
 class ResponsesEncoder(Encoder):
     def __init__(self, translation: Translation, chat: ChatRequest) -> None:
         super().__init__(translation, chat)
         self._numbers = itertools.count()
+        self._tool_names = translation.tool_names
+
+    def as_offered(self, call: Part) -> Part:
+        tool = self._tool_names.get(call.name, ToolName(call.name))
+        call = replace(call, name=tool.name, namespace=tool.namespace)
+        if tool.takes_free_text:
+            return replace(call, kind="free_text_call", pieces=[_free_text(call.text)])
+        return call
 
     def reply(self) -> Json:
         status, cause = "incomplete" if self.is_cut_off else "completed", self.ending.get("finish_reason")
@@ -53,10 +69,10 @@ class ResponsesEncoder(Encoder):
             yield self._event(f"response.{name}", response=self._response("in_progress"))
 
     def on_open(self, part: Part) -> Iterator[Json]:
-        empty: Json = {"arguments": ""} if part.kind == "call" else {"content": []}
+        empty: Json = {_KINDS[part.kind][2]: ""} if part.kind in _CALLS else {"content": []}
         item = _item(part) | empty | {"status": "in_progress"}
         yield self._event("response.output_item.added", output_index=part.index, item=item)
-        if part.kind != "call":
+        if part.kind not in _CALLS:
             yield self._event("response.content_part.added", **_place(part), part=_content(part))
 
     def on_text(self, part: Part, text: str, logprobs: list[Json]) -> Iterator[Json]:
@@ -67,13 +83,13 @@ class ResponsesEncoder(Encoder):
         _, name, holder = _KINDS[part.kind]
         more: dict[str, Json] = {"text": {"logprobs": _logprobs(part.logprobs)}, "call": {"name": part.name}}
         yield self._event(f"response.{name}.done", **_place(part), **{holder: part.text}, **more.get(part.kind, {}))
-        if part.kind != "call":
+        if part.kind not in _CALLS:
             yield self._event("response.content_part.done", **_place(part), part=_content(part))
         yield self._event("response.output_item.done", output_index=part.index, item=_item(part))
 
     def on_end(self) -> Iterator[Json]:
-        """As on vLLM, this event also ends a response that is cut off: the SDK's final response comes from no other."""
-        yield self._event("response.completed", response=self.reply())
+        response = self.reply()
+        yield self._event(f"response.{response['status']}", response=response)
 
     def on_failure(self, error: KnowsvcError) -> Iterator[Json]:
         # The SDK raises only for an event that has `error`.
@@ -115,11 +131,20 @@ class ResponsesEncoder(Encoder):
 def _item(part: Part) -> Json:
     item: Json = {"id": _id(part), "status": "completed" if part.is_whole else "incomplete"}
     match part.kind:
-        case "call":
-            return item | {"type": "function_call", "call_id": part.call_id, "name": part.name, "arguments": part.text}
+        case "call" | "free_text_call":
+            named = given(call_id=part.call_id, name=part.name, namespace=part.namespace)
+            return item | {"type": _CALLS[part.kind], **named, _KINDS[part.kind][2]: part.text}
         case "reasoning":
             return item | {"type": "reasoning", "summary": [], "content": [_content(part)]}
     return item | {"type": "message", "role": "assistant", "content": [_content(part)]}
+
+
+def _free_text(arguments: str) -> str:
+    """A model may also write the text as it is, with no JSON around it."""
+    with suppress(ValueError):
+        if isinstance(parsed := from_json(arguments), dict) and isinstance(text := parsed.get(FREE_TEXT), str):
+            return text
+    return arguments
 
 
 def _content(part: Part) -> Json:
@@ -133,7 +158,7 @@ def _id(part: Part) -> str:
 
 
 def _place(part: Part) -> Json:
-    return {"item_id": _id(part), "output_index": part.index} | ({} if part.kind == "call" else {"content_index": 0})
+    return {"item_id": _id(part), "output_index": part.index} | ({} if part.kind in _CALLS else {"content_index": 0})
 
 
 def _logprobs(entries: list[Json]) -> list[Json]:

@@ -1,7 +1,7 @@
 """What the formats share on their way to a chat request."""
 
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
@@ -94,6 +94,14 @@ class Conversation:
         return self.messages[-1]
 
 
+class ToolName(NamedTuple):
+    """What the caller calls one of the chat request's functions."""
+
+    name: str
+    namespace: str | None = None
+    takes_free_text: bool = False
+
+
 @dataclass(frozen=True)
 class Translation:
     """A body in another format, and the chat request that says the same."""
@@ -102,6 +110,7 @@ class Translation:
     conversation: Conversation
     # The chat request's other fields.
     options: Json
+    tool_names: dict[str, ToolName] = field(default_factory=dict)
 
     @property
     def chat_body(self) -> Json:

@@ -1,8 +1,10 @@
 """Each format's body becomes the chat request that says the same, or is refused by the name of its field."""
 
 import pytest
+from transformers import AutoTokenizer
 
 from knowsvc.chat.request import ChatRequest
+from knowsvc.engines.describe import template_of
 from knowsvc.entrypoints.api.formats import messages_body, responses_body
 from knowsvc.entrypoints.api.formats.translation import NotCarriedError
 from knowsvc.errors import RequestError
@@ -33,6 +35,7 @@ CHAT = {
     "stream_options": {"include_usage": True},
     "top_k": 3,
 }
+SEARCH = {"type": "web_search_20250305", "name": "web_search"}
 SHARED = {"stream": True, "top_k": 3, "metadata": {"user_id": "u1"}, "service_tier": "auto"}
 
 
@@ -105,6 +108,25 @@ def test_a_messages_body():
     assert translation.conversation.origins == [None, 0, 1, 2, 2, 2, 2]
 
 
+@pytest.mark.parametrize(
+    ("shown", "roles"),
+    [
+        ("messages", ["system", "user", "system"]),
+        ("messages | rejectattr('role', 'eq', 'system')", ["system", "user"]),
+        ("messages | sort(attribute='role')", ["system", "user"]),
+        ("raise_exception('The system turn must be the first')", ["system", "user"]),
+    ],
+)
+def test_a_later_system_turn_stays_in_place_where_the_template_shows_it_there(tiny, shown, roles):
+    source = f"{{% for message in {shown} %}}{{{{ message.content }}}}{{% endfor %}}"
+    template = template_of(AutoTokenizer.from_pretrained(tiny), source)
+    turns = [{"role": role, "content": role} for role in ("system", "user", "system")]
+    body = {"system": "Be brief.", "messages": turns, "max_tokens": 5}
+    messages = messages_body.translate(body, takes_later_system=template.takes_later_system).conversation.messages
+    assert [message["role"] for message in messages] == roles
+    assert sum(message["content"].count("system") for message in messages) == 2
+
+
 def said(*content, role="user"):
     return [{"role": role, "content": list(content)}]
 
@@ -117,7 +139,11 @@ def said(*content, role="user"):
         ({"background": True}, "background", True),
         ({"truncation": "auto"}, "truncation", True),
         ({"n": 2}, "n", True),
-        ({"tools": [{"type": "web_search"}]}, "tools.0.type", True),
+        ({"tools": [{"type": "web_search"}, {"type": "file_search"}]}, "tools.1.type", True),
+        ({"tools": [{"type": "web_search"}], "tool_choice": "required"}, "tool_choice", True),
+        ({"tools": [{"type": "web_search"}], "tool_choice": {"type": "web_search"}}, "tool_choice", True),
+        ({"tools": [{"type": "namespace", "name": "n", "tools": [{"type": "mcp"}]}]}, "tools.0.tools.0.type", True),
+        ({"tools": [{"type": "function", "name": "f"}, {"type": "custom", "name": "f"}]}, "tools.1.name", False),
         ({"tool_choice": {"type": "allowed_tools"}}, "tool_choice", True),
         ({"input": [{"type": "item_reference", "id": "msg_1"}]}, "input.0.type", True),
         ({"input": [{"id": "msg_1"}]}, "input.0.type", True),
@@ -144,7 +170,8 @@ def test_a_responses_body_that_is_refused(fields, param, valid):
 @pytest.mark.parametrize(
     ("fields", "param", "valid"),
     [
-        ({"tools": [{"type": "web_search_20250305", "name": "web_search"}]}, "tools.0.type", True),
+        ({"tools": [SEARCH], "tool_choice": {"type": "any"}}, "tools.0.type", True),
+        ({"tools": [SEARCH, {"type": "bash_20250124", "name": "bash"}]}, "tools.1.type", True),
         ({"messages": said({"type": "document", "source": {"type": "base64"}})}, "messages.0.content.0.source", True),
         ({"messages": said({"type": "tool_reference"})}, "messages.0.content.0.type", True),
         ({"messages": said(*texts("text", "It is"), role="assistant")}, "messages.0.role", True),

@@ -106,6 +106,56 @@ def test_a_response_has_reasoning_text_and_calls_streamed_or_not(engine, respons
     assert [message["role"] for message in engine.requests[-1]["messages"]] == ["user", "assistant", "tool", "tool"]
 
 
+def test_tools_in_a_namespace_and_of_free_text_are_called_under_their_own_names(engine, http, responses):
+    note = {"type": "custom", "name": "note", "format": {"type": "grammar", "syntax": "regex", "definition": "[a-z]+"}}
+    maps = {"type": "namespace", "name": "maps", "description": "An atlas.", "tools": TOOLS[RESPONSES]}
+    tools = [{"type": "web_search"}, note, maps]
+    engine.say(call(0, '{"city": "Bern"}', "maps__find"), call(1, '{"input": "go"}', "note"))
+    with responses.stream(**ASKED, tools=tools) as stream:
+        streamed = stream.get_final_response()
+    for response in (responses.create(**ASKED, tools=tools), streamed):
+        found, noted = response.output
+        assert (found.type, found.namespace, found.name) == ("function_call", "maps", "find")
+        assert (noted.type, noted.name, noted.input) == ("custom_tool_call", "note", "go")
+    shown = {tool["function"]["name"]: tool["function"]["description"] for tool in engine.requests[-1]["tools"]}
+    assert shown == {"note": "The input must match this grammar (regex):\n\n[a-z]+", "maps__find": "An atlas."}
+    for event in events_of(http.post(RESPONSES, json=body_for(RESPONSES, stream=True, tools=tools))):
+        TypeAdapter(ResponseStreamEvent).validate_python(event)
+
+    results = [{"type": f"{each.type}_output", "call_id": each.call_id, "output": "Done."} for each in response.output]
+    responses.create(model="org/scripted", input=[*user(KNOWN), *response.output, *results], tools=tools)
+    _, called, *answers = engine.requests[-1]["messages"]
+    assert [each["function"] for each in called["tool_calls"]] == [
+        {"name": "maps__find", "arguments": '{"city": "Bern"}'},
+        {"name": "note", "arguments": '{"input": "go"}'},
+    ]
+    assert [each["role"] for each in answers] == ["tool", "tool"]
+
+
+def test_an_offered_web_search_is_left_out_and_the_answer_gets_its_verdict(engine, responses, messages):
+    response = responses.create(**ASKED, tools=[{"type": "web_search"}], tool_choice="auto", parallel_tool_calls=True)
+    message = messages.create(**SAID, tools=[{"type": "web_search_20250305", "name": "web_search"}])
+    assert response.knowledge["confidence"] == message.knowledge["confidence"] > 0
+    assert not any("tools" in request or "tool_choice" in request for request in engine.requests[-2:])
+
+
+def test_an_upstream_that_cannot_count_a_prompt_says_so(engine, messages, monkeypatch):
+    with pytest.raises(anthropic.BadRequestError, match="counts only what it kept"):
+        messages.count_tokens(model="org/scripted", messages=user("word " * 400))
+    monkeypatch.setattr(engine, "_usage", lambda: None)
+    with pytest.raises(anthropic.BadRequestError, match="counts no tokens"):
+        messages.count_tokens(model="org/scripted", messages=user(KNOWN))
+
+
+def test_each_sdk_gets_a_request_id_with_a_reply_and_with_an_error(engine, http, responses, messages):
+    ids = [responses.create(**ASKED)._request_id, messages.create(**SAID)._request_id]
+    with pytest.raises(openai.AuthenticationError) as refused:
+        responses.create(**ASKED, extra_headers={"authorization": "Bearer wrong"})
+    assert len({each.removeprefix("req_") for each in (*ids, refused.value.request_id)}) == 3
+    own, odd = (http.get("/health", headers={"x-request-id": each}).headers["request-id"] for each in ("a-1", "<a>"))
+    assert (own, odd[:4]) == ("a-1", "req_")
+
+
 def test_a_message_has_thinking_text_and_calls_streamed_or_not(engine, messages):
     engine.say(*EVERY_PART)
     with messages.stream(**SAID, tools=TOOLS[MESSAGES]) as stream:
@@ -147,7 +197,9 @@ def test_every_reply_and_event_is_valid_by_its_sdks_own_types(engine, http, path
 def test_a_reply_that_is_cut_off_says_so_and_half_a_call_cannot_be_run(engine, responses, messages):
     engine.say(call(0, '{"city": "Zü', "find"), finish_reason="length")
     with responses.stream(**ASKED) as stream, messages.stream(**SAID) as other:
-        response, message = stream.get_final_response(), other.get_final_message()
+        (*_, last), message = stream, other.get_final_message()
+    response = last.response
+    assert last.type == "response.incomplete"
     found = (response.status, response.incomplete_details.reason, response.output[0].status)
     assert found == ("incomplete", "max_output_tokens", "incomplete")
     assert (message.stop_reason, message.content[0].input) == ("max_tokens", {"invalid_json": '{"city": "Zü'})
