@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import multiprocessing
+import re
 from collections.abc import AsyncGenerator, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -14,7 +15,7 @@ import uvicorn
 
 from benchmarks.overhead import is_up
 from knowsvc.core.service import Service
-from knowsvc.engines.base import NextToken, logprob_entry
+from knowsvc.engines.base import NextToken, ScoredReply, logprob_entry
 from knowsvc.engines.local.engine import LocalEngine
 from knowsvc.entrypoints.api.app import create_app
 from knowsvc.protocol import Json
@@ -37,6 +38,9 @@ class FastEngine(LocalEngine):
 
     async def score_next(self, request: Json, groups: Sequence[Collection[int]]) -> NextToken:
         return NextToken([-1.0, -2.0])
+
+    async def score_reply(self, request: Json, reply: str, top_logprobs: int) -> ScoredReply:
+        return ScoredReply([logprob_entry(word, -0.5, _TOP) for word in re.findall(r"\s*\S+", reply)])
 
     async def complete(self, request: Json) -> Json:
         await asyncio.sleep(request.get("pause", 0))

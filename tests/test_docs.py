@@ -25,6 +25,7 @@ SET_UP = re.compile(r"^(source|pip install|python3 -m venv|make|knowsvc serve) .
 # What each guide must print on SmolLM2-135M.
 RESULTS = {
     "support-bot": ["abstained at", "Let me find a colleague", "eval-shop", "releases promote"],
+    "logs": ["line 5", "The weakest replies", "Vienna"],
     "extraction": ["customer = Ana Souza", "check 0.", "eval-orders"],
     "agent": ["say at 0.", "Which order do you mean?"],
     "own-model": ["works", '"calibrating":null', "eval-starter"],

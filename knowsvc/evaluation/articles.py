@@ -10,7 +10,6 @@ from knowsvc.chat.draft import answer_of
 from knowsvc.common.client import Client
 from knowsvc.errors import DataError
 from knowsvc.evaluation.questions import Question
-from knowsvc.evaluation.questions.decoding import decode
 from knowsvc.protocol import Json
 from knowsvc.text.sentences import split
 from knowsvc.text.words import normalise
@@ -48,7 +47,7 @@ def read_sentences(folder: Path, encoding: str | None = None, limit: int | None 
         raise DataError(f"{folder} is not a folder: --from-docs takes a folder of articles")
     listed = (path for path in sorted(folder.rglob("*")) if path.suffix.lower() in SUFFIXES and path.is_file())
     paths = [path for path in listed if not any(part.startswith(".") for part in path.relative_to(folder).parts)]
-    texts = (decode(str(path), data, encoding) for path in paths if (data := path.read_bytes()).strip())
+    texts = (read_text(path, encoding) for path in paths if path.read_bytes().strip())
     # A sentence that stands in many articles, such as a footer, counts once.
     sentences = list({each.text: each for text in texts for each in _sentences(text)}.values())
     if not sentences:

@@ -6,13 +6,14 @@ from typing import Annotated
 import typer
 
 from knowsvc import __version__
-from knowsvc.entrypoints.cli import ask, calibrate, demo, doctor, evaluate, labels, releases, serve
+from knowsvc.entrypoints.cli import ask, calibrate, demo, doctor, evaluate, labels, releases, score, serve
 from knowsvc.entrypoints.cli.console import one_line_errors
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(serve.serve)
 app.command()(doctor.doctor)
 app.command()(ask.ask)
+app.command()(score.score)
 app.command("eval")(evaluate.evaluate)
 app.command()(calibrate.calibrate)
 app.command()(demo.demo)

@@ -29,6 +29,7 @@ _LANGUAGES = {
 _ADJACENT_STRINGS = re.compile(r"""['"]\s+['"]""")
 _STRING = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\"""")
 _NUMPY_STRINGS = re.compile(rf"\[(?:\s*+(?:{_STRING.pattern}))++\s*+\]")
+_MANGLED = re.compile(r"#(?:N/[ABD]|NV|[¡¿]?[A-Z/0]+[!?]|#{3,})|(?P<short>-?\d(?:[.,]\d{1,5})?E\+\d\d)")
 # Where retrieval libraries and HotpotQA keep a passage's text.
 _PASSAGE_KEYS = ("text", "page_content", "content", "sentences")
 
@@ -42,6 +43,7 @@ class Unreadable:
     """A spreadsheet cell with no clear text. It is an error only in a column that is used."""
 
     cause: str
+    stored: str
 
 
 def is_blank(value: object) -> bool:
@@ -63,6 +65,8 @@ def text(value: object) -> str:
             return str(value).removesuffix(" 00:00:00")
         case Unreadable(cause):
             raise ValueError(cause)
+        case dict() if value:
+            raise ValueError(f"must be text, not an object: give the flag a path, as in COLUMN.{next(iter(value))}")
     raise ValueError(f"must be text, not {type(value).__name__}")
 
 
@@ -116,6 +120,13 @@ def aliases(value: object, separator: str | None = None) -> tuple[str, ...]:
     if items and not found:
         raise ValueError("lists only blank answers; write [] if the question is unanswerable")
     return tuple(found)
+
+
+def refuse_mangled(cell: str) -> None:
+    """A spreadsheet saves as CSV what it shows, also where that is an error or only a long number's start."""
+    if mangled := _MANGLED.fullmatch(cell.strip()):
+        cause = "a number that a spreadsheet shortened" if mangled["short"] else "a spreadsheet's error"
+        raise ValueError(f'holds {mangled[0]}, {cause}; mend the cell, or write ["{mangled[0]}"] if that is meant')
 
 
 def split(cell: str) -> list[str]:

@@ -7,7 +7,7 @@ from itertools import takewhile
 from string import ascii_lowercase
 
 from knowsvc.evaluation.questions.question import Columns
-from knowsvc.evaluation.questions.shapes import OTHERS, PLAIN, SHAPES, USUAL, Shape
+from knowsvc.evaluation.questions.shapes import LOGGED, OTHERS, PLAIN, SHAPES, USUAL, Shape
 from knowsvc.text.words import normalise
 
 _FLAGGED = ("question", "answer", "context", "set", "response", "correct")
@@ -41,7 +41,8 @@ def find_layout(names: tuple[str, ...], columns: Columns) -> Layout:
                 + (advice if len(set(found)) > 1 else "rename or remove one")
             )
     fields = {field: found[0] for field, found in candidates.items()}
-    rest = [name for name in names if name and name not in fields.values()]
+    used = {_column_of(name, names) for name in fields.values()}
+    rest = [name for name in names if name and name not in used]
     options = () if "choices" in fields else _option_columns(rest)
     return Layout(shape, fields, options, tuple(name for name in rest if name not in options))
 
@@ -61,17 +62,28 @@ def _match(names: tuple[str, ...], columns: Columns) -> tuple[Shape, _Candidates
     by_name: _Candidates = {}
     for name in names:
         by_name.setdefault(normalise(name), []).append(name)
-    flagged = {
-        field: [name] if names.count(name) == 1 else by_name.get(normalise(name), [])
-        for field in _FLAGGED
-        if (name := getattr(columns, field))
-    }
-    claimed = {name for found in flagged.values() for name in found}
+    flagged = {field: _named(name, names, by_name) for field in _FLAGGED if (name := getattr(columns, field))}
+    claimed = {_column_of(name, names) for found in flagged.values() for name in found}
     free = {key: rest for key, found in by_name.items() if (rest := [n for n in found if n not in claimed])}
     for shape in () if columns.question else SHAPES:
-        if _fits(shape, free, columns) and not _missing(shape, found := _assign(shape, free, flagged), columns):
+        if _fits(shape, free, columns) and not _missing(
+            shape, found := _assign(shape, free, flagged, columns), columns
+        ):
             return shape, found
-    return PLAIN, _assign(PLAIN, free, flagged)
+    return PLAIN, _assign(PLAIN, free, flagged, columns)
+
+
+def _named(flag: str, names: tuple[str, ...], by_name: _Candidates) -> list[str]:
+    """The columns that a flag may mean. It may also be a path into a column, as in `inputs.question`."""
+    if names.count(flag) == 1:
+        return [flag]
+    if normalise(flag) in by_name:
+        return by_name[normalise(flag)]
+    return [flag] if _column_of(flag, names) in names else []
+
+
+def _column_of(name: str, names: tuple[str, ...]) -> str:
+    return name if name in names else name.partition(".")[0]
 
 
 def _fits(shape: Shape, free: _Candidates, columns: Columns) -> bool:
@@ -84,11 +96,11 @@ def _fits(shape: Shape, free: _Candidates, columns: Columns) -> bool:
     return not (overrules_question or (needs.keys() & {"answer"} and others & {*USUAL["answer"]}))
 
 
-def _assign(shape: Shape, free: _Candidates, flagged: _Candidates) -> _Candidates:
+def _assign(shape: Shape, free: _Candidates, flagged: _Candidates, columns: Columns) -> _Candidates:
     free, found = dict(free), dict(flagged)
     if "question" in flagged:
         found["messages"] = []
-    for table in (shape.needs, USUAL, shape.may, OTHERS):
+    for table in (LOGGED if columns.logged else {}, shape.needs, USUAL, shape.may, OTHERS):
         for field, names in table.items():
             if field not in found and (present := [name for name in names if name in free]):
                 found[field] = [name for key in present[: None if table is USUAL else 1] for name in free.pop(key)]
@@ -98,6 +110,11 @@ def _assign(shape: Shape, free: _Candidates, flagged: _Candidates) -> _Candidate
 def _missing(shape: Shape, fields: _Candidates, columns: Columns) -> str | None:
     if "question" not in fields and "messages" not in fields:
         return "question"
+    if columns.logged:
+        may_have_reply = fields.keys() & (
+            {"response"} if columns.response else {"response", "reply", "messages", "answer"}
+        )
+        return None if may_have_reply else "response"
     if columns.answer and "answer" not in fields:
         return "answer"
     if not fields.keys() & _GRADABLE and shape.task != "chat":

@@ -77,3 +77,5 @@ class Columns:
     correct: str | None = None
     sheet: str | None = None
     encoding: str | None = None
+    logged: bool = False
+    """The file is a log: each row has a reply, and needs no gold answer or grade."""

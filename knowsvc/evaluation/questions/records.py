@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeVar, get_args
 
 from knowsvc.chat.request import ChatRequest
 from knowsvc.errors import DataError
-from knowsvc.evaluation.questions import cells, chats, choices, marks, structures
+from knowsvc.evaluation.questions import assertions, cells, chats, choices, marks, nested, structures
 from knowsvc.evaluation.questions.layout import Layout, find_layout, what_is_missing
 from knowsvc.evaluation.questions.question import Columns, Question
 from knowsvc.evaluation.questions.shapes import PROSE
@@ -20,6 +20,8 @@ T = TypeVar("T")
 
 _TASKS: tuple[TaskName, ...] = get_args(TaskName)
 _BOXED = "\\boxed{"
+# The column that keeps what could not be read as columns.
+UNREAD = "unread"
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +32,7 @@ class Record:
     values: Mapping[str, object]
     # JSON has real lists, so a string under `answer` is one answer even if it holds a | or a bracket.
     from_json: bool = False
+    problem: str | None = None
 
 
 class Entry(NamedTuple):
@@ -42,11 +45,14 @@ class Entry(NamedTuple):
 
 def to_entry(record: Record, columns: Columns, *, judged: bool) -> Entry:
     try:
+        if record.problem:
+            raise ValueError(record.problem)
         names = tuple(record.values)
         if missing := what_is_missing(names, columns):
             raise ValueError(missing)
         layout = find_layout(names, columns)
-        return Entry(record.place, layout, _RowReader(record, layout, judged).question())
+        reader = _RowReader(record, layout, judged)
+        return Entry(record.place, layout, reader.logged() if columns.logged else reader.question())
     except ValueError as error:
         raise DataError(f"{record.place}: {error}") from None
     except RecursionError:
@@ -56,32 +62,21 @@ def to_entry(record: Record, columns: Columns, *, judged: bool) -> Entry:
 class _RowReader:
     def __init__(self, record: Record, layout: Layout, judged: bool) -> None:
         self._record, self._judged = record, judged
-        self._shape, self._columns, self._options = layout.shape, layout.columns, layout.options
+        self._shape, self._columns, self._options = layout.shape, dict(layout.columns), layout.options
+        self._values = {field: nested.value_at(record.values, name) for field, name in layout.columns.items()}
         self._is_worked = False
+        self._open_objects()
 
     def question(self) -> Question:
-        chat = self._read("messages", chats.read_chat)
-        if chat is None and chats.is_chat(self._raw("question")):
-            chat = self._read("question", chats.read_chat)
-        tools = self._structure("tools", structures.tools) or ()
-        row = Question(
-            question=chat.question if chat else self._prompt(),
-            messages=chat.messages if chat else None,
-            context=self._read("context", cells.passages) or None,
-            set=self._read("set", cells.text),
-            language=self._read("language", cells.language),
-            task=_task(self._raw("task")) or self._shape.task,
+        chat = self._chat()
+        row = self._asked(chat)
+        row = replace(
+            row,
             fields=self._structure("fields", structures.json_object),
-            response_format=self._structure("response_format", structures.response_format),
-            tools=tools,
-            calls=self._structure("calls", lambda value: structures.calls(value, tools)),
-            tool_choice=self._read("tool_choice", structures.tool_choice),
-            structured_outputs=self._structure("structured_outputs", structures.json_object),
-            documents=self._structure("documents", structures.documents) or (),
-            chat_template_kwargs=self._structure("chat_template_kwargs", structures.json_object),
+            calls=self._structure("calls", lambda value: structures.calls(value, row.tools)),
         )
         if chat and chat.calls and row.calls is None:
-            row = replace(row, calls=self._parse("the last turn", lambda v: structures.calls(v, tools), chat.calls))
+            row = replace(row, calls=self._parse("the last turn", lambda v: structures.calls(v, row.tools), chat.calls))
         reply = chat.reply if chat and chat.reply and not chat.calls else self._read("reply", cells.verbatim)
         row = self._with_options(self._with_gold(row, reply))
         if row.correct is False:
@@ -89,9 +84,78 @@ class _RowReader:
             row = replace(row, wrong_spans=spans, wrong_paths=self._read("wrong", marks.wrong_paths) or ())
         return replace(row, task=row.task or self._task_by_shape(row))
 
+    def logged(self) -> Question:
+        """The row with its reply, whatever gold answer or grade it has or lacks."""
+        chat = self._chat()
+        row = self._asked(chat)
+        row = replace(row, response=self._logged_reply(chat))
+        if nested.message_text(self._record.values) is None:
+            row = self._with_options(row)
+        return row
+
+    def _logged_reply(self, chat: chats.Chat | None) -> str:
+        """A column named `answer` holds it only where nothing else can."""
+        if reply := self._read("response", cells.verbatim) or self._read("reply", cells.verbatim):
+            return reply
+        if chat and chat.reply:
+            return chat.reply
+        if chat and chat.calls:
+            raise ValueError("the last turn has only tool calls, and a logged reply is scored as text")
+        if column := self._columns.get("response") or self._columns.get("reply"):
+            raise ValueError(f"{column!r} is blank")
+        if reply := self._parse("the row", nested.message_text, self._record.values):
+            return reply
+        if normalise(self._columns.get("answer", "")) == "answer" and (reply := self._read("answer", cells.verbatim)):
+            return reply
+        raise ValueError("the row has no reply: end its chat with the assistant's turn, or give --response-column")
+
+    def _open_objects(self) -> None:
+        """Exports keep the question in an object of inputs or in a request, and the reply in a message."""
+        asked = nested.asked_fields(self._raw("question"))
+        if asked:
+            self._columns |= dict.fromkeys(asked, self._columns["question"])
+            self._values |= asked
+        asks_for_json = self._raw("response_format") or self._raw("structured_outputs")
+        has_outputs = asked and "messages" not in asked and not asks_for_json
+        for field in ("answer", "reply", "response"):
+            value = self._raw(field)
+            if has_outputs and self._read(field, nested.message_text) is None:
+                value = self._values[field] = nested.answer_in(value)
+            if (text := self._read(field, nested.message_text)) is not None:
+                self._values[field] = text
+            elif asks_for_json and field != "answer" and isinstance(value, dict):
+                self._values[field] = json.dumps(structures.data(value), ensure_ascii=False)
+
+    def _chat(self) -> chats.Chat | None:
+        chat = self._read("messages", chats.read_chat)
+        if chat is None and chats.is_chat(self._raw("question")):
+            chat = self._read("question", chats.read_chat)
+        return chat
+
+    def _asked(self, chat: chats.Chat | None) -> Question:
+        question = chat.question if chat else self._prompt()
+        messages = chat.messages if chat else None
+        if system := self._read("system", cells.passages):
+            messages = ({"role": "system", "content": system}, *(messages or [{"role": "user", "content": question}]))
+        return Question(
+            question=question,
+            messages=messages,
+            context=self._read("context", cells.passages) or None,
+            set=self._read("set", cells.text),
+            language=self._read("language", cells.language),
+            task=_task(self._raw("task")) or self._shape.task,
+            response_format=self._structure("response_format", structures.response_format),
+            tools=self._structure("tools", structures.tools) or (),
+            tool_choice=self._read("tool_choice", structures.tool_choice),
+            structured_outputs=self._structure("structured_outputs", structures.json_object),
+            documents=self._structure("documents", structures.documents) or (),
+            chat_template_kwargs=self._structure("chat_template_kwargs", structures.json_object),
+        )
+
     def _prompt(self) -> str:
         if not (question := self._read("question", cells.text)):
-            raise ValueError("the question is blank")
+            column = self._columns.get("question") or self._columns["messages"]
+            raise ValueError(f"the question is blank ({column!r})")
         return self._shape.prompt.format(question=question, detail=self._read("detail", cells.text) or "").strip()
 
     def _with_gold(self, row: Question, reply: str | None) -> Question:
@@ -146,6 +210,10 @@ class _RowReader:
             return (json.dumps(structures.json_object(value)),)
         if not isinstance(value, str) or value == "[]":
             return cells.aliases(value)
+        if not self._record.from_json:
+            cells.refuse_mangled(value)
+        if self._columns["answer"].startswith("__expected"):
+            return cells.aliases(assertions.gold_answers(value))
         if not cells.is_structured(value) and (final := self._final(value)) != value:
             return (final,)
         name = normalise(self._columns["answer"])
@@ -187,7 +255,7 @@ class _RowReader:
         return self._read(field, parse) if cells.is_structured(self._raw(field)) else None
 
     def _raw(self, field: str) -> object:
-        return self._record.values[self._columns[field]] if field in self._columns else None
+        return self._values.get(field)
 
     def _read(self, field: str, parse: Callable[[object], T]) -> T | None:
         value = self._raw(field)

@@ -57,8 +57,25 @@ OTHERS: Names = {
     "impossible": ["is impossible"],
 }
 
+# In a log, these are tried before all others.
+LOGGED: Names = {
+    "response": ["response", "reply", "actual output", "output", "outputs", "completion"],
+    "system": ["system", "system prompt"],
+}
+
 # Programs write one answer into these columns, so a bar or a bracket in it is text.
-PROSE = ("ground truth", "reference", "ideal", "completion", "expected output", "output", "response", "solution")
+PROSE = (
+    "ground truth",
+    "reference",
+    "ideal",
+    "completion",
+    "expected output",
+    "output",
+    "outputs",
+    "reference outputs",
+    "response",
+    "solution",
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,7 +123,12 @@ SHAPES = (
         {"detail": ["input"]},
         prompt="{question}\n\n{detail}",
     ),
+    Shape("generations", {"question": ["input"], "response": ["output"], "correct": ["correct"]}),
     Shape("prompts", {"question": ["prompt", "query", "problem", "input", "question stem"]}, {"answer": ["target"]}),
+    Shape("generations", {"question": ["input"], "reply": ["output"]}),
+    Shape("LangSmith", {"question": ["inputs"]}, {"answer": ["reference outputs", "outputs"]}),
+    Shape("requests and responses", {"question": ["request"]}),
+    Shape("promptfoo", {"question": ["question", "query", "prompt", "input"], "answer": ["expected"]}),
     EXTRACTION,
     Shape(
         "labelled texts",

@@ -3,17 +3,23 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
+from typing import NamedTuple
 
 from knowsvc.errors import DataError
 from knowsvc.evaluation.questions.cells import is_blank
 from knowsvc.evaluation.questions.layout import find_layout, what_is_missing
 from knowsvc.evaluation.questions.question import Columns
-from knowsvc.evaluation.questions.records import Record
-
-Row = tuple[int, Sequence[object]]
-"""The number that an editor or a spreadsheet shows beside the row, and its cells."""
+from knowsvc.evaluation.questions.records import UNREAD, Record
 
 _ROWS_ABOVE_HEADER = 30
+
+
+class Row(NamedTuple):
+    # As an editor or a spreadsheet shows it beside the row.
+    number: int
+    cells: Sequence[object]
+    # Why it could not be split. Its text is then its one cell.
+    problem: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,7 +37,7 @@ class Header:
 def find_header(rows: Iterable[Row], columns: Columns) -> Header:
     """The first row that names the needed columns. What stands above it is a title."""
     likeliest = Header(1, (), "there are no rows")
-    for number, cells in islice(_filled(rows), _ROWS_ABOVE_HEADER):
+    for number, cells, _ in islice(_filled(rows), _ROWS_ABOVE_HEADER):
         names = _names(cells)
         header = Header(number, names, what_is_missing(names, columns))
         if header.problem is None and header.rank[1] > 1:  # a lone "Messages" may be a title
@@ -48,25 +54,33 @@ def table_records(place: str, rows: Iterable[Row], header: Header, columns: Colu
         find_layout(header.names, columns)  # two columns of one name would merge unseen in a record
     except ValueError as error:
         raise DataError(f"{place} {header.number}: {error}") from None
-    width = len(header.names)
-    for number, cells in _filled(rows):
+    names, width = _distinct(header.names), len(header.names)
+    for number, cells, problem in _filled(rows):
         if number <= header.number or _names(cells) == header.names:  # files pasted together repeat it
             continue
-        if not all(map(is_blank, cells[width:])):
-            raise DataError(
-                f"{place} {number}: the row has more cells than the header's {width}; "
+        values = dict(zip(names, [*cells, *[None] * width], strict=False))
+        if problem:
+            values = {UNREAD: cells[0]}
+        elif not all(map(is_blank, cells[width:])):
+            values[UNREAD] = cells[width:]
+            problem = (
+                f"the row has more cells than the header's {width}; "
                 "name every column, and put quotes around a cell that holds the separator"
             )
-        padded = [*cells, *[None] * (width - len(cells))]
-        yield Record(f"{place} {number}", dict(zip(header.names, padded, strict=False)))
+        yield Record(f"{place} {number}", values, problem=problem)
+
+
+def _distinct(names: Sequence[str]) -> list[str]:
+    """A name that comes again gets its column's number, so that no cell is lost."""
+    return [f"{name} ({at + 1})".strip() if name in names[:at] else name for at, name in enumerate(names)]
 
 
 def _filled(rows: Iterable[Row]) -> Iterator[Row]:
-    return (row for row in rows if not all(map(is_blank, row[1])))
+    return (row for row in rows if not all(map(is_blank, row.cells)))
 
 
 def _names(cells: Sequence[object]) -> tuple[str, ...]:
-    names = ["" if is_blank(cell) else str(cell).strip().lstrip("\ufeff") for cell in cells]
+    names = ["" if is_blank(cell) else str(cell).strip() for cell in cells]
     while names and not names[-1]:
         names.pop()
     return tuple(names)

@@ -1,20 +1,17 @@
 """Excel workbooks, with each cell read as it is shown."""
 
 import io
-import re
 import warnings
 from collections.abc import Iterator
 from datetime import date, time, timedelta
-from decimal import ROUND_HALF_UP, Decimal
 from typing import Any
 
 from knowsvc.errors import DataError
+from knowsvc.evaluation.questions import number_formats
 from knowsvc.evaluation.questions.cells import Unreadable
 from knowsvc.evaluation.questions.question import Columns
 from knowsvc.evaluation.questions.records import Record
 from knowsvc.evaluation.questions.table import Row, find_header, table_records
-
-_PLAIN_FORMAT = re.compile(r"(?P<whole>0+)(?:\.(?P<fraction>0+))?(?P<percent>%?)")
 
 
 def workbook_records(name: str, data: bytes, columns: Columns) -> Iterator[Record]:
@@ -47,21 +44,21 @@ def _sheets(name: str, data: bytes, wanted: str | None) -> dict[str, list[Row]]:
 
 def _rows(sheet: Any) -> list[Row]:
     sheet.reset_dimensions()  # some programs record too small a size, which would hide rows
-    return [(number, [_shown(cell) for cell in row]) for number, row in enumerate(sheet.iter_rows(), 1)]
+    return [Row(number, [_shown(cell) for cell in row]) for number, row in enumerate(sheet.iter_rows(), 1)]
 
 
 def _shown(cell: Any) -> object:
     value = cell.value
     if cell.data_type == "e":
-        return Unreadable(f"holds the spreadsheet error {value}")
+        return Unreadable(f"holds the spreadsheet error {value}", value)
     if isinstance(value, date) and cell.number_format.lower().replace("\\", "") == "yyyy-mm-dd":
         return f"{value:%Y-%m-%d}"
     if isinstance(value, date | time | timedelta):
         # It may have been typed as 1/2 or as 4 July, and the workbook does not remember which.
-        return Unreadable(f"was stored as a date or time ({value}); format the cell as text and retype it")
-    if cell.data_type == "n" and value is not None and (shape := _PLAIN_FORMAT.fullmatch(cell.number_format)):
-        number = Decimal(str(value)) * (100 if shape["percent"] else 1)
-        places = len(shape["fraction"] or "")
-        rounded = number.scaleb(places).to_integral_value(ROUND_HALF_UP).scaleb(-places)
-        return f"{rounded:0{len(shape[0].removesuffix('%'))}.{places}f}{shape['percent']}"
+        return Unreadable(f"was stored as a date or time ({value}); format the cell as text and retype it", str(value))
+    if cell.data_type == "n" and value is not None:
+        try:
+            return number_formats.shown(value, cell.number_format)
+        except ValueError as error:
+            return Unreadable(f"{error}; format the cell as text and retype it", str(value))
     return value

@@ -1,5 +1,6 @@
 import csv
 import io
+import re
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -47,7 +48,6 @@ def test_a_table_reads_the_same_however_it_is_laid_out(load, rows, separator):
     [
         "sep=;\n" + table(separator=";"),
         table(lineterminator="\r", quoting=csv.QUOTE_ALL),
-        f"```csv\n{table()}```\n",
         *(table().encode(e) for e in ("utf-8-sig", "utf-16", "utf-16-be", "utf-32", "cp1252")),
     ],
 )
@@ -84,8 +84,11 @@ def test_damaged_utf8_is_not_read_in_silence(load, caplog):
     assert "faq.csv is not UTF-8" in caplog.text
 
 
-def test_quotes_are_plain_text_in_a_tsv_that_does_not_escape_them(load):
-    assert load('question\tanswer\n"Emma" is by?\tAusten\n') == [Question('"Emma" is by?', ("Austen",))]
+@pytest.mark.parametrize("cell", ["#N/A", "#DIV/0!", "#¡REF!", "#NAME?", "######", "4.00638E+12", "4,1E+12"])
+def test_a_gold_answer_that_a_spreadsheet_mangled_is_refused_unless_it_is_meant(load, cell):
+    with pytest.raises(DataError, match=f"^faq.csv, line 3: 'answer' holds {re.escape(cell)}, a"):
+        load(f"question;answer\nTag?;#1\nCode?;{cell}")
+    assert load(f'question;answer\nCode?;["{cell}"]')[0].answers == (cell,)
 
 
 def test_a_markdown_table(load):
@@ -110,6 +113,7 @@ def test_a_cell_may_be_longer_than_the_csv_modules_limit(load):
         ("question,answer,answer\nQ?,A,B", "line 1: .*rename or remove one"),
         ('question,answer\n"Two\nlines?",A\nWhere, then?,B', "line 4: the row has more cells"),
         ('question,answer\n"Open?,A\nQ?,B\n', "line 2: the quotes don't pair up"),
+        ('question\tanswer\n"Emma" is by?\tAusten\n', "line 2: the quotes don't pair up"),
         (b"\x1f\x8b\x08\x00\x00", "not a text file"),
     ],
 )

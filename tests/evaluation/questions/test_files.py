@@ -45,6 +45,17 @@ def test_a_workbook_with_a_cover_a_title_and_gaps(load):
         (7, "000", "007"),
         (3.1, "0.00", "3.10"),
         (0.125, "0.0%", "12.5%"),
+        (23.7881, '"$"#,##0.00', "$23.79"),
+        (-1234567.5, '_("$"* #,##0_);_("$"* \\(#,##0\\);_("$"* "-"_);_(@_)', "-$1,234,568"),
+        (1249.5, "#,##0.00\\ [$€-407]", "1,249.50 €"),
+        (250 / 3, "#,##0.00", "83.33"),
+        (21341234, "00000\\-0000", "02134-1234"),
+        (5551234567, "(000) 000-0000", "(555) 123-4567"),
+        (2.5, '0.## "kg"', "2.5 kg"),
+        (0.5, ".00", ".50"),
+        (0, "#,###", "0"),
+        (2500000, '0.0,," million"', "2.5 million"),
+        (4006381333931, "0.00E+00", "4006381333931"),
         (date(1969, 7, 20), "yyyy-mm-dd", "1969-07-20"),
     ],
 )
@@ -52,10 +63,17 @@ def test_a_cell_reads_as_it_is_shown(load, value, number_format, shown):
     assert load(one_answer(value, number_format), "faq.xlsx")[0].answers == (shown,)
 
 
-@pytest.mark.parametrize(("value", "cause"), [(date(2024, 1, 2), "stored as a date"), ("#REF!", "#REF!")])
-def test_a_cell_that_the_spreadsheet_mangled_is_refused(load, value, cause):
+@pytest.mark.parametrize(
+    ("value", "number_format", "cause"),
+    [
+        (date(2024, 1, 2), "d-mmm", "stored as a date"),
+        ("#REF!", "General", "#REF!"),
+        (5551234, "[<=9999999]###-####;(###) ###-####", "format with conditions"),
+    ],
+)
+def test_a_cell_that_the_spreadsheet_mangled_is_refused(load, value, number_format, cause):
     with pytest.raises(DataError, match=f"^faq.xlsx, sheet 'Quiz', row 2: 'answer' .*{cause}"):
-        load(one_answer(value, "d-mmm"), "faq.xlsx")
+        load(one_answer(value, number_format), "faq.xlsx")
 
 
 def test_one_of_several_sheets_must_be_chosen(load):

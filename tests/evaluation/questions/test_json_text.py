@@ -15,7 +15,7 @@ LINES = [json.dumps(row, ensure_ascii=False) for row in ROWS]
     [
         "\n".join(LINES),
         "\r\n\r\n".join(LINES).encode("utf-16"),
-        "".join(f"\ufeff{line},\n" for line in LINES),
+        "".join(f"\ufeff{line}\n" for line in LINES),
         "\n".join(json.dumps(row, indent=2) for row in ROWS),
         json.dumps(ROWS, indent=2),
         json.dumps({"version": 1, "questions": ROWS}),
@@ -50,7 +50,8 @@ def test_answers_keep_their_spelling(load, fields, answers):
         (f'{LINES[0]}\n{{"question": "Q?"}}', "line 2: no 'answer' column"),
         ('{"data": [{"question": "Q?", "answer": null}]}', "item 1: the answer is blank"),
         ('{"question": "Q?", "answer": "A", "answer": "B"}', "line 1: the key 'answer' has two"),
-        ('{"question": "Q?", "answer": {"text": "A"}}', "line 1: 'answer' must be text, not dict"),
+        ('{"question": "Q?", "answer": {"text": "A"}}', "line 1: 'answer' must be text, not an object.*COLUMN.text"),
+        (f"{LINES[0]}\n// a comment", "line 2: not valid JSON"),
     ],
 )
 def test_bad_json_is_refused_with_its_place(load, content, message):

@@ -1,0 +1,1 @@
+"""Give each reply in a file of logs its verdict."""
