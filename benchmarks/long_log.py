@@ -75,7 +75,7 @@ def main() -> None:
             second, second_seconds = run(command, out, kill_at=None)
             seconds = time.monotonic() - began
         check(out, rows)
-    print(f"Killed at {max(first):,} rows. Both runs took {seconds:.0f} s, and {first_seconds + second_seconds:.0f} s of CPU.")
+    print(f"Killed at {max(first):,} rows. In all {seconds:.0f} s, {first_seconds + second_seconds:.0f} s of its CPU.")
     for share in (0.1, 0.25, 0.5, 0.75, 1):
         peak = max(size for memory in (first, second) for done, size in memory.items() if done <= share * rows)
         print(f"The command's peak up to row {share * rows:,.0f}: {peak / 1e6:.0f} MB")

@@ -10,6 +10,7 @@ from knowsvc.chat.draft import answer_of
 from knowsvc.common.client import Client
 from knowsvc.errors import DataError
 from knowsvc.evaluation.questions import Question
+from knowsvc.evaluation.questions.decoding import read_text
 from knowsvc.protocol import Json
 from knowsvc.text.sentences import split
 from knowsvc.text.words import normalise

@@ -77,8 +77,8 @@ def message_text(value: object) -> str | None:
             said = [item for item in items if isinstance(item, dict) and item.get("type") == "message"]
             calls = [item for item in items if isinstance(item, dict) and "call_id" in item]
             return _text_of({"content": [{"text": _text_of(item)} for item in said], "tool_calls": calls})
-        case {"role": "assistant"} | {"type": "ai"} as message:
-            return _text_of(dict(message))
+        case dict(message) if message.get("role") == "assistant" or message.get("type") == "ai":
+            return _text_of(message)
         case {"body": dict(inner)} | {"messages": [*_, dict(inner)]} | [*_, dict(inner)]:
             return message_text(inner)
     return None

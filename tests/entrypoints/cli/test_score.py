@@ -33,12 +33,16 @@ class Scoring(ScriptedEngine):
             raise RequestError("The prompt is too long")
         self.scored.append((request["messages"], reply))
         logprob = -3.0 if "Lyon" in reply else -0.01
-        return ScoredReply([logprob_entry(reply, logprob, [(reply, logprob), *(("x", -5.0 - rank) for rank in range(6))])])
+        return ScoredReply(
+            [logprob_entry(reply, logprob, [(reply, logprob), *(("x", -5.0 - rank) for rank in range(6))])]
+        )
 
 
 @pytest.fixture
 def engine():
-    with servers.serving_here(engine := Scoring(), Settings(min_confidence=0.3, encoder=servers.NO_ENCODER["KNOWSVC_ENCODER"])):
+    with servers.serving_here(
+        engine := Scoring(), Settings(min_confidence=0.3, encoder=servers.NO_ENCODER["KNOWSVC_ENCODER"])
+    ):
         yield engine
 
 
