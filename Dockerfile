@@ -1,4 +1,4 @@
-# For a GPU: docker build --build-arg BASE=vllm/vllm-openai:v0.35.0 .
+# For a GPU: docker build --build-arg BASE=vllm/vllm-openai:v0.36.0 .
 ARG BASE=python:3.12-slim
 FROM ${BASE}
 

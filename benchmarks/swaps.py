@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 
 from tests.support.releases import every_kind, soak
-from tests.support.servers import serving
+from tests.support.servers import SMALL_ADAPTERS, serving
 from tests.support.tiny import tiny_model
 
 
@@ -27,7 +27,7 @@ def main() -> None:
             draw, order = random.Random(0), [next(iter(expected))]
             while len(order) < arguments.swaps:
                 order.append(draw.choice([release for release in expected if release != order[-1]]))
-            with serving(engine, model, home) as server:
+            with serving(engine, model, home, vllm_arguments=SMALL_ADAPTERS) as server:
                 start = time.monotonic()
                 served, failed, mixed = soak(server, order, expected)
                 counts = (

@@ -162,7 +162,8 @@ def server(request):
 def tiny_server(engine_name, tiny, tmp_path_factory):
     """A model that swaps in milliseconds, on each engine that can swap."""
     home = tmp_path_factory.mktemp(f"tiny-{engine_name}")
-    with servers.serving(engine_name, tiny, home, env=servers.KEYS | servers.NO_ENCODER) as server:
+    env = servers.KEYS | servers.NO_ENCODER
+    with servers.serving(engine_name, tiny, home, env=env, vllm_arguments=servers.SMALL_ADAPTERS) as server:
         yield server
 
 

@@ -21,6 +21,8 @@ _Result = tuple[Status, str]
 
 _TOOL = {"type": "function", "function": {"name": "look_up", "parameters": {"type": "object", "properties": {}}}}
 _LEAST_MASS = 0.1
+# A pass then repeats about as many tokens as it adds.
+_LARGEST_PREFIX_UNIT = 64
 # Batching moves logprobs by less than this factor, even in half precision. Halving the temperature doubles them.
 _MOST_SCALING = 1.4
 
@@ -113,6 +115,9 @@ async def _shared_prefix(engine: Engine) -> _Result:
         return "limited", "Turning thinking off changes the prompt's start. Turn it off in your requests too."
     if engine.model.caches_prefixes is None:
         return "limited", "The upstream does not tell whether it caches prompts. If it does not, send `meta: false`."
+    if (unit := engine.model.prefix_unit) > _LARGEST_PREFIX_UNIT:
+        advice = "On vLLM, set a smaller --block-size, or for a hybrid model --prefix-match-unit."
+        return "limited", f"Prompts are shared in blocks of {unit} tokens, so a pass repeats up to {unit - 1}. {advice}"
     return "works", "The meta pass reuses the answer's cached prompt."
 
 

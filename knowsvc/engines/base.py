@@ -57,6 +57,8 @@ class ServedModel:
     no_meta: str | None = None
     # Whether the engine computes a prefix that two requests share only once. None where it does not tell.
     caches_prefixes: bool | None = None
+    # It shares a multiple of this many tokens, and computes the rest of the prefix again.
+    prefix_unit: int = 1
     # The depths at which the engine reads hidden states, each as the number of layers below the state.
     state_depths: tuple[int, ...] = ()
     # The one of them that a probe reads if it names none.

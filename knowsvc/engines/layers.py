@@ -11,10 +11,11 @@ def last_mlp(config: Any) -> str:
     return f"{'model' if text is config else 'model.language_model'}.layers.{text.num_hidden_layers - 1}.mlp"
 
 
-def adapted_layer(network: Any) -> str | None:
-    """The name of the linear layer that such an adapter changes, if this transformers model has it."""
-    name = f"{last_mlp(network.config)}.down_proj"
-    return name if hasattr(dict(network.named_modules()).get(name), "in_features") else None
+def in_checkpoint(layer: str, config: Any) -> str:
+    """A layer's name in the checkpoint. Of a model that also reads images, transformers may load only the text part."""
+    if config.get_text_config() is not config and layer.startswith("model.layers."):
+        return layer.replace("model.", "model.language_model.", 1)
+    return layer
 
 
 def state_depths(layers: int) -> tuple[int, ...]:

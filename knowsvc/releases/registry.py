@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Collection, Iterator, Mapping
 from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from filelock import AsyncFileLock, FileLock, Timeout
 from pydantic import ValidationError
@@ -20,6 +21,9 @@ from knowsvc.protocol import DEFAULT_PROFILE, Json
 from knowsvc.releases import format as fmt
 from knowsvc.releases.format import BASE, Manifest, Release, SeenQuestions
 from knowsvc.releases.history import History
+
+if TYPE_CHECKING:
+    from knowsvc.engines.lora import Lora
 
 logger = logging.getLogger(__name__)
 
@@ -45,6 +49,17 @@ class Registry:
             except ReleaseError as error:
                 logger.warning("%s", error)
         return sorted(manifests, key=lambda manifest: manifest.created)
+
+    def adapters(self) -> "list[Lora]":
+        """The LoRA adapters of all releases. One that cannot be read is left out, as its release would be refused."""
+        from knowsvc.engines.lora import Lora
+
+        adapters = []
+        for part in (fmt.DIRECT_ADAPTER, fmt.META_ADAPTER):
+            for folder in self._releases.glob(f"[!.]*/{part}"):
+                with suppress(ReleaseError):
+                    adapters.append(Lora.read(folder))
+        return adapters
 
     def manifest(self, release_id: str) -> Manifest:
         return fmt.read_manifest(self._folder(release_id))

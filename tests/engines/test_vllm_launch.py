@@ -1,34 +1,23 @@
 """The flags that `knowsvc serve` gives vLLM for a model, and a vLLM that lacks what a hook needs."""
 
-import json
-import os
-import subprocess
 import sys
 from types import SimpleNamespace
 
 import pytest
+import torch
 from transformers import AutoConfig
 
+from knowsvc.engines.layers import in_checkpoint
+from knowsvc.engines.lora import Factors, Lora
 from knowsvc.engines.vllm import general_plugin, launch
 from knowsvc.engines.vllm.compat import scheduler
+from knowsvc.releases.registry import Registry
 from knowsvc.settings import Settings
-from tests.support import servers
 from tests.support.releases import LAST_LAYER
 
-# Each architecture, and the layers that vLLM is told to adapt. vLLM has no class of its own for the last.
-ADAPTED = {
-    ("llama", "LlamaForCausalLM"): [LAST_LAYER],
-    ("gemma3_text", "Gemma3ForCausalLM"): [LAST_LAYER],
-    ("qwen3_moe", "Qwen3MoeForCausalLM"): [],
-    ("gpt2", "GPT2LMHeadModel"): [],
-    ("helium", "HeliumForCausalLM"): [LAST_LAYER],
-}
-ASK_VLLM = """
-import json, sys
-from knowsvc.engines.vllm.launch import command
-from knowsvc.settings import Settings
-print(json.dumps([command(Settings(model=each), []) for each in sys.argv[1:]]))
-"""
+
+def adapter(*layers, rank=4):
+    return Lora(dict.fromkeys(layers, Factors(torch.ones(rank, 2), torch.ones(2, rank))))
 
 
 @pytest.fixture(autouse=True)
@@ -42,36 +31,36 @@ def adapted(command):
     return command[command.index("--lora-target-modules") + 1 : command.index("--enable-lora")]
 
 
-def test_a_models_layers_decide_its_adapter_flags(vllm_installed, tmp_path):
-    for kind, architecture in ADAPTED:
-        AutoConfig.for_model(kind, architectures=[architecture], num_hidden_layers=2).save_pretrained(tmp_path / kind)
-    command = [servers.VLLM_BIN / "python", "-c", ASK_VLLM, *(tmp_path / kind for kind, _ in ADAPTED)]
-    result = subprocess.run(command, env=os.environ | servers.VLLM_ENV, capture_output=True, text=True, check=True)
-    assert list(map(adapted, json.loads(result.stdout.splitlines()[-1]))) == list(ADAPTED.values())
-    assert result.stderr.count("no dense last layer that vLLM can adapt") == 2
+def test_lora_is_on_only_for_the_adapters_that_the_home_has(home):
+    def command():
+        return launch.command(Settings(), [], Registry(home).adapters())
+
+    assert not any("lora" in argument for argument in command())
+    adapter(LAST_LAYER).write(home / "releases" / "one" / "meta_adapter", "model")
+    adapter("model.layers.0.self_attn.v_proj", rank=20).write(home / "releases" / "two" / "direct_adapter", "model")
+    (home / "releases" / "damaged" / "meta_adapter").mkdir(parents=True)
+    assert adapted(command()) == ["down_proj", "v_proj"]
+    assert command()[command().index("--max-lora-rank") + 1] == "32"
 
 
-def test_a_model_that_also_reads_images_has_its_language_model_adapted(tmp_path, monkeypatch):
-    """vLLM's own class for it needs torchvision, which the CPU build lacks."""
-    monkeypatch.setattr(launch, "adapter_names", lambda config, layer: [layer])
-    AutoConfig.for_model("gemma3", text_config={"num_hidden_layers": 2}).save_pretrained(tmp_path)
-    command = launch.command(Settings(model=str(tmp_path), hidden_states=False), [])
-    assert adapted(command) == ["model.language_model.layers.1.mlp.down_proj"]
+@pytest.mark.parametrize(("kind", "prefix"), [("qwen3_5", "model.language_model"), ("qwen3", "model")])
+def test_an_adapter_gets_the_checkpoints_names(kind, prefix):
+    config = AutoConfig.for_model(kind)
+    for stored in ("model", prefix):
+        assert in_checkpoint(f"{stored}.layers.1.mlp.down_proj", config) == f"{prefix}.layers.1.mlp.down_proj"
 
 
 @pytest.mark.parametrize(
     "given", [["--speculative-config", "{}"], ["--speculative_config.method=ngram"], ["-sc", "{}"], ["--enable-dbo"]]
 )
-def test_adapters_are_left_out_beside_an_option_that_may_conflict(tiny, monkeypatch, caplog, given):
-    monkeypatch.setattr(launch, "adapter_names", lambda config, layer: [layer])
-    settings = Settings(model=tiny, hidden_states=False)
-    assert adapted(launch.command(settings, ["--seed", "1"])) == [LAST_LAYER]
-    assert adapted(launch.command(settings, given)) == []
+def test_adapters_are_left_out_beside_an_option_that_may_conflict(caplog, given):
+    assert adapted(launch.command(Settings(), ["--seed", "1"], [adapter(LAST_LAYER)])) == ["down_proj"]
+    assert adapted(launch.command(Settings(), given, [adapter(LAST_LAYER)])) == []
     assert "--enable-lora is left out, because it may conflict with -" in caplog.text
 
 
 def test_a_hook_whose_names_are_gone_is_left_out_with_a_warning(monkeypatch, caplog):
-    for name in {"vllm", "vllm.entrypoints.cli.serve", *(name for name in sys.modules if name.startswith("vllm."))}:
+    for name in {"vllm", "vllm.config", "vllm.entrypoints.cli.serve", *(name for name in sys.modules if name.startswith("vllm."))}:
         monkeypatch.setitem(sys.modules, name, SimpleNamespace())
     monkeypatch.setitem(sys.modules, "vllm.v1.core", SimpleNamespace(kv_cache_utils=SimpleNamespace()))
     monkeypatch.setenv("VLLM_PLUGINS", "knowsvc")

@@ -4,7 +4,9 @@ import ast
 import re
 
 import pytest
+import torch
 
+from knowsvc.engines.lora import Factors, Lora
 from knowsvc.engines.vllm import launch
 from knowsvc.engines.vllm.compat.platforms import CPU_WORKER
 from knowsvc.engines.vllm.compat.scheduler import _PRIVATE_NAMES
@@ -17,7 +19,7 @@ from tests.support.wheel import Wheel
 USES = {
     "LLM": "llm_engine collective_rpc(method,args=) reset_prefix_cache()",
     "SamplingParams": "extra_args",
-    "config.CacheConfig": "enable_prefix_caching kv_sharing_fast_prefill",
+    "config.CacheConfig": "enable_prefix_caching kv_sharing_fast_prefill DEFAULT_BLOCK_SIZE block_size prefix_match_unit",
     "config.CompilationConfig": "pass_config",
     "config.DeviceConfig": "device_type",
     "config.LoRAConfig": "max_loras max_lora_rank target_modules",
@@ -33,13 +35,15 @@ USES = {
     "entrypoints.openai.chat_completion.protocol.ChatCompletionRequest": """vllm_xargs priority request_id documents
         allowed_token_ids logprob_token_ids prompt_logprobs return_token_ids continue_final_message cache_salt
         add_generation_prompt chat_template_kwargs reasoning_effort structured_outputs truncate_prompt_tokens""",
-    "entrypoints.openai.chat_completion.serving.OpenAIServingChat": """renderer chat_template models
-        default_chat_template_kwargs create_chat_completion(request) render_chat_request(request)
-        return_tokens_as_token_ids
+    "entrypoints.openai.chat_completion.serving.OpenAIServingChat": """renderer models
+        create_chat_completion(request) render_chat_request(request) return_tokens_as_token_ids
         _create_chat_logprobs(token_ids=,top_logprobs=,tokenizer=,num_output_top_logprobs=)""",
     "entrypoints.openai.models.serving.OpenAIServingModels": "base_model_paths lora_requests",
     "entrypoints.serve.engine.protocol.ErrorResponse": "error",
     "logprobs.Logprob": "logprob decoded_token",
+    "lora.lora_model.LoRAModel": "loras",
+    "lora.model_manager.LoRAModelManager": "modules get_adapter(id)",
+    "lora.worker_manager.WorkerLoRAManager": "_adapter_manager",
     "lora.ops.torch_ops.lora_ops": "bgmv_shrink(inputs,weights,output,slots,scaling)",
     "lora.punica_wrapper.punica_cpu": "bgmv_shrink",
     "lora.punica_wrapper.punica_cpu.PunicaWrapperCPU": "token_lora_indices add_lora_linear(y,x,a,b,scale,widths)",
@@ -48,14 +52,12 @@ USES = {
     "model_executor.layers.quantization.base_config.QuantizeMethodBase": "process_weights_after_loading(layer)",
     "model_executor.layers.utils": "dispatch_cpu_unquantized_gemm(layer,remove_weight=)",
     "model_executor.models.interfaces.SupportsEagle3": "set_aux_hidden_state_layers(layers)",
-    "model_executor.models.registry._LazyRegisteredModel": "load_model_cls()",
-    "model_executor.models.registry._ModelRegistry": "models",
     "model_executor.models.transformers.base.Base": "load_weights(weights) set_aux_hidden_state_layers(layers)",
-    "model_executor.models.utils.WeightsMapper": "apply_list(names)",
     "outputs.CompletionOutput": "token_ids logprobs",
     "outputs.RequestOutput": "request_id outputs finished prompt_logprobs",
     "platforms.interface.Platform": "is_cpu() is_cuda_alike()",
-    "renderers.BaseRenderer": "tokenizer",
+    "renderers.BaseRenderer": "tokenizer chat_template_config",
+    "renderers.types.ChatTemplateConfig": "chat_template default_chat_template_kwargs",
     "v1.core.kv_cache_utils": "_gen_lora_extra_hash_keys(request)",
     "v1.core.sched.output.CachedRequestData": "req_ids num_computed_tokens",
     "v1.core.sched.output.NewRequestData": "req_id prompt_token_ids sampling_params num_computed_tokens",
@@ -76,7 +78,7 @@ USES = {
     "v1.worker.cpu_worker.CPUWorker": "model_runner",
     "v1.worker.gpu_worker.Worker": """rank device vllm_config model_config model_runner get_model() load_model()
         execute_model(step) reload_weights(weights_path=)""",
-    "v1.worker.gpu.model_runner.GPUModelRunner": """get_model() use_aux_hidden_state_outputs execute_model_state
+    "v1.worker.gpu.model_runner.GPUModelRunner": """lora_manager get_model() use_aux_hidden_state_outputs execute_model_state
         reload_weights(weights_path=)""",
     "v1.worker.gpu.model_runner.ExecuteModelState": "aux_hidden_states input_batch",
     "v1.worker.gpu.input_batch.InputBatch": "req_ids",
@@ -138,10 +140,10 @@ def test_other_names_stand_in_the_source(vllm):
     assert not missing
 
 
-def test_every_flag_that_we_add_or_advise_exists(vllm, tiny, monkeypatch):
+def test_every_flag_that_we_add_or_advise_exists(vllm, monkeypatch):
     monkeypatch.setattr(launch, "default_worker", lambda: CPU_WORKER)
-    monkeypatch.setattr(launch, "adapter_names", lambda config, layer: [layer])
-    commands = (launch.command(Settings(model=str(tiny), adapters=adapters), []) for adapters in ("meta", "all"))
+    stored = [Lora({"down_proj": Factors(torch.ones(1, 1), torch.ones(1, 1))})]
+    commands = (launch.command(Settings(adapters=adapters), [], stored) for adapters in ("meta", "all"))
     flags = {argument for command in commands for argument in command if argument.startswith("--")}
     assert {"--worker-cls", "--lora-target-modules", "--scheduler-cls"} < flags
     for path in (ROOT / "knowsvc" / "engines" / "vllm").rglob("*.py"):

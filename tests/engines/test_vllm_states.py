@@ -23,7 +23,7 @@ def test_rows_are_transformers_own_in_a_crowded_engine(vllm_installed, tmp_path,
     # Long prompts take several steps, and the cache is so small that requests are preempted.
     arguments = ["--max-num-batched-tokens", "64", "--max-num-seqs", "16", "--num-gpu-blocks-override", "18"]
     arguments += ["--block-size", "32", "--dtype", "float32", "--middleware", "tests.support.states.middleware"]
-    arguments += ["--model-impl", implementation, "--distributed-executor-backend", executor]
+    arguments += ["--model-impl", implementation, "--distributed-executor-backend", executor, *servers.SMALL_ADAPTERS]
     env = servers.NO_ENCODER | {"PYTHONPATH": str(servers.ROOT)}
     with servers.serving("vllm", folder, tmp_path, env=env, vllm_arguments=arguments) as server:
         # A caller's own ids and arguments reach the worker, and must not disturb it.

@@ -51,6 +51,8 @@ VLLM_ENV = {
 _CPU_ARGUMENTS = ["--dtype", "float32", "--enforce-eager", "--block-size", "32"]
 # Up to three servers share the GPU.
 VLLM_ARGUMENTS = ["--gpu-memory-utilization", "0.3"] if ON_GPU else _CPU_ARGUMENTS
+# For releases that are made after the start. `knowsvc serve` turns LoRA on only for those that it finds.
+SMALL_ADAPTERS = ["--lora-target-modules", "down_proj", "--enable-lora", "--max-loras", "2", "--max-lora-rank", "8"]
 
 
 @dataclass

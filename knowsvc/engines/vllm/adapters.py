@@ -11,10 +11,11 @@ from typing import Any
 
 from vllm.lora.request import LoRARequest
 
-from knowsvc.engines.layers import last_mlp
+from knowsvc.engines.layers import in_checkpoint, last_mlp
 from knowsvc.engines.lora import Lora
 from knowsvc.engines.vllm.compat import metrics
 from knowsvc.engines.vllm.compat.chat import ChatHandler
+from knowsvc.engines.vllm.compat.lora import UNMATCHED
 from knowsvc.engines.vllm.compat.prefixes import KEEPS_CACHE
 from knowsvc.errors import ReleaseError
 
@@ -22,6 +23,7 @@ from knowsvc.errors import ReleaseError
 _FIRST_ID = 1_000_000
 # A cancelled request may be scheduled once more, and vLLM then reads its adapter again.
 _LINGER_SECONDS = 10
+_RESTART = "Start `knowsvc serve` again, which sets that for the releases in its home, or give it `--adapters all`"
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,18 +46,26 @@ class Adapters:
         self._copies = tempfile.TemporaryDirectory(prefix="knowsvc-adapters-")
 
     async def load(self, folder: Path) -> HiddenAdapter:
-        self._check(lora := await asyncio.to_thread(Lora.read, folder))
+        config = self._client.model_config.hf_config
+        stored = await asyncio.to_thread(Lora.read, folder)
+        lora = Lora({in_checkpoint(layer, config): factors for layer, factors in stored.layers.items()})
+        self._check(lora)
         number = next(self._ids)
-        path = await asyncio.to_thread(shutil.copytree, folder, Path(self._copies.name, str(number)))
+        path = Path(self._copies.name, str(number))
+        await asyncio.to_thread(lora.write, path, self._client.model_config.model)
         # The prefix cache tells adapters apart by name and path alone.
-        kind = KEEPS_CACHE if lora.changes_only(last_mlp(self._client.model_config.hf_config)) else "knowsvc-"
+        kind = KEEPS_CACHE if lora.changes_only(last_mlp(config)) else "knowsvc-"
         request = LoRARequest(lora_name=f"{kind}{number}", lora_int_id=number, lora_path=str(path))
         try:
             await self._client.add_lora(request)
+            of_each_worker = await self._client.collective_rpc(UNMATCHED, args=(number,))
         except Exception as error:
             raise ReleaseError(f"vLLM cannot load its adapter: {error}") from error
         adapter = HiddenAdapter(request, self._chat.with_adapter(request))
         weakref.finalize(adapter, self._forget, asyncio.get_running_loop(), request).atexit = False
+        # Under pipeline parallelism a worker has only some of the layers.
+        if unmatched := set.intersection(*map(set, of_each_worker)):
+            raise ReleaseError(f"its adapter changes {min(unmatched)}, which vLLM's model lacks or cannot adapt")
         return adapter
 
     async def unload(self, adapter: HiddenAdapter) -> None:
@@ -74,13 +84,12 @@ class Adapters:
     def _check(self, adapter: Lora) -> None:
         config = self._client.vllm_config.lora_config
         if config is None:
-            raise ReleaseError("its adapter needs vLLM's --enable-lora, which `knowsvc serve` sets for most models")
+            raise ReleaseError(f"its adapter needs vLLM's --enable-lora. {_RESTART}")
         if adapter.rank > config.max_lora_rank:
-            raise ReleaseError(f"its adapter needs vLLM's --max-lora-rank to be {adapter.rank} or more")
+            raise ReleaseError(f"its adapter needs vLLM's --max-lora-rank to be {adapter.rank} or more. {_RESTART}")
         # vLLM would load a wider adapter without a word, and apply only a part of it.
         for layer in adapter.layers:
             if config.target_modules and {layer, layer.rpartition(".")[2]}.isdisjoint(config.target_modules):
                 raise ReleaseError(
-                    f"its adapter changes {layer}, which vLLM's --lora-target-modules leaves out: "
-                    "serve with `--adapters all`"
+                    f"its adapter changes {layer}, which vLLM's --lora-target-modules leaves out. {_RESTART}"
                 )

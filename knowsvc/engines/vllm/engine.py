@@ -19,7 +19,7 @@ from knowsvc.engines.describe import describe
 from knowsvc.engines.hub import has_chat_template, no_chat_template
 from knowsvc.engines.vllm import dialect, states
 from knowsvc.engines.vllm.adapters import Adapters, HiddenAdapter
-from knowsvc.engines.vllm.compat import weights
+from knowsvc.engines.vllm.compat import prefixes, weights
 from knowsvc.engines.vllm.compat.chat import ChatHandler, translated
 from knowsvc.engines.vllm.compat.logprobs import in_openai_form
 from knowsvc.engines.vllm.launch import RELEASE_SLOTS, SCHEDULER
@@ -75,6 +75,7 @@ class VllmEngine(Engine):
                 engine.model.template, defaults=engine._chat.template_defaults, takes_options=takes_options
             ),
             caches_prefixes=client.vllm_config.cache_config.enable_prefix_caching,
+            prefix_unit=prefixes.shared_unit(client.vllm_config.cache_config),
         )
         if (reason := await states.why_unavailable(client, wanted=settings.hidden_states)) is None:
             engine.model = engine.model.with_states(config.hf_text_config.num_hidden_layers, config.get_hidden_size())

@@ -6,7 +6,7 @@ import sys
 from argparse import Namespace
 
 from knowsvc.engines.vllm import front_end
-from knowsvc.engines.vllm.compat import cpu_fixes, prefixes, serve_command, worker_calls
+from knowsvc.engines.vllm.compat import cpu_fixes, lora, prefixes, serve_command, worker_calls
 
 logger = logging.getLogger(__name__)
 
@@ -24,6 +24,8 @@ def check_arguments(args: Namespace) -> None:
 HOOKS = {
     _check_before_loading: "--grpc is not refused, and keys are checked late",
     prefixes.share: "a pass with a LoRA adapter on the last layer computes the prompt again",
+    prefixes.use_small_blocks: "each further pass computes more of the prompt again",
+    lora.install: "a release with a LoRA adapter is refused",
     worker_calls.install: "fetching hidden states may delay a step",
     cpu_fixes.repack_on_reload: "a release of new weights may be refused on a CPU",
     cpu_fixes.mend_adapters: "adapters are slower on a CPU",

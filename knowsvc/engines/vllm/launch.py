@@ -5,13 +5,13 @@ import logging
 import os
 import re
 import sys
+from collections.abc import Sequence
 from importlib.metadata import entry_points
 from pathlib import Path
 
 from knowsvc.common.access import check_access
-from knowsvc.engines.layers import adapted_layer
+from knowsvc.engines.lora import Lora
 from knowsvc.engines.vllm import front_end
-from knowsvc.engines.vllm.compat.models import adapter_names
 from knowsvc.engines.vllm.compat.platforms import CPU_WORKER, default_worker
 from knowsvc.engines.vllm.states import WORKER
 from knowsvc.settings import Settings
@@ -21,6 +21,8 @@ logger = logging.getLogger(__name__)
 # A direct and a meta adapter each, for the active release and the next.
 RELEASE_SLOTS = 4
 SCHEDULER = "knowsvc.engines.vllm.scheduler.create"
+# The only values that --max-lora-rank takes.
+_RANKS = (8, 16, 32, 64, 128, 256, 320, 512)
 _WORKER_KEY = re.compile(rb"^[^#\n]*\bworker[-_]cls\b", re.MULTILINE)
 # vLLM refuses adapters beside these, always or under some of their settings.
 _NO_LORA_WITH = re.compile(r"--(speculative-|spec-|enable-dbo|ubatch-size)|-sc\b")
@@ -37,10 +39,10 @@ def check(settings: Settings, given: list[str]) -> None:
     check_access(settings, front_end.binding_of(own))
 
 
-def command(settings: Settings, given: list[str]) -> list[str]:
-    """Our flags come before the operator's own, and of two flags with one name the last counts."""
+def command(settings: Settings, given: list[str], adapters: Sequence[Lora] = ()) -> list[str]:
+    """`adapters` are those of the home's releases. The operator's own flags come last, and so they win."""
     flags = ["--host", settings.host, "--port", str(settings.port), "--api-server-count", "1"]
-    flags += ["--shutdown-timeout", str(settings.shutdown_seconds), *_adapter_flags(settings, given)]
+    flags += ["--shutdown-timeout", str(settings.shutdown_seconds), *_adapter_flags(settings, given, adapters)]
     flags += ["--worker-cls", WORKER] if settings.hidden_states and _may_replace_worker(given) else []
     # The meta pass repeats the prompt's last, partial block. A CPU's default is 128 tokens, and this is its least.
     flags += ["--block-size", "32"] if default_worker() == CPU_WORKER and "--config" not in given else []
@@ -68,32 +70,23 @@ def _may_replace_worker(given: list[str]) -> bool:
     return not (own.worker_cls or in_file) and default_worker() is not None
 
 
-def _adapter_flags(settings: Settings, given: list[str]) -> list[str]:
+def _adapter_flags(settings: Settings, given: list[str], adapters: Sequence[Lora]) -> list[str]:
+    """LoRA costs every request something, so it is on only for a trainer, or for a release that has an adapter."""
     if settings.adapters == "all":
         sizes = ["--max-loras", str(RELEASE_SLOTS + settings.training_members), "--max-lora-rank", "16"]
         return ["--enable-lora", *sizes, "--scheduling-policy", "priority", "--scheduler-cls", SCHEDULER]
     options = [argument.partition("=")[0].replace("_", "-") for argument in given if argument.startswith("-")]
-    if any("lora" in option for option in options):
+    if not adapters or any("lora" in option for option in options):
         return []
     if conflict := next(filter(_NO_LORA_WITH.match, options), None):
-        reason = f"it may conflict with {conflict}. If yours does not, add --enable-lora"
-    elif layers := _adapted_layer(settings.model):
-        return ["--lora-target-modules", *layers, "--enable-lora", "--max-loras", "2", "--max-lora-rank", "8"]
-    else:
-        reason = "this model has no dense last layer that vLLM can adapt"
-    logger.warning("No LoRA adapter can be swapped in: --enable-lora is left out, because %s", reason)
-    return []
-
-
-def _adapted_layer(model: str) -> list[str]:
-    """The model is built without its weights, to see which layers it has."""
-    import torch
-    from transformers import AutoConfig, AutoModelForCausalLM
-
-    try:
-        config = AutoConfig.from_pretrained(model, trust_remote_code=False)
-        with torch.device("meta"):
-            layer = adapted_layer(AutoModelForCausalLM.from_config(config, trust_remote_code=False))
-        return adapter_names(config, layer) if layer else []
-    except (OSError, ValueError, ImportError, AttributeError):
-        return []  # vLLM may still know how to load it.
+        logger.warning(
+            "No release with a LoRA adapter can serve: --enable-lora is left out, because it may conflict with %s. "
+            "If yours does not, add --enable-lora",
+            conflict,
+        )
+        return []
+    kinds = {layer.rpartition(".")[2] for adapter in adapters for layer in adapter.layers}
+    highest = max(adapter.rank for adapter in adapters)
+    rank = next((rank for rank in _RANKS if rank >= highest), _RANKS[-1])
+    sizes = ["--max-loras", str(RELEASE_SLOTS), "--max-lora-rank", str(rank)]
+    return ["--lora-target-modules", *sorted(kinds), "--enable-lora", *sizes]

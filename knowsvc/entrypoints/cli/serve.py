@@ -39,7 +39,7 @@ def serve(
     port: Annotated[int | None, typer.Option(show_default="8000")] = None,
     adapters: Annotated[
         Literal["meta", "all"] | None,
-        typer.Option(help="On vLLM, the layers that adapters may change. all is for `--scope adapter` and RLMF."),
+        typer.Option(help="On vLLM, all keeps room for the LoRA adapters of `--scope adapter` and RLMF."),
     ] = None,
     hidden_states: Annotated[
         bool | None,
@@ -98,6 +98,7 @@ async def _serve_alone(settings: Settings, listener: socket.socket) -> None:
 def _become_vllm(settings: Settings, arguments: list[str]) -> None:
     from knowsvc.engines.hub import load_tokenizer
     from knowsvc.engines.vllm import launch
+    from knowsvc.releases.registry import Registry
 
     launch.check(settings, arguments)
     # vLLM would report these minutes later, and with a traceback.
@@ -105,7 +106,8 @@ def _become_vllm(settings: Settings, arguments: list[str]) -> None:
     if not any(argument.replace("_", "-").startswith(_OWN_TOKENIZER) for argument in arguments):
         load_tokenizer(settings.model)
     _print_example(settings, "Starting vLLM. Once it is up, ask it something:")
-    os.execve(sys.executable, launch.command(settings, arguments), os.environ | launch.environment())
+    command = launch.command(settings, arguments, Registry(settings.home).adapters())
+    os.execve(sys.executable, command, os.environ | launch.environment())
 
 
 def _bind(settings: Settings) -> socket.socket:

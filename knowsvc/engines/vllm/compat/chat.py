@@ -22,9 +22,10 @@ class ChatHandler:
         self._serving = serving = copy.copy(app_state.openai_serving_chat)
         logprobs.make_plain(serving)
         self.tokenizer = serving.renderer.tokenizer
-        # The operator's `--chat-template`.
-        self.template: str | None = serving.chat_template
-        self.template_defaults: Json = getattr(serving, "default_chat_template_kwargs", {})
+        # The operator's `--chat-template` and its defaults. vLLM 0.36 has moved them to the renderer.
+        templating = serving if hasattr(serving, "chat_template") else serving.renderer.chat_template_config
+        self.template: str | None = templating.chat_template
+        self.template_defaults: Json = templating.default_chat_template_kwargs or {}
         self.model_names = tuple(model.name for model in serving.models.base_model_paths)
 
     def with_adapter(self, adapter: Any) -> Self:

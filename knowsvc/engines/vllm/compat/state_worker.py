@@ -84,6 +84,7 @@ class StateWorker(_Worker):  # type: ignore[misc]
             self._no_states = UNSUPPORTED_VLLM
         else:
             model.set_aux_hidden_state_layers(depths)
+            model.register_forward_hook(_with_states_or_none)
             runner.use_aux_hidden_state_outputs = True
             # Under tensor parallelism every worker has the same states, so only the first records them.
             if self.rank == 0:
@@ -112,6 +113,11 @@ class StateWorker(_Worker):  # type: ignore[misc]
         """An error that left the worker would stop the whole engine, and requests can do without their states."""
         logger.exception("knowsvc reads no hidden states from here on")
         self._recorder, self._no_states = None, UNSUPPORTED_VLLM
+
+
+def _with_states_or_none(model: Any, inputs: Any, output: Any) -> Any:
+    """A model whose hooks caught no states returns a bare tensor, at which vLLM's runner would stop the engine."""
+    return (output, []) if isinstance(output, torch.Tensor) else output
 
 
 def _conflict(config: Any) -> str | None:
