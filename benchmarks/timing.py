@@ -9,12 +9,16 @@ from scipy.stats import quantile_test
 _T = TypeVar("_T")
 
 
+def in_turn(names: Sequence[str], number: int) -> list[str]:
+    """The order of a round. Every second one runs backwards, so that no side always inherits another's warm caches."""
+    first = number // 2 % len(names)
+    return [*names[first:], *names[:first]][:: -1 if number % 2 else 1]
+
+
 def alternate(sides: Mapping[str, Callable[[], _T]], rounds: int) -> dict[str, list[_T]]:
-    names, results = list(sides), {name: [] for name in sides}
+    results = {name: [] for name in sides}
     for number in range(rounds):
-        first = number // 2 % len(names)
-        # Every second round runs backwards, so that no side always inherits the same other's warm caches.
-        for name in (names[first:] + names[:first])[:: -1 if number % 2 else 1]:
+        for name in in_turn(list(sides), number):
             results[name].append(sides[name]())
     return results
 

@@ -108,8 +108,17 @@ def command(engine, model, port, context, vllm_arguments=()):
         return [sys.executable, "-m", "knowsvc", "serve", model, "--engine", engine, "--port", str(port)]
     if engine == "stock":
         address = ["--host", "127.0.0.1", "--port", str(port), "--max-model-len", str(context)]
-        return [str(VLLM_BIN / "vllm"), "serve", model, *address, *VLLM_ARGUMENTS, *vllm_arguments]
-    ours = [str(VLLM_BIN / "knowsvc"), "serve", model, "--engine", "vllm", "--port", str(port)]
+        return [
+            str(VLLM_BIN / "python"),
+            "-m",
+            "vllm.entrypoints.cli.main",
+            "serve",
+            model,
+            *address,
+            *VLLM_ARGUMENTS,
+            *vllm_arguments,
+        ]
+    ours = [str(VLLM_BIN / "python"), "-m", "knowsvc", "serve", model, "--engine", "vllm", "--port", str(port)]
     return [*ours, "--", *VLLM_ARGUMENTS, "--max-model-len", str(context), *vllm_arguments]
 
 

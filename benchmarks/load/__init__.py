@@ -1,0 +1,1 @@
+"""What verdicts cost under load, beside stock vLLM."""
