@@ -11,6 +11,7 @@ from typing import NamedTuple, Self, TypeGuard
 import numpy as np
 from numpy.typing import NDArray
 
+from knowsvc.chat.scores import SCORES, TokenScores
 from knowsvc.chat.states import STATES, States
 from knowsvc.common.threads import cached_property
 from knowsvc.protocol import Json
@@ -56,6 +57,8 @@ class Draft:
     # Set where the release writes a confidence after each sentence.
     stated: Stated | None = None
     states: States | None = None
+    # Where these are set, there are no entries.
+    scores: TokenScores | None = None
 
     @classmethod
     def of(cls, choice: Json) -> Self:
@@ -66,9 +69,7 @@ class Draft:
 
     def add(self, choice: Json) -> None:
         message = choice.get("message") or choice.get("delta") or {}
-        self.content += message.get("content") or ""
-        if (cached := vars(self)).pop("answer", None) is not None:
-            cached.pop("start", None)
+        self.add_text(message.get("content") or "")
         # A named tool_choice ends with "stop", so the finish reason does not tell.
         self.calls += message.get("tool_calls") or ()
         self.calls += [{"index": 0, "function": call}] if (call := message.get("function_call")) else ()
@@ -77,10 +78,16 @@ class Draft:
         self.cut_off = is_cut_off(choice)
         self.prompt_truncated = bool(choice.get(PROMPT_TRUNCATED))
         self.states = choice.get(STATES)
+        self.scores = choice.get(SCORES)
         if MARKS in choice:
             start = self.start
             marks = [mark for mark in choice[MARKS] if mark.offset > start or mark.offset == 0 == start]
             self.stated = Stated(self.content, marks, cut_off=self.cut_off)
+
+    def add_text(self, text: str) -> None:
+        self.content += text
+        if (cached := vars(self)).pop("answer", None) is not None:
+            cached.pop("start", None)
 
     @cached_property
     def start(self) -> int:
@@ -110,7 +117,15 @@ class Draft:
         return not self.answer or (reasons_on and END_THINK not in self.content + self.spelled)
 
     @cached_property
+    def texts(self) -> list[str]:
+        """Each token's."""
+        return self.scores.texts if self.scores else list(map(token_text, self.entries))
+
+    @cached_property
     def tokens(self) -> list[Token]:
+        if self.scores:
+            scored = zip(self.texts, self.logprobs.tolist(), strict=True)
+            return [Token(text, logprob, (), position) for position, (text, logprob) in enumerate(scored)]
         return [
             Token(token_text(entry), entry.get("logprob"), entry.get("top_logprobs") or (), position)
             for position, entry in enumerate(self.entries)
@@ -119,11 +134,15 @@ class Draft:
     @cached_property
     def logprobs(self) -> NDArray[np.float64]:
         """Each token's, or NaN where the engine gave none."""
+        if self.scores:
+            return _known(self.scores.logprobs)
         return _known([entry.get("logprob") for entry in self.entries])
 
     @cached_property
     def best_logprobs(self) -> NDArray[np.float64]:
         """That of the likeliest token at each place, or NaN where the engine gave none."""
+        if self.scores:
+            return _known(self.scores.best_logprobs)
         return np.maximum(_known([_best_logprob(entry) for entry in self.entries]), self.logprobs)
 
     @cached_property
@@ -153,7 +172,7 @@ class Draft:
     @cached_property
     def spelled(self) -> str:
         """The text of its tokens, with any reasoning and calls."""
-        return "".join([token.text for token in self.tokens])
+        return "".join(self.texts)
 
     @cached_property
     def _answer_span(self) -> tuple[int, int]:
@@ -183,7 +202,7 @@ class Draft:
     @cached_property
     def _edges(self) -> tuple[list[int], list[int]]:
         """Where each token starts and ends in their text. One with no text starts the next character."""
-        starts = [0, *accumulate([len(token.text) for token in self.tokens])]
+        starts = [0, *accumulate(map(len, self.texts))]
         return starts[:-1], [end if end > start else start + 1 for start, end in pairwise(starts)]
 
     def covering(self, starts: Sequence[int], ends: Sequence[int]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
@@ -245,7 +264,7 @@ def message_field(choice: Json) -> str:
     return "message" if "message" in choice else "delta"
 
 
-def _known(logprobs: Sequence[float | None]) -> NDArray[np.float64]:
+def _known(logprobs: Sequence[float | None] | NDArray[np.float32]) -> NDArray[np.float64]:
     """Null, the infinities and -9999 all stand for "unknown"."""
     values = np.array(logprobs, np.float64)
     return np.where((values > -9999) & (values < 1e-3), np.minimum(values, 0), np.nan)

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from knowsvc.chat.draft import MARKS, PROMPT_TRUNCATED, is_cut_off, message_field
 from knowsvc.chat.request import ChatRequest
+from knowsvc.chat.scores import SCORES
 from knowsvc.chat.states import STATES
 from knowsvc.common.threads import off_the_loop
 from knowsvc.core import verdicts
@@ -45,7 +46,7 @@ async def cleaned(choice: Json, chat: ChatRequest) -> Json:
 
 
 def without_our_fields(choice: Json) -> Json:
-    for name in (MARKS, STATES, PROMPT_TRUNCATED):
+    for name in (MARKS, SCORES, STATES, PROMPT_TRUNCATED):
         choice.pop(name, None)
     return choice
 

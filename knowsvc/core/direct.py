@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncGenerator
 
+from knowsvc.chat.chunks import TextChunk
 from knowsvc.chat.draft import END_THINK, Draft
 from knowsvc.chat.states import STATES
 from knowsvc.common.threads import off_the_loop, size_of
@@ -10,7 +11,7 @@ from knowsvc.core import stored_rules
 from knowsvc.core.endings import Endings
 from knowsvc.core.prepared import PreparedRequest
 from knowsvc.core.unmarking import Unmarker
-from knowsvc.engines.base import BEST_LOGPROBS, CANNOT_SCORE, TOP_LOGPROBS, VISIBLE_TOKENS
+from knowsvc.engines.base import BEST_LOGPROBS, CANNOT_SCORE, TOP_LOGPROBS, VISIBLE_TOKENS, Engine
 from knowsvc.errors import RequestError
 from knowsvc.protocol import Json
 from knowsvc.signals.reader import Reader
@@ -24,20 +25,22 @@ class DirectPass:
         self._prepared = prepared
         self._engine = prepared.direct_engine
         self._whole: asyncio.Task[Json] | None = None
-        self._stream: AsyncGenerator[Json] | None = None
-        self._first: Json = {}
+        self._stream: AsyncGenerator[Json | TextChunk] | None = None
+        self._first: Json | TextChunk = {}
 
     async def start(self) -> None:
         """A stream's start waits for the first chunk, so that the engine's refusal is still the request's."""
         if self._prepared.logged_reply is not None:
             self._whole = asyncio.create_task(self._scored(self._prepared.logged_reply))
-        elif self._prepared.chat.streams:
-            self._stream = self._engine.stream(self._body())
+            return
+        engine, body = self._asking()
+        if self._prepared.chat.streams:
+            self._stream = engine.stream(body)
             self._first = await anext(self._stream)
         else:
-            self._whole = asyncio.create_task(self._engine.complete(self._body()))
+            self._whole = asyncio.create_task(engine.complete(body))
 
-    async def chunks(self) -> AsyncGenerator[Json]:
+    async def chunks(self) -> AsyncGenerator[Json | TextChunk]:
         unmarker = Unmarker() if self._prepared.marked and self._prepared.logged_reply is None else None
         if self._whole:
             whole = await self._whole
@@ -46,9 +49,11 @@ class DirectPass:
             return
         assert self._stream is not None
         endings = Endings()
-        sent: Json | None = self._first
+        sent: Json | TextChunk | None = self._first
         while sent is not None:
-            if chunk := endings(sent):
+            if isinstance(sent, TextChunk):
+                yield unmarker(sent.whole()) if unmarker else sent
+            elif chunk := endings(sent):
                 yield unmarker(chunk) if unmarker else chunk
             sent = await anext(self._stream, None)
         if self._prepared.chat.wants_usage and (last := endings.last_chunk()):
@@ -81,14 +86,31 @@ class DirectPass:
         completion = await self._engine.with_readout(None).complete(body)
         return await off_the_loop(size_of(completion), Unmarker(), completion) if self._prepared.marked else completion
 
-    def _body(self) -> Json:
-        """The caller's request, with the logprobs that the signals need. `delivery.cleaned` takes them out again."""
+    def _asking(self) -> tuple[Engine, Json]:
+        """The caller's request, with what the signals need of its tokens. `delivery.cleaned` takes that out again."""
         chat = self._prepared.chat
         if self._prepared.policy.options.mode == "off":
-            return chat.body
-        body = {**chat.body, "logprobs": True, "top_logprobs": max(chat.top_logprobs or 0, self._top_logprobs())}
+            return self._engine, chat.body
         # vLLM hides the logprobs along with the reasoning.
-        return body | {"include_reasoning": True} if chat.hides_reasoning else body
+        body = chat.body | {"include_reasoning": True} if chat.hides_reasoning else chat.body
+        if not self._needs_entries() and (scoring := self._engine.with_scores()):
+            return scoring, body
+        return self._engine, body | {
+            "logprobs": True,
+            "top_logprobs": max(chat.top_logprobs or 0, self._top_logprobs()),
+        }
+
+    def _needs_entries(self) -> bool:
+        """Whether anything reads more of a token than its text, its logprob and the best one."""
+        prepared = self._prepared
+        if prepared.chat.top_logprobs is not None or prepared.chat.body.get("use_beam_search"):
+            return True
+        return (
+            prepared.marked
+            or prepared.is_recorded
+            or prepared.policy.by_word_rules
+            or self._top_logprobs() > BEST_LOGPROBS
+        )
 
     def _top_logprobs(self) -> int:
         policy = self._prepared.policy

@@ -53,6 +53,8 @@ class Delta:
     choice: Json
     # The engine's chunk that held it, for its other fields.
     chunk: Json
+    # `[choice]` in JSON, as the engine wrote it. It is set only on a piece of text that leaves as soon as it comes.
+    encoded: str | None = None
 
 
 @dataclass(slots=True)

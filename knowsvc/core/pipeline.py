@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import AsyncGenerator
 from contextlib import AbstractAsyncContextManager, aclosing
 
+from knowsvc.chat.chunks import TextChunk
 from knowsvc.chat.draft import Draft
 from knowsvc.chat.request import usage
 from knowsvc.common import logs
@@ -88,6 +89,13 @@ async def _judged(
     held: dict[int, list[Delta]] = defaultdict(list)
     undelivered = set(prepared.chat.choices)
     async for chunk in passes.direct.chunks():
+        if isinstance(chunk, TextChunk):
+            drafts[0].add_text(chunk.content)
+            if holding:
+                held[0].append(Delta(chunk.choice(), {}))
+            else:
+                yield Delta(chunk.choice(), {}, chunk.encoded)
+            continue
         if not chunk["choices"]:
             yield Usage(delivery.counts_only(chunk) if may_withhold and undelivered else chunk)
         for choice in chunk["choices"]:
@@ -165,6 +173,9 @@ async def _turned_away(
 
 async def _unjudged(passes: Passes) -> AsyncGenerator[Event]:
     async for chunk in passes.direct.chunks():
+        if isinstance(chunk, TextChunk):
+            yield Delta(chunk.choice(), {}, chunk.encoded)
+            continue
         if not chunk["choices"]:
             yield Usage(chunk)
         for choice in chunk["choices"]:

@@ -145,6 +145,7 @@ class Preparer:
         if self._can_be_calibrated(request):
             version = calibration.signals_version if calibration else None
             key = signals_key(model.identity.key, release.model_key, meta_prompt, version)
+        engine = self._engine.for_one_request()
         return PreparedRequest(
             chat=chat,
             prompt=prompt,
@@ -152,9 +153,9 @@ class Preparer:
             policy=policy,
             meta_prompt=meta_prompt,
             phrasing=self._phrasings[options.phrasing],
-            engine=self._engine,
-            direct_engine=release.direct_engine(self._engine).with_readout(probes.readout if probes else None),
-            meta_engine=release.meta_engine(self._engine).with_readout(readout.readout if readout else None),
+            engine=engine,
+            direct_engine=release.direct_engine(engine).with_readout(probes.readout if probes else None),
+            meta_engine=release.meta_engine(engine).with_readout(readout.readout if readout else None),
             meta_readout=readout,
             marked=marked,
             signals_key=key,

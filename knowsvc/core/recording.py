@@ -120,6 +120,7 @@ async def record(preparer: Preparer, request: Request, release: LoadedRelease) -
         passes.start_others()
         draft = passes.direct.new_draft()
         async for chunk in passes.direct.chunks():
+            assert isinstance(chunk, dict)
             for choice in chunk["choices"][:1]:
                 draft.add(choice)
         evidence = replace(await passes.evidence(draft), probes=None)

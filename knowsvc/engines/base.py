@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 
+from knowsvc.chat.chunks import TextChunk
 from knowsvc.chat.prompts import prompt_fields
 from knowsvc.chat.request import text_of
 from knowsvc.chat.states import Readout, States
@@ -129,7 +130,7 @@ class Engine(ABC):
         """A chat completion."""
 
     @abstractmethod
-    def stream(self, request: Json) -> AsyncGenerator[Json]:
+    def stream(self, request: Json) -> AsyncGenerator[Json | TextChunk]:
         """Chat completion chunks. A refusal is raised before the first."""
 
     @abstractmethod
@@ -186,6 +187,14 @@ class Engine(ABC):
         A choice's last piece then has `STATES`, with one row for each generated token, an end token included: the state
         from which that token was predicted. Where the states are lost, the call succeeds without them.
         """
+        return self
+
+    def with_scores(self) -> Self | None:
+        """The same engine, which puts `SCORES` on a choice's last piece. None where only logprob entries can be had."""
+        return None
+
+    def for_one_request(self) -> Self:
+        """The same engine, for calls that begin with the same prompt and so should find it in one cache."""
         return self
 
     def training_room(self) -> TrainingRoom:

@@ -10,7 +10,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 from knowsvc.chat.prompts import META_PROMPTS
 from tests.support.chat import KNOWN, UNKNOWN, create, request, user, verdict
 from tests.support.engines import on_one_engine
-from tests.support.servers import SMALL_MODEL
+from tests.support.servers import ON_GPU, SMALL_MODEL
 
 ORDER = "Translate into French: 'The weather is nice today.' Write only the French"
 
@@ -50,8 +50,9 @@ def test_spellings_are_summed_and_words_outside_the_top_are_still_scored(server,
     signals = verdict(server, question, max_tokens=1)["signals"]
 
     assert ("no" not in [text.strip().lower() for text, _ in ranked[:16]]) == hidden
-    assert signals["meta_mass"] == pytest.approx(yes + no, rel=1e-3)
-    assert signals["meta_yes"] == pytest.approx(yes / (yes + no), abs=1e-3)
+    # On a GPU the server computes in bfloat16, whose logits move in steps of an eighth.
+    assert signals["meta_mass"] == pytest.approx(yes + no, rel=0.3 if ON_GPU else 1e-3)
+    assert signals["meta_yes"] == pytest.approx(yes / (yes + no), abs=0.06 if ON_GPU else 1e-3)
 
 
 @on_one_engine

@@ -9,7 +9,7 @@ from openai.types.chat import ChatCompletionChunk
 
 from tests.support.chat import KNOWN, create, request, sdk_request, text_of
 from tests.support.engines import on_one_engine
-from tests.support.servers import wait_until
+from tests.support.servers import ON_GPU, wait_until
 
 MODES = [
     {"mode": "flag"},
@@ -100,7 +100,9 @@ def test_flag_streams_while_the_model_still_writes(server):
 
 
 def test_a_held_stream_is_kept_alive(server):
-    stream = events(server, abstention={"mode": "abstain", "min_confidence": 0}, max_tokens=24)
+    # A GPU would end a short answer before the first keep-alive is due.
+    length = {"question": "Write a long story about a lighthouse.", "max_tokens": 400} if ON_GPU else {"max_tokens": 24}
+    stream = events(server, abstention={"mode": "abstain", "min_confidence": 0}, **length)
     assert stream[0] == ": keep-alive"
 
 

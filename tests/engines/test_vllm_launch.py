@@ -60,7 +60,8 @@ def test_adapters_are_left_out_beside_an_option_that_may_conflict(caplog, given)
 
 
 def test_a_hook_whose_names_are_gone_is_left_out_with_a_warning(monkeypatch, caplog):
-    for name in {"vllm", "vllm.config", "vllm.entrypoints.cli.serve", *(name for name in sys.modules if name.startswith("vllm."))}:
+    imported = [name for name in sys.modules if name.startswith("vllm.")]
+    for name in {"vllm", "vllm.config", "vllm.entrypoints.cli.serve", *imported}:
         monkeypatch.setitem(sys.modules, name, SimpleNamespace())
     monkeypatch.setitem(sys.modules, "vllm.v1.core", SimpleNamespace(kv_cache_utils=SimpleNamespace()))
     monkeypatch.setenv("VLLM_PLUGINS", "knowsvc")

@@ -19,14 +19,16 @@ from tests.support.wheel import Wheel
 USES = {
     "LLM": "llm_engine collective_rpc(method,args=) reset_prefix_cache()",
     "SamplingParams": "extra_args",
-    "config.CacheConfig": "enable_prefix_caching kv_sharing_fast_prefill DEFAULT_BLOCK_SIZE block_size prefix_match_unit",
+    "config.CacheConfig": """enable_prefix_caching kv_sharing_fast_prefill DEFAULT_BLOCK_SIZE block_size
+        prefix_match_unit""",
     "config.CompilationConfig": "pass_config",
     "config.DeviceConfig": "device_type",
     "config.LoRAConfig": "max_loras max_lora_rank target_modules",
     "config.LoadConfig": "download_dir",
     "config.ModelConfig": """model revision dtype quantization max_model_len max_logprobs logprobs_mode hf_config
-        hf_text_config is_multimodal_model get_hidden_size()""",
-    "config.ParallelConfig": "worker_cls pipeline_parallel_size data_parallel_size prefill_context_parallel_size",
+        hf_text_config is_moe is_multimodal_model get_hidden_size()""",
+    "config.ParallelConfig": """worker_cls pipeline_parallel_size data_parallel_size prefill_context_parallel_size
+        use_ubatching enable_batch_sharded_sampling""",
     "config.SchedulerConfig": "async_scheduling enable_chunked_prefill scheduler_cls policy max_num_seqs",
     "config.VllmConfig": """additional_config cache_config compilation_config device_config load_config lora_config
         model_config parallel_config scheduler_config speculative_config""",
@@ -35,7 +37,7 @@ USES = {
     "entrypoints.openai.chat_completion.protocol.ChatCompletionRequest": """vllm_xargs priority request_id documents
         allowed_token_ids logprob_token_ids prompt_logprobs return_token_ids continue_final_message cache_salt
         add_generation_prompt chat_template_kwargs reasoning_effort structured_outputs truncate_prompt_tokens""",
-    "entrypoints.openai.chat_completion.serving.OpenAIServingChat": """renderer models
+    "entrypoints.openai.chat_completion.serving.OpenAIServingChat": """renderer models engine_client
         create_chat_completion(request) render_chat_request(request) return_tokens_as_token_ids
         _create_chat_logprobs(token_ids=,top_logprobs=,tokenizer=,num_output_top_logprobs=)""",
     "entrypoints.openai.models.serving.OpenAIServingModels": "base_model_paths lora_requests",
@@ -53,7 +55,7 @@ USES = {
     "model_executor.layers.utils": "dispatch_cpu_unquantized_gemm(layer,remove_weight=)",
     "model_executor.models.interfaces.SupportsEagle3": "set_aux_hidden_state_layers(layers)",
     "model_executor.models.transformers.base.Base": "load_weights(weights) set_aux_hidden_state_layers(layers)",
-    "outputs.CompletionOutput": "token_ids logprobs",
+    "outputs.CompletionOutput": "index token_ids logprobs",
     "outputs.RequestOutput": "request_id outputs finished prompt_logprobs",
     "platforms.interface.Platform": "is_cpu() is_cuda_alike()",
     "renderers.BaseRenderer": "tokenizer chat_template_config",
@@ -68,8 +70,9 @@ USES = {
         _preempt_request(request,time)""",
     "v1.engine.async_llm.AsyncLLM": """vllm_config model_config add_lora(request) remove_lora(id) check_health()
         collective_rpc(method,args=,kwargs=) pause_generation(mode=,clear_cache=) resume_generation()
-        get_supported_tasks() generate(prompt,sampling,id,lora_request=,priority=)""",
+        engine_core get_supported_tasks() generate(prompt,sampling,id,lora_request=,priority=,data_parallel_rank=)""",
     "v1.engine.core.EngineCoreProc": "model_executor scheduler collective_rpc(method,timeout,args,kwargs)",
+    "v1.engine.core_client.AsyncMPClient": "core_engines call_utility_all_async(method,a,b,c,d)",
     "v1.engine.core_client.EngineCoreClient": "shutdown()",
     "v1.engine.llm_engine.LLMEngine": """model_config engine_core add_request(id,prompt,sampling) step()
         abort_request(ids) has_unfinished_requests()""",
@@ -78,8 +81,10 @@ USES = {
     "v1.worker.cpu_worker.CPUWorker": "model_runner",
     "v1.worker.gpu_worker.Worker": """rank device vllm_config model_config model_runner get_model() load_model()
         execute_model(step) reload_weights(weights_path=)""",
-    "v1.worker.gpu.model_runner.GPUModelRunner": """lora_manager get_model() use_aux_hidden_state_outputs execute_model_state
-        reload_weights(weights_path=)""",
+    "v1.worker.gpu.model_runner.GPUModelRunner": """get_model() use_aux_hidden_state_outputs execute_model_state
+        lora_manager sampler reload_weights(weights_path=)""",
+    "v1.worker.gpu.sample.output.SamplerOutput": "sampled_token_ids",
+    "v1.worker.gpu.sample.sampler.Sampler": "__call__(logits,batch)",
     "v1.worker.gpu.model_runner.ExecuteModelState": "aux_hidden_states input_batch",
     "v1.worker.gpu.input_batch.InputBatch": "req_ids",
     "engine.arg_utils.EngineArgs": """dtype max_model_len kv_cache_memory_bytes worker_extension_cls block_size
@@ -94,6 +99,7 @@ MENTIONS = {
     "entrypoints.generate.api_router": ["state.openai_serving_chat"],
     "model_executor.layers.utils": ["layer.cpu_linear"],
     "plugins": ['"vllm.general_plugins"', '"vllm.endpoint_plugins"'],
+    "v1.worker.gpu.model_runner": ["sampler_output = self.sampler(logits, input_batch)"],
     "v1.metrics.loggers": ['"vllm:lora_requests_info"'],
 }
 SOURCES = {

@@ -8,6 +8,9 @@ import torch
 from starlette.responses import PlainTextResponse
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
+from knowsvc.chat.chunks import TextChunk
+from knowsvc.chat.draft import Draft
+from knowsvc.chat.scores import SCORES
 from knowsvc.chat.states import RAW, STATES, Readout
 
 
@@ -16,11 +19,40 @@ async def middleware(request, call_next):
     if request.url.path != "/check-states":
         return await call_next(request)
     try:
-        for check in (check_states, check_crowd):
+        for check in (check_states, check_crowd, check_scores):
             await check(request.app.state.knowsvc.engine, request.query_params["model"])
     except Exception:
         return PlainTextResponse(traceback.format_exc())
     return PlainTextResponse("equal")
+
+
+async def streamed(engine, request):
+    chunks = [chunk async for chunk in engine.stream(request | {"stream": True})]
+    whole = [chunk.whole() if isinstance(chunk, TextChunk) else chunk for chunk in chunks]
+    return [piece for chunk in whole for piece in chunk["choices"]]
+
+
+async def check_scores(engine, folder):
+    """The worker's scores against vLLM's own logprobs, in a crowd that outgrows a small cache."""
+    view = engine.with_scores()
+
+    async def check(number, options):
+        request = {"messages": [{"role": "user", "content": f"{number} why?"}], "max_tokens": 64}
+        request |= {"logprobs": True, "top_logprobs": 2, **options}
+        choices = await streamed(view, request) if number % 2 else (await view.complete(request))["choices"]
+        for index in range(options.get("n", 1)):
+            *_, last = pieces = [choice for choice in choices if choice["index"] == index]
+            draft = Draft()
+            for piece in pieces:
+                draft.add(piece | {SCORES: None})
+            best = [max(top["logprob"] for top in entry["top_logprobs"]) for entry in draft.entries]
+            np.testing.assert_allclose(last[SCORES].logprobs, [each["logprob"] for each in draft.entries], atol=1e-3)
+            np.testing.assert_allclose(last[SCORES].best_logprobs, best, atol=1e-3)
+
+    penalised = {"temperature": 0.5, "frequency_penalty": 1, "logit_bias": {"70": 3}}
+    kinds = [{}, {"n": 2}, penalised, {"stop": ["e"]}, {"structured_outputs": {"regex": "[a-f]{9}"}}]
+    await asyncio.gather(*(check(number, options) for number, options in enumerate(kinds * 2)))
+    assert engine.with_scores() is not None
 
 
 async def check_crowd(engine, folder, tokens=64):
@@ -68,7 +100,7 @@ async def check_states(engine, folder):
         (choice,) = (await view.complete(generating))["choices"]
         compare(choice[STATES], greedy[:-1], count, readout)
         assert choice["logprobs"] is None
-        pieces = [piece async for chunk in view.stream(generating | {"stream": True}) for piece in chunk["choices"]]
+        pieces = await streamed(view, generating)
         assert [STATES in piece for piece in pieces] == [False] * (len(pieces) - 1) + [True]
         compare(pieces[-1][STATES], greedy[:-1], count, readout)
 

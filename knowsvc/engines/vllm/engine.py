@@ -5,25 +5,40 @@ import copy
 import functools
 import secrets
 from collections.abc import AsyncGenerator, Collection, Sequence
-from contextlib import aclosing, nullcontext
+from contextlib import aclosing
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic_core import from_json
+import numpy as np
 from vllm import SamplingParams
 
+from knowsvc.chat.chunks import TextChunk
+from knowsvc.chat.scores import SCORES
 from knowsvc.chat.states import RAW, STATES, Readout, States
-from knowsvc.engines.base import HELLO, VISIBLE_TOKENS, Adapter, Engine, NextToken, ScoredReply, TrainingRoom
+from knowsvc.engines.base import (
+    HELLO,
+    ONE_TOKEN,
+    VISIBLE_TOKENS,
+    Adapter,
+    Engine,
+    NextToken,
+    ScoredReply,
+    TrainingRoom,
+    group_logprob,
+)
 from knowsvc.engines.describe import describe
 from knowsvc.engines.hub import has_chat_template, no_chat_template
-from knowsvc.engines.vllm import dialect, states
+from knowsvc.engines.vllm import dialect, fetching
 from knowsvc.engines.vllm.adapters import Adapters, HiddenAdapter
-from knowsvc.engines.vllm.compat import prefixes, weights
-from knowsvc.engines.vllm.compat.chat import ChatHandler, translated
+from knowsvc.engines.vllm.calls import Call, Ranks, Route
+from knowsvc.engines.vllm.compat import chunks, prefixes, weights, worker_calls
+from knowsvc.engines.vllm.compat.chat import ChatHandler
 from knowsvc.engines.vllm.compat.logprobs import in_openai_form
+from knowsvc.engines.vllm.fetching import Fetcher
 from knowsvc.engines.vllm.launch import RELEASE_SLOTS, SCHEDULER
 from knowsvc.engines.vllm.options import for_vllm
+from knowsvc.engines.vllm.spelling import Speller
 from knowsvc.errors import EngineError, KnowsvcError, RequestError
 from knowsvc.protocol import Json
 from knowsvc.settings import Settings
@@ -31,6 +46,7 @@ from knowsvc.settings import Settings
 _CPU_TRAINING_REQUESTS = 64
 # A reply may take a few more tokens after its prompt than on its own.
 _SPARE_TOKENS = 8
+_TRIAL_PROMPTS = ("Hello", "Name a river.", "What is seven times eight?")
 
 
 class VllmEngine(Engine):
@@ -61,8 +77,14 @@ class VllmEngine(Engine):
             cache_dir=client.vllm_config.load_config.download_dir,
         )
         self.model = replace(self.model, context_length=config.max_model_len)
-        self._readouts = states.Readouts(client)
+        self._workers = fetching.Workers(functools.partial(worker_calls.call_all, client))
+        self._readouts = fetching.Readouts(self._workers)
         self._readout: Readout | None = None
+        self._scoring = fetching.Scoring()
+        self._gives_scores = False
+        self._speller = Speller(chat.spell, tokenizer.decode)
+        self._ranks = Ranks(worker_calls.engine_count(client))
+        self._route: Route | None = None
 
     @classmethod
     async def connect(cls, client: Any, app_state: Any, settings: Settings) -> Self:
@@ -77,12 +99,32 @@ class VllmEngine(Engine):
             caches_prefixes=client.vllm_config.cache_config.enable_prefix_caching,
             prefix_unit=prefixes.shared_unit(client.vllm_config.cache_config),
         )
-        if (reason := await states.why_unavailable(client, wanted=settings.hidden_states)) is None:
+        worker_class = client.vllm_config.parallel_config.worker_cls
+        reason = await fetching.why_no_states(engine._workers, worker_class, wanted=settings.hidden_states)
+        if reason is None:
             engine.model = engine.model.with_states(config.hf_text_config.num_hidden_layers, config.get_hidden_size())
-            reason = None if await engine._gives_states() else states.UNSUPPORTED_VLLM
+            reason = None if await engine._gives_states() else fetching.UNSUPPORTED_VLLM
         if reason:
             engine.model = engine.model.without_states(reason)
+        if worker_class == fetching.WORKER:
+            await engine._scoring.turn_on(engine._workers)
+            if not await engine._scores_match_logprobs():
+                engine._scoring.turn_off()
         return engine
+
+    def for_one_request(self) -> Self:
+        if self._ranks.count == 1:
+            return self
+        view = copy.copy(self)
+        view._route = Route(self._ranks)
+        return view
+
+    def with_scores(self) -> Self | None:
+        if not self._scoring.is_on:
+            return None
+        view = copy.copy(self)
+        view._gives_scores = True
+        return view
 
     def with_adapter(self, adapter: Adapter, *, training: bool = False) -> Self:
         view = copy.copy(self)
@@ -113,44 +155,46 @@ class VllmEngine(Engine):
             raise EngineError(f"vLLM's engine is down: {error}", status=503) from error
 
     async def complete(self, request: Json) -> Json:
-        if (fetcher := await self._fetcher(request)) is None:
-            return await self._complete(request)
-        with fetcher:
-            return await _with_states(await self._complete(_counted(request), fetcher), request, fetcher)
-
-    async def stream(self, request: Json) -> AsyncGenerator[Json]:
-        fetcher = await self._fetcher(request)
-        with fetcher or nullcontext():
-            async with aclosing(await self._create(_counted(request) if fetcher else request, fetcher)) as events:
-                async for event in events:
-                    if (data := event.removeprefix("data: ")).startswith("{"):
-                        chunk = from_json(data)
-                        if "error" in chunk:
-                            raise translated(chunk["error"])
-                        chunk = in_openai_form(chunk)
-                        yield await _with_states(chunk, request, fetcher) if fetcher else chunk
-
-    async def score_next(self, request: Json, groups: Sequence[Collection[int]]) -> NextToken:
-        read: list[States | None] = []
-
-        async def complete(scoring: Json) -> Json:
-            """A second request has the same prompt, so only the first reads its state."""
-            completion = await (self._complete if read else self.complete)(scoring)
-            read.append(completion["choices"][0].get(STATES))
+        call = self._new_call()
+        with await self._fetcher(request) as fetcher:
+            completion = await self._complete(request, fetcher, call)
+            await self._add_fetched(completion["choices"], fetcher, call)
             return completion
 
-        logprobs = await self._score_next(complete, request, groups)
-        return NextToken(logprobs, read[0])
+    async def stream(self, request: Json) -> AsyncGenerator[Json | TextChunk]:
+        call = self._new_call()
+        with await self._fetcher(request) as fetcher:
+            async with aclosing(await self._create(request, fetcher, call)) as events:
+                async for event in events:
+                    if (chunk := chunks.read(event)) is None:
+                        continue
+                    if not isinstance(chunk, TextChunk):
+                        await self._add_fetched(chunk["choices"], fetcher, call)
+                    yield chunk
+
+    async def score_next(self, request: Json, groups: Sequence[Collection[int]]) -> NextToken:
+        if self._scoring.is_on:
+            candidates = sorted({token for group in groups for token in group})
+            with await self._fetcher(request) as fetcher:
+                fetcher.ask_for_scores(self._scoring, candidates)
+                await self._create(request | ONE_TOKEN, fetcher, self._new_call())
+                (fetched,) = await fetcher.take([(0, 0, 1)])
+            logprobs = fetched.first_logprobs(candidates)
+            self._scoring.count(lost=logprobs is None)
+            if logprobs is not None:
+                return NextToken([group_logprob(logprobs, group) for group in groups], fetched.states)
+        return await self._score_by_logprobs(request, groups)
 
     async def score_reply(self, request: Json, reply: str, top_logprobs: int) -> ScoredReply:
         if self._readout is None:
             return ScoredReply(await dialect.score_reply(self._complete, request, reply, top_logprobs))
         tokens = await asyncio.to_thread(self.model.tokenizer.encode, reply, add_special_tokens=False)
-        sent = await self._readouts.send(self._readout, self.model)
-        with states.Fetcher(self._client, sent, lookback=len(tokens) + _SPARE_TOKENS) as fetcher:
+        with Fetcher(self._workers) as fetcher:
+            fetcher.ask_for_states(await self._readouts.send(self._readout, self.model), len(tokens) + _SPARE_TOKENS)
             complete = functools.partial(self._complete, fetcher=fetcher)
             entries = await dialect.score_reply(complete, request, reply, top_logprobs)
-            return ScoredReply(entries, await fetcher.last_of_prompt(len(entries) + 1))
+            (fetched,) = await fetcher.take([(0, len(entries), len(entries) + 1)])
+            return ScoredReply(entries, fetched.states)
 
     async def score_tokens(self, tokens: list[int]) -> list[float]:
         outputs = self._client.generate(
@@ -184,30 +228,68 @@ class VllmEngine(Engine):
         except KnowsvcError:
             return False  # If the request fails without states too, the service's own check says so.
 
-    async def _fetcher(self, request: Json) -> states.Fetcher | None:
-        if self._readout is None or request.get("use_beam_search"):
-            return None
-        return states.Fetcher(self._client, await self._readouts.send(self._readout, self.model), request.get("n") or 1)
+    async def _scores_match_logprobs(self) -> bool:
+        """A few prompts at once, so that rows which are mixed up in a batch show."""
+        if (view := self.with_scores()) is None:
+            return False
+        asking = {"max_tokens": 4, "temperature": 0, "logprobs": True, "top_logprobs": 1}
+        requests = [{"messages": [{"role": "user", "content": text}], **asking} for text in _TRIAL_PROMPTS]
+        try:
+            completions = await asyncio.gather(*map(view.complete, requests))
+        except KnowsvcError:
+            return False
+        for completion in completions:
+            (choice,) = completion["choices"]
+            if SCORES not in choice:
+                return False
+            own = [entry["logprob"] for entry in choice["logprobs"]["content"]]
+            if not np.allclose(choice[SCORES].logprobs, own, atol=0.01):
+                return False
+        return True
 
-    async def _complete(self, request: Json, fetcher: states.Fetcher | None = None) -> Json:
-        return in_openai_form((await self._create(request, fetcher)).model_dump())
+    async def _score_by_logprobs(self, request: Json, groups: Sequence[Collection[int]]) -> NextToken:
+        read: list[States | None] = []
 
-    async def _create(self, request: Json, fetcher: states.Fetcher | None) -> Any:
+        async def complete(scoring: Json) -> Json:
+            """A second request has the same prompt, so only the first reads its state."""
+            completion = await (self._complete if read else self.complete)(scoring)
+            read.append(completion["choices"][0].get(STATES))
+            return completion
+
+        logprobs = await self._score_next(complete, request, groups)
+        return NextToken(logprobs, read[0])
+
+    def _new_call(self) -> Call:
+        return Call(self._client, self._route or Route(self._ranks))
+
+    async def _fetcher(self, request: Json) -> Fetcher:
+        fetcher = Fetcher(self._workers, request.get("n") or 1)
+        if not request.get("use_beam_search"):
+            if self._readout is not None:
+                fetcher.ask_for_states(await self._readouts.send(self._readout, self.model))
+            if self._gives_scores:
+                fetcher.ask_for_scores(self._scoring)
+        return fetcher
+
+    async def _add_fetched(self, choices: list[Json], fetcher: Fetcher, call: Call) -> None:
+        """Give each choice that has ended what the workers kept of it."""
+        ended = [choice for choice in choices if choice.get("finish_reason")]
+        if not (ended and fetcher.xargs):
+            return
+        wanted = [(choice["index"], 0, len(call.tokens[choice["index"]])) for choice in ended]
+        for choice, fetched in zip(ended, await fetcher.take(wanted), strict=True):
+            if fetched.states is not None:
+                choice[STATES] = fetched.states
+            if fetcher.has_scores and (tokens := call.tokens[choice["index"]]):
+                choice[SCORES] = scores = fetched.token_scores(tokens, self._speller.texts(tokens))
+                self._scoring.count(lost=bool(np.isnan(scores.logprobs).any()))
+
+    async def _complete(self, request: Json, fetcher: Fetcher | None = None, call: Call | None = None) -> Json:
+        return in_openai_form((await self._create(request, fetcher, call or self._new_call())).model_dump())
+
+    async def _create(self, request: Json, fetcher: Fetcher | None, call: Call) -> Any:
         # Any other name than the model's is an adapter of the operator's own, and that one stays.
         is_ours = request.get("model", self.model.names[0]) in self.model.names
         chat = self._adapter.chat if self._adapter and is_ours else self._chat
         body = for_vllm(self.model.template.accepted(request)) | {"priority": self._priority}
-        return await chat.create(body, fetcher.xargs if fetcher else None)
-
-
-def _counted(request: Json) -> Json:
-    """Only its logprobs tell how many tokens a choice has."""
-    return request | {"logprobs": True}
-
-
-async def _with_states(reply: Json, request: Json, fetcher: states.Fetcher) -> Json:
-    await fetcher.add_to(reply)
-    if not request.get("logprobs"):
-        for choice in reply["choices"]:
-            choice["logprobs"] = None
-    return reply
+        return await chat.create(body, call, fetcher.xargs if fetcher else {})

@@ -26,7 +26,7 @@ HOOKS = {
     prefixes.share: "a pass with a LoRA adapter on the last layer computes the prompt again",
     prefixes.use_small_blocks: "each further pass computes more of the prompt again",
     lora.install: "a release with a LoRA adapter is refused",
-    worker_calls.install: "fetching hidden states may delay a step",
+    worker_calls.install: "fetching hidden states and scores may delay a step",
     cpu_fixes.repack_on_reload: "a release of new weights may be refused on a CPU",
     cpu_fixes.mend_adapters: "adapters are slower on a CPU",
 }

@@ -13,7 +13,7 @@ from knowsvc.common.access import check_access
 from knowsvc.engines.lora import Lora
 from knowsvc.engines.vllm import front_end
 from knowsvc.engines.vllm.compat.platforms import CPU_WORKER, default_worker
-from knowsvc.engines.vllm.states import WORKER
+from knowsvc.engines.vllm.fetching import WORKER
 from knowsvc.settings import Settings
 
 logger = logging.getLogger(__name__)

@@ -1,11 +1,12 @@
 """Read hidden states out of each step, and keep them until they are fetched. This runs in vLLM's worker."""
 
-from collections import deque
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import torch
+
+from knowsvc.engines.vllm.transfers import Downloads, to_device
 
 _MOST_BYTES = 2**30
 # A recording counts as this much before its first row, so that empty ones cannot pile up either.
@@ -14,6 +15,8 @@ _FLOAT_BYTES = 4
 
 # The name under which a request's states are fetched, and the index of one of its choices.
 Key = tuple[str, int]
+# A request's id, its first position in a step, and its number of tokens there.
+Span = tuple[str, int, int]
 
 
 @dataclass(eq=False, slots=True)
@@ -42,14 +45,6 @@ class _Selection(NamedTuple):
     parts: list[_Part]
 
 
-class _Copy(NamedTuple):
-    """One step's result on its way to the host."""
-
-    done: torch.Event | None
-    rows: torch.Tensor
-    parts: list[_Part]
-
-
 class Recorder:
     """The states of the requests that asked for them. No method waits for the device."""
 
@@ -64,7 +59,7 @@ class Recorder:
         self._columns: dict[str, slice] = {}
         self._running: dict[str, _Recording] = {}
         self._kept: dict[Key, _Recording] = {}
-        self._copies: deque[_Copy] = deque()
+        self._downloads = Downloads[list[_Part]]()
 
     @property
     def is_idle(self) -> bool:
@@ -98,11 +93,8 @@ class Recorder:
         for request_id in request_ids:
             self._running.pop(request_id, None)
 
-    def record(self, spans: Iterable[tuple[str, int, int]], states: Sequence[torch.Tensor]) -> None:
-        """Each span is a request's id, its first position in this step, and its number of tokens.
-
-        `states` has a tensor for each depth, with a row for each token of the spans, in their order.
-        """
+    def record(self, spans: Iterable[Span], states: Sequence[torch.Tensor]) -> None:
+        """`states` has a tensor for each depth, with a row for each token of the spans, in their order."""
         self._collect()
         raw, projected = _Selection([], []), _Selection([], [])
         offset = 0
@@ -125,15 +117,12 @@ class Recorder:
             raise ValueError(f"States of {[tuple(each.shape) for each in states]} do not fit {offset} tokens")
         for (rows, parts), matrix in ((raw, None), (projected, self._matrix)):
             if rows:
-                index = self._to_device(torch.tensor(rows))
+                index = to_device(torch.tensor(rows), self._device)
                 gathered = torch.cat([at_depth[index] for at_depth in states], dim=1).float()
-                self._to_host(gathered if matrix is None else gathered @ matrix, parts)
+                self._downloads.start(gathered if matrix is None else gathered @ matrix, parts)
 
     def take(self, key: Key, lookback: int, count: int) -> bytes | None:
-        """`count` rows from `lookback` positions before the prompt's last, if all are there. The rest are freed.
-
-        A row's copy is queued before the token that it predicts is sampled. So once that token is known, so is the row.
-        """
+        """`count` rows from `lookback` positions before the prompt's last, if all are there. The rest are freed."""
         self._collect()
         if (recording := self._kept.get(key)) is None:
             return None
@@ -149,24 +138,11 @@ class Recorder:
             if weights is not None:
                 matrices.append(weights)
                 self._columns[name] = slice(start, start := start + weights.shape[1])
-        self._matrix = self._to_device(torch.cat(matrices, dim=1))
-
-    def _to_device(self, tensor: torch.Tensor) -> torch.Tensor:
-        return tensor if self._device.type == "cpu" else tensor.pin_memory().to(self._device, non_blocking=True)
-
-    def _to_host(self, rows: torch.Tensor, parts: list[_Part]) -> None:
-        on_host, done = rows.to("cpu", non_blocking=True), None
-        if self._device.type != "cpu":
-            done = torch.Event(self._device)
-            done.record()
-        self._copies.append(_Copy(done, on_host, parts))
+        self._matrix = to_device(torch.cat(matrices, dim=1), self._device)
 
     def _collect(self) -> None:
-        """Hand out the rows of the copies that have arrived."""
-        while self._copies and ((done := self._copies[0].done) is None or done.query()):
-            copy = self._copies.popleft()
-            rows = copy.rows.numpy()
-            for recording, own in copy.parts:
+        for rows, parts in self._downloads.arrived():
+            for recording, own in parts:
                 if not recording.dropped:
                     recording.rows += (added := rows[own].tobytes())
                     self._take_room(len(added))

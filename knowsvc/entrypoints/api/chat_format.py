@@ -3,6 +3,8 @@
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 
+from pydantic_core import to_json
+
 from knowsvc.chat.request import ChatRequest
 from knowsvc.core.events import Delta, Event, Started, Usage, Verdict, Withheld
 from knowsvc.protocol import Json, Knowledge
@@ -29,16 +31,23 @@ async def completion(events: AsyncGenerator[Event], chat: ChatRequest) -> Json:
     return reply | {"choices": choices} | stamp
 
 
-async def chunks(events: AsyncGenerator[Event], chat: ChatRequest) -> AsyncGenerator[Json | None]:
-    """`None` comes first, once the engine has taken the request: from there on the response is a 200."""
+async def chunks(events: AsyncGenerator[Event], chat: ChatRequest) -> AsyncGenerator[Json | bytes | None]:
+    """`None` comes first, once the engine has taken the request: from there on the response is a 200.
+
+    A chunk that passes through comes as JSON.
+    """
     stamp: Json = {}
+    opening = b""
     async with aclosing(events):
         async for event in events:
             match event:
+                case Delta() if event.encoded:
+                    yield b'%b,"choices":%b}' % (opening, event.encoded.encode())
                 case Delta():
                     yield {**_CHUNK, **event.chunk, "choices": [event.choice], **stamp}
                 case Started():
                     stamp = _stamp(event)
+                    opening = to_json(_CHUNK | stamp).removesuffix(b"}")
                     yield None
                 case Verdict():
                     choice = _with_verdict(event.last.choice, event.knowledge)

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 
 from starlette.datastructures import Headers
 from starlette.requests import ClientDisconnect
@@ -22,6 +23,8 @@ _TRAINING = "/internal/members"
 _ARRIVING_BODIES = 32
 # A body of up to this size is read even when the others have taken all of that memory.
 _SMALL_BYTES = 2**16
+# In seconds, between two looks at how long a reply has been left unread.
+_LEAST_PAUSE = 0.05
 
 
 class Limits:
@@ -91,23 +94,27 @@ class Limits:
 
     async def _serve(self, scope: Scope, receive: Receive, send: Send) -> None:
         """A write waits only while every buffer on the way to the client is full. All of a reply's waits add up."""
-        loop, patience = asyncio.get_running_loop(), self._unread_seconds
-        has_begun = False
+        loop, waited = asyncio.get_running_loop(), 0.0
+        has_begun, writing_since = False, None
 
-        def give_up() -> None:
-            if not deadline.expired():
+        def check() -> None:
+            """One timer serves the whole reply. One for each write would cost as much as the rest of a chunk's way."""
+            nonlocal timer
+            spent = waited if writing_since is None else waited + time.monotonic() - writing_since
+            if spent < self._unread_seconds:
+                timer = loop.call_later(max(self._unread_seconds - spent, _LEAST_PAUSE), check)
+            elif not deadline.expired():
                 deadline.reschedule(0)
 
         async def timed(message: Message) -> None:
-            nonlocal patience, has_begun
-            has_begun = True
-            began, timer = loop.time(), loop.call_later(patience, give_up)
+            nonlocal waited, has_begun, writing_since
+            has_begun, writing_since = True, (began := time.monotonic())
             try:
                 await send(message)
             finally:
-                timer.cancel()
-                patience -= loop.time() - began
+                waited, writing_since = waited + time.monotonic() - began, None
 
+        timer = loop.call_later(self._unread_seconds, check)
         try:
             async with asyncio.timeout(None) as deadline:
                 await self._app(scope, receive, timed)
@@ -123,6 +130,8 @@ class Limits:
                 raise
             telemetry.over_limit.labels("slow_client").inc()
             logger.warning("A reply was ended, since its client left it unread for %g s", self._unread_seconds)
+        finally:
+            timer.cancel()
 
 
 def _over(limit: str, message: str, code: str, status: int) -> RequestError:

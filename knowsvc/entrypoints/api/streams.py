@@ -11,6 +11,8 @@ from starlette.types import Receive, Scope, Send
 from knowsvc.entrypoints.api.http import as_knowsvc_error, encode, while_connected
 from knowsvc.protocol import Json
 
+_DATA = b"data: %b\n\n"
+
 
 class EventStream(Response):
     """A response of server-sent events. However it ends, `chunks` is closed, and that stops the passes."""
@@ -20,7 +22,7 @@ class EventStream(Response):
 
     ending = b"data: [DONE]\n\n"
 
-    def __init__(self, chunks: AsyncGenerator[Json | None], keep_alive_seconds: float) -> None:
+    def __init__(self, chunks: AsyncGenerator[Json | bytes | None], keep_alive_seconds: float) -> None:
         self.status_code = 200
         self.background = None
         self.init_headers(
@@ -45,12 +47,12 @@ class EventStream(Response):
             await write(self.ending, more=False)
 
     def frame(self, chunk: Json) -> bytes:
-        return b"data: %b\n\n" % encode(chunk)
+        return _DATA % encode(chunk)
 
     async def _relay(self, write: Callable[[bytes], Awaitable[None]]) -> None:
         try:
             async for chunk in self._chunks:
-                await write(self.frame(chunk or {}))
+                await write(_DATA % chunk if isinstance(chunk, bytes) else self.frame(chunk or {}))
         except Exception as error:
             await write(self.frame(as_knowsvc_error(error).body()))
 

@@ -8,6 +8,7 @@ from pydantic import ValidationError
 from vllm.entrypoints.openai.chat_completion.protocol import ChatCompletionRequest
 from vllm.entrypoints.serve.engine.protocol import ErrorResponse
 from vllm.entrypoints.serve.exception_handling.error_response import create_error_response
+from vllm.tokenizers.detokenizer_utils import convert_ids_list_to_tokens
 
 from knowsvc.engines.vllm import dialect
 from knowsvc.engines.vllm.compat import logprobs
@@ -36,9 +37,15 @@ class ChatHandler:
         serving.models.lora_requests = dict.fromkeys([None, *self.model_names], adapter)
         return handler
 
-    async def create(self, request: Json, xargs: Json | None = None) -> Any:
-        """A completion, or a stream's server-sent events. `xargs` join the request's own `vllm_xargs`."""
-        return await _handled(self._serving.create_chat_completion, request, xargs)
+    async def create(self, request: Json, client: Any, xargs: Json) -> Any:
+        """A completion through this engine client, or a stream's events. `xargs` join the request's `vllm_xargs`."""
+        serving = copy.copy(self._serving)
+        serving.engine_client = client
+        return await _handled(serving.create_chat_completion, request, xargs)
+
+    def spell(self, token: int) -> str:
+        """A token's text, as vLLM's logprobs have it."""
+        return str(convert_ids_list_to_tokens(self.tokenizer, [token])[0])
 
     async def count_prompt(self, request: Json) -> int:
         _, (prompt,) = await _handled(self._serving.render_chat_request, request)
