@@ -160,10 +160,10 @@ def server(request):
 
 @pytest.fixture(scope="session")
 def tiny_server(engine_name, tiny, tmp_path_factory):
-    """A model that swaps in milliseconds, on each engine that can swap."""
+    """A model that swaps in milliseconds, on each engine that can swap. On vLLM it has two API processes."""
     home = tmp_path_factory.mktemp(f"tiny-{engine_name}")
-    env = servers.KEYS | servers.NO_ENCODER
-    with servers.serving(engine_name, tiny, home, env=env, vllm_arguments=servers.SMALL_ADAPTERS) as server:
+    env, arguments = servers.KEYS | servers.NO_ENCODER, [*servers.SMALL_ADAPTERS, "--api-server-count", "2"]
+    with servers.serving(engine_name, tiny, home, env=env, vllm_arguments=arguments) as server:
         yield server
 
 

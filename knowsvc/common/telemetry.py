@@ -9,8 +9,9 @@ import time
 from collections.abc import Iterable, Iterator, Mapping
 from typing import get_args
 
-from prometheus_client import REGISTRY, Counter, Gauge, Histogram, Metric
+from prometheus_client import REGISTRY, CollectorRegistry, Counter, Gauge, Histogram, Metric, generate_latest
 from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.registry import Collector
 
 from knowsvc.protocol import Knowledge, TaskName
@@ -126,6 +127,24 @@ class _Shared(Collector):
 
 shared = _Shared()
 REGISTRY.register(shared)
+
+
+class _AllProcesses(Collector):
+    """Counters and histograms are summed over the API processes. Our gauges are this one's, which is the first."""
+
+    def collect(self) -> Iterator[Metric]:
+        summed = MultiProcessCollector(CollectorRegistry()).collect()  # type: ignore[no-untyped-call]
+        yield from (family for family in summed if not _is_our_gauge(family))
+        yield from filter(_is_our_gauge, REGISTRY.collect())
+
+
+def _is_our_gauge(family: Metric) -> bool:
+    return family.type == "gauge" and family.name.startswith("knowsvc_")
+
+
+def of_all_processes() -> bytes:
+    """The metrics of a vLLM server with several API processes, each of which keeps its numbers in a file."""
+    return generate_latest(_AllProcesses())
 
 
 def start_counting(profile: str) -> None:

@@ -35,8 +35,8 @@ _BURST = 100
 class Pipeline:
     """The way from a request to its events, over one engine."""
 
-    def __init__(self, engine: Engine, releases: Releases, reviews: ReviewService) -> None:
-        self.preparer = Preparer(engine, reviews.settings)
+    def __init__(self, engine: Engine, releases: Releases, reviews: ReviewService, preparer: Preparer) -> None:
+        self.preparer = preparer
         self._engine = engine
         self._releases = releases
         self._reviews = reviews

@@ -15,7 +15,7 @@ from knowsvc.common.threads import off_the_loop, size_of
 from knowsvc.core import stored_rules
 from knowsvc.core.events import Request
 from knowsvc.engines.base import Engine
-from knowsvc.engines.encoders import Encoders, Rows
+from knowsvc.engines.encoders import Encoders, OpenEncoders, Rows
 from knowsvc.engines.loaded_encoders import LoadedEncoders
 from knowsvc.errors import EngineError, RequestError
 from knowsvc.hedging.phrasing import Phrasing, Phrasings
@@ -79,14 +79,15 @@ class PreparedRequest:
 class Preparer:
     """What a server needs to prepare requests: its engine, its encoders, its phrasings and its default threshold."""
 
-    def __init__(self, engine: Engine, settings: Settings) -> None:
+    def __init__(self, engine: Engine, settings: Settings, open_encoders: OpenEncoders = LoadedEncoders) -> None:
+        self._open_encoders = open_encoders
         self._engine = engine
         self._settings = settings
         self._phrasings = Phrasings(settings.phrasings)
         self._escaper = Escaper(engine.model.special_tokens)
 
     def encoders(self, calibration: Calibration | None) -> Encoders:
-        return encoders_for(self._settings, calibration)
+        return encoders_for(self._settings, calibration, self._open_encoders)
 
     async def prepare(self, request: Request, release: LoadedRelease) -> PreparedRequest:
         size, prompt = size_of(request.chat.body), Prompt.of(request.chat)
@@ -165,10 +166,12 @@ class Preparer:
         )
 
 
-def encoders_for(settings: Settings, calibration: Calibration | None) -> Encoders:
+def encoders_for(
+    settings: Settings, calibration: Calibration | None, open_encoders: OpenEncoders = LoadedEncoders
+) -> Encoders:
     """With the reader of the settings, or else the calibration's, or else the prior's."""
     reader = settings.reader or (calibration and calibration.reader) or prior.READER
-    return LoadedEncoders(settings.encoder, None if reader == "none" else reader, settings.device)
+    return open_encoders(settings.encoder, None if reader == "none" else reader, settings.device)
 
 
 async def laid_out(prompt: Prompt, named: TaskName | None, encoders: Encoders) -> Layout:

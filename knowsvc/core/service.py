@@ -1,7 +1,7 @@
 """A server's parts, put together: the engine, its releases, the reviews, and the pipeline that uses them."""
 
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 
 from knowsvc.chat.request import ChatRequest
 from knowsvc.common.background import repeating
@@ -10,9 +10,12 @@ from knowsvc.core.announcing import announce_settings
 from knowsvc.core.events import Request
 from knowsvc.core.monitor import Monitor
 from knowsvc.core.pipeline import Pipeline
-from knowsvc.core.startup import check_engine
-from knowsvc.core.warming import load_encoders
+from knowsvc.core.prepared import Preparer
+from knowsvc.core.startup import check_engine, check_thinking
+from knowsvc.core.warming import load_encoders, load_languages
 from knowsvc.engines.base import Engine
+from knowsvc.engines.encoders import OpenEncoders
+from knowsvc.engines.loaded_encoders import LoadedEncoders
 from knowsvc.errors import RequestError
 from knowsvc.hedging.phrasing import Phrasings
 from knowsvc.protocol import Json, Mode
@@ -26,14 +29,14 @@ _FOLLOW_SECONDS = 2
 
 
 class Service:
-    def __init__(self, engine: Engine, settings: Settings) -> None:
+    def __init__(self, engine: Engine, settings: Settings, open_encoders: OpenEncoders = LoadedEncoders) -> None:
         self.engine = engine
         self.settings = settings
         self.config = Config.load(settings)
         _check_phrasings(self.config, settings)
         self.releases = Releases(Registry(settings.home), engine, settings.drain_seconds, self.config.profiles)
         self.reviews = ReviewService(settings, self.config)
-        self.pipeline = Pipeline(engine, self.releases, self.reviews)
+        self.pipeline = Pipeline(engine, self.releases, self.reviews, Preparer(engine, settings, open_encoders))
         # From 0 to 1, while a server on this home calibrates the model on the suite.
         self.calibrating: float | None = None
 
@@ -54,15 +57,21 @@ class Service:
         self.releases.announce()
         announce_settings(self.settings, self.config)
 
+    async def start_following(self) -> None:
+        """The start of a further API process. The first one has said how they serve, and will give it the release."""
+        await check_thinking(self.engine)
+        await self.reviews.check()
+        await load_languages()
+
     @asynccontextmanager
-    async def running(self) -> AsyncIterator[None]:
+    async def running(self, *, is_first: bool = True) -> AsyncIterator[None]:
         """A server's work between requests. A command that loads the model itself does none of it."""
         jobs = {
             "Following promotions": (self.releases.follow, _FOLLOW_SECONDS),
             "Unloading idle members": (self.releases.members.unload_idle, _FOLLOW_SECONDS),
             "Refreshing the gauges": (Monitor(self.reviews, self.releases).refresh, self.settings.gauge_seconds),
         }
-        async with self.reviews.running(), repeating(jobs):
+        async with self.reviews.running(), repeating(jobs) if is_first else nullcontext():
             yield
 
 

@@ -12,8 +12,12 @@ from knowsvc.errors import EngineError
 logger = logging.getLogger(__name__)
 
 
-async def load_encoders(encoders: Encoders, calibration: Calibration | None) -> None:
+async def load_languages() -> None:
     await asyncio.to_thread(language_of, "Hello", "Hello")
+
+
+async def load_encoders(encoders: Encoders, calibration: Calibration | None) -> None:
+    await load_languages()
     try:
         await encoders.describe(["Hello"])
     except EngineError as error:

@@ -1,10 +1,14 @@
 """The encoders that a server runs beside its model: a small one for sentences, and the reader."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 
 import numpy as np
 from numpy.typing import NDArray
+
+from knowsvc.common import telemetry
+from knowsvc.errors import EngineError
 
 Rows = NDArray[np.float32]
 # A premise, and a hypothesis.
@@ -28,3 +32,18 @@ class Encoders(ABC):
     @abstractmethod
     async def entail(self, pairs: Sequence[Pair]) -> Rows:
         """A row for each pair: the logits of entailment, of neither, and of contradiction."""
+
+
+# From the encoder's name, the reader's and their device.
+OpenEncoders = Callable[[str, str | None, str], Encoders]
+
+
+@contextmanager
+def reporting_reader() -> Iterator[None]:
+    """A call of the reader, whose success or failure the metrics show."""
+    try:
+        yield
+    except EngineError:
+        telemetry.reader_up.set(0)
+        raise
+    telemetry.reader_up.set(1)

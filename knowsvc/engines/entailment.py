@@ -13,7 +13,7 @@ from knowsvc.errors import EngineError
 _LABELS = ("entailment", "neutral", "contradiction")
 _MOST_TOKENS = 512
 # On a CPU, padding costs more than a larger batch saves.
-_CPU_BATCH, _GPU_BATCH = 1, 32
+_CPU_BATCH, _GPU_BATCH = 1, 128
 
 
 class EntailmentModel:

@@ -7,14 +7,13 @@ import threading
 from collections import OrderedDict, deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from typing import Generic, TypeVar
 
 import numpy as np
 
-from knowsvc.common import telemetry
 from knowsvc.engines.encoder import SentenceEncoder
-from knowsvc.engines.encoders import Encoders, Pair, Rows
+from knowsvc.engines.encoders import Encoders, Pair, Rows, reporting_reader
 from knowsvc.engines.entailment import EntailmentModel
 from knowsvc.errors import EngineError
 
@@ -25,7 +24,8 @@ _Model = TypeVar("_Model")
 # Each takes up to 5 KB.
 _KEPT_TEXTS = 20_000
 # Requests join a batch until it has this many items, so that the first does not wait for all the later ones.
-_FULL_BATCH = 32
+# On a GPU, a batch costs little more than one item.
+_FULL_CPU_BATCH, _FULL_GPU_BATCH = 32, 256
 
 
 class LoadedEncoders(Encoders):
@@ -43,20 +43,15 @@ class LoadedEncoders(Encoders):
     async def entail(self, pairs: Sequence[Pair]) -> Rows:
         if self._entailments is None:
             raise EngineError("KNOWSVC_READER is none")
-        try:
-            rows = await asyncio.wrap_future(self._entailments.submit(pairs))
-        except EngineError:
-            telemetry.reader_up.set(0)
-            raise
-        telemetry.reader_up.set(1)
-        return rows
+        with reporting_reader():
+            return await asyncio.wrap_future(self._entailments.submit(pairs))
 
 
 class _Batches(Generic[_Item]):
     """A function from items to rows, on a thread of its own. What arrives while it runs is done in one call."""
 
-    def __init__(self, name: str, work: Callable[[Sequence[_Item]], Rows]) -> None:
-        self._name, self._work = name, work
+    def __init__(self, name: str, device: str, work: Callable[[Sequence[_Item]], Rows]) -> None:
+        self._name, self._device, self._work = name, device, work
         self._waiting: deque[tuple[Sequence[_Item], Future[Rows]]] = deque()
         self._thread = ThreadPoolExecutor(1, thread_name_prefix=f"knowsvc-{name}")
 
@@ -69,7 +64,7 @@ class _Batches(Generic[_Item]):
     def _run(self) -> None:
         items: list[_Item] = []
         shares: dict[Future[Rows], slice] = {}
-        while self._waiting and len(items) < _FULL_BATCH:
+        while self._waiting and len(items) < _full_batch(self._device):
             own, future = self._waiting.popleft()
             if future.set_running_or_notify_cancel():
                 shares[future] = slice(len(items), len(items) + len(own))
@@ -84,6 +79,16 @@ class _Batches(Generic[_Item]):
         else:
             for future, share in shares.items():
                 future.set_result(rows[share])
+
+
+@functools.cache
+def _full_batch(device: str) -> int:
+    from knowsvc.engines.local.loading import choose_device
+
+    with suppress(RuntimeError):  # Loading the model says what is wrong with the device's name.
+        if choose_device(device).type != "cpu":
+            return _FULL_GPU_BATCH
+    return _FULL_CPU_BATCH
 
 
 class _Lazy(Generic[_Model]):
@@ -130,8 +135,8 @@ class _Remembering:
 class _Sentences:
     def __init__(self, source: str, device: str) -> None:
         model = _Lazy(lambda: SentenceEncoder(source, device))
-        self.describing = _Batches("encoder", _Remembering(lambda texts: model.get().encode(texts)))
-        self.embedding = _Batches("embedder", _Remembering(lambda texts: model.get().embed(texts)))
+        self.describing = _Batches("encoder", device, _Remembering(lambda texts: model.get().encode(texts)))
+        self.embedding = _Batches("embedder", device, _Remembering(lambda texts: model.get().embed(texts)))
 
 
 # One of each for the whole process, since they are large.
@@ -141,4 +146,4 @@ _sentence_encoder = functools.cache(_Sentences)
 @functools.cache
 def _entailment_model(source: str, device: str) -> _Batches[Pair]:
     model = _Lazy(lambda: EntailmentModel(source, device))
-    return _Batches("reader", lambda pairs: model.get().logits(pairs))
+    return _Batches("reader", device, lambda pairs: model.get().logits(pairs))

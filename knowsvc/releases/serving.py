@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator, Callable, Collection, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from dataclasses import replace
 from functools import partial
 
@@ -12,10 +12,12 @@ from safetensors import SafetensorError
 from knowsvc.calibration.heads import OUTDATED
 from knowsvc.common import telemetry
 from knowsvc.common.profiles import without_demo
+from knowsvc.common.rpc import Methods, Peer
 from knowsvc.engines.base import Engine
 from knowsvc.errors import KnowsvcError, ReleaseError
 from knowsvc.protocol import DEFAULT_PROFILE
 from knowsvc.releases import weights
+from knowsvc.releases.followers import Followers, all_of
 from knowsvc.releases.format import BASE, Release
 from knowsvc.releases.history import History
 from knowsvc.releases.leases import Leases
@@ -25,6 +27,7 @@ from knowsvc.releases.loader import Loader
 from knowsvc.releases.members import Members
 from knowsvc.releases.profiles import load_profiles
 from knowsvc.releases.registry import Registry, no_such_release
+from knowsvc.releases.weights import Weights
 
 logger = logging.getLogger(__name__)
 
@@ -53,7 +56,11 @@ class Releases:
         self._no_states = engine.model.no_states
         self._drain_seconds = drain_seconds
         self._leases = Leases()
+        self._alone = AsyncExitStack()
         self._swapping = asyncio.Lock()
+        self._followers = Followers()
+        # In a follower, what it will serve if the first process's swap succeeds.
+        self._staged: tuple[LoadedRelease, dict[str, LoadedRelease], History] | None = None
         # Releases that were verified on the weights that the engine now holds.
         self._held: dict[str, LoadedRelease] = {}
         # Promoted, but they did not load at the start. A rollback passes over them.
@@ -147,17 +154,58 @@ class Releases:
         with _refusing(release_id):
             loaded = await self._loader.prepare(release, self.active)
             profiles = await self._load_profiles(history, loaded)
-            if loaded.weights == self.active.weights and not self._loader.broken:
-                await self._loader.verify(loaded)
-                await asyncio.to_thread(commit)
-                self.active, self._profiles, self._followed = loaded, profiles, history
-                await self.members.unload_all()
-                return
-            await self.members.unload_all()  # Live requests would wait for theirs to drain.
-            async with self._leases.alone(self._drain_seconds):
-                self._held.clear()
-                await self._loader.change_weights(self.active, loaded, commit)
-                self.active, self._profiles, self._followed = loaded, profiles, history
+            async with self._staging(self._followers, loaded, history):
+                if loaded.weights == self.active.weights and not self._loader.broken:
+                    await self._loader.verify(loaded)
+                    await asyncio.to_thread(commit)
+                    self.active, self._profiles, self._followed = loaded, profiles, history
+                    await self.members.unload_all()
+                    return
+                await self.members.unload_all()  # Live requests would wait for theirs to drain.
+                async with self._alone:
+                    await all_of(self._drain(), self._followers.call("drain"))
+                    await self._loader.change_weights(self.active, loaded, commit)
+                    self.active, self._profiles, self._followed = loaded, profiles, history
+
+    async def add_follower(self, peer: Peer) -> None:
+        """Have a further API process serve what this one does, from now on."""
+        async with self._swapping:
+            async with self._staging(Followers(peer), self.active, self._followed):
+                pass
+            self._followers.peers.append(peer)
+
+    def following(self) -> Methods:
+        """What a further API process answers, for the first one to swap it."""
+        return {"stage": self._stage, "drain": self._drain, "settle": self._settle, "recalibrate": self._recalibrate}
+
+    @asynccontextmanager
+    async def _staging(self, followers: Followers, loaded: LoadedRelease, history: History) -> AsyncIterator[None]:
+        """The followers get ready for a release, and serve it after the block if this process then does."""
+        try:
+            await followers.call("stage", loaded.id, replace(loaded.weights, scratch=None), history)
+            yield
+        finally:
+            is_served = self.active is loaded and self._followed is history
+            await followers.call("settle", is_served, self._loader.broken)
+
+    async def _stage(self, release_id: str, checked: Weights, history: History) -> None:
+        """The first process has checked the release's weights, and only it will load them."""
+        release = None
+        if release_id != BASE:
+            release = await asyncio.to_thread(self.registry.open, release_id, check_model=False)
+        loaded = await self._loader.prepare(release, replace(self.active, weights=checked))
+        self._staged = loaded, await self._load_profiles(history, loaded), history
+
+    async def _drain(self) -> None:
+        """Have the weights alone until `_alone` is closed."""
+        await self._alone.enter_async_context(self._leases.alone(self._drain_seconds))
+        self._held.clear()
+
+    async def _settle(self, is_served: bool, broken: str | None) -> None:
+        if is_served and self._staged:
+            self.active, self._profiles, self._followed = self._staged
+        self._staged, self._loader.broken = None, broken
+        await self._alone.aclose()
 
     async def _swap(self, profile: str, change: Callable[[Lineup], None]) -> LoadedRelease:
         """The home is locked from reading the history to writing it, so that two replicas' changes both count."""
@@ -198,6 +246,7 @@ class Releases:
     async def _recalibrate(self, history: History) -> None:
         """Give each profile what the history has for it. The weights stay, so nothing is paused or unloaded."""
         self._profiles, self._followed = await self._load_profiles(history, self.active), history
+        await self._followers.call("recalibrate", history)
 
     async def _load_profiles(self, history: History, active: LoadedRelease) -> dict[str, LoadedRelease]:
         lineup = Lineup(self.registry, history.up_to(active.id))

@@ -28,7 +28,7 @@ USES = {
     "config.ModelConfig": """model revision dtype quantization max_model_len max_logprobs logprobs_mode hf_config
         hf_text_config is_moe is_multimodal_model get_hidden_size()""",
     "config.ParallelConfig": """worker_cls pipeline_parallel_size data_parallel_size prefill_context_parallel_size
-        use_ubatching enable_batch_sharded_sampling""",
+        _api_process_rank _api_process_count use_ubatching enable_batch_sharded_sampling""",
     "config.SchedulerConfig": "async_scheduling enable_chunked_prefill scheduler_cls policy max_num_seqs",
     "config.VllmConfig": """additional_config cache_config compilation_config device_config load_config lora_config
         model_config parallel_config scheduler_config speculative_config""",

@@ -17,6 +17,7 @@ from knowsvc.engines.vllm.compat import metrics
 from knowsvc.engines.vllm.compat.chat import ChatHandler
 from knowsvc.engines.vllm.compat.lora import UNMATCHED
 from knowsvc.engines.vllm.compat.prefixes import KEEPS_CACHE
+from knowsvc.engines.vllm.compat.processes import rank_and_count
 from knowsvc.errors import ReleaseError
 
 # vLLM counts the operator's own adapters from 1.
@@ -41,7 +42,9 @@ class Adapters:
     def __init__(self, client: Any, chat: ChatHandler) -> None:
         self._client = client
         self._chat = chat
-        self._ids = itertools.count(_FIRST_ID)
+        # Each API process loads its own.
+        rank, count = rank_and_count(client)
+        self._ids = itertools.count(_FIRST_ID + rank, count)
         # vLLM reads an adapter again after evicting it, and dies if it is gone or damaged by then.
         self._copies = tempfile.TemporaryDirectory(prefix="knowsvc-adapters-")
 

@@ -35,6 +35,7 @@ from knowsvc.engines.vllm.calls import Call, Ranks, Route
 from knowsvc.engines.vllm.compat import chunks, prefixes, weights, worker_calls
 from knowsvc.engines.vllm.compat.chat import ChatHandler
 from knowsvc.engines.vllm.compat.logprobs import in_openai_form
+from knowsvc.engines.vllm.compat.processes import rank_and_count
 from knowsvc.engines.vllm.fetching import Fetcher
 from knowsvc.engines.vllm.launch import RELEASE_SLOTS, SCHEDULER
 from knowsvc.engines.vllm.options import for_vllm
@@ -141,12 +142,13 @@ class VllmEngine(Engine):
     def training_room(self) -> TrainingRoom:
         config = self._client.vllm_config
         scheduling, slots = config.scheduler_config, config.lora_config.max_loras if config.lora_config else 0
-        if (scheduling.scheduler_cls, scheduling.policy) != (SCHEDULER, "priority") or slots <= RELEASE_SLOTS:
+        for_releases = RELEASE_SLOTS * rank_and_count(self._client)[1]
+        if (scheduling.scheduler_cls, scheduling.policy) != (SCHEDULER, "priority") or slots <= for_releases:
             message = "To train on vLLM's own copy of the model, start it with `knowsvc serve --adapters all`"
             raise RequestError(message, code="cannot_train")
         # Each request is two passes, so this leaves half of the batch's places to live ones.
         most = _CPU_TRAINING_REQUESTS if config.device_config.device_type == "cpu" else scheduling.max_num_seqs
-        return TrainingRoom(slots - RELEASE_SLOTS, max(1, min(most, scheduling.max_num_seqs // 4)))
+        return TrainingRoom(slots - for_releases, max(1, min(most, scheduling.max_num_seqs // 4)))
 
     async def check_health(self) -> None:
         try:

@@ -5,7 +5,7 @@ import os
 import sys
 from argparse import Namespace
 
-from knowsvc.engines.vllm import front_end
+from knowsvc.engines.vllm import front_end, meeting
 from knowsvc.engines.vllm.compat import cpu_fixes, lora, prefixes, serve_command, worker_calls
 
 logger = logging.getLogger(__name__)
@@ -18,11 +18,12 @@ def _check_before_loading() -> None:
 def check_arguments(args: Namespace) -> None:
     with front_end.stopping_the_start():
         front_end.check_arguments(args)
+    meeting.make_for_children()
 
 
 # Each hook needs private names of vLLM's. This is what is lost in a version that lacks one.
 HOOKS = {
-    _check_before_loading: "--grpc is not refused, and keys are checked late",
+    _check_before_loading: "--grpc is not refused, keys are checked late, and only one API process can serve",
     prefixes.share: "a pass with a LoRA adapter on the last layer computes the prompt again",
     prefixes.use_small_blocks: "each further pass computes more of the prompt again",
     lora.install: "a release with a LoRA adapter is refused",

@@ -18,11 +18,12 @@ from knowsvc.settings import Settings
 
 logger = logging.getLogger(__name__)
 
-# A direct and a meta adapter each, for the active release and the next.
+# A direct and a meta adapter each, for the active release and the next, in each API process.
 RELEASE_SLOTS = 4
 SCHEDULER = "knowsvc.engines.vllm.scheduler.create"
 # The only values that --max-lora-rank takes.
 _RANKS = (8, 16, 32, 64, 128, 256, 320, 512)
+_SHORT = re.compile(r"-[a-z]")
 _WORKER_KEY = re.compile(rb"^[^#\n]*\bworker[-_]cls\b", re.MULTILINE)
 # vLLM refuses adapters beside these, always or under some of their settings.
 _NO_LORA_WITH = re.compile(r"--(speculative-|spec-|enable-dbo|ubatch-size)|-sc\b")
@@ -41,7 +42,7 @@ def check(settings: Settings, given: list[str]) -> None:
 
 def command(settings: Settings, given: list[str], adapters: Sequence[Lora] = ()) -> list[str]:
     """`adapters` are those of the home's releases. The operator's own flags come last, and so they win."""
-    flags = ["--host", settings.host, "--port", str(settings.port), "--api-server-count", "1"]
+    flags = ["--host", settings.host, "--port", str(settings.port)]
     flags += ["--shutdown-timeout", str(settings.shutdown_seconds), *_adapter_flags(settings, given, adapters)]
     flags += ["--worker-cls", WORKER] if settings.hidden_states and _may_replace_worker(given) else []
     # The meta pass repeats the prompt's last, partial block. A CPU's default is 128 tokens, and this is its least.
@@ -70,10 +71,25 @@ def _may_replace_worker(given: list[str]) -> bool:
     return not (own.worker_cls or in_file) and default_worker() is not None
 
 
+def _api_processes(given: list[str]) -> int:
+    """By default vLLM starts one for each engine. It will itself refuse a count that is no number."""
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--api-server-count", "--api_server_count", "-asc", nargs="?")
+    parser.add_argument("--data-parallel-size", "--data_parallel_size", "-dp", nargs="?")
+    # argparse would read vLLM's other short flags, such as -dpl, as one of these with a value.
+    names = {"-asc", "-dp"}
+    own, _ = parser.parse_known_args(
+        [each for each in given if not _SHORT.match(each) or each.partition("=")[0] in names]
+    )
+    count = own.api_server_count or own.data_parallel_size or "1"
+    return max(1, int(count)) if count.isdecimal() else 1
+
+
 def _adapter_flags(settings: Settings, given: list[str], adapters: Sequence[Lora]) -> list[str]:
     """LoRA costs every request something, so it is on only for a trainer, or for a release that has an adapter."""
+    slots = RELEASE_SLOTS * _api_processes(given)
     if settings.adapters == "all":
-        sizes = ["--max-loras", str(RELEASE_SLOTS + settings.training_members), "--max-lora-rank", "16"]
+        sizes = ["--max-loras", str(slots + settings.training_members), "--max-lora-rank", "16"]
         return ["--enable-lora", *sizes, "--scheduling-policy", "priority", "--scheduler-cls", SCHEDULER]
     options = [argument.partition("=")[0].replace("_", "-") for argument in given if argument.startswith("-")]
     if not adapters or any("lora" in option for option in options):
@@ -88,5 +104,5 @@ def _adapter_flags(settings: Settings, given: list[str], adapters: Sequence[Lora
     kinds = {layer.rpartition(".")[2] for adapter in adapters for layer in adapter.layers}
     highest = max(adapter.rank for adapter in adapters)
     rank = next((rank for rank in _RANKS if rank >= highest), _RANKS[-1])
-    sizes = ["--max-loras", str(RELEASE_SLOTS), "--max-lora-rank", str(rank)]
+    sizes = ["--max-loras", str(slots), "--max-lora-rank", str(rank)]
     return ["--lora-target-modules", *sorted(kinds), "--enable-lora", *sizes]

@@ -14,6 +14,7 @@ from knowsvc.entrypoints.api.keys import KeyGuard
 from knowsvc.entrypoints.api.limits import Limits
 from knowsvc.entrypoints.api.mounting import allow_origins, mount
 from knowsvc.entrypoints.api.request_ids import RequestIds
+from knowsvc.entrypoints.api.processes import Processes
 from knowsvc.errors import RequestError
 from knowsvc.protocol import Json
 
@@ -25,9 +26,10 @@ def create_app(service: Service) -> FastAPI:
     app = FastAPI(title="knowsvc", version=__version__, docs_url=None, redoc_url=None)
     app.state.knowsvc = service
     app.state.started = int(time.time())
-    mount(app)
+    processes = Processes()
+    mount(app, processes)
     app.include_router(router, responses=ERROR_RESPONSES)
-    app.add_middleware(Limits, settings=service.settings)
+    app.add_middleware(Limits, settings=service.settings, processes=processes)
     app.add_middleware(KeyGuard, settings=service.settings, bound_to=service.settings.host)
     app.add_middleware(RequestIds)
     allow_origins(app, service.settings.cors_origins)

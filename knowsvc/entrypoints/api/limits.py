@@ -10,6 +10,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from knowsvc.common import telemetry
 from knowsvc.entrypoints.api.http import error_response, route_path
+from knowsvc.entrypoints.api.processes import Processes
 from knowsvc.errors import RequestError, UnavailableError
 from knowsvc.settings import Settings
 
@@ -30,8 +31,9 @@ _LEAST_PAUSE = 0.05
 class Limits:
     """Middleware that limits a body's size, the number of requests in flight, and how long a client may stall one."""
 
-    def __init__(self, app: ASGIApp, settings: Settings) -> None:
+    def __init__(self, app: ASGIApp, settings: Settings, processes: Processes) -> None:
         self._app = app
+        self._processes = processes
         self._max_bytes = int(settings.max_body_mib * 2**20)
         self._max_in_flight = settings.max_in_flight
         self._body_seconds = settings.client_timeout_seconds
@@ -53,15 +55,20 @@ class Limits:
             return None
         except RequestError as error:
             return await error_response(error)(scope, receive, send)
-        self._in_flight += counted
+        self._count(counted)
         try:
             return await self._serve(scope, replaying(body, receive), send)
         finally:
-            self._in_flight -= counted
+            self._count(-counted)
+
+    def _count(self, change: int) -> None:
+        self._in_flight += change
+        self._processes.publish_in_flight(self._in_flight)
 
     def _check_place(self, scope: Scope, counted: bool) -> None:
-        if counted and self._in_flight - scope["app"].state.knowsvc.reviews.waiting_requests >= self._max_in_flight:
-            message = f"The server has {self._in_flight} requests in flight, which is its limit. Try again shortly"
+        in_flight = self._in_flight + self._processes.in_flight_elsewhere()
+        if counted and in_flight - scope["app"].state.knowsvc.reviews.waiting_requests >= self._max_in_flight:
+            message = f"The server has {in_flight} requests in flight, which is its limit. Try again shortly"
             raise _over("in_flight", message, "too_many_requests", 429)
 
     async def _read(self, scope: Scope, receive: Receive) -> bytes:

@@ -1,7 +1,7 @@
 """Put knowsvc on an app: our own, or vLLM's."""
 
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from typing import Any
 
 from fastapi import FastAPI
@@ -21,6 +21,7 @@ from knowsvc.entrypoints.api import (
     routes,
 )
 from knowsvc.entrypoints.api.http import ERROR_RESPONSES, Route
+from knowsvc.entrypoints.api.processes import Processes
 from knowsvc.entrypoints.api.redirects import RelativeRedirects
 from knowsvc.entrypoints.api.request_ids import REQUEST_ID_HEADERS
 from knowsvc.entrypoints.api.self_calibration import CountTraffic, self_calibrating
@@ -45,7 +46,7 @@ _READABLE_HEADERS = [
 ]
 
 
-def mount(app: FastAPI) -> None:
+def mount(app: FastAPI, processes: Processes) -> None:
     """Add the routes and the background jobs. `app.state.knowsvc` must be the service before the app starts."""
     keep_urls_private()
     # Ours replace vLLM's routes of the same paths, which still serve the requests that we cannot.
@@ -59,7 +60,12 @@ def mount(app: FastAPI) -> None:
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[Any]:
         service = app.state.knowsvc
-        async with own_lifespan(app) as state, service.running(), self_calibrating(service, traffic):
+        async with (
+            own_lifespan(app) as state,
+            service.running(is_first=processes.is_first),
+            self_calibrating(service, traffic) if processes.is_first else nullcontext(),
+            processes.running(service, traffic),
+        ):
             with when_told_to_stop(service.reviews.long_polls.stop):
                 yield state
 

@@ -23,20 +23,24 @@ class Plugin:
         from knowsvc.common.access import check_access
         from knowsvc.engines.vllm.front_end import binding_of, stopping_the_start
         from knowsvc.entrypoints.api import stock_routes
+        from knowsvc.entrypoints.api.forwarding import Forwarding
         from knowsvc.entrypoints.api.keys import KeyGuard
         from knowsvc.entrypoints.api.limits import Limits
         from knowsvc.entrypoints.api.mounting import allow_origins, mount
         from knowsvc.entrypoints.api.request_ids import RequestIds
+        from knowsvc.entrypoints.api.processes import Processes
         from knowsvc.settings import Settings
 
         with stopping_the_start():
             self._settings = Settings.load()
             # `vllm serve` has checked this before the model loaded, but vLLM's server can be started in other ways.
             check_access(self._settings, binding_of(app.state.args))
-        mount(app)
+        self._processes = Processes()
+        mount(app, self._processes)
         app.include_router(stock_routes.router)
         app.add_middleware(stock_routes.StockRouteGuard)
-        app.add_middleware(Limits, settings=self._settings)
+        app.add_middleware(Forwarding, processes=self._processes, host=app)
+        app.add_middleware(Limits, settings=self._settings, processes=self._processes)
         # Only our own setting opens a server with no key to every page.
         named_origins = [origin for origin in app.state.args.allowed_origins if origin != "*"]
         app.add_middleware(KeyGuard, settings=self._settings, bound_to=app.state.args.host, more_origins=named_origins)
@@ -49,6 +53,8 @@ class Plugin:
         from knowsvc.common.access import announce_access
         from knowsvc.common.logs import log_as_json
         from knowsvc.core.service import Service
+        from knowsvc.engines.vllm import meeting
+        from knowsvc.engines.vllm.compat.processes import rank_and_count
         from knowsvc.engines.vllm.engine import VllmEngine
         from knowsvc.engines.vllm.front_end import binding_of, stopping_the_start
         from knowsvc.entrypoints.api.stock_routes import warn_of_unscored
@@ -58,12 +64,15 @@ class Plugin:
         if self._settings.log_format == "json":
             log_as_json(logging.getLogger("knowsvc"))
         with stopping_the_start():
-            if (args.api_server_count or 1) > 1:
-                raise EngineError("Each API process would keep its own active release: set --api-server-count 1")
             if engine_client is None or "generate" not in await engine_client.get_supported_tasks():
                 raise EngineError("This server generates no text, so it can give no verdicts: serve a chat model")
+            rank, count = rank_and_count(engine_client)
+            await self._processes.begin(meeting.folder(count), rank, count)
             engine = await VllmEngine.connect(engine_client, state, self._settings)
-            state.knowsvc = Service(engine, self._settings)
+            state.knowsvc = Service(engine, self._settings, self._processes.encoders)
+            if not self._processes.is_first:
+                await state.knowsvc.start_following()
+                return
             await state.knowsvc.start()
         announce_access(self._settings, state.knowsvc.config, binding_of(args))
         warn_of_unscored(state.stock_routes, state.knowsvc.config)
