@@ -13,8 +13,8 @@ from knowsvc.entrypoints.api.http import ERROR_RESPONSES, Route, error_response,
 from knowsvc.entrypoints.api.keys import KeyGuard
 from knowsvc.entrypoints.api.limits import Limits
 from knowsvc.entrypoints.api.mounting import allow_origins, mount
-from knowsvc.entrypoints.api.request_ids import RequestIds
 from knowsvc.entrypoints.api.processes import Processes
+from knowsvc.entrypoints.api.request_ids import RequestIds
 from knowsvc.errors import RequestError
 from knowsvc.protocol import Json
 

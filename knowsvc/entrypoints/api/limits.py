@@ -103,6 +103,7 @@ class Limits:
         """A write waits only while every buffer on the way to the client is full. All of a reply's waits add up."""
         loop, waited = asyncio.get_running_loop(), 0.0
         has_begun, writing_since = False, None
+        timer: asyncio.TimerHandle
 
         def check() -> None:
             """One timer serves the whole reply. One for each write would cost as much as the rest of a chunk's way."""

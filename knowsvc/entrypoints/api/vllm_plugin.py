@@ -27,8 +27,8 @@ class Plugin:
         from knowsvc.entrypoints.api.keys import KeyGuard
         from knowsvc.entrypoints.api.limits import Limits
         from knowsvc.entrypoints.api.mounting import allow_origins, mount
-        from knowsvc.entrypoints.api.request_ids import RequestIds
         from knowsvc.entrypoints.api.processes import Processes
+        from knowsvc.entrypoints.api.request_ids import RequestIds
         from knowsvc.settings import Settings
 
         with stopping_the_start():
