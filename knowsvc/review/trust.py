@@ -20,7 +20,7 @@ _USELESS_AUROC = 0.6
 # How far the error among known answers may be above what their confidence promises: unremarked, and at most.
 _NOTABLE_GAP, _GRAVE_GAP = 0.02, 0.15
 _RARELY_KNOWN = 0.1
-_FEWEST_TO_REFIT = 120
+FEWEST_TO_REFIT = 120
 # The audit rates that it advises: to notice a change, and to get an answer soon.
 _STEADY_AUDIT_RATE, _BRISK_AUDIT_RATE = 0.02, 0.2
 _AFTER_A_REFIT = (
@@ -169,7 +169,7 @@ class Advisor:
         if self.is_refit:
             return _AFTER_A_REFIT
         command = self._command("calibrate --from-labels --promote")
-        missing = _FEWEST_TO_REFIT - found["labels"]["total"]
+        missing = FEWEST_TO_REFIT - found["labels"]["total"]
         if missing <= 0:
             return f"Refit it on these labels with {command}."
         step = f"Decide {count(missing, 'more item')}, and then refit it with {command}."

@@ -21,7 +21,10 @@ def calibrate(
     ] = None,
     from_labels: Annotated[
         bool,
-        typer.Option("--from-labels", help="Fit on the stored labels. --limit takes the newest."),
+        typer.Option(
+            "--from-labels",
+            help="Fit on the stored labels, or ask a new model their questions. --limit takes the newest.",
+        ),
     ] = False,
     promote: Annotated[bool, typer.Option("--promote", help="Make the release active, unless it is worse.")] = False,
     force: Annotated[

@@ -13,6 +13,7 @@ from knowsvc.chat.request import last_question
 from knowsvc.common.client import Client
 from knowsvc.common.identity import ModelIdentity, digest
 from knowsvc.engines.base import CANNOT_SCORE, HELLO
+from knowsvc.entrypoints.cli import new_model
 from knowsvc.entrypoints.cli.asking import ask_with_progress
 from knowsvc.entrypoints.cli.console import out
 from knowsvc.entrypoints.cli.fits import show_general, show_own
@@ -96,21 +97,30 @@ class Calibrator:
 
     def from_rows(self, rows: Sequence[Row], about: Json, judged: Collection[str]) -> Fit:
         """`judged` has the keys of the rows whose labels are a model's."""
-        candidate = calibrate(
+        candidate = self._fitted(rows, judged)
+        about = about | ({"model_labelled": len(judged)} if judged else {})
+        return self._write(candidate, rows, about, [row.question for row in candidate.fitted])
+
+    def _fitted(self, rows: Sequence[Row], judged: Collection[str] = (), uniform: set[str] | None = None) -> Candidate:
+        return calibrate(
             rows,
             self._model,
             self._rival,
             self._seen.trained,
             answers_trained=bool(self._parent and self._parent.changes_answers),
+            uniform=uniform,
             start=self._start(),
             model_labelled=set(judged),
         )
-        about = about | ({"model_labelled": len(judged)} if judged else {})
-        return self._write(candidate, rows, about, [row.question for row in candidate.fitted])
 
     async def from_labels(self, client: Client, asker: Asker, limit: int | None, concurrency: int) -> Fit:
         stored = await client.labels()
         usable = labels.applicable(stored, self._model, self._parent.model_key if self._parent else BASE)
+        if questions := new_model.to_ask_again(stored, usable, limit):
+            asked = [label for label in stored if label["id"] in questions]
+            uniform = labels.uniform_sample(asked, audits_wait=bool((await client.queue())["audits"]))
+            new_model.tell_of_asking(questions, len(usable), len(uniform))
+            return await self._from_stored_questions(asker, asked, questions, uniform, concurrency)
         usable = sorted(usable, key=lambda label: label["created"], reverse=True)[:limit]
         again = await self._scored_again(client, asker, usable, concurrency)
         stored_only = [label for label in usable if label["id"] not in again]
@@ -129,6 +139,19 @@ class Calibrator:
         texts = [last_question(label["messages"]) for label in usable if label["messages"] and label["id"] in fitted]
         about = {"data": "labels", "model": self._model.name, "release": self._active}
         return self._write(candidate, rows, about, texts)
+
+    async def _from_stored_questions(
+        self, asker: Asker, asked: Sequence[Json], questions: dict[str, Question], uniform: set[str], concurrency: int
+    ) -> Fit:
+        """`questions` and `uniform` go by the ids of the labels that are `asked`."""
+        check_questions([question.question for question in questions.values()], has_start=True)
+        by_id = {label["id"]: label for label in asked}
+        async with self._asking(asker, "stored questions", list(questions.values()), concurrency) as (rows, about):
+            by_row = {row.key: by_id[name] for name, row in zip(questions, rows, strict=True)}
+            random_rows = {key for key, label in by_row.items() if label["id"] in uniform}
+            candidate = self._fitted(rows, uniform=random_rows)
+            new_model.show_beside_old(candidate.held_out, by_row)
+            return self._write(candidate, rows, about, [row.question for row in candidate.fitted])
 
     async def _scored_again(
         self, client: Client, asker: Asker, usable: Sequence[Json], concurrency: int
