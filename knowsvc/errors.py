@@ -16,11 +16,18 @@ class KnowsvcError(Exception):
         super().__init__(message)
         self.param = param
         self.code = code
+        # For the HTTP reply.
+        self.headers: dict[str, str] = {}
         if status is not None:
             self.status = status
 
     def quoted(self) -> Self:
         self.is_quoted = True
+        return self
+
+    def without_retry(self) -> Self:
+        """OpenAI's and Anthropic's clients try a 5xx twice more, and each try has the model write a whole answer."""
+        self.headers["x-should-retry"] = "false"
         return self
 
     def for_logs(self) -> str:

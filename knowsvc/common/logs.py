@@ -1,9 +1,11 @@
-"""What a server's log leaves out, and its JSON form: a line each, with the id of the completion being served."""
+"""What a server's log leaves out, and its JSON form: a line each, with the ids of the completion and its trace."""
 
 import json
 import logging
 from contextvars import ContextVar
 from datetime import UTC, datetime
+
+from knowsvc.common import tracing
 
 completion_id: ContextVar[str | None] = ContextVar("completion_id", default=None)
 request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
@@ -11,6 +13,7 @@ request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
 
 class JsonFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
+        span = tracing.current.get()
         line = {
             "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
             "level": record.levelname,
@@ -18,6 +21,7 @@ class JsonFormatter(logging.Formatter):
             "message": record.getMessage(),
             "completion_id": completion_id.get(),
             "request_id": request_id.get(),
+            **(span.ids if span else {}),
             "exception": record.exc_info and self.formatException(record.exc_info),
             **getattr(record, "fields", {}),
         }

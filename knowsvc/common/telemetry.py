@@ -1,12 +1,14 @@
 """Every Prometheus metric. They live in the default registry, so vLLM's own `/metrics` shows them too.
 
-Each but `drift` is right when summed over replicas. Counters and histograms count a replica's own work. What the
-shared database or home holds is published by one replica at a time, and the others leave it out.
+Each but the gauges of a replica's state, such as `drift` and `ready`, is right when summed over replicas. Counters and
+histograms count a replica's own work. What the shared database or home holds is published by one replica at a time,
+and the others leave it out.
 """
 
 import logging
 import time
 from collections.abc import Iterable, Iterator, Mapping
+from contextvars import ContextVar
 from typing import get_args
 
 from prometheus_client import REGISTRY, CollectorRegistry, Counter, Gauge, Histogram, Metric, generate_latest
@@ -14,7 +16,7 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.registry import Collector
 
-from knowsvc.protocol import Knowledge, TaskName
+from knowsvc.protocol import Json, Knowledge, TaskName
 
 logger = logging.getLogger("knowsvc.verdicts")
 
@@ -44,6 +46,14 @@ _low_meta_mass = Counter(
     ["profile"],
 )
 pass_seconds = Histogram("knowsvc_pass_seconds", "From a pass's start to its end.", ["pass"], buckets=_SECONDS)
+pass_failures = Counter("knowsvc_pass_failures", "Passes beside or after the answer that gave no result.", ["pass"])
+# The name of the pass that the current task belongs to.
+current_pass: ContextVar[str | None] = ContextVar("pass", default=None)
+_pass_tokens = Counter("knowsvc_upstream_pass_tokens", "An upstream's tokens for the further passes.", ["pass", "kind"])
+upstream_changes = Counter("knowsvc_upstream_changes", "New values of the upstream's system_fingerprint.")
+requests = Counter("knowsvc_requests", "Live requests for an answer, by how they ended.", ["result"])
+ready = _GaugeOnceSet("knowsvc_ready", "1 if /ready was last answered with a 200, and 0 if not.")
+uncertified = Gauge("knowsvc_uncertified", "1 where the profile's max_risk has no certificate.", ["profile"])
 unrecorded = Counter("knowsvc_unrecorded_verdicts", "Verdicts that the database refused, or was down too long for.")
 over_limit = Counter("knowsvc_over_limit_requests", "Requests that were refused at a limit.", ["limit"])
 swaps = Counter("knowsvc_swaps", "Promotions and rollbacks.", ["result"])
@@ -59,7 +69,13 @@ reader_failures = Counter("knowsvc_reader_failures", "Readings of a reply that t
 _release = Gauge("knowsvc_release_info", "1 for the release that this replica serves.", ["release"])
 
 # `increase` cannot see the first event of a series that was not there before it.
-for _counter, _values in ((swaps, ("ok", "failed")), (over_limit, ("body", "in_flight", "slow_client"))):
+_FIRST_SERIES = {
+    swaps: ("ok", "failed"),
+    over_limit: ("body", "in_flight", "slow_client"),
+    requests: ("ok", "refused", "failed"),
+    pass_failures: ("meta", "check", "samples"),
+}
+for _counter, _values in _FIRST_SERIES.items():
     for _value in _values:
         _counter.labels(_value)
 
@@ -165,6 +181,21 @@ def record(knowledge: Knowledge) -> None:
         _low_meta_mass.labels(profile).inc()
     if logger.isEnabledFor(logging.DEBUG):
         logger.debug("verdict", extra={"fields": knowledge.model_dump(exclude={"signals"})})
+
+
+def count_pass_tokens(usage: Json) -> None:
+    """The answer itself is left out: the caller asked for that, and its reply has the counts."""
+    name = current_pass.get()
+    if name in (None, "direct"):
+        return
+    counts = {
+        "prompt": usage.get("prompt_tokens"),
+        "cached": (usage.get("prompt_tokens_details") or {}).get("cached_tokens"),
+        "completion": usage.get("completion_tokens"),
+    }
+    for kind, count in counts.items():
+        if isinstance(count, int) and count >= 0:
+            _pass_tokens.labels(name, kind).inc(count)
 
 
 def now_serving(release: str) -> None:

@@ -32,7 +32,9 @@ async def _safe_error(prepared: PreparedRequest, error: KnowsvcError) -> Knowsvc
     if is_refusal and (refusal := await _refusal_before_answering(prepared, error)):
         return refusal
     message = f"The engine answered with the status {error.status}. {_LEFT_OUT}"
-    return KnowsvcError(message, code=error.code, status=error.status)
+    safe = KnowsvcError(message, code=error.code, status=error.status)
+    safe.headers = error.headers
+    return safe
 
 
 async def _refusal_before_answering(prepared: PreparedRequest, error: KnowsvcError) -> RequestError | None:

@@ -13,6 +13,7 @@ from knowsvc.common.threads import off_the_loop, size_of
 from knowsvc.core import drift, verdicts
 from knowsvc.core.events import Request
 from knowsvc.core.prepared import PreparedRequest
+from knowsvc.core.watching import trace_verdict
 from knowsvc.errors import UnavailableError
 from knowsvc.protocol import Json, Knowledge
 from knowsvc.review import queue, retries, reuse
@@ -86,6 +87,7 @@ class Filing:
             if record.audited:
                 record = replace(record, drawn_as="audit", text=await self._text(knowledge, evidence))
             self._reviews.recorder.add(record)
+        trace_verdict(self._completion_id, choice, knowledge)
         if not self._policy.options.synthetic:
             logs.completion_id.set(self._completion_id)  # A stream goes on in another task than it began in.
             telemetry.record(knowledge.without_text())

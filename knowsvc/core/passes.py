@@ -1,24 +1,19 @@
 """The model's work on one request: the direct pass, and the passes that the signal sources run."""
 
 import asyncio
-import time
-from collections.abc import Awaitable
 from dataclasses import replace
-from typing import TypeVar
 
 from knowsvc.calibration.policy import Policy
 from knowsvc.chat.draft import Draft
-from knowsvc.common import telemetry
 from knowsvc.common.threads import off_the_loop
 from knowsvc.core import verdicts
 from knowsvc.core.direct import DirectPass
 from knowsvc.core.outlining import outline
 from knowsvc.core.prepared import PreparedRequest
+from knowsvc.core.watching import PassWatch
 from knowsvc.protocol import Knowledge
 from knowsvc.signals.base import Evidence, PassContext, PassResult
 from knowsvc.tasks import Prompt
-
-_T = TypeVar("_T")
 
 
 class Passes:
@@ -36,24 +31,26 @@ class Passes:
             encoders=prepared.encoders,
             meta_readout=prepared.meta_readout,
         )
-        self._began = time.monotonic()
+        self._direct_watch = self._watch("direct")
         self._others: dict[str, asyncio.Future[PassResult]] | None = None
 
     async def aclose(self) -> None:
         for task in (self._others or {}).values():
             task.cancel()
+        self._direct_watch.abandon()
         await self.direct.aclose()
 
     async def start_direct(self) -> None:
         """A stream that is delivered as it comes starts alone, so that no other pass delays its first token."""
         if self._prepared.chat.streams and self._prepared.policy.withholds:
             self.start_others()
-        await self.direct.start()
+        with self._direct_watch.starting():
+            await self.direct.start()
 
     def start_others(self) -> None:
         if self._others is None:
             works = ((source.name, source.beside(self._context)) for source in self._prepared.policy.sources)
-            self._others = {name: self._timed(name, work) for name, work in works if work}
+            self._others = {name: self._watch(name).run(work) for name, work in works if work}
 
     async def early_verdict(self) -> Knowledge | None:
         """The meta pass's own verdict, where it settles whether a withholding mode delivers the answer."""
@@ -64,7 +61,7 @@ class Passes:
         return verdicts.judge_early(await self._evidence(self._prepared.prompt, Draft()), policy)
 
     async def evidence(self, draft: Draft) -> Evidence:
-        self._observe("direct", self._began)
+        self._direct_watch.end()
         return await self._evidence(self._prepared.prompt, draft)
 
     async def evidence_beside_calls(self, draft: Draft) -> Evidence:
@@ -81,11 +78,11 @@ class Passes:
             return evidence  # It waits for no pass.
         if not (draft.calls or draft.is_empty or policy.is_structured or policy.by_word_rules):
             outlining = outline(prepared.encoders, evidence, is_logged=prepared.logged_reply is not None)
-            evidence = replace(evidence, given_outline=await self._timed("outline", outlining))
+            evidence = replace(evidence, given_outline=await self._watch("outline").run(outlining))
         results = {}
         if await off_the_loop(draft.size, self._is_read_further, evidence, policy):
             works = ((source.name, source.after(self._context, evidence)) for source in policy.sources)
-            running = {name: self._timed(name, work) for name, work in works if work}
+            running = {name: self._watch(name).run(work) for name, work in works if work}
             results = dict(zip(running, await asyncio.gather(*running.values()), strict=True))
         return evidence.with_passes({name: await task for name, task in (self._others or {}).items()} | results)
 
@@ -94,11 +91,5 @@ class Passes:
             return bool(evidence.draft.calls) or not evidence.draft.is_empty
         return verdicts.unscored_reason(evidence, policy) is None and bool(evidence.claims)
 
-    def _timed(self, name: str, work: Awaitable[_T]) -> asyncio.Future[_T]:
-        began, task = time.monotonic(), asyncio.ensure_future(work)
-        task.add_done_callback(lambda _: None if task.cancelled() else self._observe(name, began))
-        return task
-
-    def _observe(self, name: str, began: float) -> None:
-        if not self._prepared.policy.options.synthetic:
-            telemetry.pass_seconds.labels(name).observe(time.monotonic() - began)
+    def _watch(self, name: str) -> PassWatch:
+        return PassWatch(name, is_synthetic=self._prepared.policy.options.synthetic)

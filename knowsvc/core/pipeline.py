@@ -17,6 +17,7 @@ from knowsvc.core.events import Delta, Event, Request, Started, Usage, Verdict, 
 from knowsvc.core.filing import Filing
 from knowsvc.core.passes import Passes
 from knowsvc.core.prepared import PreparedRequest, Preparer
+from knowsvc.core.watching import watched
 from knowsvc.engines.base import Engine
 from knowsvc.errors import EngineError
 from knowsvc.protocol import Json, Knowledge
@@ -46,7 +47,8 @@ class Pipeline:
         size = size_of(request.chat.body, request.logged_reply)
         if size > _SURELY_READABLE:
             await self._engine.check_length(request.chat.body, request.logged_reply)
-        async with lease or self._releases.lease(request.options.release, request.profile) as release:
+        lease = lease or self._releases.lease(request.options.release, request.profile)
+        async with watched(request, self._engine.model.names[0]), lease as release:
             prepared = await self.preparer.prepare(request, release)
             completion_id = f"{request.id_prefix}{secrets.token_hex(16)}"
             started = Started(completion_id, int(time.time()), prepared.model_name, release.id)

@@ -7,6 +7,7 @@ from knowsvc.chat.request import ChatRequest
 from knowsvc.common.background import repeating
 from knowsvc.common.config import Config, bad_entry
 from knowsvc.core.announcing import announce_settings
+from knowsvc.core.certificates import CertificateWatch
 from knowsvc.core.events import Request
 from knowsvc.core.monitor import Monitor
 from knowsvc.core.pipeline import Pipeline
@@ -68,6 +69,7 @@ class Service:
         """A server's work between requests. A command that loads the model itself does none of it."""
         jobs = {
             "Following promotions": (self.releases.follow, _FOLLOW_SECONDS),
+            "Checking the certificates": (CertificateWatch(self.config, self.releases).check, _FOLLOW_SECONDS),
             "Unloading idle members": (self.releases.members.unload_idle, _FOLLOW_SECONDS),
             "Refreshing the gauges": (Monitor(self.reviews, self.releases).refresh, self.settings.gauge_seconds),
         }

@@ -11,6 +11,7 @@ from knowsvc.chat.draft import PROMPT_TRUNCATED
 from knowsvc.chat.prompts import NO_THINKING
 from knowsvc.chat.request import ChatRequest
 from knowsvc.chat.template import ChatTemplate
+from knowsvc.common import telemetry
 from knowsvc.common.identity import ModelIdentity, digest
 from knowsvc.common.threads import off_the_loop, size_of
 from knowsvc.engines.base import (
@@ -26,6 +27,7 @@ from knowsvc.engines.base import (
 from knowsvc.engines.describe import describe
 from knowsvc.engines.hub import load_tokenizer
 from knowsvc.engines.remote import truncation
+from knowsvc.engines.remote.fingerprints import Fingerprints
 from knowsvc.engines.remote.replies import failed
 from knowsvc.engines.remote.upstream import Upstream
 from knowsvc.engines.vllm import dialect
@@ -53,6 +55,7 @@ class RemoteEngine(Engine):
         self._is_vllm = is_vllm
         self._score_next = dialect.NextScorer()
         self._counts_streams = True
+        self._fingerprints = Fingerprints()
 
     @classmethod
     async def connect(cls, settings: Settings) -> Self:
@@ -76,6 +79,8 @@ class RemoteEngine(Engine):
 
     async def complete(self, request: Json) -> Json:
         reply = await self.upstream.complete(self._outgoing(request))
+        self._note_fingerprint(request, reply)
+        telemetry.count_pass_tokens(reply.get("usage") or {})
         return truncation.marked(reply) if truncation.is_truncated(reply, await self._fewest_tokens(request)) else reply
 
     async def stream(self, request: Json) -> AsyncGenerator[Json]:
@@ -97,7 +102,9 @@ class RemoteEngine(Engine):
     async def _stream(self, request: Json) -> AsyncGenerator[Json]:
         async with aclosing(self.upstream.stream(self._outgoing(request))) as chunks:
             try:
-                yield await anext(chunks)
+                first = await anext(chunks)
+                self._note_fingerprint(request, first)
+                yield first
             except RequestError:
                 if self._is_vllm or not (request.get("tools") and request.get("logprobs")):
                     raise
@@ -106,7 +113,12 @@ class RemoteEngine(Engine):
                 for chunk in _as_chunks(await self.complete(whole), ChatRequest(request).wants_usage):
                     yield chunk
             async for chunk in chunks:
+                self._note_fingerprint(request, chunk)
                 yield chunk
+
+    def _note_fingerprint(self, request: Json, reply: Json) -> None:
+        if request.get("model") in (None, *self.model.names):
+            self._fingerprints.note(reply.get("system_fingerprint"))
 
     async def score_next(self, request: Json, groups: Sequence[Collection[int]]) -> NextToken:
         if self._is_vllm:
@@ -158,7 +170,7 @@ def _reading(what: str) -> Iterator[None]:
     try:
         yield
     except (LookupError, TypeError, ValueError, AttributeError):
-        raise failed(f"The upstream server gave no {what}") from None
+        raise failed(f"The upstream server gave no {what}").without_retry() from None
 
 
 def _as_chunks(completion: Json, with_usage: bool) -> Iterator[Json]:

@@ -1,5 +1,6 @@
 """Read what an upstream server sends. Each field that knowsvc relies on is checked, and every other passes through."""
 
+import re
 from typing import Annotated, Any, Required
 
 from pydantic import Field, TypeAdapter, ValidationError
@@ -7,11 +8,13 @@ from pydantic_core import from_json
 from typing_extensions import TypedDict
 
 from knowsvc.engines.vllm.dialect import translated
-from knowsvc.errors import EngineError
+from knowsvc.errors import EngineError, KnowsvcError, NotFoundError, RequestError
 from knowsvc.protocol import Json
 
 # Any finish reason that is not known to be the model's own marks an answer as cut off.
 _OTHER_NAMES_FOR_STOP = ("eos", "eos_token", "stop_sequence", "end_turn")
+# A code is a name. Anything else in its place could be text, which a withheld answer's error must not hold.
+_CODE = re.compile(r"[A-Za-z0-9_.-]{1,64}")
 
 
 class _Alternative(TypedDict, total=False):
@@ -94,11 +97,7 @@ CHUNK, COMPLETION, MODELS = TypeAdapter(_Chunk), TypeAdapter(_Completion), TypeA
 
 def read(sent: str | bytes, status: int, shape: TypeAdapter[Any]) -> Json:
     """The body, if it is a success of this shape. Anything else is raised as the error that it stands for."""
-    try:
-        body = from_json(sent)
-    except ValueError:
-        body = None
-    flaw = ""
+    body, flaw = _parsed(sent), ""
     if status == 200 and isinstance(body, dict):
         try:
             shape.validate_python(body, strict=True)
@@ -107,16 +106,48 @@ def read(sent: str | bytes, status: int, shape: TypeAdapter[Any]) -> Json:
             flaw = f" ({'.'.join(map(str, first['loc']))}: {first['msg']})"
         else:
             return _in_openais_words(body)
+    raise _error_for(body, status, flaw)
+
+
+def refusal(sent: bytes, status: int) -> KnowsvcError:
+    """The error for a request on a route that the upstream need not have."""
+    body = _parsed(sent)
+    if status == 404 and not (isinstance(body, dict) and "error" in body):
+        return NotFoundError("The upstream server has no such route")
+    return _error_for(body, status, "")
+
+
+def _parsed(sent: str | bytes) -> object:
+    try:
+        return from_json(sent)
+    except ValueError:
+        return None
+
+
+def _error_for(body: object, status: int, flaw: str) -> KnowsvcError:
     if status in (401, 403):
-        raise failed("The upstream server refused our key: set KNOWSVC_UPSTREAM_KEY")
+        return failed("The upstream server refused our key: set KNOWSVC_UPSTREAM_KEY").without_retry()
     error = body.get("error", body) if isinstance(body, dict) else None
     if not isinstance(error, dict) or not isinstance(error.get("message"), str):
-        raise failed(f"The upstream server answered {status}, and not in OpenAI's shape{flaw}")
-    if status == 200 and isinstance(error.get("code"), int):  # An error inside a stream.
-        status = error["code"]
-    if 400 <= status < 500 or status == 501:
-        raise translated(error["message"], status, param if isinstance(param := error.get("param"), str) else None)
-    raise failed(f"The upstream server failed: {error['message']}").quoted()
+        return _shapeless(status, flaw)
+    code, param = error.get("code"), error.get("param")
+    if status == 200 and isinstance(code, int):  # An error inside a stream.
+        status = code
+    if not (400 <= status < 500 or status == 501):
+        return failed(f"The upstream server failed: {error['message']}").quoted()
+    refused = translated(error["message"], status, param if isinstance(param, str) else None)
+    if refused.code is None and isinstance(code, str) and _CODE.fullmatch(code):
+        refused.code = code
+    return refused
+
+
+def _shapeless(status: int, flaw: str) -> KnowsvcError:
+    """A proxy on the way may have answered."""
+    message = f"The upstream server answered {status}, and not in OpenAI's shape{flaw}"
+    if status == 429:
+        return RequestError(message, status=status)
+    may_pass = status >= 500 or status == 408
+    return failed(message) if may_pass else failed(message).without_retry()
 
 
 def _in_openais_words(body: Json) -> Json:

@@ -8,11 +8,12 @@ import httpx
 from httpx_sse import EventSource
 from pydantic_core import to_json
 
+from knowsvc.common import tracing
 from knowsvc.common.addresses import split_url
 from knowsvc.common.credentials import bearer, hiding_key
 from knowsvc.engines.remote import replies
 from knowsvc.engines.remote.replies import failed
-from knowsvc.errors import EngineError
+from knowsvc.errors import EngineError, KnowsvcError
 from knowsvc.protocol import Json
 from knowsvc.settings import Settings
 
@@ -20,11 +21,14 @@ _CHAT = "chat/completions"
 _MODELS_SECONDS = 10
 # A token with its top logprobs takes under 1 KiB.
 _MAX_REPLY_MIB = 256
+# How the headers begin that tell a client whether and when to ask again.
+_LIMIT_HEADERS = ("retry-after", "x-should-retry", "x-ratelimit-", "ratelimit", "anthropic-ratelimit-")
 
 
 class Upstream:
     def __init__(self, url: str, settings: Settings) -> None:
         address, self._seconds = split_url(url), settings.upstream_timeout_seconds
+        self._base = address.base
         headers = bearer(settings.upstream_key)
         headers["content-type"] = "application/json"
         self._http = httpx.AsyncClient(
@@ -48,6 +52,15 @@ class Upstream:
         async with self._exchange("POST", _CHAT, request, self._seconds) as response:
             return replies.read(await response.aread(), response.status_code, replies.COMPLETION)
 
+    async def pass_on(self, path: str, body: Json) -> tuple[bytes, dict[str, str]]:
+        """The reply to a request on another route, as it came, and its headers about limits."""
+        url = path.removeprefix("/v1/") if path.startswith("/v1/") else f"{self._base}{path}"
+        async with self._exchange("POST", url, body, self._seconds) as response:
+            content = await response.aread()
+            if not response.is_success:
+                raise replies.refusal(content, response.status_code)
+            return content, _limits(response)
+
     async def stream(self, request: Json) -> AsyncGenerator[Json]:
         has_ended: dict[int, bool] = {}
         async with self._exchange("POST", _CHAT, request, self._seconds) as response:
@@ -59,7 +72,7 @@ class Upstream:
                 async for event in events:
                     if event.data.strip() == "[DONE]":
                         if not has_ended or not all(has_ended.values()):
-                            raise failed("The upstream server's stream ended without a whole choice")
+                            raise failed("The upstream server's stream ended without a whole choice").without_retry()
                         return
                     if event.data:
                         chunk = replies.read(event.data, 200, replies.CHUNK)
@@ -74,14 +87,25 @@ class Upstream:
     ) -> AsyncIterator[httpx.Response]:
         """A response whose body is still to be read. All of it must have come within `seconds` of the request."""
         deadline = asyncio.get_running_loop().time() + seconds
-        request = self._http.build_request(method, path, content=to_json(body, inf_nan_mode="null") if body else None)
+        content = None if body is None else to_json(body, inf_nan_mode="null")
+        request = self._http.build_request(method, path, content=content, headers=tracing.outgoing_headers())
         with hiding_key(self._http), _mapped(seconds):
             async with asyncio.timeout_at(deadline):
                 response = await self._http.send(request, stream=True)
             async with aclosing(response):
                 assert isinstance(response.stream, httpx.AsyncByteStream)
                 response.stream = _BoundedStream(response.stream, deadline)
-                yield response
+                try:
+                    yield response
+                except KnowsvcError as error:
+                    if not response.is_success:
+                        error.headers |= _limits(response)
+                    raise
+
+
+def _limits(response: httpx.Response) -> dict[str, str]:
+    headers = response.headers.items()
+    return {name: value for name, value in headers if name.startswith(_LIMIT_HEADERS) and value.isascii()}
 
 
 class _BoundedStream(httpx.AsyncByteStream):
@@ -98,7 +122,7 @@ class _BoundedStream(httpx.AsyncByteStream):
             if part is None:
                 return
             if (size := size + len(part)) > _MAX_REPLY_MIB * 2**20:
-                raise failed(f"The upstream server's reply is over the limit of {_MAX_REPLY_MIB} MiB")
+                raise failed(f"The upstream server's reply is over the limit of {_MAX_REPLY_MIB} MiB").without_retry()
             yield part
 
     async def aclose(self) -> None:
@@ -113,6 +137,6 @@ def _mapped(seconds: float) -> Iterator[None]:
         raise EngineError("The upstream server cannot be reached", code="upstream_unreachable", status=503) from error
     except (httpx.TimeoutException, TimeoutError) as error:
         message = f"The upstream server did not answer in time: the limit is {seconds:g} s"
-        raise EngineError(message, code="upstream_timeout", status=504) from error
+        raise EngineError(message, code="upstream_timeout", status=504).without_retry() from error
     except httpx.HTTPError as error:
         raise failed("The connection to the upstream server broke") from error

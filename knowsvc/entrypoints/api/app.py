@@ -8,7 +8,8 @@ from starlette.exceptions import HTTPException
 
 from knowsvc import __version__
 from knowsvc.core.service import Service
-from knowsvc.entrypoints.api import routes
+from knowsvc.engines.remote.engine import RemoteEngine
+from knowsvc.entrypoints.api import routes, upstream_routes
 from knowsvc.entrypoints.api.http import ERROR_RESPONSES, Route, error_response, json_response
 from knowsvc.entrypoints.api.keys import KeyGuard
 from knowsvc.entrypoints.api.limits import Limits
@@ -29,6 +30,8 @@ def create_app(service: Service) -> FastAPI:
     processes = Processes()
     mount(app, processes)
     app.include_router(router, responses=ERROR_RESPONSES)
+    if isinstance(service.engine, RemoteEngine):
+        app.include_router(upstream_routes.router)
     app.add_middleware(Limits, settings=service.settings, processes=processes)
     app.add_middleware(KeyGuard, settings=service.settings, bound_to=service.settings.host)
     app.add_middleware(RequestIds)

@@ -94,7 +94,8 @@ class _ErrorResponse(Response):
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         is_anthropic = f"{route_path(scope)}/".startswith("/v1/messages/")
         body = self._error.anthropic_body() if is_anthropic else self._error.body()
-        await json_response(body, self.status_code, _ERROR_HEADERS.get(self.status_code))(scope, receive, send)
+        headers = _ERROR_HEADERS.get(self.status_code, {}) | self._error.headers
+        await json_response(body, self.status_code, headers)(scope, receive, send)
 
 
 class StrictBody(BaseModel):

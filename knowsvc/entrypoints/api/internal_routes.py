@@ -2,8 +2,8 @@
 
 from fastapi import APIRouter, Request, Response
 
-from knowsvc.core import recording
-from knowsvc.core.diagnosis import diagnose
+from knowsvc.core import certificates, recording
+from knowsvc.core.diagnosis import Finding, diagnose
 from knowsvc.entrypoints.api import chat_routes
 from knowsvc.entrypoints.api.http import Route, StrictBody, json_response, read_json, while_connected
 from knowsvc.entrypoints.api.keys import options_of
@@ -63,6 +63,8 @@ async def diagnosis(request: Request) -> Response:
     service = service_of(request)
     async with service.releases.lease() as release:
         findings = await diagnose(service.engine, release.calibration)
+    for profile in certificates.uncertified(service.config, service.releases):
+        findings.append(Finding(check="max_risk", status="fails", detail=f"{certificates.advice(profile)}."))
     return json_response({"model": service.engine.model.names[0], "findings": [each.model_dump() for each in findings]})
 
 

@@ -26,6 +26,7 @@ from knowsvc.entrypoints.api.redirects import RelativeRedirects
 from knowsvc.entrypoints.api.request_ids import REQUEST_ID_HEADERS
 from knowsvc.entrypoints.api.self_calibration import CountTraffic, self_calibrating
 from knowsvc.entrypoints.api.stopping import when_told_to_stop
+from knowsvc.entrypoints.api.traces import Traces, exporting
 from knowsvc.evaluation.unattended.pacing import Traffic
 
 _ROUTERS = (
@@ -41,6 +42,7 @@ _ROUTERS = (
 )
 _READABLE_HEADERS = [
     "retry-after",
+    "x-should-retry",
     *REQUEST_ID_HEADERS,
     *(f"x-knowsvc-{name}" for name in ("knows", "confidence", "action", "review-id", "unscored")),
 ]
@@ -54,6 +56,8 @@ def mount(app: FastAPI, processes: Processes) -> None:
     for router in _ROUTERS:
         app.include_router(router, responses=ERROR_RESPONSES)
     app.add_middleware(RelativeRedirects)
+    app.state.span_exporter = None
+    app.add_middleware(Traces)
     own_lifespan, traffic = app.router.lifespan_context, Traffic()
     app.add_middleware(CountTraffic, traffic=traffic)
 
@@ -62,6 +66,7 @@ def mount(app: FastAPI, processes: Processes) -> None:
         service = app.state.knowsvc
         async with (
             own_lifespan(app) as state,
+            exporting(app),
             service.running(is_first=processes.is_first),
             self_calibrating(service, traffic) if processes.is_first else nullcontext(),
             processes.running(service, traffic),
