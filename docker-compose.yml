@@ -85,6 +85,19 @@ services:
       - prometheus:/prometheus
     restart: unless-stopped
 
+  alertmanager:
+    image: prom/alertmanager:v0.28.1
+    command: [--config.file=/etc/alertmanager/alertmanager.yml, --storage.path=/alertmanager, --cluster.listen-address=]
+    ports: ["127.0.0.1:9093:9093"]
+    volumes:
+      # It says how an alert reaches a person.
+      - type: bind
+        source: ${ALERTMANAGER_CONFIG:-./compose/alertmanager.yml}
+        target: /etc/alertmanager/alertmanager.yml
+        read_only: true
+      - alertmanager:/alertmanager
+    restart: unless-stopped
+
   grafana:
     image: grafana/grafana:12.1.0
     ports: ["127.0.0.1:3000:3000"]
@@ -99,4 +112,4 @@ services:
       - grafana:/var/lib/grafana
     restart: unless-stopped
 
-volumes: {home: {}, models: {}, postgres: {}, prometheus: {}, grafana: {}}
+volumes: {home: {}, models: {}, postgres: {}, prometheus: {}, alertmanager: {}, grafana: {}}

@@ -22,13 +22,29 @@ from grafana_foundation_sdk.models.prometheus import PromQueryFormat
 TARGET = Path(__file__).parent.parent / "charts" / "knowsvc" / "files" / "dashboard.json"
 SOURCE = model.DataSourceRef(type_val="prometheus", uid="${datasource}")
 SHARE = "percentunit"
+WITHHELD = 'action=~"abstained|sent_to_review"'
 CLAIMS = 'task!="chat"'
-BY_PROFILE = ("live_", "queue_", "verdicts_", "known_", "confidence_", "low_meta_", "calibration_")
+BY_PROFILE = (
+    "live_",
+    "queue_",
+    "verdicts_",
+    "known_",
+    "confidence_",
+    "low_meta_",
+    "calibration_",
+    "audit_",
+    "uncertified",
+)
+# With any other reason, a reply that needed a confidence got none.
+UNSCORED = 'reason!~"none|no_claim|tool_call|model_declined|risk_not_certified"'
+# Where Prometheus sets no namespace, as in Compose, the variable is empty, and so matches.
+DEPLOYMENT = 'namespace="$namespace", job="$job"'
+ANSWER_COLOURS = {"yes": "green", "probably": "green", "partly": "orange", "no": "red", "unknown": "text"}
 TOO_FEW = "too few audits"
 
 
 def series(name: str, labels: str = "") -> str:
-    matchers = ['job=~"$job"', 'profile="$profile"' if name.startswith(BY_PROFILE) else "", labels]
+    matchers = [DEPLOYMENT, 'profile="$profile"' if name.startswith(BY_PROFILE) else "", labels]
     return f"knowsvc_{name}{{{', '.join(filter(None, matchers))}}}"
 
 
@@ -47,6 +63,15 @@ def fair(query: str) -> str:
 
 def live(figure: str) -> str:
     return fair(total(f"live_{figure}", labels='bound="estimate"'))
+
+
+def recent(name: str, labels: str = "") -> str:
+    return f"sum(increase({series(name, labels)}[$__range]))"
+
+
+def share(part: str, whole: str) -> str:
+    """A counter has no series until its first event, and that is a share of 0."""
+    return f"({part} or vector(0)) / {whole}"
 
 
 def quantile(level: float, name: str, by: str) -> str:
@@ -79,8 +104,8 @@ def number(title: str, description: str, query: str, unit: str, colours: dict[fl
     )
 
 
-def graph(title: str, description: str, unit: str, queries: dict[str, str], width: int = 8) -> timeseries.Panel:
-    built = panel(timeseries, title, description, unit, width, height=8).legend(legend()).axis_soft_min(0)
+def graph(title: str, description: str, unit: str, queries: dict[str, str]) -> timeseries.Panel:
+    built = panel(timeseries, title, description, unit, width=8, height=8).legend(legend()).axis_soft_min(0)
     for letter, (name, query) in zip("ABCDEF", queries.items(), strict=False):
         built.with_target(prometheus.Dataquery().expr(query).legend_format(name).range().ref_id(letter))
     return built
@@ -107,20 +132,59 @@ def reliability() -> barchart.Panel:
 def trust() -> stat.Panel:
     told = "The review page's Calibration view says why, and what to do next."
     query = prometheus.Dataquery().expr(total("live_trust", "answer")).legend_format("{{answer}}").instant().ref_id("A")
-    return (
+    built = (
         panel(stat, "Can the flag be trusted?", told, "none", width=6, height=4)
         .with_target(query)
         .text_mode(BigValueTextMode.NAME)
-        .color_mode(BigValueColorMode.NONE)
+        .color_mode(BigValueColorMode.BACKGROUND)
         .graph_mode(BigValueGraphMode.NONE)
     )
+    for answer, colour in ANSWER_COLOURS.items():
+        built.override_by_name(answer, [model.DynamicConfigValue("color", {"mode": "fixed", "fixedColor": colour})])
+    return built
+
+
+def in_words(title: str, description: str, query: str, words: dict[int, tuple[str, str]], absent: str) -> stat.Panel:
+    """`words` holds each value's text and colour."""
+    results = {str(value): model.ValueMappingResult(text=text, color=colour) for value, (text, colour) in words.items()}
+    built = number(title, description, query, "none", {None: "text"})
+    return built.mappings([model.ValueMap(options=results)]).no_value(absent)
+
+
+def health() -> list[stat.Panel]:
+    """These need no audits. Each share is of the time that the dashboard shows."""
+    verdicts, requests = recent("verdicts_total"), recent("requests_total")
+    withheld = share(recent("verdicts_total", WITHHELD), verdicts)
+    unscored = share(recent("verdicts_total", UNSCORED), verdicts)
+    failed = share(recent("requests_total", 'result="failed"'), requests)
+    shares = [
+        number("Withheld", "Abstained, or sent to review.", withheld, SHARE, {None: "text", 0.95: "red"}),
+        number("Unscored", "A fault left no confidence.", unscored, SHARE, {None: "green", 0.02: "orange", 0.1: "red"}),
+        number("Failed", "Requests of any profile.", failed, SHARE, {None: "green", 0.01: "orange", 0.05: "red"}),
+    ]
+    reader = {0: ("down", "red"), 1: ("up", "green")}
+    certificate = {0: ("none lacking", "green"), 1: ("lacking", "red")}
+    return [
+        *(each.no_value("no traffic") for each in shares),
+        in_words("Reader", "On every replica.", f"min({series('reader_up')})", reader, "not in use"),
+        in_words("Certificate", "For the profile's max_risk.", f"max({series('uncertified')})", certificate, "–"),
+        number("Replicas up", "", f"sum(up{{{DEPLOYMENT}}})", "none", {None: "red", 1: "green"}).no_value("none"),
+        number("Audit rate", "At 0, the answer above stays unknown.", total("audit_rate"), SHARE, {None: "text"}),
+        number(
+            "Tasks not trusted",
+            "The review page's Calibration view names them.",
+            total("live_task_untrusted"),
+            "none",
+            {None: "green", 1: "red"},
+        ),
+    ]
 
 
 def rows() -> dict[str, list[Any]]:
     verdicts, plain = rate("verdicts_total"), {None: "text"}
     claims = rate("verdicts_total", labels=CLAIMS)
     return {
-        "Can I trust it now?": [
+        "Can the flag be trusted?": [
             trust(),
             number("Wrong among known", "Of the answers with knows: true.", live("error_among_known"), SHARE, plain),
             number(
@@ -145,6 +209,7 @@ def rows() -> dict[str, list[Any]]:
                 "Audits needed", "Until the flag can be judged.", total("live_audits_needed"), "none", plain
             ).decimals(0),
         ],
+        "Is it working?": health(),
         "Calibration": [
             reliability(),
             graph(
@@ -179,6 +244,32 @@ def rows() -> dict[str, list[Any]]:
                 "Any but none is an answer that was not simply scored.",
                 "reqps",
                 {"{{reason}}": rate("verdicts_total", "reason")},
+            ),
+        ],
+        "Faults": [
+            graph(
+                "Withheld and unscored",
+                "As shares of all verdicts.",
+                SHARE,
+                {
+                    "withheld": share(rate("verdicts_total", labels=WITHHELD), verdicts),
+                    "unscored": share(rate("verdicts_total", labels=UNSCORED), verdicts),
+                },
+            ),
+            graph(
+                "Requests",
+                "Of any profile. A refused one was the caller's fault.",
+                "reqps",
+                {"{{result}}": rate("requests_total", "result")},
+            ),
+            graph(
+                "Failed passes",
+                "A verdict goes on without such a pass, or fails closed.",
+                "reqps",
+                {
+                    "{{pass}}": rate("pass_failures_total", "pass", 'pass!="reader"'),
+                    "reader": rate("reader_failures_total"),
+                },
             ),
         ],
         "Tasks": [
@@ -222,8 +313,13 @@ def rows() -> dict[str, list[Any]]:
                     "{{pass}}, median": quantile(0.5, "pass_seconds", "pass"),
                     "{{pass}}, p95": quantile(0.95, "pass_seconds", "pass"),
                 },
-                width=16,
             ),
+            graph(
+                "Upstream tokens of the further passes",
+                "Each second. The cached ones are among the prompt's.",
+                "none",
+                {"{{pass}}, {{kind}}": rate("upstream_pass_tokens_total", "pass, kind")},
+            ).no_value("only in front of an upstream"),
             graph(
                 "Turned away",
                 "At a limit, or by the database.",
@@ -257,9 +353,11 @@ def rows() -> dict[str, list[Any]]:
 
 def build() -> str:
     swapped = f"""sum(increase({series("swaps_total", 'result="ok"')}[2m])) > 0"""
-    jobs = dashboard.QueryVariable("job").datasource(SOURCE).query("label_values(knowsvc_release_info, job)")
-    named = """label_values(knowsvc_known_answers_total{job=~"$job"}, profile)"""
-    profiles = dashboard.QueryVariable("profile").datasource(SOURCE).query(named)
+    variables = {
+        "namespace": "knowsvc_release_info",
+        "job": 'knowsvc_release_info{namespace="$namespace"}',
+        "profile": f"knowsvc_known_answers_total{{{DEPLOYMENT}}}",
+    }
     board = (
         dashboard.Dashboard("knowsvc")
         .uid("knowsvc")
@@ -267,10 +365,11 @@ def build() -> str:
         .time("now-6h", "now")
         .tooltip(model.DashboardCursorSync.CROSSHAIR)
         .with_variable(dashboard.DatasourceVariable("datasource").type("prometheus"))
-        .with_variable(jobs.refresh(model.VariableRefresh.ON_TIME_RANGE_CHANGED))
-        .with_variable(profiles.refresh(model.VariableRefresh.ON_TIME_RANGE_CHANGED))
         .annotation(dashboard.AnnotationQuery().name("Swaps").datasource(SOURCE).icon_color("purple").expr(swapped))
     )
+    for name, selector in variables.items():
+        variable = dashboard.QueryVariable(name).datasource(SOURCE).query(f"label_values({selector}, {name})")
+        board.with_variable(variable.refresh(model.VariableRefresh.ON_TIME_RANGE_CHANGED))
     for title, panels in rows().items():
         board.with_row(dashboard.Row(title))
         for each in panels:

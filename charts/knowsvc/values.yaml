@@ -26,14 +26,34 @@ postgresql: false
 
 replicas: 1
 resources: {}  # For a GPU: {limits: {nvidia.com/gpu: 1}}
+runtimeClassName: ""  # Such as nvidia.
+priorityClassName: ""
 nodeSelector: {}
 tolerations: []
-# How long the model may take to download and load.
+affinity: {}
+topologySpreadConstraints: []
+podAnnotations: {}
+podLabels: {}
+extraVolumes: []
+extraVolumeMounts: []
+serviceAccount:
+  create: false
+  name: ""  # An existing one, or the name to create.
+  annotations: {}
+podDisruptionBudget:
+  enabled: false
+  maxUnavailable: 1
+  minAvailable: 0  # Above 0, it takes the place of maxUnavailable.
+# The Deployment's. By default an old pod goes before a new one comes, since there may be no spare GPU.
+strategy: {}
+# How long the model may take to download and load. A rollout has ten minutes more for each pod.
 startupMinutes: 30
 shutdownSeconds: 25
 
 service:
+  type: ClusterIP
   port: 8000
+  annotations: {}
 
 # KNOWSVC_HOME: the releases, and the SQLite file. More than one replica needs ReadWriteMany.
 home:
@@ -44,7 +64,7 @@ home:
 # A claim for downloaded models. Without one, each new pod downloads again.
 modelCacheClaim: ""
 
-# `knowsvc-train continuous`, beside the server. The Secret needs KNOWSVC_API_KEY, an admin key.
+# `knowsvc-train continuous`, in a pod of its own on a server's node. The Secret needs KNOWSVC_API_KEY, an admin key.
 trainer:
   enabled: false
   # The adapter scope works on the server's own engine, so the trainer needs no GPU. meta loads a copy of the model.
@@ -59,6 +79,22 @@ serviceMonitor:
 prometheusRule:
   enabled: false
   labels: {}
+  # For every alert, so that your Alertmanager can route it, as in {team: ml}.
+  alertLabels: {}
+  # Where your copy of docs/runbook.md can be read.
+  runbookUrl: docs/runbook.md
+  # docs/runbook.md says which alert reads which.
+  thresholds:
+    errorShare: 0.05
+    unscoredShare: 0.1
+    withheldShare: 0.95
+    coverageKept: 0.5
+    confidenceShift: 0.1
+    drift: 0.25
+    calibrationError: 0.05
+    queueSeconds: 3600
+  # By an alert's name: enabled, for and labels, as in {KnowsvcQueueStuck: {for: 1h, labels: {severity: critical}}}.
+  alerts: {}
 # A ConfigMap that Grafana's sidecar picks up by its label.
 dashboard:
   enabled: false

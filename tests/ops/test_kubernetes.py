@@ -30,6 +30,10 @@ def test_each_set_of_values_installs_upgrades_and_rolls_back(program, tmp_path):
             http.post(
                 "/apis/apiextensions.k8s.io/v1/customresourcedefinitions", json=operators_kind(kind)
             ).raise_for_status()
+        runtime = {"metadata": {"name": "nvidia"}, "handler": "nvidia"}
+        http.post("/apis/node.k8s.io/v1/runtimeclasses", json=runtime).raise_for_status()
+        priority = {"metadata": {"name": "serving"}, "value": 1000}
+        http.post("/apis/scheduling.k8s.io/v1/priorityclasses", json=priority).raise_for_status()
         for kind, values in VALUES.items():
             name, labels = f"{kind}-values", {"pod-security.kubernetes.io/enforce": "restricted"}
             http.post("/api/v1/namespaces", json={"metadata": {"name": name, "labels": labels}}).raise_for_status()
@@ -38,17 +42,18 @@ def test_each_set_of_values_installs_upgrades_and_rolls_back(program, tmp_path):
             def helm(*arguments, name=name, **values):
                 where = ("--kubeconfig", tmp_path / "config", "--namespace", name)
                 run(program("helm"), *arguments, *where, input=json.dumps(values))
-                (deployment,) = http.get(f"/apis/apps/v1/namespaces/{name}/deployments").json()["items"]
-                return deployment["spec"]["template"]
+                deployments = http.get(f"/apis/apps/v1/namespaces/{name}/deployments").json()["items"]
+                return [deployment["spec"]["template"] for deployment in deployments]
 
             installed = helm("install", "prod", CHART, "--values", "-", **values)
-            admitted = http.post(
-                f"/api/v1/namespaces/{name}/pods?dryRun=All", json=installed | {"metadata": {"name": "one"}}
-            )
-            assert admitted.is_success, admitted.text
+            assert len(installed) == 1 + ("trainer" in values)
+            for pod in installed:
+                named = pod | {"metadata": pod["metadata"] | {"name": "one"}}
+                admitted = http.post(f"/api/v1/namespaces/{name}/pods?dryRun=All", json=named)
+                assert admitted.is_success, admitted.text
             changes = {"image": {"tag": "next"}, "config": '[profiles.support]\nmode = "review"'}
             upgraded = helm("upgrade", "prod", CHART, "--values", "-", **values | changes)
-            assert upgraded["spec"]["containers"][0]["image"] == "knowsvc:next"
+            assert {pod["spec"]["containers"][0]["image"] for pod in upgraded} == {"knowsvc:next"}
             assert helm("rollback", "prod") == installed
 
 
@@ -75,3 +80,11 @@ def test_a_secret_with_which_the_server_would_not_start_is_refused(program, tmp_
             where = ("--kubeconfig", tmp_path / "config", "--namespace", "shop")
             printed = run(*command, *where, input=json.dumps(values), fails=not starts)
             assert ("STATUS: deployed" if starts else f"The Secret {name} has no key") in printed
+
+        for number, key in enumerate(("", "app", "root")):
+            name, variables = f"trainer-{number}", {"KNOWSVC_API_KEYS": "app", "KNOWSVC_ADMIN_KEYS": "old, root"}
+            secret = {"metadata": {"name": name}, "stringData": variables | {"KNOWSVC_API_KEY": key}}
+            http.post("/api/v1/namespaces/shop/secrets", json=secret).raise_for_status()
+            command = (program("helm"), "install", name, CHART, "--set", f"existingSecret={name},trainer.enabled=true")
+            printed = run(*command, *where, fails=key != "root")
+            assert ("STATUS: deployed" if key == "root" else "needs KNOWSVC_API_KEY") in printed

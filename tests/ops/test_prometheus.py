@@ -1,17 +1,16 @@
 """A real Prometheus scrapes two real replicas under demo traffic, a training run and a swap."""
 
 import json
-import math
 import re
 import subprocess
 from contextlib import suppress
 
-import httpx
 import numpy as np
 import pytest
 
 from tests.support import servers
 from tests.support.audits import TRAFFIC, add_audits
+from tests.support.prometheus import running_prometheus
 from tests.support.reviewing import act, get, queued
 from tests.support.servers import ROOT, wait_until
 
@@ -19,11 +18,13 @@ from tests.support.servers import ROOT, wait_until
 def dashboard_queries(profile="default"):
     board = json.loads((ROOT / "charts/knowsvc/files/dashboard.json").read_bytes())
     targets = [target for panel in board["panels"] for target in panel.get("targets", ())]
-    # Drift takes an own calibration and 200 verdicts on one replica, so alerts.yaml covers its query's form.
-    targets = [target for target in targets if "calibration_drift" not in target["expr"]]
+    # These take 200 verdicts under an own calibration, an upstream, or a reader.
+    targets = [each for each in targets if not re.search("calibration_drift|upstream_|reader_up", each["expr"])]
     for each in (*targets, *board["annotations"]["list"]):
-        expression = each["expr"].replace("$job", "knowsvc").replace("$profile", profile)
-        yield expression.replace("$__rate_interval", "10m").replace("[2m]", "[10m]")
+        expression = each["expr"].replace("$namespace", "").replace("$job", "knowsvc")
+        # A demo has no certificate of its own.
+        expression = expression.replace("$profile", "default" if "uncertified" in expression else profile)
+        yield re.sub(r"\[(\$\w+|2m)\]", "[10m]", expression)
 
 
 @pytest.fixture
@@ -48,27 +49,8 @@ def replicas(taught, database_url, home):
 
 @pytest.fixture
 def query(program, replicas, tmp_path):
-    address, targets = f"127.0.0.1:{servers.free_port()}", [server.url.removeprefix("http://") for server in replicas]
-    job = {"job_name": "knowsvc", "scrape_interval": "1s", "static_configs": [{"targets": targets}]}
-    (tmp_path / "prometheus.yml").write_text(json.dumps({"scrape_configs": [job]}))
-    flags = [
-        f"--config.file={tmp_path}/prometheus.yml",
-        f"--storage.tsdb.path={tmp_path}/tsdb",
-        f"--web.listen-address={address}",
-    ]
-
-    def values(expression):
-        with suppress(httpx.TransportError, json.JSONDecodeError):
-            reply = httpx.get(f"http://{address}/api/v1/query", params={"query": expression}).json()
-            return [value for each in reply["data"]["result"] if math.isfinite(value := float(each["value"][1]))]
-        return []
-
-    with subprocess.Popen([program("prometheus"), *flags], stderr=subprocess.DEVNULL) as process:
-        try:
-            wait_until(lambda: values("sum(up)") == [2])
-            yield values
-        finally:
-            process.kill()
+    with running_prometheus(program, tmp_path, replicas) as prometheus:
+        yield prometheus.values
 
 
 def test_every_dashboard_query_gets_data_and_sums_are_right_over_replicas(

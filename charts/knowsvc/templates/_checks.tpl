@@ -21,6 +21,15 @@
 {{- if ne (toString (.Values.env.VLLM_USE_RUST_FRONTEND | default 0)) "0" }}
 {{- fail "With VLLM_USE_RUST_FRONTEND, vLLM would serve with no verdicts and none of knowsvc's keys" }}
 {{- end }}
+{{- $isRemote := or (eq .Values.engine "remote") (and (eq .Values.engine "auto") .Values.upstream) }}
+{{- if and .Values.trainer.enabled $isRemote }}
+{{- fail "trainer.enabled needs the model in this pod, and an upstream server cannot be trained: set engine to vllm or local" }}
+{{- end }}
+{{- range keys .Values.prometheusRule.alerts }}
+{{- if not (contains (printf "alert: %s\n" .) ($.Files.Get "files/rules.yaml")) }}
+{{- fail (printf "prometheusRule.alerts: there is no alert %s" .) }}
+{{- end }}
+{{- end }}
 {{- include "knowsvc.checkKeys" . }}
 {{- end }}
 
@@ -47,6 +56,14 @@
 {{- end }}
 {{- if not $starts }}
 {{- fail (printf "The Secret %s has no key: add KNOWSVC_API_KEYS, or set env.KNOWSVC_ALLOW_NO_KEYS=true" .metadata.name) }}
+{{- end }}
+{{- if $.Values.trainer.enabled }}
+{{- $key := get $variables "KNOWSVC_API_KEY" | trim }}
+{{- $admins := get $variables "KNOWSVC_ADMIN_KEYS" | nospace | splitList "," }}
+{{- $mayBeNamed := or $.Values.config (get $variables "KNOWSVC_CONFIG") }}
+{{- if not (and $key (or $mayBeNamed (has (nospace $key) $admins))) }}
+{{- fail (printf "trainer.enabled needs KNOWSVC_API_KEY in the Secret %s, set to one of KNOWSVC_ADMIN_KEYS" .metadata.name) }}
+{{- end }}
 {{- end }}
 {{- end }}
 {{- end }}

@@ -7,6 +7,15 @@ app.kubernetes.io/name: {{ .Chart.Name }}
 app.kubernetes.io/instance: {{ .Release.Name }}
 {{- end }}
 
+{{- define "knowsvc.trainerName" -}}
+{{- include "knowsvc.name" . | trunc 55 | trimSuffix "-" }}-trainer
+{{- end }}
+
+{{- define "knowsvc.trainerSelector" -}}
+app.kubernetes.io/name: {{ .Chart.Name }}-trainer
+app.kubernetes.io/instance: {{ .Release.Name }}
+{{- end }}
+
 {{/* Takes the root context, and further labels. */}}
 {{- define "knowsvc.metadata" -}}
 {{- $root := index . 0 -}}
@@ -47,4 +56,88 @@ volumeMounts:
   {{- if .Values.config }}
   - {name: config, mountPath: /etc/knowsvc, readOnly: true}
   {{- end }}
+  {{- range .Values.extraVolumeMounts }}
+  - {{ toJson . }}
+  {{- end }}
+{{- end }}
+
+{{/* What the server's pod and the trainer's share. */}}
+{{- define "knowsvc.pod" -}}
+# A Service named knowsvc would set KNOWSVC_PORT to its own address.
+enableServiceLinks: false
+automountServiceAccountToken: false
+terminationGracePeriodSeconds: {{ add .Values.shutdownSeconds 20 }}
+securityContext:
+  runAsNonRoot: true
+  runAsUser: 10001
+  runAsGroup: 10001
+  fsGroup: 10001
+  fsGroupChangePolicy: OnRootMismatch
+  seccompProfile: {type: RuntimeDefault}
+imagePullSecrets:
+  {{- range .Values.image.pullSecrets }}
+  - name: {{ . | quote }}
+  {{- end }}
+nodeSelector: {{ toJson .Values.nodeSelector }}
+tolerations: {{ toJson .Values.tolerations }}
+{{- with include "knowsvc.serviceAccountName" . }}
+serviceAccountName: {{ . | quote }}
+{{- end }}
+{{- with .Values.runtimeClassName }}
+runtimeClassName: {{ . | quote }}
+{{- end }}
+{{- with .Values.priorityClassName }}
+priorityClassName: {{ . | quote }}
+{{- end }}
+volumes:
+  - name: home
+    persistentVolumeClaim:
+      claimName: {{ .Values.home.existingClaim | default (include "knowsvc.name" .) }}
+  - name: models
+    {{- if .Values.modelCacheClaim }}
+    persistentVolumeClaim:
+      claimName: {{ .Values.modelCacheClaim }}
+    {{- else }}
+    emptyDir: {}
+    {{- end }}
+  - name: shared-memory
+    emptyDir: {medium: Memory}
+  {{- if .Values.config }}
+  - name: config
+    configMap: {name: {{ include "knowsvc.name" . }}-config}
+  {{- end }}
+  {{- range .Values.extraVolumes }}
+  - {{ toJson . }}
+  {{- end }}
+{{- end }}
+
+{{/* A server reads its file of profiles when it starts, so a new one must replace the pods. */}}
+{{- define "knowsvc.podAnnotations" -}}
+{{- $annotations := deepCopy .Values.podAnnotations }}
+{{- with .Values.config }}
+{{- $_ := set $annotations "checksum/config" (sha256sum .) }}
+{{- end }}
+{{- toJson $annotations }}
+{{- end }}
+
+{{/* A volume that is ReadWriteOnce stays on the trainer's node, so a new server goes there. */}}
+{{- define "knowsvc.affinity" -}}
+{{- $affinity := deepCopy .Values.affinity }}
+{{- if and .Values.trainer.enabled (eq .Values.home.accessMode "ReadWriteOnce") }}
+{{- $trainer := dict "matchLabels" (include "knowsvc.trainerSelector" . | fromYaml) }}
+{{- $term := dict "topologyKey" "kubernetes.io/hostname" "labelSelector" $trainer }}
+{{- $field := "preferredDuringSchedulingIgnoredDuringExecution" }}
+{{- $terms := append (dig "podAffinity" $field list $affinity) (dict "weight" 100 "podAffinityTerm" $term) }}
+{{- $affinity = mergeOverwrite $affinity (dict "podAffinity" (dict $field $terms)) }}
+{{- end }}
+{{- toJson $affinity }}
+{{- end }}
+
+{{- define "knowsvc.serviceAccountName" -}}
+{{- .Values.serviceAccount.name | default (.Values.serviceAccount.create | ternary (include "knowsvc.name" .) "") }}
+{{- end }}
+
+{{/* The time to load the model, and ten minutes to place the pod and pull its image. */}}
+{{- define "knowsvc.rolloutSeconds" -}}
+{{- add .Values.startupMinutes 10 | mul 60 }}
 {{- end }}

@@ -5,39 +5,32 @@ metadata:
   {{- include "knowsvc.metadata" (list . dict) | nindent 2 }}
 spec:
   replicas: {{ .Values.replicas }}
+  progressDeadlineSeconds: {{ include "knowsvc.rolloutSeconds" . }}
   strategy:
-    # A new pod could not have the old one's volume, or its GPU.
-    type: {{ eq .Values.home.accessMode "ReadWriteOnce" | ternary "Recreate" "RollingUpdate" }}
+    {{- if .Values.strategy }}
+    {{- toYaml .Values.strategy | nindent 4 }}
+    {{- else if eq .Values.home.accessMode "ReadWriteOnce" }}
+    # A new pod could not have the old one's volume.
+    type: Recreate
+    {{- else }}
+    type: RollingUpdate
+    {{- if or (gt (int .Values.replicas) 1) (keys (.Values.resources.limits | default dict) | join " " | contains "/") }}
+    # There may be no spare GPU, so an old pod goes before a new one comes.
+    rollingUpdate: {maxSurge: 0, maxUnavailable: 1}
+    {{- end }}
+    {{- end }}
   selector:
     matchLabels:
       {{- include "knowsvc.selector" . | nindent 6 }}
   template:
     metadata:
       labels:
-        {{- include "knowsvc.selector" . | nindent 8 }}
-      {{- with .Values.config }}
-      # A server reads the file when it starts, so a new one must replace the pods.
-      annotations:
-        checksum/config: {{ sha256sum . | quote }}
-      {{- end }}
+        {{- merge (include "knowsvc.selector" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
+      annotations: {{ include "knowsvc.podAnnotations" . }}
     spec:
-      # A Service named knowsvc would set KNOWSVC_PORT to its own address.
-      enableServiceLinks: false
-      automountServiceAccountToken: false
-      terminationGracePeriodSeconds: {{ add .Values.shutdownSeconds 20 }}
-      securityContext:
-        runAsNonRoot: true
-        runAsUser: 10001
-        runAsGroup: 10001
-        fsGroup: 10001
-        fsGroupChangePolicy: OnRootMismatch
-        seccompProfile: {type: RuntimeDefault}
-      imagePullSecrets:
-        {{- range .Values.image.pullSecrets }}
-        - name: {{ . | quote }}
-        {{- end }}
-      nodeSelector: {{ toJson .Values.nodeSelector }}
-      tolerations: {{ toJson .Values.tolerations }}
+      {{- include "knowsvc.pod" . | nindent 6 }}
+      affinity: {{ include "knowsvc.affinity" . }}
+      topologySpreadConstraints: {{ toJson .Values.topologySpreadConstraints }}
       containers:
         - name: server
           {{- include "knowsvc.container" . | nindent 10 }}
@@ -65,28 +58,3 @@ spec:
             # Until the Service stops sending requests here.
             preStop:
               exec: {command: [sleep, "5"]}
-        {{- if .Values.trainer.enabled }}
-        - name: trainer
-          {{- include "knowsvc.container" . | nindent 10 }}
-          workingDir: /data
-          command: [knowsvc-train, continuous, --url, "127.0.0.1:8000", --scope, {{ .Values.trainer.scope | quote }}]
-          args: {{ toJson .Values.trainer.arguments }}
-          resources: {{ toJson .Values.trainer.resources }}
-        {{- end }}
-      volumes:
-        - name: home
-          persistentVolumeClaim:
-            claimName: {{ .Values.home.existingClaim | default (include "knowsvc.name" .) }}
-        - name: models
-          {{- if .Values.modelCacheClaim }}
-          persistentVolumeClaim:
-            claimName: {{ .Values.modelCacheClaim }}
-          {{- else }}
-          emptyDir: {}
-          {{- end }}
-        - name: shared-memory
-          emptyDir: {medium: Memory}
-        {{- if .Values.config }}
-        - name: config
-          configMap: {name: {{ include "knowsvc.name" . }}-config}
-        {{- end }}
