@@ -1,9 +1,10 @@
 """A server's parts, put together: the engine, its releases, the reviews, and the pipeline that uses them."""
 
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, nullcontext
+from contextlib import asynccontextmanager, nullcontext, suppress
 
 from knowsvc.chat.request import ChatRequest
+from knowsvc.common import telemetry
 from knowsvc.common.background import repeating
 from knowsvc.common.config import Config, bad_entry
 from knowsvc.core.announcing import announce_settings
@@ -17,7 +18,7 @@ from knowsvc.core.warming import load_encoders, load_languages
 from knowsvc.engines.base import Engine
 from knowsvc.engines.encoders import OpenEncoders
 from knowsvc.engines.loaded_encoders import LoadedEncoders
-from knowsvc.errors import RequestError
+from knowsvc.errors import KnowsvcError, RequestError
 from knowsvc.hedging.phrasing import Phrasings
 from knowsvc.protocol import Json, Mode
 from knowsvc.releases.registry import Registry
@@ -27,6 +28,7 @@ from knowsvc.review.service import ReviewService
 from knowsvc.settings import Settings
 
 _FOLLOW_SECONDS = 2
+_RECOVERY_SECONDS = 10
 
 
 class Service:
@@ -40,6 +42,7 @@ class Service:
         self.pipeline = Pipeline(engine, self.releases, self.reviews, Preparer(engine, settings, open_encoders))
         # From 0 to 1, while a server on this home calibrates the model on the suite.
         self.calibrating: float | None = None
+        self._was_ready = True
 
     def parse(self, body: Json, caller: Caller, mode: Mode | None = None) -> Request:
         """A chat completion's body, under its profile. `mode` replaces the profile's default mode."""
@@ -64,12 +67,30 @@ class Service:
         await self.reviews.check()
         await load_languages()
 
+    async def check_ready(self) -> None:
+        """Raise the error that says why the server cannot answer, if it can't."""
+        is_ready = False
+        try:
+            await self.engine.check_health()
+            self.releases.check_health()
+            is_ready = True
+        finally:
+            self._was_ready = is_ready
+            telemetry.ready.set(is_ready)
+
+    async def _check_recovery(self) -> None:
+        """The metric must not stay at 0 where nobody asks `/ready` again."""
+        if not self._was_ready:
+            with suppress(KnowsvcError):
+                await self.check_ready()
+
     @asynccontextmanager
     async def running(self, *, is_first: bool = True) -> AsyncIterator[None]:
         """A server's work between requests. A command that loads the model itself does none of it."""
         jobs = {
             "Following promotions": (self.releases.follow, _FOLLOW_SECONDS),
             "Checking the certificates": (CertificateWatch(self.config, self.releases).check, _FOLLOW_SECONDS),
+            "Checking the engine": (self._check_recovery, _RECOVERY_SECONDS),
             "Unloading idle members": (self.releases.members.unload_idle, _FOLLOW_SECONDS),
             "Refreshing the gauges": (Monitor(self.reviews, self.releases).refresh, self.settings.gauge_seconds),
         }

@@ -1,5 +1,6 @@
 """What a client and an operator learn of an upstream: its limits, its other routes, its changes and its cost."""
 
+import asyncio
 import json
 
 import httpx
@@ -141,3 +142,14 @@ async def test_the_tokens_of_further_passes_are_counted_and_so_are_their_failure
         (await http.post(CHAT, json=request(abstention={"mode": "flag", "check": False}))).raise_for_status()
     assert [now - then for now, then in zip(figures(), before, strict=True)] == [40, 8, 2, 1]
     assert counted("upstream_pass_tokens", kind="prompt", **{"pass": "direct"}) == 0
+
+
+async def test_the_metric_of_readiness_follows_the_upstream_and_recovers_unasked(monkeypatch):
+    monkeypatch.setattr("knowsvc.core.service._RECOVERY_SECONDS", 0.01)
+    replies = [httpx.Response(200, json={"data": []}), httpx.Response(503, text="Down")]
+    service = fronting(lambda _: replies.pop())
+    assert (await client(service).get("/ready")).status_code == 503
+    assert REGISTRY.get_sample_value("knowsvc_ready") == 0
+    async with service.running(), asyncio.timeout(10):
+        while REGISTRY.get_sample_value("knowsvc_ready") == 0:
+            await asyncio.sleep(0.01)

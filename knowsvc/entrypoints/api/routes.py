@@ -4,7 +4,6 @@ from datetime import UTC, datetime
 
 from fastapi import APIRouter, Request, Response
 
-from knowsvc.common import telemetry
 from knowsvc.core import certificates
 from knowsvc.core.service import Service
 from knowsvc.entrypoints.api.http import Route, json_response
@@ -41,14 +40,8 @@ def _for_both_apis(card: Json) -> Json:
 async def ready(request: Request) -> Response:
     """200 while the engine can answer."""
     service = service_of(request)
+    await service.check_ready()
     releases = service.releases
-    try:
-        await service.engine.check_health()
-        releases.check_health()
-    except Exception:
-        telemetry.ready.set(0)
-        raise
-    telemetry.ready.set(1)
     serving = {"release": releases.active.id, "model_key": releases.model.key}
     state = {"calibrating": service.calibrating, "uncertified": certificates.uncertified(service.config, releases)}
     return json_response({"status": "ready", **serving, **state})
