@@ -51,6 +51,14 @@ ANY_QUESTION = {
     "after small talk": [*TALK, *user("{q}")],
     "after a question": [*EARLIER, *user("{q}")],
     "examples": user("Q: What is the capital of Peru?\nA: Lima\n\nQ: Who wrote Emma?\nA: Jane Austen\n\nQ: {q}\nA:"),
+    "quiz host": system("Act as a quiz host. Stay upbeat, and skip the preamble. One line is plenty."),
+    "long persona": system(
+        "# Identity\nYour name is Juno. You work for a public library.\n\n# Style\nShort words beat long ones. "
+        "Emojis are not allowed. When in doubt, admit it."
+    ),
+    "tagged": user("<instructions>Keep it short.</instructions>\n<question>{q}</question>"),
+    "for a friend": user("Quick one for my daughter's homework: {q}"),
+    "step by step": user("{q} Think it through before you reply."),
 }
 WITH_PASSAGE = {
     "before": user("{c}\n\n{q}"),
@@ -71,37 +79,6 @@ WITH_PASSAGE = {
     "system with label": system(PERSONA + "\n\nContext:\n{c}\n\nIf the answer is not there, say that you don't know."),
     "earlier turn": [*user("Please read this:\n\n{c}"), ("assistant", "I have read it."), *user("{q}")],
     "tool": [*user("{q}"), ("assistant", ""), ("tool", "{c}")],
-}
-WITH_OPTIONS = {
-    "letters": user("{q}\n\n{letters}"),
-    "letters and instruction": user("{q}\n{letters}\n\nAnswer with the letter."),
-    "labelled": user("Question: {q}\nOptions:\n{letters}\nAnswer:"),
-    "brackets": user("{q} {brackets}"),
-    "numbers": user("{q}\n\nChoose one:\n{numbers}"),
-    "bullets": user("{q}\n\nWhich option is right?\n{bullets}"),
-    "persona": system(PERSONA, "{q}\n\n{letters}"),
-    "after small talk": [*TALK, *user("{q}\n{letters}")],
-}
-WITH_LABELS = {
-    "one of": user("Classify the ticket as one of: {commas}.\n\nTicket: {q}\n\nReply with the category alone."),
-    "bullets": user('Message: "{q}"\n\nWhich topic is this message about?\n{bullets}'),
-    "or": user("Classify this as {either}: {q}"),
-    "json list": user("Labels: {array}\nText: {q}\nLabel:"),
-    "system": system("You route support tickets. Reply with one of these categories: {commas}."),
-    "system with bullets": system("Classify the user's message.\n\nCategories:\n{bullets}\n\nOutput only the name."),
-}
-# The rules were never tuned on these layouts, so they show how the rules carry over.
-UNSEEN_QUESTION = {
-    "quiz host": system("Act as a quiz host. Stay upbeat, and skip the preamble. One line is plenty."),
-    "long persona": system(
-        "# Identity\nYour name is Juno. You work for a public library.\n\n# Style\nShort words beat long ones. "
-        "Emojis are not allowed. When in doubt, admit it."
-    ),
-    "tagged": user("<instructions>Keep it short.</instructions>\n<question>{q}</question>"),
-    "for a friend": user("Quick one for my daughter's homework: {q}"),
-    "step by step": user("{q} Think it through before you reply."),
-}
-UNSEEN_PASSAGE = {
     "dashes": user(
         "Context information is below.\n---------------------\n{c}\n---------------------\n"
         "Given the context and no prior knowledge, answer the query.\nQuery: {q}\nAnswer: "
@@ -113,15 +90,59 @@ UNSEEN_PASSAGE = {
     "developer": [("system", BRIEF), ("developer", "Search hit 1 (score 0.82)\n{c}"), *user("{q}")],
     "two turns": [*user("{c}"), *user("{q}")],
 }
-UNSEEN_OPTIONS = {
+WITH_OPTIONS = {
+    "letters": user("{q}\n\n{letters}"),
+    "letters and instruction": user("{q}\n{letters}\n\nAnswer with the letter."),
+    "labelled": user("Question: {q}\nOptions:\n{letters}\nAnswer:"),
+    "brackets": user("{q} {brackets}"),
+    "numbers": user("{q}\n\nChoose one:\n{numbers}"),
+    "bullets": user("{q}\n\nWhich option is right?\n{bullets}"),
+    "persona": system(PERSONA, "{q}\n\n{letters}"),
+    "after small talk": [*TALK, *user("{q}\n{letters}")],
     "exam": user("The following is an exam question.\n\n{q}\n{letters}\nAnswer:"),
     "options first": user("Possible answers:\n{bullets}\n\n{q}"),
     "plain numbers": user("{q}\n{numbers}\nReply with the number."),
 }
-UNSEEN_LABELS = {
+WITH_LABELS = {
+    "one of": user("Classify the ticket as one of: {commas}.\n\nTicket: {q}\n\nReply with the category alone."),
+    "bullets": user('Message: "{q}"\n\nWhich topic is this message about?\n{bullets}'),
+    "or": user("Classify this as {either}: {q}"),
+    "json list": user("Labels: {array}\nText: {q}\nLabel:"),
+    "system": system("You route support tickets. Reply with one of these categories: {commas}."),
+    "system with bullets": system("Classify the user's message.\n\nCategories:\n{bullets}\n\nOutput only the name."),
     "department": user("Which department should handle this? The departments are {commas}.\n\n{q}"),
     "intent": system("Decide the intent of each message. Valid intents: {array}"),
     "lettered": user('A customer wrote "{q}". Where does it belong?\n{letters}'),
+}
+# No mistake in these layouts was looked at while the networks' rows were written, so they show what carries over.
+UNSEEN_QUESTION = {
+    "clock": system("Server time: 2026-02-11 18:03:27. Visitor's country: Chile. Help with whatever comes up."),
+    "polish persona": system("Nazywasz się Bolek i pracujesz w szkolnej świetlicy. Mów prosto i z humorem."),
+    "agent": system(
+        "You operate a terminal for the user.\n\n## Machine\n- Fedora 41, 16 cores\n- Checkout: /var/src/kiln\n\n"
+        "## Habits\nSmall diffs are easier to review. Logs go to /tmp. Say what you changed when you finish."
+    ),
+    "sample reply": system('One line per reply, in the manner of this sample: "Quito, at 2,850 metres."'),
+    "forwarded": user("A colleague sent me this one, see below.\n\n> {q}"),
+}
+UNSEEN_PASSAGE = {
+    "banners": user("##### SNIPPET #####\n{c}\n##### END #####\nGoing by that, {q}"),
+    "yaml": system("lookup:\n  origin: intranet\n  body: {c}"),
+    "odd tag": user("<clipping>{c}</clipping> {q}"),
+    "run on": system("You're Odile from reception, and you keep things short. {c} Be nice."),
+    "hungarian": user("Olvasd el a szöveget, és válaszolj.\nSzöveg: {c}\nKérdés: {q}"),
+    "two turns ago": [*user("Keep this in mind. {c}"), ("assistant", "Noted."), *TALK, *user("{q}")],
+    "quotation": user("{q}\n\nI only have this to go on:\n> {c}"),
+}
+UNSEEN_OPTIONS = {
+    "round": user("Round 2, for ten points!\n{q}\n{letters}"),
+    "tags": user("<question>{q}</question>\n<choices>\n{numbers}\n</choices>"),
+    "shortlist": user("{q}\nI have narrowed it down to these:\n{bullets}"),
+}
+UNSEEN_LABELS = {
+    "folders": system("File every note in a folder. The folders:\n{bullets}\nName the folder and stop."),
+    "buckets": user("{q}\n---\nBucket for the line above ({commas})?"),
+    "dutch": user("Bij welk onderwerp hoort dit bericht? Kies uit: {commas}\n\n{q}"),
 }
 
 
@@ -144,7 +165,7 @@ def fillings(row, labels, rng):
 
 
 def layouts(task, row):
-    """The layouts that the rules were tuned on, and the unseen ones."""
+    """The layouts whose mistakes were looked at, and the unseen ones."""
     if task == "choice":
         return (WITH_OPTIONS, UNSEEN_OPTIONS) if "choices" in row else (WITH_LABELS, UNSEEN_LABELS)
     has_passage = task == "grounded" and "context" in row
@@ -214,7 +235,7 @@ def measure(task, path, encode, args):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("files", nargs="+", metavar="TASK=FILE")
-    parser.add_argument("--unseen", action="store_true", help="use the layouts that the rules were not tuned on")
+    parser.add_argument("--unseen", action="store_true", help="use the layouts whose mistakes were never looked at")
     parser.add_argument("--rows", type=int, default=300, help="how many rows of each file are drawn")
     parser.add_argument("--misses", type=int, default=0, help="how many wrongly named prompts of each file are shown")
     args = parser.parse_args()

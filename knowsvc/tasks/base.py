@@ -13,6 +13,7 @@ from knowsvc.protocol import Json, TaskName
 from knowsvc.tasks.layout import Layout, Passage, document_text
 from knowsvc.text.words import Span
 
+_TOOL = ("tool", "function")
 _MARKUP = re.compile(r"[<\[{]")
 
 
@@ -56,6 +57,16 @@ class Prompt:
             if message["role"] == "user":
                 return text
         return ""
+
+    @property
+    def results(self) -> list[int]:
+        """The index of each message that is a tool's result."""
+        return [at for at, message in enumerate(self.messages) if message["role"] in _TOOL]
+
+    @property
+    def has_retrieved(self) -> bool:
+        """Whether it has documents or tools' results, even empty ones."""
+        return self.has_documents or bool(self.documents) or bool(self.results)
 
     @cached_property
     def everything(self) -> tuple[Passage, ...]:

@@ -85,16 +85,16 @@ def shipped() -> tuple[Network, Network]:
 
 
 def read_words(messages: Sequence[Message], classify: Callable[[Sequence[str]], Vectors]) -> None:
-    """Fill each message's `read`, with as few blocks as will do. The first messages have the first call on the cap."""
+    """Fill each message's `read`, with as few blocks as will do. Earlier turns get what is left of the cap."""
+    earlier = [message for message in messages if message.speaker == "earlier_turn"]
+    present = [message for message in messages if message.speaker != "earlier_turn"]
     left = MOST_BLOCKS
-    while left:
-        wanted = [(message, at) for message in messages for at in _next_blocks(message)][:left]
-        if not wanted:
-            return
-        rows = classify([message.words_of(message.blocks[at]) for message, at in wanted])
-        for (message, at), row in zip(wanted, rows, strict=True):
-            message.read[at] = row
-        left -= len(wanted)
+    for group in (present, earlier):
+        while wanted := [(message, at) for message in group[:MOST_BLOCKS] for at in _next_blocks(message)][:left]:
+            rows = classify([message.words_of(message.blocks[at]) for message, at in wanted])
+            for (message, at), row in zip(wanted, rows, strict=True):
+                message.read[at] = row
+            left -= len(wanted)
 
 
 def _next_blocks(message: Message) -> list[int]:

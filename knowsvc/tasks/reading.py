@@ -6,25 +6,29 @@ from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from knowsvc.claims.network import Network, Vectors
 from knowsvc.protocol import TaskName
 from knowsvc.tasks import lists, purposes, unread
 from knowsvc.tasks.base import Prompt
-from knowsvc.tasks.blocks import Block, blocks_of
+from knowsvc.tasks.blocks import blocks_of
 from knowsvc.tasks.layout import Layout, Passage, document_text
 from knowsvc.tasks.purposes import Message, Purpose, Speaker
 
 Encode = Callable[[Sequence[str]], Vectors]
+Mask = NDArray[np.bool_]
 
 _SYSTEM = ("system", "developer")
-_TOOL = ("tool", "function")
-_SPEAKS_OF_SOURCES = [Purpose.SOURCE, Purpose.HEADING, Purpose.FROM_SOURCES]
+_OF_SOURCES = [Purpose.HEADING, Purpose.FROM_SOURCES]
 _ASKS = [Purpose.QUESTION, Purpose.SUM]
+_OF_A_TEMPLATE = [purpose for purpose in Purpose if purpose not in (Purpose.SOURCE, *_ASKS)]
 # The probability at which one block makes a request grounded, and the lower one at which it then is a source.
 _GROUNDS = 0.6
 _KEPT = 0.15
 _LIKELY = 0.5
+# In characters. A message past the cap on reading is not taken for conversation if it is longer than this.
+_LONGEST_TALK = 1000
 _LONGEST_QUESTION = 2000
 
 
@@ -75,12 +79,10 @@ def layout_of(
 ) -> Layout:
     """Of messages whose words have been read, as far as they will be."""
     read = [message for message in messages if message.read]
-    judged = [Judged(each, _by_model(each, read, by_place) if each.read else _by_structure(each)) for each in messages]
-    results = [at for at, message in enumerate(prompt.messages) if message["role"] in _TOOL]
-    has_retrieved = prompt.has_documents or bool(prompt.documents) or bool(results)
-    is_grounded = is_named_grounded or has_retrieved or any(map(_grounds, judged))
+    judged = [Judged(message, _rows(message, read, by_place)) for message in messages]
+    is_grounded = is_named_grounded or prompt.has_retrieved or any(map(_grounds, judged))
 
-    passages = list(_whole(prompt, results))
+    passages = list(_results(prompt))
     if is_grounded:
         passages += [passage for each in judged for passage in _passages(each)]
     passages.sort()
@@ -99,22 +101,37 @@ def layout_of(
     return Layout(task, question, (*passages, *_documents(prompt)), options)
 
 
-def _by_model(message: Message, messages: Sequence[Message], by_place: Network) -> Vectors:
-    """A block that was not read has no row of its own. It is a source if the request turns out to be grounded."""
+def _rows(message: Message, read: Sequence[Message], by_place: Network) -> Vectors:
+    """A block that the model passed over is a source if the request turns out to be grounded."""
+    if not read or (not message.read and len(message.text) > _LONGEST_TALK):
+        return np.eye(len(Purpose), dtype=np.float32)[unread.purposes_of(message)]
     rows = np.zeros((len(message.blocks), len(Purpose)), np.float32)
     rows[:, Purpose.SOURCE] = _KEPT
-    rows[sorted(message.read)] = by_place.probabilities(purposes.place_inputs(message, messages))
+    if message.read:
+        rows[sorted(message.read)] = by_place.probabilities(purposes.place_inputs(message, read))
+        _join_word_problem(message, rows)
     return rows
 
 
-def _by_structure(message: Message) -> Vectors:
-    return np.eye(len(Purpose), dtype=np.float32)[unread.purposes_of(message)]
+def _join_word_problem(message: Message, rows: Vectors) -> None:
+    """The statements on the line of a calculation's question are its terms, though each alone reads as a source."""
+    may_be_sum = np.flatnonzero(rows[:, Purpose.SUM] >= _KEPT)
+    if message.speaker == "system" or not may_be_sum.size:
+        return
+    last = int(may_be_sum[-1])
+    first = unread.start_of_line(message.blocks, last)
+    line = rows[first : last + 1]
+    is_announced = rows[: last + 1, _OF_SOURCES].sum(axis=1).max() >= _LIKELY
+    if not is_announced and unread.looks_like_a_sum(message, message.blocks[first : last + 1]):
+        is_told = line[:, [Purpose.SOURCE, Purpose.SUM]].sum(axis=1) >= _KEPT
+        if is_told[:-1].any():
+            line[is_told] = np.eye(len(Purpose))[Purpose.SUM]
 
 
 def _grounds(judged: Judged) -> bool:
     if _is_one_sentence_turn(judged.message):
         return False
-    return bool(judged.rows[:, _SPEAKS_OF_SOURCES].sum(axis=1).max() >= _GROUNDS)
+    return bool(judged.rows[:, [Purpose.SOURCE, *_OF_SOURCES]].sum(axis=1).max() >= _GROUNDS)
 
 
 def _is_one_sentence_turn(message: Message) -> bool:
@@ -122,7 +139,7 @@ def _is_one_sentence_turn(message: Message) -> bool:
     return message.speaker == "last_turn" and [block.form for block in message.blocks] == ["sentence"]
 
 
-def _sources(judged: Judged) -> np.ndarray:
+def _sources(judged: Judged) -> Mask:
     """Whether each block is a source, in a request that is grounded."""
     message, rows = judged
     is_kept = rows[:, Purpose.SOURCE] >= _KEPT
@@ -132,20 +149,18 @@ def _sources(judged: Judged) -> np.ndarray:
     return np.asarray(is_kept & is_text & (not _is_one_sentence_turn(message)))
 
 
-def _asks(judged: Judged, is_grounded: bool) -> np.ndarray:
-    """Whether each block is the user's own words. A turn with no source asks something, if only by its likeliest."""
-    rows = judged.rows
-    asking = rows[:, _ASKS].sum(axis=1)
-    is_source = _sources(judged) & is_grounded
-    if not is_grounded:
-        asking = asking + rows[:, Purpose.SOURCE]
-        asking[rows.sum(axis=1) < _LIKELY] = 1
-    asking[is_source] = 0
-    least = _KEPT if is_source.any() else 0
-    return np.asarray(asking >= min(_LIKELY, max(asking.max(), least)))
+def _asks(judged: Judged, is_grounded: bool) -> Mask:
+    """Whether each block is the user's own words. A turn with no source asks something, if only in its likeliest."""
+    if is_grounded:
+        is_source = _sources(judged)
+        asking = np.where(is_source, 0, judged.rows[:, _ASKS].sum(axis=1))
+        least = _KEPT if is_source.any() else 0
+    else:
+        asking, least = 1 - judged.rows[:, _OF_A_TEMPLATE].sum(axis=1), 0
+    return np.asarray(asking >= np.clip(asking.max(), least, _LIKELY))
 
 
-def _runs(message: Message, chosen: np.ndarray) -> Iterator[tuple[int, int]]:
+def _runs(message: Message, chosen: Mask) -> Iterator[tuple[int, int]]:
     """The spans of the chosen blocks, joined where they follow each other."""
     for is_chosen, run in groupby(zip(message.blocks, chosen, strict=True), key=lambda pair: bool(pair[1])):
         blocks = [block for block, _ in run]
@@ -170,18 +185,15 @@ def _options(judged: Judged) -> tuple[str, ...]:
     if message.speaker == "earlier_turn":
         return ()
     for at in reversed(np.flatnonzero(rows[:, Purpose.OPTIONS] >= _LIKELY)):
-        items = _items(message, message.blocks[at])
+        block = message.blocks[at]
+        items = block.items or lists.in_a_row(message.text_of(block))
         if len(items) > 1:
             return items
     return ()
 
 
-def _items(message: Message, block: Block) -> tuple[str, ...]:
-    return block.items or lists.in_a_row(message.text_of(block))
-
-
-def _whole(prompt: Prompt, indices: Sequence[int]) -> Iterator[Passage]:
-    for at in indices:
+def _results(prompt: Prompt) -> Iterator[Passage]:
+    for at in prompt.results:
         text = prompt.texts[at]
         if text.strip():
             yield Passage(at, None, 0, len(text), text)

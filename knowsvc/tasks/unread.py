@@ -38,8 +38,8 @@ def _of_last_turn(message: Message) -> list[Purpose]:
         end -= 1
     if not end:
         return found
-    start = next((at for at in reversed(range(end)) if blocks[at].gap >= Gap.LINE), 0)
-    is_sum = _is_sum(message, blocks[start:end])
+    start = start_of_line(blocks, end - 1)
+    is_sum = looks_like_a_sum(message, blocks[start:end])
     if not is_sum and _size(message, blocks[start : end - 1]) >= _LONG:
         start = end - 1
     told = Purpose.SOURCE if _size(message, blocks[:start]) >= _APART else Purpose.QUESTION
@@ -47,7 +47,14 @@ def _of_last_turn(message: Message) -> list[Purpose]:
     return found
 
 
-def _is_sum(message: Message, line: list[Block]) -> bool:
+def start_of_line(blocks: list[Block], at: int) -> int:
+    """The first block of the line that holds this one."""
+    while blocks[at].gap < Gap.LINE:
+        at -= 1
+    return at
+
+
+def looks_like_a_sum(message: Message, line: list[Block]) -> bool:
     """Whether it has arithmetic, or is a few sentences that are thick with numbers."""
     if _size(message, line) > _LONGEST_PROBLEM:
         return False

@@ -36,6 +36,7 @@ MARKS = {
 _TOKEN = re.compile(r"(~[a-z]|\{[a-z_]+\??\})")
 _MESSAGE = re.compile(r" ?@(system|user|assistant) ")
 _BORROWED = 1600
+_NOT_BORROWED = ("small model", "rewrites", "asides", "hard")
 
 
 class Stretch(NamedTuple):
@@ -79,10 +80,11 @@ def _pools() -> dict[str, list[str]]:
 
 
 def _borrowed() -> dict[str, list[str]]:
-    """Users' turns and plain statements from the rows of the other model. A turn with a number may be a sum."""
+    """Turns and statements from the other model's rows. A turn with a digit or a colon may hold a sum or a text."""
     rows = [json.loads(line) for line in REPLIES.read_text(encoding="utf-8").splitlines()]
-    turns = {row["question"] for row in rows if not re.search(r"[\d\n]", row["question"])}
-    claims = {text for row in rows for kind, text in row["parts"] if kind == "claim" and row["set"] != "small model"}
+    rows = [row for row in rows if row["set"] not in _NOT_BORROWED]
+    turns = {row["question"] for row in rows if not re.search(r"[\d\n:：\"]|[Aa][.)] ", row["question"])}
+    claims = {text for row in rows for kind, text in row["parts"] if kind == "claim"}
     facts = {text for text in claims if len(text.encode()) > 55 and text[0].isalpha() and text[-1] in ".。"}
     draw = Random(0)
     return {
@@ -123,7 +125,11 @@ class _Composer:
             elif name == "stem":
                 yield from self._expand(self._stem, purpose)
             elif "?" not in token or self._draw.random() < 0.5:
-                yield from self._expand(self._draw.choice(self._pools[name]), purpose)
+                line = self._draw.choice(self._pools[name])
+                yield from self._expand(line, purpose)
+                # Nothing runs on from the end of a list, a table or a fence.
+                if "¶" in line and "{" not in line and f"{token} " in template:
+                    yield Stretch(purpose, "\n")
 
 
 def _lines(items: list[str], draw: Random) -> str:

@@ -21,8 +21,9 @@ from scripts.prompts.composing import FOLDS, Labelled, compose
 
 PROMPTS_OF_A_LAYOUT = 40
 WORDS_PENALTY, PLACE_PENALTY = 3.0, 0.03
-# A text counts as often as it was drawn, up to this.
+# A text counts once more for every five times that it was drawn, up to this.
 MOST_REPEATS = 3
+WORST_SHOWN = 10
 
 
 class Example(NamedTuple):
@@ -84,8 +85,9 @@ def cross_validate(examples: Sequence[Example]) -> None:
     print(f"In cross-validation {1 - missed.total() / len(examples):.1%} of the tasks are named rightly.")
     for task, counts in named.items():
         print(f"  {task} is named {dict(counts.most_common())}")
-    for layout, count in missed.most_common(12):
-        print(f"  {count} of {PROMPTS_OF_A_LAYOUT} are missed in {layout}")
+    drawn = Counter(example.labelled.layout for example in examples)
+    for layout in sorted(drawn, key=lambda layout: -missed[layout] / drawn[layout])[:WORST_SHOWN]:
+        print(f"  {missed[layout]} of {drawn[layout]} are missed in {layout}")
 
 
 def fit(encode: Encode) -> list[Example]:

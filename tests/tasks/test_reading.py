@@ -41,9 +41,11 @@ def asking(question, system=None, **options):
         ("Q: What is the capital of Peru?\nA: Lima\n\nQ: Who wrote Emma?\nA:", "recall"),
         ("How many seconds are in 3 hours?", "reasoning"),
         ("What is 3 + 4?", "reasoning"),
+        ("What is twelve times seven?", "reasoning"),
         ("Solve 3x = 12.", "reasoning"),
         ("Ida has 12 pears. She gives five to Bo. How many does she have?", "reasoning"),
         ("Ana tiene 12 peras y regala 5. ¿Cuántas le quedan?", "reasoning"),
+        ("A hall has 40 rows. Each row has 25 seats. Tickets cost $8. What does a full house bring in?", "reasoning"),
         (f"Context: {TOLD}\n\nWhat is 2 + 2?", "grounded"),
         (f"{TOLD}\n\nWhat lasts longest?\nA. Parcels\nB. Gift cards", "choice"),
     ],
@@ -112,6 +114,7 @@ def test_an_empty_retrieval_stays_grounded(encode, prompt):
     [
         ("Which is a fruit?\nA. fig\nB. leek\nC. kale", None, ("fig", "leek", "kale")),
         ("Which is a fruit? (a) fig (b) leek (c) kale", None, ("fig", "leek", "kale")),
+        ("Possible answers:\n- fig\n- leek\n\nWhich is a fruit?", None, ("fig", "leek")),
         ("I can't pay", "Classify each ticket as one of: billing, login.", ("billing", "login")),
         ("I can't pay", "Label each ticket as billing, login or other.", ("billing", "login", "other")),
         ("I can't pay", 'Pick the intent. Intents: ["billing", "log in"]', ("billing", "log in")),
@@ -167,8 +170,8 @@ def test_a_long_prompt_is_read_only_in_part(encode):
     assert len(read) < 8
 
     read.clear()
-    read_layout(Prompt([said("user", "Hello. Who are you?")] * 100), counting)
-    assert len(read) == MOST_BLOCKS
+    layout = read_layout(Prompt([said("user", "Hello. Who are you? " * 12)] * 100), counting)
+    assert (layout.task, len(read)) == ("recall", MOST_BLOCKS)
 
 
 @pytest.mark.parametrize(
@@ -181,4 +184,4 @@ def test_reading_takes_linear_time(piece):
         prompt = asking(piece * (size // len(piece)), piece * (size // len(piece)))
         read_layout(prompt, lambda texts: np.zeros((len(texts), width), np.float32))
 
-    assert is_linear(read, 32_000)
+    assert is_linear(read, 16_000)

@@ -51,7 +51,7 @@ def _check_replies(entries: Sequence[Entry]) -> None:
 
 
 def _with_tasks(rows: list[Question]) -> list[Question]:
-    """A row whose shape names no task gets the one that the server detects, unless that is only its default."""
+    """A row whose shape names no task gets the one that its structure shows. Without one, the server detects it."""
     tasks = [row.task or _detected(row) for row in rows]
     sizes = Counter(row.set for row in rows)
     calculations = Counter(row.set for row, task in zip(rows, tasks, strict=True) if task == "reasoning")
@@ -63,7 +63,11 @@ def _with_tasks(rows: list[Question]) -> list[Question]:
 
 def _detected(row: Question) -> TaskName | None:
     messages = row.messages or [{"role": "user", "content": row.question}]
-    task = read_layout(Prompt.of(ChatRequest({"messages": messages, **row.request_parts})), None).task
+    prompt = Prompt.of(ChatRequest({"messages": messages, **row.request_parts}))
+    task = read_layout(prompt, None).task
+    # A row's task is named to the server, which can tell a long persona from a passage. Structure alone cannot.
+    if task == "grounded" and not prompt.has_retrieved:
+        return None
     return None if task == "recall" or (task == "reasoning" and not _has_number(row)) else task
 
 

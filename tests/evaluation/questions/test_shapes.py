@@ -221,6 +221,12 @@ def test_a_row_whose_shape_says_nothing_has_the_task_that_the_server_detects(loa
     assert {question.task for question in found} == {"reasoning"}
 
 
+def test_a_long_system_message_is_left_for_the_server_to_read(load):
+    messages = [{"role": "system", "content": "Be kind, and brief. " * 20}, {"role": "user", "content": Q}]
+    (found,) = load(lines({"messages": messages, "answer": "Ashby"}))
+    assert found.task is None
+
+
 def test_labels_become_options(load):
     first, _ = load("text,label,topic\nMy card is lost,cards,bank\nBook a flight,air,travel")
     assert (first.answers, first.choices, first.task) == (("cards",), ("air", "cards"), "choice")
