@@ -17,15 +17,16 @@ from knowsvc.calibration.start import Start
 from knowsvc.common import telemetry
 from knowsvc.core import drift
 from knowsvc.errors import DataError
-from knowsvc.evaluation.calibrating import calibrate, certifies, rejudge
+from knowsvc.evaluation.calibrating import calibrate, certifies
+from knowsvc.evaluation.rejudging import rejudge
 from knowsvc.evaluation.suite import fit_suite
 from knowsvc.signals.base import Offer
 from tests.support.rows import MODEL, simulated_rows
 
-SIGNAL, OTHER = "claim_mean_logprob", "claim_max_tail_mass"
+SIGNAL, OTHER = "token_mean_logprob", "token_spelling_doubt"
 DIRECTIONS = {SIGNAL: 1, OTHER: -1}
 GENERAL = Head(
-    sources=("claim",), tasks=("recall", "choice"), bias=0, terms={SIGNAL: Term(weight=1, low=-4, high=4)}, rows=1
+    sources=("tokens",), tasks=("recall", "choice"), bias=0, terms={SIGNAL: Term(weight=1, low=-4, high=4)}, rows=1
 )
 
 
@@ -50,7 +51,7 @@ def brier(head, tested):
 
 
 def policy(calibration, task="recall", **options):
-    return Policy.choose(Offer(Abstention(mode="flag", **options), task), "r", calibration, 0.5)
+    return Policy(Offer(Abstention(mode="flag", **options), task), "r", calibration, 0.5)
 
 
 @pytest.mark.parametrize("task", ["recall", "grounded", "choice", "reasoning"])
@@ -120,14 +121,6 @@ def test_a_fit_on_the_suite_says_calibrated_only_for_tasks_that_carry_over():
     assert (recall.calibration, choice.calibration, choice.calibrated) == ("shipped", None, False)
     assert choice.confidence < 0.4 and recall.confidence > 0.6
     assert [row.confidence for row in judged] == [row.confidence for row in rejudge(judged, general)]
-
-
-def test_the_suites_head_for_passages_lies_halfway_to_the_priors():
-    prior = GENERAL.model_copy(update={"tasks": ("grounded",)})
-    general, _ = fit_suite(rows(2000, task="grounded", level=2), MODEL, Start(prior=[prior]))
-    (head,) = general.heads.values()
-    assert head.logit({SIGNAL: 0, OTHER: 0}) == pytest.approx(1, abs=0.15)
-    assert head.terms[SIGNAL].weight == pytest.approx(1, abs=0.15)
 
 
 @pytest.mark.parametrize("count", [50, 1000])

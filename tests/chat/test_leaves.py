@@ -15,8 +15,14 @@ _scalars = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False
 _values = st.recursive(_scalars, lambda inner: st.lists(inner) | st.dictionaries(st.text(), inner), max_leaves=12)
 
 
-def written(leaves):
-    return {leaf.path: "".join(token.text for token in leaf.tokens).strip() for leaf in leaves}
+def written(draft, leaves):
+    tokens = {leaf.path: draft.tokens_spelling(leaf.span) if leaf.span else [] for leaf in leaves}
+    return {path: "".join(token.text for token in each).strip() for path, each in tokens.items()}
+
+
+def written_in(text, schema):
+    draft = draft_of(text)
+    return written(draft, json_leaves(draft, schema))
 
 
 def reason(work, *arguments, **options):
@@ -28,21 +34,25 @@ def reason(work, *arguments, **options):
 @settings(max_examples=150, derandomize=True, deadline=None)
 @given(st.lists(_values, min_size=1), st.sampled_from([None, 2]), st.booleans())
 def test_every_leaf_has_its_pointer_and_the_tokens_that_wrote_it(value, indent, in_ascii):
-    leaves = json_leaves(draft_of(json.dumps(value, indent=indent, ensure_ascii=in_ascii)), {})
+    draft = draft_of(json.dumps(value, indent=indent, ensure_ascii=in_ascii))
+    leaves = json_leaves(draft, {})
     assert [(leaf.path, leaf.value) for leaf in leaves] == list(plain_leaves(value, ""))
-    assert list(written(leaves).values()) == [json.dumps(leaf.value, ensure_ascii=in_ascii) for leaf in leaves]
+    assert list(written(draft, leaves).values()) == [json.dumps(leaf.value, ensure_ascii=in_ascii) for leaf in leaves]
 
 
 def test_a_number_keeps_its_spelling_and_markup_in_a_text_is_text():
-    found = written(json_leaves(draft_of('{"a": 5.50, "b": "**x** [1]", "c": 1e3}'), {}))
+    found = written_in('{"a": 5.50, "b": "**x** [1]", "c": 1e3}', {})
     assert found == {"/a": "5.50", "/b": '"**x** [1]"', "/c": "1e3"}
 
 
 def test_a_property_that_is_left_out_is_a_claim_where_the_model_passed_it():
     item = {"properties": {"name": TEXT, "note": TEXT, "price": {}, "tax": {}}}
     schema = {"$defs": {"item": item}, "items": {"anyOf": [{"$ref": "#/$defs/item"}, {"type": "null"}]}}
-    leaves = json_leaves(draft_of('[{"name": "tea", "price": 3}]'), schema)
-    assert written(leaf for leaf in leaves if leaf.kind == "missing") == {"/0/note": "price", "/0/tax": "3}"}
+    draft = draft_of('[{"name": "tea", "price": 3}]')
+    assert written(draft, (leaf for leaf in json_leaves(draft, schema) if leaf.kind == "missing")) == {
+        "/0/note": "price",
+        "/0/tax": "3}",
+    }
 
 
 def test_of_a_union_only_the_member_that_was_written_can_lack_properties():
@@ -54,7 +64,7 @@ def test_of_a_union_only_the_member_that_was_written_can_lack_properties():
 
 def test_a_value_that_the_schema_dictates_has_no_tokens():
     schema = {"properties": {"kind": {"const": "order"}, "size": {"enum": ["s", "m"]}}}
-    assert written(json_leaves(draft_of('{"kind": "order", "size": "m"}'), schema)) == {"/kind": "", "/size": '"m"'}
+    assert written_in('{"kind": "order", "size": "m"}', schema) == {"/kind": "", "/size": '"m"'}
 
 
 @pytest.mark.parametrize("text", ['{"n": 1', '{"n": "1"}', "{}", '{"n": NaN}', '{"n": 1} and more', "", "No."])
@@ -77,12 +87,12 @@ def test_json_that_parses_is_still_incomplete_where_it_was_cut_off():
     ],
 )
 def test_a_schema_that_cannot_be_read_or_never_ends_costs_no_answer(schema):
-    assert written(json_leaves(draft_of('{"a": [1]}'), schema)) == {"/a/0": "1"}
+    assert written_in('{"a": [1]}', schema) == {"/a/0": "1"}
 
 
 def test_a_code_block_is_read_only_where_no_grammar_forbade_it():
     draft = draft_of('Here it is:\n```json\n{"a": 1}\n```')
-    assert written(json_leaves(draft, None)) == {"/a": "1"}
+    assert written(draft, json_leaves(draft, None)) == {"/a": "1"}
     assert reason(json_leaves, draft, {}) == "incomplete"
 
 
@@ -103,14 +113,16 @@ def test_past_the_limits_it_fails_closed(text):
 )
 def test_a_calls_values_are_found_in_whatever_form_the_model_wrote_them(spelled, name):
     draft = draft_of(spelled, [call("weather", json.dumps({"city": "São Paulo", "days": 3}))])
-    found = {path: text.strip("\"'") for path, text in written(call_leaves(draft, [WEATHER], forced=False)).items()}
+    found = {
+        path: text.strip("\"'") for path, text in written(draft, call_leaves(draft, [WEATHER], forced=False)).items()
+    }
     assert found.pop("/0/arguments/unit")
     assert found == {"/0/name": name, "/0/arguments/city": "São Paulo", "/0/arguments/days": "3"}
 
 
 def test_a_tool_that_the_caller_named_is_no_claim_of_the_models():
     name, *_ = call_leaves(draft_of("{}", [call("weather", "{}")]), [WEATHER], forced=True)
-    assert (name.path, name.tokens) == ("/0/name", [])
+    assert (name.path, name.span) == ("/0/name", None)
 
 
 @pytest.mark.parametrize(

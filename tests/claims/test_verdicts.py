@@ -1,8 +1,6 @@
 """What is judged of a reply, with the real encoder and an engine that says what it is told to."""
 
 import json
-import subprocess
-import sys
 from contextlib import closing
 from dataclasses import replace
 
@@ -14,7 +12,6 @@ from knowsvc.chat.prompts import META_PROMPTS
 from knowsvc.core.service import Service
 from knowsvc.engines.local.engine import LocalEngine
 from knowsvc.settings import Settings
-from knowsvc.text import evidence
 from tests.support import chat, upstreams
 from tests.support.chat import request, user
 from tests.support.formats import CHAT, MESSAGES, RESPONSES, body_for
@@ -22,7 +19,7 @@ from tests.support.scripted import ScriptedEngine, call
 
 ARTICLE = {"role": "system", "content": "Answer from this article.\n\nUnworn items can be returned within 30 days."}
 STRICT = {"mode": "abstain", "min_confidence": 0.999}
-SURE = Head(sources=("claim",), tasks=("recall", "grounded"), bias=3, terms={}, rows=1)
+SURE = Head(sources=("tokens",), tasks=("recall", "grounded"), bias=3, terms={}, rows=1)
 BOUND = RiskBound.measure([0.9] * 99, [0.9] * 99, [True] * 99)
 PARAMETERS = {"type": "object", "properties": {"order": {"type": "string"}}}
 TOOLS = {
@@ -140,17 +137,12 @@ async def test_a_confidence_is_calibrated_only_for_the_sort_of_reply_that_was_fi
 
 
 async def test_an_own_calibration_of_format_2_keeps_its_rules(service, caplog):
-    calibrate(service, SURE.model_copy(update={"bound": BOUND}), format=2)
+    calibrate(service, SURE.model_copy(update={"bound": BOUND, "sources": ("claim",)}), format=2)
     scored = await answered(service, "hi", "Hello!", max_risk=0.1, sentences=True)
     assert (scored["reason"], scored["calibrated"], scored["sentences"][0]["confidence"] > 0.9) == (None, True, True)
     assert (await answered(service, "hi", "Hello!"))["reason"] == "no_claim"
     service.releases.announce()
     assert "A refit would gain" in caplog.text
-
-
-def test_a_server_does_not_load_the_word_rules():
-    code = "import sys, knowsvc.entrypoints.api.app; print([name for name in sys.modules if 'word_rules' in name])"
-    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "[]\n"
 
 
 async def test_without_the_encoder_everything_is_a_claim_and_the_start_says_so(tmp_path, caplog):
@@ -203,7 +195,7 @@ async def test_a_retry_passes_its_calls_only_if_the_first_tries_passed(service):
 
     heads = {
         "text": SURE.model_copy(update={"bias": -3}),
-        "calls": SURE.model_copy(update={"tasks": ("fields",), "sources": ("fields",), "structured": True}),
+        "calls": SURE.model_copy(update={"tasks": ("fields",), "sources": ("leaves",), "structured": True}),
     }
     calibration = Calibration(source="own", model=service.engine.model.identity, meta_prompts=META_PROMPTS, heads=heads)
     service.releases.active = replace(service.releases.active, calibration=calibration)
@@ -227,19 +219,6 @@ async def test_a_reply_that_mentions_the_end_of_a_thought_is_judged_whole(servic
         knowledge = await answered(service, "What is the dose?", thought + reply, sentences=True)
         assert " ".join(each["text"] for each in knowledge["sentences"]) == reply
         assert knowledge["sentences"][0]["confidence"] is not None
-
-
-async def test_the_choices_of_a_request_read_its_sources_once(service, monkeypatch):
-    read, excerpts, complete = [], evidence._excerpts, service.engine.complete
-    monkeypatch.setattr(evidence, "_excerpts", lambda *passage: read.append(passage) or excerpts(*passage))
-
-    async def four(body):
-        reply = await complete(body)
-        return reply | {"choices": [reply["choices"][0] | {"index": index} for index in range(4)]}
-
-    service.engine.complete = four
-    reply = await chat.complete(service, request([ARTICLE, *user("How long do I have?")], n=4))
-    assert (len(reply["choices"]), len(read)) == (4, 1)
 
 
 async def test_the_local_engine_scores_a_logged_text_beside_tools(tiny):

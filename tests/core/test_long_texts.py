@@ -1,6 +1,7 @@
 """Long prompts and answers are refused cheaply, or read in linear time while other requests go on."""
 
 import asyncio
+import json
 import random
 import re
 import threading
@@ -9,17 +10,23 @@ from dataclasses import replace
 
 import pytest
 
+from knowsvc import Abstention
+from knowsvc.calibration.policy import Policy
 from knowsvc.chat.escaping import Escaper
 from knowsvc.claims import parts
-from knowsvc.core import prepared
+from knowsvc.core import prepared, verdicts
 from knowsvc.core.service import Service
 from knowsvc.engines.local.engine import LocalEngine
 from knowsvc.errors import PromptTooLongError
 from knowsvc.settings import Settings
-from knowsvc.tasks import base
+from knowsvc.signals.base import Offer
+from knowsvc.tasks import Prompt
+from knowsvc.tasks import reading as layouts
 from knowsvc.text import sentences
 from tests.support import chat
 from tests.support.chat import request, user
+from tests.support.drafts import evidence_of
+from tests.support.growth import is_linear
 from tests.support.scripted import ScriptedEngine
 
 HUGE = "Why is that so? " * 2**18
@@ -27,7 +34,7 @@ HUGE = "Why is that so? " * 2**18
 
 @pytest.mark.parametrize("role", ["user", "assistant", "reply"])
 async def test_the_local_engine_refuses_a_huge_text_before_it_is_read_or_tokenised(tiny, monkeypatch, role):
-    monkeypatch.setattr(prepared, "detect", lambda _: pytest.fail("The prompt was read"))
+    monkeypatch.setattr(prepared, "read_layout", lambda *_: pytest.fail("The prompt was read"))
     with closing(LocalEngine(Settings(model=tiny))) as engine:
         service, encode, lengths = Service(engine, Settings()), engine.tokenizer.encode, []
         monkeypatch.setattr(
@@ -51,7 +58,7 @@ async def test_any_engine_that_tells_its_context_refuses_by_length_unless_it_is_
     assert await chat.complete(service, body | {"truncate_prompt_tokens": 100})
 
 
-@pytest.mark.parametrize(("module", "name"), [(base, "Reading"), (Escaper, "text"), (parts, "split")])
+@pytest.mark.parametrize(("module", "name"), [(layouts, "blocks_of"), (Escaper, "text"), (parts, "split")])
 async def test_a_short_request_is_answered_while_a_long_one_is_read(monkeypatch, module, name):
     engine, work, reading, answered = ScriptedEngine(), getattr(module, name), threading.Event(), threading.Event()
     service, hedged = Service(engine, Settings()), {"mode": "hedge", "min_confidence": 1}
@@ -87,6 +94,32 @@ async def test_a_long_stream_that_was_held_gives_other_requests_turns():
         sent.append(chunk)
     watching.cancel()
     assert len(sent) > 1000 and len(seen) >= 10
+
+
+def judged(prompt, reply, task):
+    policy = Policy(Offer(Abstention(mode="flag", sentences=True, meta=False), task), "base", None, 0.5)
+    return verdicts.judge(evidence_of(prompt, reply, task), policy)
+
+
+def test_a_list_of_1500_lines_from_passages_takes_linear_time():
+    def work(size):
+        lines = [f"Order {number} of the shop went to depot {number * 7} by rail." for number in range(size)]
+        prompt = Prompt(user("Where did they go?"), [{"text": " ".join(lines)}])
+        knowledge = judged(prompt, "\n".join(f"- {line}" for line in lines), "grounded")
+        assert knowledge.signals["claims"] == size
+
+    assert is_linear(work, 1500)
+
+
+def test_a_schema_with_20000_definitions_takes_linear_time():
+    def work(size):
+        definitions = {f"d{number}": {"type": "integer", "minimum": -number} for number in range(size)}
+        properties = {f"p{name}": {"$ref": f"#/$defs/{name}"} for name in list(definitions)[::10]}
+        schema = {"$defs": definitions, "type": "object", "properties": properties}
+        knowledge = judged(Prompt(user("Count them."), schema=schema), json.dumps({"pd0": 1}), "fields")
+        assert len(knowledge.fields) == len(properties)
+
+    assert is_linear(work, 20_000)
 
 
 @pytest.mark.parametrize("seed", range(3))

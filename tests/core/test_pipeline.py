@@ -9,8 +9,8 @@ import httpx
 import pytest
 
 from knowsvc.calibration import prior
-from knowsvc.calibration.heads import Calibration, Head, Term
-from knowsvc.chat.prompts import CHECK_PROMPT, META_PROMPTS
+from knowsvc.calibration.heads import Calibration, Head, Term, best_head
+from knowsvc.chat.prompts import META_PROMPTS
 from knowsvc.core.service import Service
 from knowsvc.engines.base import logprob_entry
 from knowsvc.engines.local.engine import LocalEngine
@@ -56,8 +56,8 @@ async def test_an_uncalibrated_model_says_so_and_uses_the_prior(service, caplog)
     await service.start()
     assert "knowsvc calibrate" in caplog.text
     reply_with(service, [("Pa", math.log(0.9)), ("ris", math.log(0.4))])
-    choice = await choice_of(service)
-    assert choice["knowledge"]["confidence"] == prior.heads()["recall"].confidence(choice["knowledge"]["signals"])
+    choice, head = await choice_of(service), best_head(prior.heads(), "recall", ["meta", "shape", "tokens"])
+    assert choice["knowledge"]["confidence"] == head.confidence(choice["knowledge"]["signals"])
     assert (choice["knowledge"]["calibrated"], choice["knowledge"]["calibration"]) == (False, None)
     assert choice["finish_reason"] == "length"
 
@@ -72,8 +72,7 @@ async def test_a_broken_logprob_fails_closed_in_valid_json(service, logprob):
 
 
 @pytest.mark.parametrize("fault", [[math.nan, -1], [-9999.0, -9999.0], [0.0, 0.0], EngineError("lost")])
-@pytest.mark.parametrize("decide", ["after", "early"])
-async def test_a_failed_meta_pass_fails_closed_and_keeps_the_answer(service, fault, decide):
+async def test_a_failed_meta_pass_is_done_without_unless_it_is_to_decide_early(service, fault):
     async def score_next(*_):
         if isinstance(fault, Exception):
             raise fault
@@ -81,7 +80,11 @@ async def test_a_failed_meta_pass_fails_closed_and_keeps_the_answer(service, fau
 
     service.engine.score_next = score_next
     reply_with(service, [("Paris", -0.1)])
-    flagged, held = [await choice_of(service, abstention={"mode": m, "decide": decide}) for m in ("flag", "abstain")]
+    after = (await choice_of(service))["knowledge"]
+    without = (await choice_of(service, abstention={"meta": False}))["knowledge"]
+    assert (after["reason"], after["confidence"]) == (None, without["confidence"])
+    assert after["signals"] == without["signals"] | {"pass_failed": 1}
+    flagged, held = [await choice_of(service, abstention={"mode": m, "decide": "early"}) for m in ("flag", "abstain")]
     assert flagged["message"]["content"] == "Paris"
     assert (flagged["knowledge"]["reason"], flagged["knowledge"]["confidence"]) == ("meta_pass_failed", None)
     assert held["knowledge"]["action"] == "abstained"
@@ -208,29 +211,33 @@ async def test_markup_in_a_generated_answer_decides_nothing(service):
         await signals((" **", -6), ("Paris", -0.3), ("**", -2), (" [1]", -9)),
     )
     assert plain.pop("mean_logprob") > marked.pop("mean_logprob")
-    assert plain == pytest.approx(marked, abs=1e-6) and plain["claim_min_logprob"] < 0
+    assert plain == pytest.approx(marked, abs=1e-6) and plain["token_min_logprob"] < 0
 
 
 async def test_a_check_pass_that_no_head_reads_may_fail(service):
     score_next = service.engine.score_next
 
     async def only_meta(body, groups):
-        if body["messages"][-1]["content"] == CHECK_PROMPT:
+        if "Check this statement" in body["messages"][-1]["content"]:
             raise EngineError("lost")
         return await score_next(body, groups)
 
     service.engine.score_next = only_meta
     reply_with(service, [("Paris", -0.1)])
     knowledge = (await choice_of(service, abstention={"check": True}))["knowledge"]
-    assert knowledge["reason"] is None and "check_yes" not in knowledge["signals"]
+    assert (
+        knowledge["reason"] is None and knowledge["signals"]["pass_failed"] and "check_yes" not in knowledge["signals"]
+    )
 
 
 async def test_an_answer_whose_states_are_lost_gets_the_head_without_them(service):
     model = service.engine.model
     probe = Probe(bias=1, pools={"last": PoolWeights(depth=model.default_depth, weights=[0] * model.state_width)})
     heads = {
-        "after": Head(sources=("claim",), bias=0, terms={}, rows=1),
-        "probe": Head(sources=("claim", "probe"), bias=0, terms={"state_probe": Term(weight=3, low=0, high=1)}, rows=1),
+        "after": Head(sources=("tokens",), bias=0, terms={}, rows=1),
+        "probe": Head(
+            sources=("tokens", "probe"), bias=0, terms={"state_probe": Term(weight=3, low=0, high=1)}, rows=1
+        ),
     }
     calibration = Calibration(source="own", model=model.identity, meta_prompts=META_PROMPTS, heads=heads)
     service.releases.active = replace(

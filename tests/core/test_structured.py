@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from knowsvc.core import structured
+from knowsvc.core import verdicts
 from knowsvc.core.service import Service
 from knowsvc.engines.local.engine import LocalEngine
 from knowsvc.settings import Settings
@@ -151,10 +151,8 @@ async def test_a_hedge_leaves_a_call_as_it_is(service):
 
 
 async def test_five_thousand_leaves_are_scored_off_the_event_loop(service, monkeypatch):
-    threads, on_fields = [], structured.on_fields
-    monkeypatch.setattr(
-        structured, "on_fields", lambda *all_: threads.append(threading.current_thread()) or on_fields(*all_)
-    )
+    threads, judge = [], verdicts.judge
+    monkeypatch.setattr(verdicts, "judge", lambda *all_: threads.append(threading.current_thread()) or judge(*all_))
     script(service, json.dumps(list(range(5000)), separators=",:"))
     assert len((await choice_of(service, NOTE, **ANY_JSON))["knowledge"]["fields"]) == 5000
     assert threads != [] == [each for each in threads if each is threading.current_thread()]

@@ -7,8 +7,9 @@ from knowsvc import Abstention
 from knowsvc.calibration.heads import Calibration
 from knowsvc.calibration.inheriting import inherit
 from knowsvc.calibration.policy import Policy
-from knowsvc.errors import DataError, RequestError
-from knowsvc.evaluation.calibrating import calibrate, rejudge
+from knowsvc.errors import DataError
+from knowsvc.evaluation.calibrating import calibrate
+from knowsvc.evaluation.rejudging import rejudge
 from knowsvc.evaluation.split import part_of, question_hash
 from knowsvc.signals.base import Offer
 from knowsvc.stats import metrics
@@ -28,7 +29,8 @@ def figure(metric, rows):
 def test_the_fit_finds_the_true_probability_and_survives_json(candidate):
     head = Calibration.model_validate_json(candidate.calibration.model_dump_json()).heads["after"]
     for skill in (-1, 0, 1):
-        signals = {"mean_logprob": skill / 2 - 2, "meta_log_odds": skill, "meta_mass": 0.9, "max_tail_mass": 0.5}
+        signals = {"token_mean_logprob": skill / 2 - 2, "token_spelling_doubt": 0.5}
+        signals |= {"meta_log_odds": skill, "meta_mass": 0.9}
         assert head.confidence(signals) == pytest.approx(1 / (1 + math.exp(-2 * skill)), abs=0.05)
     assert candidate.worse is None
 
@@ -50,12 +52,12 @@ def test_a_fit_covers_the_traits_that_enough_of_its_rows_have():
     assert calibrate(rows, MODEL, None).calibration.heads["after"].covers == tuple(sorted(usual))
 
 
-def test_a_refit_keeps_no_certificate_that_rested_on_the_word_rules(candidate):
+def test_a_refit_keeps_no_head_that_rested_on_the_word_rules(candidate):
     head = candidate.calibration.heads["after"]
     new = candidate.calibration.model_copy(update={"heads": {"a": head.model_copy(update={"tasks": ("recall",)})}})
     old = new.model_copy(update={"heads": {"b": head.model_copy(update={"tasks": ("grounded",)})}})
     assert inherit(new, old).heads["b"].bound == head.bound
-    assert inherit(new, old.model_copy(update={"format": 2})).heads["b"].bound is None
+    assert inherit(new, old.model_copy(update={"format": 2})) == new
 
 
 def test_a_few_hundred_rows_are_enough():
@@ -67,18 +69,18 @@ def test_a_few_hundred_rows_are_enough():
 def test_the_bound_is_measured_on_other_rows_and_holds_on_new_ones(candidate):
     assert not {row.key for row in candidate.fitted} & {row.key for row in candidate.held_out}
     assert candidate.calibration.heads["after"].bound.rows == len(candidate.held_out)
-    policy = Policy.choose(Offer(Abstention(mode="abstain", max_risk=0.15)), "r", candidate.calibration, 0.5)
+    policy = Policy(Offer(Abstention(mode="abstain", max_risk=0.15)), "r", candidate.calibration, 0.5)
     known = [row for row in simulated_rows(5000, seed=2) if policy.judge(row.signals).knows]
     assert len(known) > 1000
     assert sum(not row.correct for row in known) / len(known) <= 0.15
 
 
-def test_an_uncertified_risk_knows_nothing_and_a_shipped_calibration_certifies_none(candidate):
-    options = Abstention(mode="abstain", max_risk=0.0001)
-    verdict = Policy.choose(Offer(options), "r", candidate.calibration, 0.5).judge(candidate.fitted[0].signals)
+@pytest.mark.parametrize(("source", "risk"), [("own", 0.0001), ("shipped", 0.5)])
+def test_an_uncertified_risk_knows_nothing_and_a_shipped_calibration_certifies_none(candidate, source, risk):
+    calibration = candidate.calibration.model_copy(update={"source": source})
+    policy = Policy(Offer(Abstention(mode="abstain", max_risk=risk)), "r", calibration, 0.5)
+    verdict = policy.judge(candidate.fitted[0].signals)
     assert (verdict.knows, verdict.threshold, verdict.reason) == (False, None, "risk_not_certified")
-    with pytest.raises(RequestError, match="your own rows"):
-        Policy.choose(Offer(options), "base", candidate.calibration.model_copy(update={"source": "shipped"}), 0.5)
 
 
 def test_a_fit_on_few_rows_is_mostly_worse_than_the_good_one_that_serves(candidate):

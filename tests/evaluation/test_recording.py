@@ -52,7 +52,7 @@ def test_it_keeps_every_state_and_a_killed_one_resumes(record, monkeypatch):
     lines = Path("kept/answers.jsonl").read_bytes()
     last = json.loads(lines.splitlines()[-1])
     states = load_file(f"kept/states/{last['key']}.safetensors")
-    assert states.keys() == {"answer", "meta", "check"} and len(states["answer"]) >= len(last["draft"]["entries"])
+    assert states.keys() == {"answer", "meta", "claim_check"} and len(states["answer"]) >= len(last["draft"]["entries"])
     assert all(len(entry["top_logprobs"]) == 6 for entry in last["draft"]["entries"])
 
     Path("kept/answers.jsonl").write_bytes(lines[:-40])

@@ -2,24 +2,26 @@ import random
 
 import numpy as np
 import pytest
-from knowsvc.evaluation.structured_fitting import rescored
 from scipy.special import expit
 
 from knowsvc.calibration.examples import PooledStates
 from knowsvc.calibration.start import Start
 from knowsvc.common.identity import ModelIdentity
 from knowsvc.entrypoints.cli.fits import show_own
-from knowsvc.evaluation.calibrating import calibrate, rejudge
+from knowsvc.evaluation.calibrating import calibrate
+from knowsvc.evaluation.rejudging import rejudge
 from knowsvc.evaluation.report import summarise
-from knowsvc.evaluation.rows import FieldRow, Row
-from knowsvc.word_rules.signals.fields import LEAF_DIRECTIONS, LEAF_POOLS
+from knowsvc.evaluation.rows import ClaimRow, FieldRow, Row
+from knowsvc.signals.leaves import Leaves
+from knowsvc.signals.states import HiddenStates
+from knowsvc.signals.tokens import Tokens
 
 MODEL = ModelIdentity(name="m", revision=None, weights="w", quantization=None, chat_template="t")
 VERDICT = {"answers": [], "answer": "", "confidence": 0.5, "knows": True, "calibrated": False, "release": "base"}
 
 
-def states(pools, hidden):
-    return PooledStates.pack(dict.fromkeys(pools, np.array([[hidden, 1.0]])), [1], 1)
+def states(hidden):
+    return PooledStates.pack(dict.fromkeys(HiddenStates.pools, np.array([[hidden, 1.0]])), [1], 1)
 
 
 def extractions(count, seed=0):
@@ -29,15 +31,15 @@ def extractions(count, seed=0):
         leaves = []
         for path in ("/name", "/items/0", "/items/1"):
             stray, hidden = float(draw.random() < 0.3), draw.gauss(0, 1)
-            signals = dict.fromkeys(LEAF_DIRECTIONS, 0.0) | {"stray": stray, "logprob": -draw.random()}
+            signals = dict.fromkeys([*Leaves.directions, *Tokens.directions], 0.0)
+            signals |= {"leaf_stray": stray, "token_mean_logprob": -draw.random()}
             correct = draw.random() < expit(2.5 - stray + 2 * hidden)
-            leaves.append(
-                FieldRow(path=path, confidence=0.5, correct=correct, signals=signals, states=states(LEAF_POOLS, hidden))
-            )
+            leaves.append(ClaimRow(task="fields", path=path, correct=correct, signals=signals, states=states(hidden)))
         correct, name = all(leaf.correct for leaf in leaves), f"{seed} {number}"
-        row = Row(key=name, question=name, task="fields", correct=correct, signals={}, fields=leaves, **VERDICT)
-        rows.append(rescored(row, None))
-    return rows
+        fields = [FieldRow(path=leaf.path, confidence=0.5, correct=leaf.correct) for leaf in leaves]
+        row = Row(key=name, question=name, task="fields", correct=correct, signals={}, claims=leaves, **VERDICT)
+        rows.append(row.model_copy(update={"fields": fields}))
+    return rejudge(rows, None)
 
 
 def classifications(count):
@@ -68,7 +70,7 @@ def test_a_fit_calibrates_each_field_and_the_whole_on_new_rows(fitted):
 
 def test_no_answer_is_surer_than_its_weakest_field_and_a_risk_is_certified(fitted):
     assert all(row.confidence <= min(leaf.confidence for leaf in row.fields) + 1e-9 for row in fitted.held_out)
-    assert fitted.calibration.heads["fields/no_meta+probed_fields"].bound.threshold(0.3) is not None
+    assert fitted.calibration.heads["fields/no_meta+probe"].bound.threshold(0.3) is not None
 
 
 def test_the_command_prints_such_a_fit_with_its_bound(fitted, capsys):
@@ -77,13 +79,14 @@ def test_the_command_prints_such_a_fit_with_its_bound(fitted, capsys):
     assert "The fit for fields has" in printed and "Each bound holds" in printed
 
 
-def test_labels_on_whole_answers_move_the_level_and_keep_the_leaf_heads(fitted):
-    served = rejudge(extractions(300, seed=2), fitted.calibration)
-    labels = [
-        row.model_copy(update={"fields": [], "correct": row.correct and at % 2 == 0}) for at, row in enumerate(served)
-    ]
+def test_labels_with_only_the_signals_of_their_weakest_field_move_the_level(fitted):
+    labels = []
+    for at, row in enumerate(rejudge(extractions(300, seed=2), fitted.calibration)):
+        weakest = min(row.claims, key=lambda claim: claim.confidence)
+        stored = {"claims": [], "fields": [], "signals": weakest.signals, "correct": row.correct and at % 2 == 0}
+        labels.append(row.model_copy(update=stored))
     refit = calibrate(labels, MODEL, fitted.calibration, start=Start())
-    assert refit.calibration.leaf_heads == fitted.calibration.leaf_heads
+    assert refit.calibration.probes == fitted.calibration.probes
     assert np.mean([row.confidence for row in refit.held_out]) == pytest.approx(
         np.mean([row.correct for row in labels]), abs=0.07
     )
@@ -92,5 +95,5 @@ def test_labels_on_whole_answers_move_the_level_and_keep_the_leaf_heads(fitted):
 def test_a_fit_under_a_grammar_says_nothing_of_free_text_and_keeps_the_other_tasks(fitted):
     refit = calibrate(classifications(600), MODEL, fitted.calibration, start=Start())
     assert summarise(refit.held_out, {}).ece < 0.1 < summarise(rejudge(refit.held_out, None), {}).ece
-    assert refit.calibration.head_for("choice", ["meta", "claim", "options"]) is None
-    assert refit.calibration.head_for("fields", ["fields"], structured=True).origin == "own"
+    assert refit.calibration.head_for("choice", ["meta", "tokens", "options"]) is None
+    assert refit.calibration.head_for("fields", ["tokens", "leaves"], structured=True).origin == "own"

@@ -23,7 +23,7 @@ async def worded(content, confidence, by_sentence=None, phrasing=PAPERS, rewritt
     async def rewrite(sentence, words):
         return rewritten
 
-    verdict = Policy.choose(Offer(Abstention(mode="hedge")), "base", None, 0.5).judge({})
+    verdict = Policy(Offer(Abstention(mode="hedge")), "base", None, 0.5).judge({})
     verdict = verdict.model_copy(update={"confidence": confidence, "knows": (confidence or 0) >= 0.5})
     start = len(content) - len(content.lstrip())
     parts = [part._replace(kind=kinds.get(at, "claim")) for at, part in enumerate(split(content.strip(), "en"))]

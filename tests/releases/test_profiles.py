@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 from typer.testing import CliRunner
 
-from knowsvc.calibration.heads import Calibration, Head, Term
+from knowsvc.calibration.heads import Calibration
 from knowsvc.calibration.risk import RiskBound
 from knowsvc.chat.prompts import META_PROMPTS
 from knowsvc.engines.local.engine import LocalEngine
@@ -19,7 +19,7 @@ from knowsvc.releases.registry import Registry
 from knowsvc.releases.serving import Releases
 from knowsvc.settings import Settings
 from tests.support import profiles, servers
-from tests.support.releases import LAST_LAYER, close_to, make_release
+from tests.support.releases import LAST_LAYER, close_to, make_release, meta_head
 
 NAMES = ("default", "support", "sales")
 
@@ -33,7 +33,7 @@ def engine(tiny):
 @pytest.fixture
 def refit(home, engine):
     def made(profile, bias=0, parent=None, source="own", bound=None):
-        head = Head(bias=bias, terms={"meta_log_odds": Term(weight=0.1, low=-50, high=50)}, rows=1, bound=bound)
+        head = meta_head(bias).model_copy(update={"bound": bound})
         prompts, registry = {"en": META_PROMPTS["en"]}, Registry(home)
         fitted = Calibration(source=source, model=engine.model.identity, meta_prompts=prompts, heads={"after": head})
         weights = parent and registry.open(parent)

@@ -7,20 +7,21 @@ from knowsvc.chat.draft import Draft
 from knowsvc.engines.base import logprob_entry
 from knowsvc.signals.base import Evidence
 from knowsvc.signals.options import probabilities
-from knowsvc.tasks import TASKS, Prompt
+from knowsvc.tasks import Layout, Prompt, task_of
 from tests.support.chat import user
 
 LABELS = ["card", "card_lost", "card_fee", "loan_rate", "loan_term", "other"]
 
 
-def spread(steps, labels=LABELS, question="Which?"):
+def spread(steps, labels=LABELS, listed=()):
     """Each step is the token that was written, and every top token's probability."""
     entries = [
         logprob_entry(text, math.log(top[text]), [(other, math.log(p)) for other, p in top.items()])
         for text, top in steps
     ]
     draft = Draft("".join(text for text, _ in steps).removesuffix("<end>"), entries)
-    return probabilities(Evidence(Prompt(user(question), choices=labels), TASKS["choice"], draft))
+    layout, task = Layout("choice", options=tuple(labels or listed)), task_of("choice", has_labels=bool(labels))
+    return probabilities(Evidence(Prompt(user("Which?"), choices=labels), layout, task, draft))
 
 
 def test_labels_that_share_their_first_tokens_are_told_apart_where_they_part():
@@ -36,10 +37,10 @@ def test_the_end_token_decides_between_a_label_and_a_longer_one(end):
 
 
 def test_listed_options_are_read_from_their_letters_and_texts_where_the_reply_names_one():
-    question = "Which is a fruit?\nA. Leek\nB. Pear\nC. Basil"
+    listed = ("Leek", "Pear", "Basil")
     steps = [("It is", {"It is": 0.3}), (" B", {" B": 0.4, " Pear": 0.2, " A": 0.15, " Bas": 0.05, " the": 0.1})]
-    assert spread(steps, (), question) == pytest.approx({"Leek": 0.1875, "Pear": 0.75, "Basil": 0.0625})
-    assert spread([("Hmm", {"Hmm": 0.9})], (), question) == {}
+    assert spread(steps, (), listed) == pytest.approx({"Leek": 0.1875, "Pear": 0.75, "Basil": 0.0625})
+    assert spread([("Hmm", {"Hmm": 0.9})], (), listed) == {}
 
 
 def test_the_probabilities_always_add_up():

@@ -21,8 +21,8 @@ class OddRoom(Source):
     async def beside(self, context):
         return PassResult(int(context.request.messages[-1]["content"].split()[-1]))
 
-    def read(self, claim):
-        return {"room_is_odd": claim.evidence.passes[self.name].value.bit_count() % 2}
+    def read(self, claim, evidence):
+        return {"room_is_odd": evidence.passes[self.name].value.bit_count() % 2}
 
 
 @pytest.fixture

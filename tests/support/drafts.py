@@ -4,6 +4,9 @@ import re
 
 from knowsvc.chat.draft import Draft
 from knowsvc.engines.base import logprob_entry
+from knowsvc.signals.base import Evidence
+from knowsvc.tasks import task_of
+from knowsvc.tasks.reading import read_layout
 
 _PIECE = re.compile(r"\s*\w{1,4}|\s*\S|\s+")
 
@@ -24,3 +27,11 @@ def call(name, arguments):
 
 def draft_of(spelled, calls=(), content="", **fields):
     return Draft(content if calls else spelled, entries(spelled), list(calls), **fields)
+
+
+def evidence_of(prompt, reply, task="recall", doubts=()):
+    """Of a reply whose every part is a claim. The prompt's structure alone decides its layout."""
+    layout = read_layout(prompt, None, task)
+    return Evidence(
+        prompt, layout, task_of(task, has_labels=bool(prompt.choices)), Draft(reply, entries(reply, doubts))
+    )

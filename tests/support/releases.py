@@ -46,6 +46,11 @@ def random_adapter(network, layers, draw, size=1.0):
     )
 
 
+def meta_head(bias):
+    terms = {"meta_log_odds": Term(weight=0.1, low=-50, high=50)}
+    return Head(sources=("meta", "tokens"), bias=bias, terms=terms, rows=1)
+
+
 async def make_release(home, model, seed, *, weights=False, patch=False, adapter=None, direct=False, readout=False):
     """Its id, and the reply that a model which never held other weights gives. `adapter` names a layer."""
     settings, draw = Settings(model=model, home=home / "unused"), torch.Generator().manual_seed(seed)
@@ -70,7 +75,7 @@ async def make_release(home, model, seed, *, weights=False, patch=False, adapter
         if readout:
             values = torch.randn(engine.model.state_width, generator=draw).tolist()
             write_readout(folder, MetaReadout({"recall": task_readout(engine.model.state_depths[0], values, 0.5)}))
-        head = Head(bias=seed % 7 / 3 - 1, terms={"meta_log_odds": Term(weight=0.1, low=-50, high=50)}, rows=1)
+        head = meta_head(bias=seed % 7 / 3 - 1)
         prompts = {"en": META_PROMPTS["en"]}
         calibration = Calibration(
             source="own", model=engine.model.identity, meta_prompts=prompts, heads={"after": head}
@@ -94,7 +99,7 @@ async def make_release(home, model, seed, *, weights=False, patch=False, adapter
 
 def refits(home, model, count):
     """The ids of releases that change only the calibration, and so suit any engine."""
-    head = Head(bias=0, terms={"meta_log_odds": Term(weight=0.1, low=-50, high=50)}, rows=1)
+    head = meta_head(bias=0)
     calibration = Calibration(source="own", model=model, meta_prompts={"en": META_PROMPTS["en"]}, heads={"after": head})
     made = (Registry(home).refit(calibration, None, evaluation={}, questions=SeenQuestions()) for _ in range(count))
     return [release.manifest.id for release in made]

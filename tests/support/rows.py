@@ -14,7 +14,8 @@ def simulated_rows(count, seed=0, slope=2.0, samples=False):
     for number in range(count):
         skill, luck = draw.gauss(0, 1), draw.gauss(0, 1) * samples
         signals = {"meta_log_odds": skill + draw.gauss(0, 1), "meta_mass": 0.9, "meta_yes": 0.5}
-        signals |= {"mean_logprob": min(0, skill / 2 - 2), "max_tail_mass": draw.random()}
+        signals |= dict.fromkeys(("mean_logprob", "token_mean_logprob"), min(0, skill / 2 - 2))
+        signals["token_spelling_doubt"] = draw.random()
         signals |= {"agreement": luck, "lead_agreement": draw.random()} if samples else {}
         correct = draw.random() < 1 / (1 + math.exp(-slope * (skill + luck)))
         verdict = {"confidence": 0.5, "knows": True, "calibrated": False, "release": "base", "signals": signals}

@@ -4,12 +4,14 @@ from pathlib import Path
 
 import pytest
 
+from knowsvc.evaluation import suite
 from tests.compatibility import surface
 from tests.compatibility.comparing import differences
 from tests.compatibility.used import exchanges, opening
 from tests.compatibility.used.opening import command
 from tests.support.chat import request
 from tests.support.reviewing import get
+from tests.support.servers import wait_until
 
 # Far above another processor's rounding, and below the margin that the maker keeps from each threshold.
 TOLERANCE = 1e-3
@@ -59,14 +61,9 @@ def test_its_recording_is_graded_and_judged_as_it_was():
 
 
 def test_its_self_calibrated_home_serves_and_is_refitted_from_the_recording():
-    """Such a calibration is no operator's own, so the encoder now finds its claims. Plain ones score as they did."""
     expected = pinned("self-calibrated")
-    with opening.serving("self-calibrated", auto_calibrate=True) as server:
-        for name in ("one word", "article: copied"):
-            pin = expected["verdicts"][name]
-            knowledge = server.http(**pin["request"]).json()["knowledge"]
-            assert knowledge["release"] == expected["release"]
-            assert knowledge["confidence"] == pytest.approx(pin["reply"]["knowledge"]["confidence"], abs=TOLERANCE)
+    with opening.serving("self-calibrated") as server:
+        assert expected["verdicts"] and exchanges.replayed(server, expected["verdicts"], TOLERANCE) == []
     with opening.configured("self-calibrated"):
         command("calibrate", "recording", "--promote", "--force")
     with opening.serving("self-calibrated") as server:
@@ -76,12 +73,17 @@ def test_its_self_calibrated_home_serves_and_is_refitted_from_the_recording():
             assert knowledge["calibration"] == "own" and "logged" in knowledge["traits"]
 
 
-def test_its_self_calibrated_home_does_not_calibrate_again_after_a_rollback():
-    with opening.configured("self-calibrated"):
-        command("releases", "rollback")
+def test_its_self_calibrated_home_calibrates_itself_again_once(monkeypatch):
+    monkeypatch.setattr(suite, "SIZE", 48)
+    earlier = pinned("self-calibrated")["release"]
+    with opening.serving("self-calibrated", auto_calibrate=True) as server:
+        wait_until(lambda: get(server, "/ready")["calibrating"] is None, seconds=200)
+        release = get(server, "/ready")["release"]
+        assert get(server, f"/v1/releases/{release}")["calibration"]["format"] == 3
+        server.http("POST", "/v1/releases/rollback").raise_for_status()
     with opening.serving("self-calibrated", auto_calibrate=True) as server:
         ready = get(server, "/ready")
-    assert (ready["release"], ready["calibrating"]) == ("base", None)
+    assert (ready["release"], ready["calibrating"]) == (earlier, None)
 
 
 def test_escalations_amendments_and_the_other_formats_keep_their_fields():

@@ -45,7 +45,8 @@ def test_a_calibration_swaps_in_on_every_engine(knowsvc, server, admin_of):
     url, shipped = admin_of(server), verdict(server)
     active = knowsvc("releases", "show", shipped["release"], *url)
     calibration = Calibration.model_validate(json.loads(active)["calibration"])
-    even = calibration.model_copy(update={"source": "own", "heads": {"after": Head(bias=0, terms={}, rows=1)}})
+    heads = {"after": Head(sources=("tokens",), bias=0, terms={}, rows=1)}
+    even = calibration.model_copy(update={"source": "own", "heads": heads})
     origin = {"evaluation": {}, "questions": SeenQuestions(), "parent": "base", "made_by": "test"}
     knowsvc("releases", "promote", Registry(server.home).create(even, **origin).manifest.id, *url)
     try:
