@@ -16,7 +16,7 @@ from knowsvc.signals.base import Offer, Signals, Source
 from knowsvc.signals.meta import MetaPass
 from knowsvc.signals.probes import Probes
 from knowsvc.signals.reader import Reader
-from knowsvc.tasks import RECALL, Prompt, Task, is_chat
+from knowsvc.tasks import Prompt, Task, is_chat, task_of
 
 DEFAULT_MESSAGE = "I don't know the answer to that."
 REVIEW_MESSAGE = "I'm not sure about that, so I have passed your question to a person."
@@ -245,5 +245,5 @@ class Policy:
 def _stand_in(calibration: Calibration, sources: Sequence[str]) -> Head | None:
     """Another task's head, where the prior has none. What a probe has learnt does not carry over."""
     plain = [name for name in sources if not name.endswith("probe") and name != Reader.name]
-    tasks = sorted(calibration.tasks, key=lambda task: task != RECALL.name)
+    tasks = sorted(calibration.tasks, key=lambda task: not task_of(task).is_default)
     return next(filter(None, (calibration.head_for(task, plain) for task in tasks)), None)

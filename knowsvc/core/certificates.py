@@ -8,6 +8,7 @@ from knowsvc.common.config import Config
 from knowsvc.common.profiles import Profile
 from knowsvc.protocol import DEFAULT_PROFILE
 from knowsvc.releases.serving import Releases
+from knowsvc.tasks import is_chat
 
 logger = logging.getLogger(__name__)
 
@@ -50,7 +51,7 @@ def _is_certified(profile: Profile, calibration: Calibration | None) -> bool:
         return False
     task, risk = profile.defaults.get("task"), profile.defaults["max_risk"]
     for head in calibration.heads.values():
-        applies = task in (None, "chat") or head.tasks is None or task in head.tasks
+        applies = task is None or is_chat(task) or head.tasks is None or task in head.tasks
         is_own = head.calibrates and head.origin in (None, "own")
         if applies and is_own and head.bound and head.bound.threshold(risk) is not None:
             return True

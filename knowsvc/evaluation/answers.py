@@ -22,7 +22,7 @@ from knowsvc.signals.base import Offer, read
 from knowsvc.signals.meta import MetaPass
 from knowsvc.signals.readout import POOL
 from knowsvc.signals.states import all_pooled
-from knowsvc.tasks import FIELDS, RECALL, is_chat
+from knowsvc.tasks import RECALL, is_chat, task_of
 
 # Every source that needs no pass of its own, and every pass that may have been recorded.
 _EVERYTHING = Abstention(mode="flag", check=True, samples=SAMPLES)
@@ -131,7 +131,7 @@ async def to_row(key: str, question: Question, language: Language, answer: Answe
     fields |= {"task": scored_as or question.task or RECALL.name} | answer.for_fitting
     fields["fields"] = _graded_fields(question, answer)
     # Gold calls cannot say whether a text is true.
-    is_gradable = question.calls is None or fields["task"] == FIELDS.name
+    is_gradable = question.calls is None or task_of(fields["task"]).has_leaves
     correct = question.correct
     if correct is None and is_gradable and knowledge["reason"] in VERDICT_REASONS:
         correct = await answer.grade(question, grader)

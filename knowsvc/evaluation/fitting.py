@@ -26,7 +26,7 @@ from knowsvc.signals.probes import Probe
 from knowsvc.signals.reader import Reader
 from knowsvc.signals.states import PROBED
 from knowsvc.signals.tokens import Tokens
-from knowsvc.tasks import RECALL, Task
+from knowsvc.tasks import Task
 
 # How many questions it takes, as a rule, to leave so many rows for the fit.
 ADVISED_QUESTIONS = {FEWEST_TO_ADAPT: 30, FEWEST_ROWS: 120}
@@ -124,7 +124,7 @@ def _heads_of(task: Task, claims: Sequence[Example], rows: Sequence[Row], start:
     found = fit_heads(claims, replies, partial(start.head, task)) if start else fit_heads(claims, replies)
     covers = traits.covered([row.traits or traits.plain(row.language) for row in rows])
     marks = {"tasks": (task.name,), "structured": task.is_structured, "covers": covers}
-    prefix = "" if task is RECALL else f"{task.key}/"
+    prefix = "" if task.is_default else f"{task.key}/"
     return {prefix + name: head.model_copy(update=marks) for name, head in found.items()}
 
 

@@ -25,6 +25,7 @@ from knowsvc.protocol import Json
 from knowsvc.review.records import REQUEST_PARTS
 from knowsvc.signals.base import SIGNALS_VERSION
 from knowsvc.signals.states import PROBED
+from knowsvc.tasks import is_chat
 
 logger = logging.getLogger(__name__)
 
@@ -167,8 +168,8 @@ def _question_row(label: Json, with_reply: bool) -> Json:
     row |= {name: label[name] for name in REQUEST_PARTS if label.get(name)}
     if calls := _right_calls(label):
         row["calls"] = calls
-    elif label["knowledge"].get("task") not in (None, "chat"):
-        row["task"] = label["knowledge"]["task"]
+    elif (task := label["knowledge"].get("task")) and not is_chat(task):
+        row["task"] = task
     return row
 
 

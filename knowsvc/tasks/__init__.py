@@ -30,9 +30,9 @@ TASKS: dict[TaskName, Task] = {task.name: task for task in (FIELDS, CHOICE, GROU
 BY_KEY = {task.key: task for task in (*TASKS.values(), LABEL)}
 
 
-def task_of(name: TaskName, *, has_labels: bool = False) -> Task:
+def task_of(name: TaskName | None, *, has_labels: bool = False) -> Task:
     """`has_labels` says that a grammar allows only the listed choices."""
-    task = TASKS.get(name, RECALL)
+    task = TASKS.get(name or RECALL.name, RECALL)
     return LABEL if task.has_options and has_labels else task
 
 

@@ -104,6 +104,9 @@ class Task:
     # It asks for one thing, such as an option or a sum. The sentences around that are claims of another task.
     has_result: ClassVar[bool] = False
     has_options: ClassVar[bool] = False
+    is_calculation: ClassVar[bool] = False
+    # It takes any request that no other task does.
+    is_default: ClassVar[bool] = False
     # Its claims are the leaves of JSON or of calls.
     has_leaves: ClassVar[bool] = False
     # A grammar holds its answer, so what was fitted on free text does not hold for it.

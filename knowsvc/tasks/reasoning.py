@@ -10,7 +10,7 @@ class Reasoning(Task):
     """A sum, an equation or a word problem."""
 
     name = "reasoning"
-    has_result = True
+    has_result = is_calculation = True
 
     def result_span(self, layout: Layout, answer: str) -> Span | None:
         return final_number(answer, layout.question)

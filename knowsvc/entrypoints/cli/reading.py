@@ -15,6 +15,7 @@ from knowsvc.evaluation.questions.choices import MEANINGS
 from knowsvc.evaluation.report.labels import count, excerpt
 from knowsvc.evaluation.rows import Row, by_reason, listed
 from knowsvc.protocol import Json
+from knowsvc.tasks import is_chat
 from knowsvc.tasks.layout import document_text
 
 _T = TypeVar("_T")
@@ -83,7 +84,7 @@ def _kind(question: Question) -> str:
         return "with a graded reply"
     if question.needs_judge:
         return "with a logged reply for the judge"
-    if question.task == "chat":
+    if is_chat(question.task):
         return "with no grade"
     if question.response is not None:
         return "with a logged reply to grade"

@@ -8,6 +8,7 @@ from string import ascii_lowercase
 
 from knowsvc.evaluation.questions.question import Columns
 from knowsvc.evaluation.questions.shapes import LOGGED, OTHERS, PLAIN, SHAPES, USUAL, Shape
+from knowsvc.tasks import is_chat
 from knowsvc.text.words import normalise
 
 _FLAGGED = ("question", "answer", "context", "set", "response", "correct")
@@ -117,7 +118,7 @@ def _missing(shape: Shape, fields: _Candidates, columns: Columns) -> str | None:
         return None if may_have_reply else "response"
     if columns.answer and "answer" not in fields:
         return "answer"
-    if not fields.keys() & _GRADABLE and shape.task != "chat":
+    if not fields.keys() & _GRADABLE and not is_chat(shape.task):
         return "correct" if columns.correct else "answer"
     return None
 

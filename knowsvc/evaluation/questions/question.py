@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from knowsvc.protocol import Json, TaskName
+from knowsvc.tasks import is_chat
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,7 +63,7 @@ class Question:
     def is_unanswerable(self) -> bool:
         """No answer is right, and so every reply is graded as wrong."""
         has_gold = self.answers or self.fields is not None or self.calls is not None
-        return not (has_gold or self.needs_judge or self.correct is not None or self.task == "chat")
+        return not (has_gold or self.needs_judge or self.correct is not None or is_chat(self.task))
 
 
 @dataclass(frozen=True, slots=True)

@@ -14,6 +14,7 @@ from knowsvc.evaluation.questions.layout import Layout, find_layout, what_is_mis
 from knowsvc.evaluation.questions.question import Columns, Question
 from knowsvc.evaluation.questions.shapes import PROSE
 from knowsvc.protocol import TaskName
+from knowsvc.tasks import is_chat
 from knowsvc.text.words import normalise
 
 T = TypeVar("T")
@@ -173,7 +174,7 @@ class _RowReader:
         if ChatRequest(row.request_parts).asks_for_json and not has_structure and len(row.answers) == 1:
             with suppress(ValueError):
                 return replace(row, answers=(), fields=structures.json_object(row.answers[0]), correct=correct)
-        if answers is not None or has_structure or correct is not None or row.task == "chat":
+        if answers is not None or has_structure or correct is not None or is_chat(row.task):
             return replace(row, correct=correct)
         if response is not None and self._judged:
             return replace(row, needs_judge=True)

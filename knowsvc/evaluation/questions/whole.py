@@ -12,7 +12,7 @@ from knowsvc.evaluation.questions.records import Entry
 from knowsvc.evaluation.questions.shapes import EXTRACTION, NOTATIONS, Notation
 from knowsvc.evaluation.questions.structures import format_of
 from knowsvc.protocol import Json, TaskName
-from knowsvc.tasks import Prompt
+from knowsvc.tasks import Prompt, task_of
 from knowsvc.tasks.reading import read_layout
 from knowsvc.text.words import normalise
 
@@ -31,7 +31,7 @@ def complete(entries: Sequence[Entry]) -> tuple[list[Question], Notation | None]
         row = entry.question
         if row.choices:
             row = replace(row, answers=tuple(dict.fromkeys(_option(entry, each, notation) for each in row.answers)))
-        elif entry.layout.shape.task == "choice":
+        elif task_of(entry.layout.shape.task).has_options:
             row = replace(row, choices=labels)
         if _needs_format(row):
             row = replace(row, response_format=formats[row.set])
@@ -54,7 +54,7 @@ def _with_tasks(rows: list[Question]) -> list[Question]:
     """A row whose shape names no task gets the one that its structure shows. Without one, the server detects it."""
     tasks = [row.task or _detected(row) for row in rows]
     sizes = Counter(row.set for row in rows)
-    calculations = Counter(row.set for row, task in zip(rows, tasks, strict=True) if task == "reasoning")
+    calculations = Counter(row.set for row, task in zip(rows, tasks, strict=True) if task_of(task).is_calculation)
     for index, row in enumerate(rows):
         if not row.task and _has_number(row) and calculations[row.set] >= _NEARLY_ALL * sizes[row.set]:
             tasks[index] = "reasoning"
@@ -64,11 +64,11 @@ def _with_tasks(rows: list[Question]) -> list[Question]:
 def _detected(row: Question) -> TaskName | None:
     messages = row.messages or [{"role": "user", "content": row.question}]
     prompt = Prompt.of(ChatRequest({"messages": messages, **row.request_parts}))
-    task = read_layout(prompt, None).task
+    task = task_of(read_layout(prompt, None).task)
     # A row's task is named to the server, which can tell a long persona from a passage. Structure alone cannot.
-    if task == "grounded" and not prompt.has_retrieved:
+    if task.reads_sources and not task.is_structured and not prompt.has_retrieved:
         return None
-    return None if task == "recall" or (task == "reasoning" and not _has_number(row)) else task
+    return None if task.is_default or (task.is_calculation and not _has_number(row)) else task.name
 
 
 def _has_number(row: Question) -> bool:
@@ -109,7 +109,7 @@ def _option(entry: Entry, answer: str, notation: Notation | None) -> str:
 
 
 def _labels(entries: Sequence[Entry]) -> tuple[str, ...]:
-    labelled = [each for each in entries if each.layout.shape.task == "choice" and not each.question.choices]
+    labelled = [each for each in entries if task_of(each.layout.shape.task).has_options and not each.question.choices]
     labels = tuple(sorted({label for entry in labelled for label in entry.question.answers}))
     if labelled and (not 1 < len(labels) <= _MOST_LABELS or all(label.isdecimal() for label in labels)):
         place, columns = labelled[0].place, labelled[0].layout.columns

@@ -11,6 +11,7 @@ from knowsvc.evaluation.report.labels import count, number, percent
 from knowsvc.evaluation.report.schema import Group, Report
 from knowsvc.evaluation.report.thresholds import MIN_ANSWERED
 from knowsvc.evaluation.rows import listed
+from knowsvc.tasks import is_chat
 
 # With fewer right answers, or fewer wrong ones, an AUROC is uncertain by more than about 0.1.
 _ENOUGH_OF_EACH = 30
@@ -247,7 +248,7 @@ def _ungraded(report: Report) -> Finding | None:
 
 
 def _no_claim(report: Report) -> Finding | None:
-    missed = sum(task.no_claim for name, task in report.tasks.items() if name != "chat")
+    missed = sum(task.no_claim for name, task in report.tasks.items() if not is_chat(name))
     if not missed:
         return None
     return Finding(
@@ -258,7 +259,7 @@ def _no_claim(report: Report) -> Finding | None:
 
 
 def _cut_off(report: Report) -> Finding | None:
-    if not (rows := sum(task.cut_off for name, task in report.tasks.items() if name != "chat")):
+    if not (rows := sum(task.cut_off for name, task in report.tasks.items() if not is_chat(name))):
         return None
     return Finding(
         "caution",

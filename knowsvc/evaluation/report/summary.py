@@ -27,7 +27,7 @@ def summarise(rows: Sequence[Row], about: dict[str, Any]) -> Report:
         raise DataError("There are no rows to report on.")
     # Rows are saved in the order in which they finish, and that must not move the intervals.
     every = sorted(rows, key=lambda row: row.key)
-    rows = [row for row in only_graded([row for row in every if row.task != "chat"]) if row.is_measured]
+    rows = [row for row in only_graded([row for row in every if not row.asks_no_claim]) if row.is_measured]
     columns, overall = Columns(rows), _group(rows)
     by_task = {task: [row for row in every if row.task == task] for task in get_args(TaskName)}
     tasks = {task: _task(part, overall) for task, part in by_task.items() if part}
