@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import zip_longest
 
 from markdown_it import MarkdownIt
 
@@ -14,6 +15,8 @@ CITATION = re.compile(
 )
 _MARKDOWN = MarkdownIt("commonmark", {"html": False})
 _ANY_MARK = re.compile(r"[*_`\[\\&]")
+_BLANK_LINE = re.compile(r"\n[ \t\r]*\n")
+_CELL_BORDER = re.compile(r"(?<!\\)\|")
 _LONGEST_LEAD = 120
 
 
@@ -28,13 +31,14 @@ def of_parts(text: str, parts: Sequence[Part], *, has_sources: bool) -> dict[Par
             continue
         if has_sources and any(map(str.isalnum, uncited := CITATION.sub("", own))):
             own = uncited
-        own = _plain(own).lstrip("# ")
-        if part.form == "line" and "|" in own:
-            cells = [cell.strip() for cell in own.strip("|").split("|")]
-            named = [f"{name}: {cell}" for name, cell in zip(header, cells, strict=False)]
-            statements[part] = "; ".join(named or cells)
+        if part.form == "line" and "|" in own and not own.startswith("#"):
+            if _BLANK_LINE.search(gap):
+                header = []
+            cells = [_plain(cell.strip()) for cell in _CELL_BORDER.split(own.removeprefix("|").removesuffix("|"))]
+            statements[part] = _row(header, cells) or own
             header = header or cells
             continue
+        own = _plain(own).lstrip("# ")
         # A list's marker is all that can stand between two parts.
         is_item = bool(gap.strip())
         statements[part] = f"{lead} {own}".strip() if is_item else own
@@ -44,6 +48,11 @@ def of_parts(text: str, parts: Sequence[Part], *, has_sources: bool) -> dict[Par
         elif "\n" in gap and not is_item:
             lead = ""
     return statements
+
+
+def _row(header: Sequence[str], cells: Sequence[str]) -> str:
+    named = zip_longest(header, cells, fillvalue="")
+    return "; ".join(f"{name}: {cell}" if name else cell for name, cell in named if cell)
 
 
 def _plain(text: str) -> str:

@@ -19,6 +19,7 @@ from knowsvc.signals.tokens import mean_logprob
 from knowsvc.tasks import is_chat
 
 # Beside the signals of a reply's weakest claim: how many claims it has, and that a pass failed and was done without.
+# Why it failed is then a signal too, under the name of that reason.
 CLAIM_COUNT, PASS_FAILED = "claims", "pass_failed"
 
 
@@ -110,12 +111,13 @@ def _judged(evidence: Evidence, policy: Policy) -> _Judged:
     except Unscorable as error:
         return _Judged(policy.judge(shown, error.reason, traits), {})
     except KeyError:
-        return _Judged(policy.judge(shown, _pass_failure(evidence) or "logprobs_unavailable", traits), {})
+        failures = _pass_failures(evidence)
+        return _Judged(policy.judge(shown, failures[0] if failures else "logprobs_unavailable", traits), {})
     if each:
         shown |= each[weighed.claims.index(min(weighed.claims))]
     shown[CLAIM_COUNT] = len(each)
-    if _pass_failure(evidence):
-        shown[PASS_FAILED] = 1
+    if failures := _pass_failures(evidence):
+        shown |= dict.fromkeys([PASS_FAILED, *failures], 1.0)
     whole = policy.verdict(weighed.weighing, weighed.confidence, shown, None, traits)
     if draft.stated and stated.SIGNAL in shown:
         own = {claim: _stated(evidence, claim) for claim in evidence.claims}
@@ -145,8 +147,8 @@ def _failure(evidence: Evidence, policy: Policy) -> Reason | None:
     return result.failure if result else None
 
 
-def _pass_failure(evidence: Evidence) -> Reason | None:
-    return next((result.failure for result in evidence.passes.values() if result.failure), None)
+def _pass_failures(evidence: Evidence) -> list[Reason]:
+    return [result.failure for result in evidence.passes.values() if result.failure]
 
 
 def _before_answer(evidence: Evidence) -> Signals:

@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Self
+from typing import Self, get_args
 
 from knowsvc.calibration.examples import PooledStates
 from knowsvc.chat.draft import Draft, call_text
 from knowsvc.chat.states import States
-from knowsvc.core import verdicts
 from knowsvc.core.recording import RecordedAnswer
 from knowsvc.evaluation import claim_grades
 from knowsvc.evaluation.graders import BY_ALIAS, Grader
@@ -16,7 +15,7 @@ from knowsvc.evaluation.grading.calls import grade_arguments
 from knowsvc.evaluation.grading.fields import grade_at, grade_fields
 from knowsvc.evaluation.questions import Question
 from knowsvc.evaluation.rows import VERDICT_REASONS, ClaimRow, FieldRow, Row, may_pass
-from knowsvc.protocol import SAMPLES, Abstention, Json, Language
+from knowsvc.protocol import SAMPLES, Abstention, Json, Language, Reason
 from knowsvc.signals import offered, stated
 from knowsvc.signals.base import Offer, read
 from knowsvc.signals.meta import MetaPass
@@ -125,8 +124,8 @@ async def to_row(key: str, question: Question, language: Language, answer: Answe
     knowledge = answer.knowledge
     scored_as = None if is_chat(knowledge.get("task")) else knowledge.get("task")
     fields = {name: knowledge[name] for name in ("confidence", "calibrated", "reason", "release", "signals")}
-    if verdicts.PASS_FAILED in knowledge["signals"]:
-        fields["pass_failure"] = "meta_pass_failed"
+    failures = [reason for reason in get_args(Reason) if reason in knowledge["signals"]]
+    fields["pass_failure"] = next(filter(may_pass, failures), None)
     fields["traits"] = knowledge.get("traits", ())
     fields |= {"task": scored_as or question.task or RECALL.name} | answer.for_fitting
     fields["fields"] = _graded_fields(question, answer)

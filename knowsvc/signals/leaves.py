@@ -133,7 +133,7 @@ def _places(leaf: Leaf, holdings: Holdings) -> Sequence[Sentence]:
     if isinstance(leaf.value, bool):
         return ()
     if day := numbers.month_and_day(text):
-        return holdings.with_day(day)
+        return [sentence for sentence in holdings.with_day(day) if numbers.allows_year(sentence.text, text)]
     if _DECIMAL.fullmatch(text):
         return [sentence for _, sentence in holdings.with_number(next(numbers.numbers_in(text)))]
     return holdings.with_words(words(text))

@@ -71,17 +71,23 @@ def shares_of(tokens: Sequence[Token], spellings: dict[str, list[str]], own: str
 
 
 def _under_grammar(tokens: Sequence[Token], options: Sequence[str]) -> Iterator[Token]:
-    """A logged reply is scored without the grammar. Its tokens get the logprobs that they would have had under it."""
+    """A logged reply is scored without the grammar. Its tokens get the logprobs that they would have had under it.
+
+    An option that none of the top tokens starts is taken to be as likely as the least of them.
+    """
     labels, written = [option.strip() for option in options], ""
     for token in tokens:
         chances = _chances(token)
         allowed = {text for text in chances if text and any(label.startswith(written + text) for label in labels)}
         is_unmasked = written not in labels and len(allowed | {token.text}) < len(chances)
+        open_labels = [label[len(written) :] for label in labels if label.startswith(written)]
         written += token.text
         if not is_unmasked:
             yield token
             continue
-        total = sum(chances[text] for text in allowed | {token.text})
+        seen = allowed | {token.text}
+        unseen = sum(not rest.startswith(tuple(seen)) for rest in open_labels)
+        total = sum(chances[text] for text in seen) + unseen * min(chances.values())
         top = [{"token": text, "logprob": math.log(chances[text] / total)} for text in allowed - {token.text}]
         yield token._replace(logprob=math.log(chances[token.text] / total), top_logprobs=top)
 

@@ -24,6 +24,7 @@ _YEAR_FIRST = re.compile(r"(?<!\d)(\d{4}) ?[-/.年년] ?(\d\d?) ?[-/.月월] ?(\
 _MONTH_FIRST = re.compile(r"(?<!\d)(\d\d?) ?[月월] ?(\d\d?) ?[日일]")
 _YEAR_LAST = re.compile(r"(?<![\d./-])(\d\d?)([-/.]) ?(\d\d?)(?:\2 ?(?:\d{4}|\d\d)|\.)?(?![\d/-])")
 _DAY_BESIDE_WORDS = re.compile(r"(?<!\d)(\d\d?)(?!\d)")
+_YEAR = re.compile(r"(?<!\d)(?:19|20)\d\d(?!\d)")
 _LETTERS = re.compile(r"[^\W\d_]{3,}")
 _NEAR = 16
 
@@ -54,6 +55,12 @@ def month_and_day(value: str) -> tuple[int, int] | None:
     """Those of a value that is an ISO date."""
     found = _ISO_DATE.match(value)
     return (int(found[2]), int(found[3])) if found else None
+
+
+def allows_year(text: str, iso_date: str) -> bool:
+    """Whether the text names this date's year, or none."""
+    years = _YEAR.findall(text)
+    return not years or iso_date[:4] in years
 
 
 def days_in(text: str, language: str) -> Iterator[tuple[tuple[int, int], Span]]:
