@@ -22,8 +22,8 @@ def test_a_tables_row_has_the_names_of_its_own_tables_columns():
     assert said(f"{plans}\n\nAnd so on.\n\n{towns}") == [*expected[:3], "And so on.", *expected[3:]]
 
 
-def test_a_row_with_an_empty_first_cell_keeps_its_columns():
-    assert said("|| Fee |\n|---|---|\n| Basic | $5 |\n|| $9 |")[1:] == ["Basic; Fee: $5", "Fee: $9"]
+def test_an_empty_cell_or_a_bar_inside_one_moves_no_column():
+    assert said("|| Fee |\n|---|---|\n| A\\|B | $5 |\n|| $9 |")[1:] == ["A|B; Fee: $5", "Fee: $9"]
 
 
 def test_a_lists_item_has_its_lead_in_and_what_follows_the_list_has_not():

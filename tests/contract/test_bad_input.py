@@ -29,7 +29,7 @@ BAD_FIELDS = [
     ({"logprobs": True, "logprob_token_ids": [5]}, "logprob_token_ids"),
     ({"abstention": "yes"}, "abstention"),
     ({"abstention": {"min_confidance": 0.5}}, "abstention.min_confidance"),
-    ({"abstention": {"max_risk": 0.1}}, "abstention.max_risk"),
+    ({"abstention": {"max_risk": 1}}, "abstention.max_risk"),
 ]
 
 

@@ -3,7 +3,6 @@
 import json
 import subprocess
 import sys
-from contextlib import closing
 
 import pytest
 
@@ -12,7 +11,6 @@ from knowsvc.calibration.joining import USUAL_EXPONENT, joined
 from knowsvc.common import telemetry
 from knowsvc.core.service import Service
 from knowsvc.core.warming import load_encoders
-from knowsvc.engines.local.engine import LocalEngine
 from knowsvc.errors import EngineError, RequestError
 from knowsvc.settings import Settings
 from knowsvc.signals import excerpts
@@ -111,7 +109,7 @@ async def test_a_reply_is_calibrated_only_if_the_head_of_each_claim_is(service):
 
 
 async def test_a_field_names_the_sentence_that_holds_its_value(service):
-    reply = json.dumps({"days": 30, "fee": 9, "note": None})
+    reply = json.dumps({"days": 30, "fee": 7, "note": None})
     knowledge = await verdict(service, reply, documents=DOCUMENTS, response_format={"type": "json_object"})
     assert each(knowledge, "confidence") == pytest.approx([sigmoid(3), sigmoid(-2), sigmoid(3)])
     assert list(map(quoted, each(knowledge, "support"))) == [RETURNS, None, None]
@@ -135,7 +133,8 @@ async def test_a_reader_that_fails_costs_no_answer_and_is_counted(service, encod
     encoders.fault, before = EngineError("Out of memory"), telemetry.reader_failures._value.get()
     knowledge = await verdict(service, RETURNS, documents=DOCUMENTS)
     assert (knowledge["reason"], knowledge["confidence"]) == (None, WITHOUT_READER)
-    assert (knowledge["signals"]["pass_failed"], each(knowledge, "support")) == (1, [None])
+    assert knowledge["signals"]["pass_failed"] == knowledge["signals"]["reader_failed"] == 1
+    assert each(knowledge, "support") == [None]
     assert telemetry.reader_failures._value.get() == before + 1
 
 
@@ -197,16 +196,6 @@ async def test_the_choices_of_a_request_read_its_sources_once(service, monkeypat
     service.engine.complete = four
     reply = await chat.complete(service, request(documents=[{"text": "No other test has this source."}], n=4))
     assert (len(reply["choices"]), len(read)) == (4, 1)
-
-
-@pytest.mark.parametrize("labels", [["billing", "shipping", "returns"], ["card", "card lost", "card fee", "loan"]])
-async def test_a_label_has_the_same_confidence_when_it_is_served_and_when_it_is_scored(tiny, labels):
-    body = request("Where is my parcel?", structured_outputs={"choice": labels})
-    with closing(LocalEngine(Settings(model=tiny))) as engine:
-        service = Service(engine, Settings(model=tiny))
-        (served,) = (await chat.complete(service, body))["choices"]
-        scored = await chat.score(service, body, served["message"]["content"])
-    assert scored.confidence == pytest.approx(served["knowledge"]["confidence"], abs=0.01)
 
 
 SERVING = """

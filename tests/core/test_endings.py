@@ -51,7 +51,7 @@ async def test_text_after_the_ending_is_an_error_and_is_never_sent_unjudged():
 async def test_an_answer_is_whole_only_if_the_model_ended_it(reason, cut_off):
     reply = httpx.Response(200, json={"choices": [whole("It is Paris", 0, reason)]})
     (choice,) = (await post(lambda _: reply, request())).json()["choices"]
-    assert choice["knowledge"]["signals"]["claim_is_cut_off"] == cut_off
+    assert choice["knowledge"]["signals"]["is_cut_off"] == cut_off
 
 
 @pytest.mark.parametrize("fields", [{}, {"stream": True}, WITH_USAGE], ids=["whole", "stream", "counted stream"])

@@ -83,7 +83,7 @@ async def test_a_failed_meta_pass_is_done_without_unless_it_is_to_decide_early(s
     after = (await choice_of(service))["knowledge"]
     without = (await choice_of(service, abstention={"meta": False}))["knowledge"]
     assert (after["reason"], after["confidence"]) == (None, without["confidence"])
-    assert after["signals"] == without["signals"] | {"pass_failed": 1}
+    assert after["signals"] == without["signals"] | {"pass_failed": 1, "meta_pass_failed": 1}
     flagged, held = [await choice_of(service, abstention={"mode": m, "decide": "early"}) for m in ("flag", "abstain")]
     assert flagged["message"]["content"] == "Paris"
     assert (flagged["knowledge"]["reason"], flagged["knowledge"]["confidence"]) == ("meta_pass_failed", None)
@@ -149,8 +149,8 @@ async def test_a_stream_that_breaks_ends_in_an_error_and_leaks_no_held_text(serv
 
 async def test_an_engine_without_top_logprobs_stops_the_start(service):
     complete = service.engine.complete
-    service.engine.complete = lambda body: complete({**body, "top_logprobs": 1})
-    with pytest.raises(EngineError, match="does not return the top 6 logprobs"):
+    service.engine.complete = lambda body: complete({**body, "top_logprobs": 0})
+    with pytest.raises(EngineError, match="does not return the top logprobs"):
         await service.start()
 
 
@@ -200,11 +200,11 @@ async def test_fields_that_we_do_not_know_pass_through_untouched(service):
             assert holder["novel"] == unknown["novel"]
 
 
-async def test_markup_in_a_generated_answer_decides_nothing(service):
+async def test_markup_and_citations_are_none_of_a_claims_words(service):
     async def signals(*tokens):
         reply_with(service, [("It is", -0.1), *tokens, (".", -0.1)])
-        found = (await choice_of(service))["knowledge"]["signals"]
-        return {name: value for name, value in found.items() if name.endswith(("logprob", "mass", "regret"))}
+        found = (await choice_of(service, documents=[{"text": "It is Paris."}]))["knowledge"]["signals"]
+        return {name: value for name, value in found.items() if "mean_" in name or "min_" in name or "regret" in name}
 
     plain, marked = (
         await signals((" Paris", -0.3)),

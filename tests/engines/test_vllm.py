@@ -59,8 +59,8 @@ def test_vllms_own_options_pass_through(vllm_server):
     choice = create(vllm_server, logprobs=True, extra=extra).choices[0]
     assert len(choice.token_ids) >= 10
     assert choice.logprobs.content[0].token.startswith("token_id:")
-    # The tokens are still read as words: the first new one comes after those that repeat the question.
-    assert choice.knowledge["signals"]["claim_log_delay"] > 1
+    # The tokens are still read as words: a placeholder for an id would be no name.
+    assert choice.knowledge["signals"]["token_has_name"] == 1
 
 
 @pytest.mark.parametrize("path", ["/v1/completions", "/v1/chat/completions/batch", "/invocations"])

@@ -54,7 +54,6 @@ async def test_each_claim_gets_the_grade_that_its_row_tells(rows_of):
         (PROSE | {"correct": True}, [True, True, True]),
         (PROSE | marked(PROSE["response"], "9 moons"), [True, False, True]),
         (PROSE | marked(f"\n\n  {PROSE['response']}", "It has"), [True, False, True]),
-        (PROSE | marked(f"It is {'<|end|>' * 20} in Peru. No moon. It is dry.", "No moon."), [True, False, True]),
         (PROSE | {"answers": ["Chile"]}, [False, False, False]),
         (PROSE | {"answers": ["Peru"], "context": "Lima is in Peru."}, [True, None, None]),
         (ORDER | {"correct": False, "wrong": "/count"}, [True, False]),

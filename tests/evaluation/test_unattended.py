@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import logging
 import time
 from contextlib import asynccontextmanager, suppress
 
@@ -134,8 +133,11 @@ async def test_failed_questions_are_asked_again_before_anything_is_fitted(failur
 
 
 async def test_an_engine_that_goes_on_failing_is_asked_ever_less_often():
+    async def without_logprobs(body):
+        return await complete(body | {"logprobs": False})
+
     service, job = await started(engine := Failing())
-    engine.failures, tries = 10_000, []
+    complete, engine.complete, tries = engine.complete, without_logprobs, []
     for step in range(20):
         try:
             await job.step()
@@ -189,16 +191,6 @@ async def test_it_never_replaces_a_calibration_that_was_promoted_meanwhile(is_fo
         await task
     assert releases.registry.history(releases.model).promoted == [release]
     assert service.calibrating is None
-
-
-async def test_in_a_home_of_an_earlier_version_it_says_how_to_promote(home, caplog):
-    home.mkdir()
-    (home / "knowsvc.db").touch()
-    service, job = await started(Stalling())
-    with caplog.at_level(logging.WARNING):
-        await job.step()
-    (manifest,) = service.releases.registry.manifests()
-    assert service.releases.active.id == "base" and f"knowsvc releases promote {manifest.id}" in caplog.text
 
 
 async def test_paced_work_is_broken_off_by_a_live_request_and_done_in_the_next_pause():

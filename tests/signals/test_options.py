@@ -57,3 +57,16 @@ def test_the_probabilities_always_add_up():
         assert sum(found.values()) == pytest.approx(1)
         assert found[label] > 0
         assert min(found.values()) >= 0
+
+
+def test_a_label_has_the_same_share_under_its_grammar_and_as_a_logged_reply():
+    masked = [("loan", {"loan": 0.6, "card": 0.3, "other": 0.1}), ("_r", {"_r": 0.8, "_t": 0.2})]
+    raw = [("loan", {"The": 0.9, "loan": 0.06, "card": 0.03, "other": 0.01}), ("_r", {"s": 0.5, "_r": 0.4, "_t": 0.1})]
+    served = spread([*masked, ("ate", {"ate": 1.0}), ("<end>", {"<end>": 1.0})])
+    assert served["loan_rate"] == pytest.approx(0.48)
+    assert spread([*raw, ("ate", {"ate": 0.7, "isk": 0.3})]) == pytest.approx(served)
+
+
+def test_a_logged_label_that_the_model_would_not_write_is_no_likelier_than_the_unseen_others():
+    found = spread([("yes", {"I": 0.9, "The": 0.09, "yes": 1e-6})], ["yes", "no", "maybe"])
+    assert list(found.values()) == pytest.approx([1 / 3] * 3)

@@ -34,7 +34,9 @@ class Upstream(ScriptedEngine):
         return self.fault == fault and number_of(request) % 10 == 0
 
     async def score_next(self, request, groups):
-        if self.strikes("check" if len(request["messages"]) > 1 else "meta", request):
+        if self.strikes("long meta", request):
+            raise PromptTooLongError("The prompt is too long")
+        if self.strikes("check" if "Check this" in request["messages"][-1]["content"] else "meta", request):
             raise EngineError("The upstream server is busy")
         return NextToken([-1.0 - number_of(request) % 7, -2.0])
 
@@ -146,7 +148,9 @@ def test_failed_rows_fail_the_run_and_are_asked_again(knowsvc, jsonl, url, upstr
     command = ("eval", jsonl(questions(30)), *url, "--out", "out", "--samples", 4, *record)
     upstream.fault = fault
     assert f"3 of 30 questions failed (3 {reason})" in knowsvc(*command, fails=True)
-    assert (report()["n"], report()["failed"], report()["unscored"]) == (27, {reason: 3}, {})
+    # A reply whose meta pass failed still has a verdict, from the head that does without it.
+    scored = 30 if fault == "meta" else 27
+    assert (report()["n"], report()["failed"], report()["unscored"]) == (scored, {reason: 3}, {})
     assert "<h1>This run is unfinished: 3 questions failed" in Path("out/report.html").read_text()
     if record:
         assert "3 of 30 questions failed" in knowsvc("eval", "kept", fails=True)
@@ -157,6 +161,12 @@ def test_failed_rows_fail_the_run_and_are_asked_again(knowsvc, jsonl, url, upstr
     if record:
         knowsvc("eval", "kept", "--out", "again")
         assert report("again")["overall"] == report()["overall"]
+
+
+def test_a_meta_pass_that_can_never_fit_leaves_no_run_unfinished(knowsvc, jsonl, url, upstream):
+    upstream.fault = "long meta"
+    knowsvc("eval", jsonl(questions(30)), *url, "--out", "out")
+    assert (report()["n"], report()["failed"]) == (30, {})
 
 
 @pytest.mark.parametrize("fault", ["meta", "check"])
