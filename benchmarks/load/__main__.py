@@ -144,9 +144,12 @@ def _summary(side: str, rounds: list[dict[str, Figures]]) -> str:
 def side_by_side(arguments: argparse.Namespace, scratch: Path) -> Iterator[dict[str, Server]]:
     model = write_model(arguments.shape, scratch / "model") if arguments.shape else arguments.model
     given = [*(_SHARING_A_GPU if ON_GPU else []), *(_RANDOM_WEIGHTS if arguments.shape else [])]
+    # The test servers have no reader. An empty setting gives the default one.
+    settings = {"KNOWSVC_READER": ""} if "reader" in arguments.sides else {}
+    settings |= {name: value for name, value in os.environ.items() if name.startswith("KNOWSVC_")}
     options = {
         "context": 2 * (max(arguments.prompt_tokens) + arguments.answer_tokens) + 512,
-        "env": {name: value for name, value in os.environ.items() if name.startswith("KNOWSVC_")},
+        "env": settings,
         "vllm_arguments": [*given, *arguments.vllm_arguments],
     }
     engines = sorted({"stock" if side == "stock" else "vllm" for side in arguments.sides})

@@ -47,7 +47,7 @@ def _tokenizer(size: int) -> PreTrainedTokenizerFast:
     asked = [piece for piece, _ in split.pre_tokenize_str(_OF_THE_PASSES)]
     vocabulary = [*_SPECIAL, *sorted({*split.alphabet(), *spaced, *asked})]
     # The rest are copies, which differ in a number that the decoder leaves out.
-    common = [word for word in spaced if word.islower()]
+    common = [word for word in spaced if word[1:].islower()]
     endings = [".ĠThe"] * (len(common) // _WORDS_IN_A_SENTENCE)
     copies = islice(cycle(common + endings), size - len(vocabulary))
     vocabulary += [f"{word}#{number}" for number, word in enumerate(copies)]

@@ -102,7 +102,7 @@ def test_only_losses_in_a_row_turn_the_scores_off(caplog):
 def test_tokens_spell_their_text_with_each_character_whole(text):
     tokenizer = tiny_tokenizer()
     tokens = tokenizer.encode(text, add_special_tokens=False)
-    texts = Speller(lambda token: tokenizer.decode([token]), tokenizer.decode).texts(tokens)
+    texts = Speller([tokenizer.decode([token]) for token in range(len(tokenizer))], tokenizer.decode).texts(tokens)
     assert (len(texts), "".join(texts)) == (len(tokens), text)
 
 

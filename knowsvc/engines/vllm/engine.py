@@ -83,7 +83,7 @@ class VllmEngine(Engine):
         self._readout: Readout | None = None
         self._scoring = fetching.Scoring()
         self._gives_scores = False
-        self._speller = Speller(chat.spell, tokenizer.decode)
+        self._speller = Speller([], tokenizer.decode)
         self._ranks = Ranks(worker_calls.engine_count(client))
         self._route: Route | None = None
 
@@ -108,9 +108,7 @@ class VllmEngine(Engine):
         if reason:
             engine.model = engine.model.without_states(reason)
         if worker_class == fetching.WORKER:
-            await engine._scoring.turn_on(engine._workers)
-            if not await engine._scores_match_logprobs():
-                engine._scoring.turn_off()
+            await engine._start_scoring()
         return engine
 
     def for_one_request(self) -> Self:
@@ -229,6 +227,13 @@ class VllmEngine(Engine):
             return STATES in (await self.with_readout(RAW).complete(HELLO))["choices"][0]
         except KnowsvcError:
             return False  # If the request fails without states too, the service's own check says so.
+
+    async def _start_scoring(self) -> None:
+        await self._scoring.turn_on(self._workers)
+        if await self._scores_match_logprobs():
+            self._speller = Speller(await asyncio.to_thread(self._chat.vocabulary), self._chat.tokenizer.decode)
+        else:
+            self._scoring.turn_off()
 
     async def _scores_match_logprobs(self) -> bool:
         """A few prompts at once, so that rows which are mixed up in a batch show."""

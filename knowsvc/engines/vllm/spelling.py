@@ -8,18 +8,16 @@ _MOST_PENDING = 8
 
 
 class Speller:
-    """A memory of each token's text, so that a reply costs a lookup for each."""
+    """A table of each token's text, so that a reply costs a lookup for each."""
 
-    def __init__(self, spell: Callable[[int], str], decode: Callable[[list[int]], str]) -> None:
-        """`spell` gives one token's text with its leading space, and `decode` that of several together."""
-        self._spell = spell
+    def __init__(self, vocabulary: Sequence[str], decode: Callable[[list[int]], str]) -> None:
+        """`vocabulary` has each token's text with its leading space. `decode` gives that of several together."""
+        self._vocabulary = dict(enumerate(vocabulary))
         self._decode = decode
-        self._known: dict[int, str] = {}
 
     def texts(self, tokens: Sequence[int]) -> list[str]:
-        for token in set(tokens).difference(self._known):
-            self._known[token] = self._spell(token)
-        texts = [self._known[token] for token in tokens]
+        """A model may have more tokens than its tokenizer, and those spell nothing."""
+        texts = [self._vocabulary.get(token, "") for token in tokens]
         if _INCOMPLETE in "".join(texts):
             self._join_characters(tokens, texts)
         return texts

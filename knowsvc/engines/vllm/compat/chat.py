@@ -43,9 +43,9 @@ class ChatHandler:
         serving.engine_client = client
         return await _handled(serving.create_chat_completion, request, xargs)
 
-    def spell(self, token: int) -> str:
-        """A token's text, as vLLM's logprobs have it."""
-        return str(convert_ids_list_to_tokens(self.tokenizer, [token])[0])
+    def vocabulary(self) -> list[str]:
+        """Each token's text, as vLLM's logprobs have it. This takes seconds."""
+        return list(convert_ids_list_to_tokens(self.tokenizer, list(range(len(self.tokenizer)))))
 
     async def count_prompt(self, request: Json) -> int:
         _, (prompt,) = await _handled(self._serving.render_chat_request, request)
