@@ -1,8 +1,7 @@
 """Exact things, checked exactly: whether the sources have a sentence's links, ids, numbers, names and words."""
 
-import math
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from itertools import pairwise
 from types import MappingProxyType
 
@@ -99,21 +98,30 @@ def _is_among(unit: str, others: Collection[str]) -> bool:
 def _of_words(said: Sequence[str], asked: frozenset[str], held: Holdings, is_answer: bool) -> Signals:
     new = [word for word in said if word not in asked] or said
     leads = sorted(filter(held.count, dict.fromkeys(new)), key=held.count)[:_LEADS]
-    places = [sentence.words for word in leads for sentence in held.with_word(word)]
-    place = max(places, key=lambda each: 2 * _share(new, each) + _share(asked, each), default=frozenset())
-    there = _share(asked, place)
-    anywhere = _share(asked, set(filter(held.count, asked)))
+    places = dict.fromkeys(sentence.words for word in leads for sentence in held.with_word(word))
+    of_new, of_asked = _Shares(new), _Shares(asked)
+    place = max(places, key=lambda each: 2 * of_new.among(each) + of_asked.among(each), default=frozenset())
+    there = of_asked.among(place)
+    anywhere = of_asked.among(filter(held.count, asked))
     pairs = list(pairwise(said))
     return {
-        "exact_words": _share(new, set(filter(held.count, new))),
+        "exact_words": of_new.among(filter(held.count, new)),
         "exact_pairs": sum(pair in held.pairs for pair in pairs) / max(1, len(pairs)),
-        "exact_one_place": _share(said, place),
+        "exact_one_place": _Shares(said).among(place),
         "exact_question_there": there - 1 if is_answer else 0.0,
         "exact_question_elsewhere": anywhere - there if is_answer else 0.0,
     }
 
 
-def _share(said: Collection[str], among: Collection[str]) -> float:
-    """A long word counts for more than a short one, which is mostly grammar."""
-    total = math.fsum(len(word) for word in said)
-    return sum(len(word) for word in said if word in among) / total if total else 0.0
+class _Shares:
+    """Some words, of which a long one counts for more than a short one, which is mostly grammar."""
+
+    def __init__(self, said: Iterable[str]) -> None:
+        self._weights: dict[str, int] = {}
+        for word in said:
+            self._weights[word] = self._weights.get(word, 0) + len(word)
+        self._total = sum(self._weights.values())
+
+    def among(self, others: Iterable[str]) -> float:
+        shared = self._weights.keys() & others
+        return sum(map(self._weights.__getitem__, shared)) / self._total if self._total else 0.0
