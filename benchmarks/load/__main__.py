@@ -11,6 +11,7 @@ import asyncio
 import itertools
 import json
 import os
+import re
 import statistics
 import tempfile
 import time
@@ -41,6 +42,7 @@ SIDES = {
 }
 # With a size for the cache, neither server measures the free memory while the other is taking it.
 _SHARING_A_GPU = ["--gpu-memory-utilization", "0.2", "--kv-cache-memory-bytes", "12G"]
+_LOSS = re.compile(r"(?:WARNING|ERROR) .*\[(?:warming|startup|fetching|shared_encoders)\.py:\d+\] (.*)")
 _RANDOM_WEIGHTS = ["--load-format", "dummy"]
 
 
@@ -166,6 +168,13 @@ def side_by_side(arguments: argparse.Namespace, scratch: Path) -> Iterator[dict[
         yield servers
 
 
+def _print_losses(servers: dict[str, Server]) -> None:
+    """A server that lacks its encoders or its worker's numbers goes on serving, and the figures are then of that."""
+    if "vllm" in servers:
+        for loss in _LOSS.findall(servers["vllm"].log.read_text()):
+            print(f"knowsvc warns: {loss}", flush=True)
+
+
 def main(arguments: argparse.Namespace) -> None:
     began = time.monotonic()
     print(
@@ -176,11 +185,13 @@ def main(arguments: argparse.Namespace) -> None:
         arguments.out.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as scratch, side_by_side(arguments, Path(scratch)) as servers:
         print(f"The servers are up after {time.monotonic() - began:.0f} s", flush=True)
+        _print_losses(servers)
         benchmark = Benchmark(arguments, servers)
         try:
             benchmark.run(deadline=began + 60 * arguments.minutes)
         finally:
             benchmark.summarise()
+            _print_losses(servers)
 
 
 if __name__ == "__main__":
