@@ -1,6 +1,6 @@
 """What 0, 30, 100 and 300 of your own labels give, on a model that starts from the suite or from the prior.
 
-    python -m benchmarks.few_labels --prior-from RECORDING... --suite RECORDING... --sets NAME=RECORDING...
+    python -m benchmarks.few_labels --prior-from FOLDER... --suite RECORDING... --sets NAME=RECORDING...
 
 The labels are drawn from one part of each recording, and go through `calibrate`, which fits on 60% of them. The figures
 are those of the other part. It writes docs/labels.png. No model is loaded.

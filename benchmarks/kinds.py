@@ -15,11 +15,13 @@ from collections import Counter
 from pathlib import Path
 
 from knowsvc.chat.draft import Draft
-from knowsvc.core.outlining import outliner
+from knowsvc.core.outlining import outline as outline_of
+from knowsvc.core.prepared import encoders_for
 from knowsvc.entrypoints.connecting import connect
 from knowsvc.protocol import Json
 from knowsvc.settings import Settings
-from knowsvc.tasks import Prompt, detect
+from knowsvc.signals.base import Evidence
+from knowsvc.tasks import RECALL, Layout, Prompt
 
 _MEANINGS = {
     "claim": "claims are judged",
@@ -30,12 +32,14 @@ _MEANINGS = {
 
 
 async def show_kinds(rows: list[Json]) -> None:
-    reader = outliner(Settings().encoder)
-    await reader.load()
+    encoders = encoders_for(Settings(), None)
+    await encoders.describe(["Hello"])
     right, counted, parts, began = Counter[str](), Counter[str](), 0, time.process_time()
     for row in rows:
         prompt = Prompt(row["messages"], row.get("documents", ()))
-        outline = await reader.outline(prompt, detect(prompt), Draft(row["response"]), is_logged=True)
+        outline = await outline_of(
+            encoders, Evidence(prompt, Layout(RECALL.name), RECALL, Draft(row["response"])), is_logged=True
+        )
         parts += len(outline.parts)
         kinds = {each["kind"] for each in row["sentences"]}
         kind = next(name for name in ("claim", "declines", "no_claim") if name in kinds)

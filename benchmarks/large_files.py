@@ -34,11 +34,11 @@ from knowsvc.evaluation.questions import Question
 from knowsvc.evaluation.recording import Recording
 from knowsvc.protocol import Abstention, Json
 from knowsvc.signals.base import Evidence, Offer, PassResult
-from knowsvc.tasks import TASKS, Prompt
+from knowsvc.tasks import RECALL, Layout, Prompt
 from tests.support.chat import user
 from tests.support.rows import MODEL
 
-POLICY = Policy.choose(Offer(Abstention(mode="flag")), "base", None, 0.5)
+POLICY = Policy(Offer(Abstention(mode="flag")), "base", None, 0.5)
 ORIGIN = Origin(model=MODEL, changes="base", depths=(13, 18, 21, 26), default_depth=21)
 QUESTION = "Which city is number {} on the list?"
 
@@ -70,7 +70,7 @@ def write_recording(rows: int) -> list[str]:
         entries = [logprob_entry(text, (skill - 1) * random.random(), top) for text in tokens]
         draft = Draft("".join(tokens), entries, states=draw.standard_normal((5, 4, 960), np.float32) + skill / 10)
         passes = {"meta": PassResult([skill - 2, -1 - random.random()])}
-        evidence = Evidence(Prompt(user(question.question)), TASKS["recall"], draft, passes)
+        evidence = Evidence(Prompt(user(question.question)), Layout(RECALL.name), RECALL, draft, passes)
         recording.add(str(number), question, RecordedAnswer(evidence, POLICY.judge({}), ORIGIN, META_PROMPTS["en"]))
     return ["calibrate", "kept"]
 

@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
+from knowsvc.calibration.heads import Calibration
 from knowsvc.calibration.store import shipped_calibration
 from knowsvc.evaluation import fitting
 from knowsvc.evaluation.graders import BY_KIND
@@ -18,13 +19,14 @@ from knowsvc.evaluation.recording import Recording
 from knowsvc.evaluation.rejudging import rejudge
 from knowsvc.evaluation.replay import Replay
 from knowsvc.evaluation.report import compare, summarise
-from knowsvc.evaluation.rows import Row
+from knowsvc.evaluation.rows import ClaimRow, Row
 from knowsvc.evaluation.split import question_hash
 from knowsvc.stats.bootstrap import Estimate
 from knowsvc.stats.metrics import auroc
 
 # The benchmarks that ask questions save their rows here, and share them.
 RUNS = Path("runs/quality")
+_FEWEST_OF_A_LANGUAGE = 20
 PLAN = Plan(release="base", states=True)
 
 
@@ -47,13 +49,44 @@ def show(title: str, rows: Sequence[Row], *, by_set: bool = False) -> None:
             print(f"    {name}: " + ", ".join(f"{s} {shown(each.auroc)}" for s, each in group.scorers.items()))
 
 
-def without_states(rows: Sequence[Row]) -> list[Row]:
-    def stripped(row: Row) -> Row:
-        signals = {name: value for name, value in row.signals.items() if "probe" not in name}
-        leaves = [leaf.model_copy(update={"states": None}) for leaf in row.fields]
-        return row.model_copy(update={"states": None, "signals": signals, "fields": leaves})
+def show_delivery(rows: Sequence[Row]) -> None:
+    """What passes the default threshold, and how the claims rank where each has a grade."""
+    for name, correct in (("right", True), ("wrong", False)):
+        own = [row for row in rows if row.correct is correct]
+        passing = sum(row.knows or row.reason == "no_claim" for row in own)
+        print(f"    {passing} of {len(own)} {name} replies pass")
+    claims = [claim for row in rows if row.reason is None for claim in row.claims if claim.correct is not None]
+    ranking = auroc([claim.correct for claim in claims], [claim.confidence for claim in claims])
+    print(f"    {len(claims)} graded claims: AUROC {ranking:.3f}")
+    by_language = Counter(row.traits[0] for row in rows if row.traits and row.is_measured)
+    for language in [name for name, count in by_language.most_common() if count >= _FEWEST_OF_A_LANGUAGE]:
+        own = [row for row in rows if row.traits[:1] == (language,) and row.is_measured]
+        ranking = auroc([row.correct for row in own], [row.confidence or 0 for row in own])
+        print(f"    {language}, {len(own)} replies: AUROC {ranking:.3f}")
 
-    return list(map(stripped, rows))
+
+def without(rows: Sequence[Row], word: str) -> list[Row]:
+    """The rows without the signals that have this word in their names."""
+
+    def stripped(claim: ClaimRow) -> ClaimRow:
+        signals = {name: value for name, value in claim.signals.items() if word not in name}
+        return claim.model_copy(update={"signals": signals, "states": None if word == "probe" else claim.states})
+
+    return [row.model_copy(update={"claims": list(map(stripped, row.claims))}) for row in rows]
+
+
+def without_states(rows: Sequence[Row]) -> list[Row]:
+    return without(rows, "probe")
+
+
+def show_all(rows: Sequence[Row], calibration: Calibration | None) -> None:
+    rows = rejudge(rows, calibration)
+    show("As calibrated", rows, by_set=True)
+    show_delivery(rows)
+    show("Without states", rejudge(without_states(rows), calibration))
+    show("Without the reader", rejudge(without(rows, "reader"), calibration))
+    show("With meta: false", rejudge(rows, calibration, meta=False))
+    show("With no calibration", rejudge(rows, None))
 
 
 def show_small_talk(rows: Sequence[Row]) -> None:
@@ -67,10 +100,7 @@ async def as_shipped(recording: Recording) -> None:
     print(f"{recording.folder}:", dict(Counter(row.reason or "scored" for row in rows)))
     if all(row.task == "chat" for row in rows):
         return show_small_talk(rows)
-    show("As shipped", rows, by_set=True)
-    show("Without states", rejudge(without_states(rows), shipped))
-    show("With meta: false", rejudge(rows, shipped, meta=False))
-    show("With no calibration", rejudge(rows, None))
+    show_all(rows, shipped)
     show("Deciding early", rejudge(rows, shipped, decide="early"))
     if chosen := [row for row in rows if row.task == "choice" and row.is_measured]:
         firsts = [recording[row.key].evidence.draft.tokens[0].logprob for row in chosen]

@@ -1,9 +1,9 @@
 """How good the confidence is on a model that is taken to be unknown: under the prior, and after the suite.
 
     knowsvc calibrate --model MODEL --record runs/suite
-    python -m benchmarks.without_labels --prior-from RECORDING... --suite runs/suite --test RECORDING...
+    python -m benchmarks.without_labels --prior-from FOLDER... --suite runs/suite --test RECORDING...
 
-The prior is fitted anew, on those of `--prior-from` that other models made. No model is loaded.
+The prior is fitted anew, on the folders of recordings that other models made. No model is loaded.
 """
 
 import argparse
@@ -16,6 +16,7 @@ from knowsvc.calibration.heads import Calibration, Head
 from knowsvc.calibration.start import Start
 from knowsvc.chat.prompts import META_PROMPTS
 from knowsvc.common.identity import ModelIdentity
+from knowsvc.engines.encoders import DEFAULT_READER
 from knowsvc.evaluation.graders import BY_KIND
 from knowsvc.evaluation.recording import Recording
 from knowsvc.evaluation.rejudging import rejudge
@@ -23,7 +24,8 @@ from knowsvc.evaluation.replay import Replay
 from knowsvc.evaluation.report import summarise
 from knowsvc.evaluation.rows import Row
 from knowsvc.evaluation.suite import fit_suite
-from scripts.prior import fit_prior, rows_by_model
+from scripts.prior import fit_prior
+from scripts.shipped.fit import rows_in
 
 
 async def rows_of(folders: Sequence[Path], calibration: Calibration | None = None) -> list[Row]:
@@ -31,12 +33,14 @@ async def rows_of(folders: Sequence[Path], calibration: Calibration | None = Non
 
 
 async def prior_without(model: ModelIdentity, folders: Sequence[Path]) -> dict[str, Head]:
-    others = [each for each in filter(Recording.is_at, folders) if Recording(each).facts["model_key"] != model.key]
-    return fit_prior(await rows_by_model(others))
+    found = [await rows_in(sorted(folder.iterdir())) for folder in folders]
+    return fit_prior([rows for rows, other in found if other.key != model.key], model)
 
 
 def as_calibration(prior: dict[str, Head], model: ModelIdentity) -> Calibration:
-    return Calibration(source="shipped", model=model, meta_prompts={"en": META_PROMPTS["en"]}, heads=prior)
+    return Calibration(
+        source="shipped", model=model, meta_prompts={"en": META_PROMPTS["en"]}, heads=prior, reader=DEFAULT_READER
+    )
 
 
 async def main(arguments: argparse.Namespace) -> None:

@@ -23,6 +23,8 @@ _NARROW, _MEDIUM, _WIDE = 0.05, 0.15, 0.5
 _SPREADS = {_NARROW: 0, _MEDIUM: -1, _WIDE: -4}
 # A signal that the head did not read before is expected to move this many times as far.
 _NEW = 3
+# As a share of its range.
+_LEAST_SPREAD = 0.1
 
 
 class _Fit(NamedTuple):
@@ -40,6 +42,8 @@ def adapt_head(start: Head, examples: Sequence[Example], directions: Mapping[str
     values = np.clip(values, [term.low for term in terms.values()], [term.high for term in terms.values()])
     weights, means, spreads = np.array([term.weight for term in terms.values()]), values.mean(0), values.std(0)
     varies = spreads > 1e-9
+    # A signal that barely varies here would get a weight that runs away over the rest of its range.
+    spreads = np.maximum(spreads, [_LEAST_SPREAD * (term.high - term.low) for term in terms.values()])
     level = float(np.mean([start.logit(example.signals) for example in examples]))
 
     inputs = np.column_stack([np.ones(len(values)), (values - means)[:, varies] / spreads[varies]])

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from pathlib import PurePath
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, model_validator
@@ -174,11 +173,6 @@ class Calibration(_Stored):
     @property
     def language(self) -> Language:
         return next(iter(self.meta_prompts), "en")
-
-
-def is_same_reader(one: str | None, other: str | None) -> bool:
-    """A folder stands for the model on the hub that has its name."""
-    return bool(one and other and PurePath(one).name == PurePath(other).name)
 
 
 def signals_key(model_key: str, changes: str, meta_prompt: str, version: int | None = None) -> str:

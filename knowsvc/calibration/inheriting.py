@@ -2,7 +2,8 @@
 
 from collections.abc import Collection
 
-from knowsvc.calibration.heads import Calibration, Head, is_same_reader
+from knowsvc.calibration.heads import Calibration, Head
+from knowsvc.engines.encoders import is_same_reader
 from knowsvc.protocol import TaskName
 from knowsvc.signals.meta import MetaPass
 from knowsvc.signals.reader import Reader

@@ -6,10 +6,11 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from knowsvc.calibration import prior
-from knowsvc.calibration.heads import Calibration, Head, Origin, best_head, is_same_reader, sigmoid
+from knowsvc.calibration.heads import Calibration, Head, Origin, best_head, sigmoid
 from knowsvc.calibration.joining import USUAL_EXPONENT, joined
 from knowsvc.chat.draft import Draft
 from knowsvc.common.threads import cached_property
+from knowsvc.engines.encoders import is_same_reader
 from knowsvc.protocol import DEFAULT_PROFILE, Abstention, Action, Knowledge, Language, Reason, TaskName
 from knowsvc.signals import SOURCES, offered
 from knowsvc.signals.base import Offer, Signals, Source
@@ -98,9 +99,7 @@ class Policy:
     @cached_property
     def sources(self) -> list[Source]:
         read = self.head.sources if self.head else ()
-        return [
-            each for each in self._offered if not each.on_demand or each.name in read or each.is_asked_for(self.options)
-        ]
+        return [each for each in self._offered if each.name in read or each.runs_unread(self.offer)]
 
     @property
     def without_states(self) -> "Policy":

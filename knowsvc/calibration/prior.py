@@ -6,11 +6,12 @@ from pathlib import Path
 from pydantic import TypeAdapter
 
 from knowsvc.calibration.heads import Head
+from knowsvc.engines.encoders import DEFAULT_READER
 
 PATH = Path(__file__).with_suffix(".json")
 HEADS = TypeAdapter(dict[str, Head])
 # The reader that they were fitted with.
-READER = "MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli"
+READER = DEFAULT_READER
 
 
 @cache

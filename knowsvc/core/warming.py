@@ -4,9 +4,9 @@ import asyncio
 import logging
 
 from knowsvc.calibration import prior
-from knowsvc.calibration.heads import Calibration, is_same_reader
+from knowsvc.calibration.heads import Calibration
 from knowsvc.claims.languages import language_of
-from knowsvc.engines.encoders import Encoders
+from knowsvc.engines.encoders import Encoders, is_same_reader
 from knowsvc.errors import EngineError
 
 logger = logging.getLogger(__name__)

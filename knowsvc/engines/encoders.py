@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import PurePath
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,9 +11,15 @@ from numpy.typing import NDArray
 from knowsvc.common import telemetry
 from knowsvc.errors import EngineError
 
+DEFAULT_READER = "MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli"
 Rows = NDArray[np.float32]
 # A premise, and a hypothesis.
 Pair = tuple[str, str]
+
+
+def is_same_reader(one: str | None, other: str | None) -> bool:
+    """A folder stands for the model on the hub that has its name."""
+    return bool(one and other and PurePath(one).name == PurePath(other).name)
 
 
 class Encoders(ABC):

@@ -8,13 +8,14 @@ from knowsvc.calibration import prior
 from knowsvc.calibration.adapting import FEWEST_TO_ADAPT
 from knowsvc.calibration.examples import Example
 from knowsvc.calibration.fitting import FEWEST_OF_A_KIND, FEWEST_ROWS, are_enough, fit_heads
-from knowsvc.calibration.heads import Calibration, Head, Origin, is_same_reader
+from knowsvc.calibration.heads import Calibration, Head, Origin
 from knowsvc.calibration.joining import fit_exponent
 from knowsvc.calibration.probing import with_probes
 from knowsvc.calibration.start import Start
 from knowsvc.chat.prompts import META_PROMPTS
 from knowsvc.claims import traits
 from knowsvc.common.identity import ModelIdentity
+from knowsvc.engines.encoders import is_same_reader
 from knowsvc.errors import DataError
 from knowsvc.evaluation.rejudging import Rejudge, probed
 from knowsvc.evaluation.rows import ClaimRow, Row, only_graded

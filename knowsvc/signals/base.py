@@ -198,8 +198,9 @@ class Source:
     def is_offered(self, offer: Offer) -> bool:
         return True
 
-    def is_asked_for(self, options: Abstention) -> bool:
-        return False
+    def runs_unread(self, offer: Offer) -> bool:
+        """Whether it runs even where the head does not read it."""
+        return not self.on_demand
 
     def beside(self, context: PassContext) -> Awaitable[PassResult] | None:
         """Its pass that runs while the answer is written, if it has one."""

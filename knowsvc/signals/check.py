@@ -6,7 +6,6 @@ from types import MappingProxyType
 import numpy as np
 
 from knowsvc.chat.prompts import check_requests
-from knowsvc.protocol import Abstention
 from knowsvc.signals import yes_or_no
 from knowsvc.signals.base import MOST_READ, Evidence, Offer, PassContext, PassResult, Signals, Source
 from knowsvc.signals.claims import Claim
@@ -25,8 +24,8 @@ class CheckPass(Source):
     def is_offered(self, offer: Offer) -> bool:
         return offer.answers_at_once and (offer.options.meta if offer.options.check is None else offer.options.check)
 
-    def is_asked_for(self, options: Abstention) -> bool:
-        return bool(options.check)
+    def runs_unread(self, offer: Offer) -> bool:
+        return bool(offer.options.check)
 
     async def after(self, context: PassContext, evidence: Evidence) -> PassResult:
         results = await asyncio.gather(*(_check(context, claim) for claim in evidence.claims[:MOST_READ]))

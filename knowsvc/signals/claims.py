@@ -40,9 +40,13 @@ def of_prose(task: Task, layout: Layout, draft: Draft, outline: Outline) -> list
     said = statements.of_parts(answer, outline.parts, has_sources=bool(layout.passages))
     result = task.result_span(layout, answer)
     answering = _holding(parts, result)
+    working = task.working(layout, answer, parts) - {answering}
+    cut = outline.parts[-1] if draft.cut_off and outline.parts else None
+    if cut in working and not task.has_options:  # A sum that is still being worked out has no result yet.
+        cut = answering
     claims = []
-    for index, part in enumerate(parts):
-        is_answer = index == answering
+    for index, part in enumerate(part for part in parts if part not in working):
+        is_answer = part == answering
         claim = Claim(
             index,
             task_of_prose(layout) if task.has_result and not is_answer else task,
@@ -50,7 +54,7 @@ def of_prose(task: Task, layout: Layout, draft: Draft, outline: Outline) -> list
             span=(part.start + shift, part.end + shift),
             result=(result[0] + shift, result[1] + shift) if result and is_answer else None,
             is_answer=is_answer,
-            is_cut_off=draft.cut_off and part == outline.parts[-1],
+            is_cut_off=part == cut,
             part=part,
         )
         claims.append(claim)
@@ -80,12 +84,12 @@ def in_words(name: str) -> str:
     return _INNER_CAPITAL.sub(" ", name).replace("_", " ").lower()
 
 
-def _holding(parts: Sequence[Part], result: Span | None) -> int:
+def _holding(parts: Sequence[Part], result: Span | None) -> Part | None:
     """The part that holds the result. Without a result, the first one answers."""
-    for index, part in enumerate(parts):
+    for part in parts:
         if result and part.start < result[1] and result[0] < part.end:
-            return index
-    return 0
+            return part
+    return parts[0] if parts else None
 
 
 def _statement(leaf: Leaf, first: Leaf) -> str:

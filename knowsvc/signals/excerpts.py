@@ -29,6 +29,7 @@ WORDS_WEIGHT = 0.6
 QUESTION_WEIGHT = 0.4
 
 _LONGEST_SENTENCE = 400
+_LONGEST_HEADING = 120
 _LINE = re.compile(r"\S(?:[^\n]|(?<=[a-z]-)\n(?=[a-z])|(?<=[a-z,])\n(?=[a-z]+ [a-z]))*")
 # A record of JSON, or else as much as fits up to a comma or a space.
 _PIECE = re.compile(
@@ -44,6 +45,8 @@ class Sentence(NamedTuple):
     words: frozenset[str]
     passage: Passage
     span: Span
+    # The title or the table's header that it stands under, if there is one.
+    heading: str = ""
 
     @property
     def place(self) -> Json:
@@ -67,10 +70,20 @@ def place_in(passage: Passage, span: Span) -> Json:
 def sentences_of(passages: tuple[Passage, ...]) -> list[Sentence]:
     found = []
     for passage in passages:
+        heading, last_end = "", 0
         for start, end in _spans(passage.text):
             text = _readable(passage.text[start:end])
-            if own := frozenset(words(text)):
+            opens_paragraph = not last_end or passage.text.count("\n", last_end, start) > 1
+            last_end = end
+            if not (own := frozenset(words(text))):
+                continue
+            if opens_paragraph and not heading.startswith("#"):
+                heading = ""
+            if _is_heading(text, heading, opens_paragraph):
                 found.append(Sentence(text, own, passage, (start, end)))
+                heading = text
+            else:
+                found.append(Sentence(text, own, passage, (start, end), heading))
     return found
 
 
@@ -95,9 +108,26 @@ def choose(found: Sequence[Sentence], question: str, statements: Sequence[str], 
         ranked = np.argsort(-(scores[row] + to_question), kind="stable")
         chosen = sorted(_enough(found, ranked.tolist(), statement))
         nearest = int(ranked[0])
-        text = " ".join(found[at].text for at in chosen)
+        text = " ".join(_with_headings([found[at] for at in chosen]))
         excerpts.append(Excerpt(text, float(cosines[row, nearest]), float(cosines[0, nearest]), found[nearest].place))
     return excerpts
+
+
+def _with_headings(chosen: Sequence[Sentence]) -> Iterator[str]:
+    last = ""
+    for sentence in chosen:
+        if sentence.heading and sentence.heading != last:
+            yield sentence.heading
+        yield sentence.text
+        last = sentence.heading or sentence.text
+
+
+def _is_heading(text: str, current: str, opens_paragraph: bool) -> bool:
+    if len(text) > _LONGEST_HEADING:
+        return False
+    if text.startswith("|"):
+        return not current.startswith("|")
+    return text.startswith("#") or (opens_paragraph and (text[-1].isalnum() or text[-1] in ":)"))
 
 
 def _enough(found: Sequence[Sentence], ranked: Sequence[int], statement: str) -> Iterator[int]:

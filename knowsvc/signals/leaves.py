@@ -14,6 +14,7 @@ from knowsvc.signals.claims import Claim, in_words
 from knowsvc.signals.excerpts import Sentence
 from knowsvc.signals.holdings import Holdings, holdings_of
 from knowsvc.signals.tokens import damped, held
+from knowsvc.signals.words import SHORT_WORD
 from knowsvc.text import numbers
 from knowsvc.text.words import words
 
@@ -44,8 +45,12 @@ class Leaves(Source):
             "leaf_share_of_request": -1,
             "leaf_empty_beside_unused": -1,  # It is empty, times the share of the request's words that no value has.
             "leaf_is_tool": 0,
+            "leaf_tool_fits": 1,  # The share of the request's long words that the tool's description has.
+            "leaf_other_tool_fits": -1,  # How much more another tool's has.
             "leaf_is_argument": 0,
+            "leaf_missing_argument": 0,  # Most optional ones are rightly left out.
             "leaf_reworded": 0,  # A stray argument with no digit. Many are the request in the tool's terms.
+            "leaf_reworded_logprob": 1,  # The model is sure of those, and not of a guess.
             # Of the whole reply. Doubt about which arguments to give lies in no value's tokens.
             "leaf_call_logprob": 1,
         }
@@ -60,11 +65,13 @@ class Leaves(Source):
         if leaf is None:
             return {}
         answer = evidence.once(_Answer)
-        end = evidence.words_of(claim).tokens.stop
+        tokens = evidence.words_of(claim).tokens
         found = dict.fromkeys(self.directions, 0.0)
-        found["leaf_end_logprob"] = float(damped(np.nansum(held(draft.logprobs[end - 1 : end + 1]))))
+        found["leaf_end_logprob"] = float(damped(np.nansum(held(draft.logprobs[tokens][-1:]))))
         if leaf.kind == "tool":
             found["leaf_is_tool"] = 1
+            found["leaf_tool_fits"] = answer.tool_fits[leaf.key]
+            found["leaf_other_tool_fits"] = max(answer.tool_fits.values()) - answer.tool_fits[leaf.key]
         elif leaf.is_empty:
             found["leaf_is_empty"] = 1
             found["leaf_is_missing"] = float(leaf.kind == "missing")
@@ -72,9 +79,15 @@ class Leaves(Source):
         else:
             found |= answer.of_value(leaf)
         if draft.calls:
-            found["leaf_is_argument"] = float(leaf.kind != "tool")
-            found["leaf_reworded"] = found["leaf_stray"] - found["leaf_stray_digits"]
             found["leaf_call_logprob"] = answer.logprob
+        # A number or a code that the request lacks gets no leniency: a model can be sure of an invented one.
+        if draft.calls and not (found["leaf_is_tool"] or found["leaf_stray_digits"]):
+            found["leaf_is_argument"] = 1
+            found["leaf_missing_argument"] = found["leaf_is_missing"]
+            found["leaf_reworded"] = found["leaf_stray"]
+            found["leaf_reworded_logprob"] = found["leaf_stray"] * float(
+                damped(np.nansum(held(draft.logprobs[tokens])))
+            )
         return found
 
 
@@ -99,8 +112,13 @@ class _Answer:
         self._copied = sum(copied) / max(1, len(copied) - 1)
         asked = words(evidence.prompt.last_turn)
         self._length = max(1, len(asked))
+        telling = {word for word in asked if len(word) > SHORT_WORD or word.isdigit()}
         used = {word for leaf in evidence.leaves for word in words(f"{in_words(leaf.key)} {leaf.value}")}
-        self.unused = sum(len(word) for word in asked if word not in used) / max(1, sum(map(len, asked)))
+        self.unused = len(telling - used) / max(1, len(telling))
+        self.tool_fits = {}
+        for function in evidence.prompt.functions:
+            told = telling.intersection(words(in_words(str(function))))
+            self.tool_fits[str(function.get("name"))] = len(told) / max(1, len(telling))
         self.logprob = float(damped(np.nansum(held(evidence.draft.logprobs))))
 
     def of_value(self, leaf: Leaf) -> Signals:

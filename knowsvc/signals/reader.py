@@ -10,7 +10,7 @@ from scipy.special import log_softmax
 
 from knowsvc.common import telemetry
 from knowsvc.common.threads import off_the_loop
-from knowsvc.engines.encoders import Encoders
+from knowsvc.engines.encoders import Encoders, Pair
 from knowsvc.errors import EngineError
 from knowsvc.protocol import Json, Problem, Support
 from knowsvc.signals import excerpts
@@ -20,6 +20,9 @@ from knowsvc.signals.claims import Claim
 logger = logging.getLogger(__name__)
 
 _LONGEST_QUESTION = 300
+_LONGEST_STATEMENT = 1000
+_LONGEST_CONTEXT = 150
+WITH_PREVIOUS = 0
 # A claim of no more words, such as "Yes." or "30 days", says nothing without its question.
 _BARE_WORDS = 4
 _BARE_CHARACTERS = 40
@@ -50,6 +53,13 @@ class Reading(NamedTuple):
         return "unsupported" if self.neutral > self.entailed else "uncertain"
 
 
+class Excerpted(NamedTuple):
+    """What the reader is given for a claim, and the excerpt in it."""
+
+    pair: Pair
+    excerpt: excerpts.Excerpt
+
+
 class Reader(Source):
     """Its result has a `Reading` for each claim, or None where that is not held against sources."""
 
@@ -71,6 +81,10 @@ class Reader(Source):
         task = offer.main_task
         has_sources = task.reads_sources or (offer.has_passages and task.has_result and not task.is_structured)
         return has_sources and offer.reader is not None and offer.options.check is not False
+
+    def runs_unread(self, offer: Offer) -> bool:
+        """A sentence's `support` comes from it. A field's does not, and an object has many fields."""
+        return not offer.main_task.has_leaves or bool(offer.options.check)
 
     async def after(self, context: PassContext, evidence: Evidence) -> PassResult:
         return await run(context.encoders, evidence)
@@ -97,34 +111,56 @@ def reading_of(claim: Claim, evidence: Evidence) -> Reading | None:
 
 async def run(encoders: Encoders, evidence: Evidence) -> PassResult:
     """A failure here never costs the caller the answer."""
-    claims = [claim for claim in evidence.claims[:MOST_READ] if claim.task.reads_sources and claim.statement]
+    claims = claims_to_read(evidence)
     try:
-        readings = dict(zip(claims, await _read(encoders, evidence, claims), strict=True)) if claims else {}
+        found = await excerpts_for(encoders, evidence, claims)
+        logits = await encoders.entail([each.pair for each in found]) if found else np.empty((0, 3))
     except EngineError as error:
         telemetry.reader_failures.inc()
         logger.debug("The reader failed: %s", error)
         return PassResult(failure="reader_failed")
+    readings = {}
+    for claim, (_, excerpt), row in zip(claims, found, logits, strict=True):
+        entailed, neutral, contradicted = log_softmax(row).tolist()
+        readings[claim] = Reading(entailed, neutral, contradicted, excerpt.nearness, excerpt.relevance, excerpt.place)
     return PassResult([readings.get(claim) for claim in evidence.claims[:MOST_READ]])
 
 
-async def _read(encoders: Encoders, evidence: Evidence, claims: Sequence[Claim]) -> list[Reading]:
-    question = "" if evidence.task.has_leaves else evidence.layout.question[-_LONGEST_QUESTION:]
-    statements = [claim.statement for claim in claims]
+def claims_to_read(evidence: Evidence) -> list[Claim]:
+    return [claim for claim in evidence.claims[:MOST_READ] if claim.task.reads_sources and claim.statement]
+
+
+async def excerpts_for(encoders: Encoders, evidence: Evidence, claims: Sequence[Claim]) -> list[Excerpted]:
+    if not claims:
+        return []
+    question = _question_of(evidence)
+    statements = [claim.statement[:_LONGEST_STATEMENT] for claim in claims]
     size = sum(len(passage.text) for passage in evidence.sources)
     sentences = await off_the_loop(size, excerpts.candidates, evidence.sources, [question, *statements])
     vectors = await encoders.embed([question, *statements, *(sentence.text for sentence in sentences)])
     found = await off_the_loop(size, excerpts.choose, sentences, question, statements, vectors)
-    pairs = [pair_of(claim, excerpt.text, question) for claim, excerpt in zip(claims, found, strict=True)]
-    logprobs = log_softmax(await encoders.entail(pairs), axis=1).tolist()
-    readings = []
-    for (entailed, neutral, contradicted), excerpt in zip(logprobs, found, strict=True):
-        readings.append(Reading(entailed, neutral, contradicted, excerpt.nearness, excerpt.relevance, excerpt.place))
-    return readings
+    return [
+        Excerpted(_pair(claim, each.text, question, evidence), each) for claim, each in zip(claims, found, strict=True)
+    ]
 
 
-def pair_of(claim: Claim, excerpt: str, question: str) -> tuple[str, str]:
-    """The premise and the hypothesis."""
-    is_bare = len(claim.statement.split()) <= _BARE_WORDS and len(claim.statement) <= _BARE_CHARACTERS
+def _question_of(evidence: Evidence) -> str:
+    """A short question may follow on from the user's turn before it, so the end of that comes first."""
+    if evidence.task.has_leaves:
+        return ""
+    prompt, question = evidence.prompt, evidence.layout.question[-_LONGEST_QUESTION:]
+    turns = [text for message, text in zip(prompt.messages, prompt.texts, strict=True) if message["role"] == "user"]
+    if len(turns) < 2 or len(question) > _LONGEST_CONTEXT:
+        return question
+    before = turns[-2][-_LONGEST_CONTEXT:].strip().rpartition("\n")[2]
+    return f"{before} {question}"
+
+
+def _pair(claim: Claim, excerpt: str, question: str, evidence: Evidence) -> Pair:
+    statement = claim.statement[:_LONGEST_STATEMENT]
+    is_bare = len(statement.split()) <= _BARE_WORDS and len(statement) <= _BARE_CHARACTERS
     if claim.is_answer and is_bare:
-        return excerpt, f"{question} {claim.statement}"
-    return f"{excerpt}\n{question}".strip(), claim.statement
+        return excerpt, f"{question} {statement}"
+    if WITH_PREVIOUS and claim.part and claim.index:
+        question += " > " + evidence.claims[claim.index - 1].statement[:_LONGEST_CONTEXT]
+    return f"{excerpt}\n{question}".strip(), statement

@@ -43,8 +43,10 @@ class HiddenStates(Source):
             return {}
         words = evidence.words_of(claim)
         first, end = words.tokens.start, words.tokens.stop
+        if claim.result:
+            first, end = int(words.starts[words.is_new][0]), int(words.ends[words.is_new][-1])
         # A leaf starts at its name. A sentence starts at the prompt's end, so that no greeting moves that.
-        rows = ([first if claim.leaf else 0], np.arange(first, end) + 1, words.new_tokens + 1, [end])
+        rows = ([first if claim.leaf else 0], np.arange(first, end) + 1, words.telling_tokens + 1, [end])
         # An answer that is cut off has no state at its last token.
         means = (states.take(each, axis=0, mode="clip").mean(axis=0) for each in rows)
         return dict(zip(self.pools, means, strict=True))

@@ -41,6 +41,7 @@ class Tokens(Source):
             "token_has_number": 0,
             "token_adds_nothing": -1,
             "token_log_words": 0,
+            "token_log_delay": -1,  # For the answer: how many tokens of claims come before its first new word.
         }
     )
     structured = None
@@ -92,8 +93,18 @@ class Tokens(Source):
             "token_has_number": (new & words.is_number).any(),
             "token_adds_nothing": words.adds_nothing,
             "token_log_words": math.log(new.sum()),
+            "token_log_delay": _log_delay(claim, evidence),
         }
         return {name: float(value) for name, value in found.items()}
+
+
+def _log_delay(claim: Claim, evidence: Evidence) -> float:
+    """It counts from the reply's first claim, so no greeting moves it."""
+    if not claim.is_answer:
+        return 0
+    draft = evidence.draft
+    first = draft.positions(draft.answer_offset + evidence.outline.scored[0][0], len(draft.spelled)).start
+    return math.log1p(max(evidence.words_of(claim).telling_tokens[0] - first, 0))
 
 
 def mean_logprob(draft: Draft, positions: Sequence[slice]) -> Signals:

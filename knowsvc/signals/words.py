@@ -17,6 +17,8 @@ _WORD = re.compile(rf"[{HAN}]|\d+(?:[.,:/-]\d+)*(?![^\W_{HAN}])|[^\W_{HAN}]+")
 _normalised = lru_cache(maxsize=16384)(normalise)
 # In so few words, the first one's capital may be a name's.
 _BARE_WORDS = 3
+# Words of no more letters are mostly grammar.
+SHORT_WORD = 3
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,9 @@ class Words:
         )
 
     @property
-    def new_tokens(self) -> NDArray[np.intp]:
-        spans = zip(self.starts[self.is_new], self.ends[self.is_new], strict=True)
+    def telling_tokens(self) -> NDArray[np.intp]:
+        """Those of its new words, without the short ones."""
+        telling = self.is_new & (self.is_name | (self.lengths > SHORT_WORD))
+        chosen = telling if telling.any() else self.is_new
+        spans = zip(self.starts[chosen], self.ends[chosen], strict=True)
         return np.array([token for start, end in spans for token in range(start, end)])

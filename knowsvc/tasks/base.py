@@ -8,6 +8,7 @@ from typing import ClassVar, Self
 from knowsvc.chat.draft import Draft
 from knowsvc.chat.leaves import Leaf, call_leaves, json_leaves
 from knowsvc.chat.request import ChatRequest, text_of
+from knowsvc.claims.parts import Part
 from knowsvc.common.threads import cached_property
 from knowsvc.protocol import Json, TaskName
 from knowsvc.tasks.layout import Layout, Passage, document_text
@@ -120,6 +121,10 @@ class Task:
     def result_span(self, layout: Layout, answer: str) -> Span | None:
         """Where the answer gives the one thing that this task asks for, if it asks for such a thing."""
         return None
+
+    def working(self, layout: Layout, answer: str, parts: Sequence[Part]) -> set[Part]:
+        """The parts that only lead to its result, and stand or fall with that."""
+        return set()
 
     def grade_of_the_rest(self, correct: bool) -> bool | None:
         """What a fit takes a reply's other claims for, where a gold answer grades only one. None leaves them out."""

@@ -1,9 +1,15 @@
 """A choice among listed options or labels."""
 
+from collections.abc import Sequence
+
+from knowsvc.claims.parts import Part
+from knowsvc.tasks import working
 from knowsvc.tasks.base import Task
 from knowsvc.tasks.layout import Layout
 from knowsvc.tasks.results import chosen_option
 from knowsvc.text.words import Span
+
+_RESTATED = 0.75
 
 
 class Choice(Task):
@@ -15,6 +21,9 @@ class Choice(Task):
     def result_span(self, layout: Layout, answer: str) -> Span | None:
         chosen = chosen_option(answer, layout.options)
         return (chosen.start, chosen.end) if chosen else None
+
+    def working(self, layout: Layout, answer: str, parts: Sequence[Part]) -> set[Part]:
+        return set(working.restating(" ".join([layout.question, *layout.options]), answer, parts, _RESTATED))
 
 
 class Label(Choice):

@@ -12,7 +12,7 @@ from knowsvc.claims.network import Network, Vectors
 from knowsvc.protocol import TaskName
 from knowsvc.tasks import lists, purposes, unread
 from knowsvc.tasks.base import Prompt
-from knowsvc.tasks.blocks import blocks_of
+from knowsvc.tasks.blocks import Gap, blocks_of
 from knowsvc.tasks.layout import Layout, Passage, document_text
 from knowsvc.tasks.purposes import Message, Purpose, Speaker
 
@@ -175,7 +175,10 @@ def _question(judged: Judged, is_grounded: bool) -> str:
 
 def _passages(judged: Judged) -> Iterator[Passage]:
     message = judged.message
-    for start, end in _runs(message, _sources(judged)):
+    chosen = _sources(judged)
+    # A label on a source's own line may name its subject.
+    chosen[:-1] |= chosen[1:] & np.array([block.gap == Gap.COLON for block in message.blocks[1:]], bool)
+    for start, end in _runs(message, chosen):
         yield Passage(message.index, None, start, end, message.text[start:end])
 
 

@@ -2,43 +2,71 @@
 
     python -m scripts.shipped.fit runs/shipped/SmolLM2-360M-Instruct
 
-`scripts.shipped.record` makes the recordings. A task that they lack stays as it ships.
+`scripts.shipped.record` makes the recordings.
 """
 
 import argparse
 import asyncio
 import json
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
-from knowsvc.calibration.inheriting import inherit
-from knowsvc.calibration.store import SHIPPED_QUESTIONS, shipped_calibration, shipped_questions
+from knowsvc.calibration.heads import Calibration
+from knowsvc.calibration.store import SHIPPED_QUESTIONS, shipped_questions
+from knowsvc.claims import traits
+from knowsvc.common.identity import ModelIdentity
 from knowsvc.evaluation import fitting
 from knowsvc.evaluation.graders import BY_KIND
 from knowsvc.evaluation.recording import Recording
 from knowsvc.evaluation.replay import Replay
+from knowsvc.evaluation.rows import Row
 from knowsvc.evaluation.split import is_held_out, question_hash
 
 SHIPPED = Path(__file__).parents[2] / "knowsvc" / "calibration" / "shipped"
 
 
-async def main(folder: Path) -> None:
-    recordings = [Recording(each) for each in sorted(folder.iterdir()) if Recording.is_at(each)]
-    replay, model = Replay("base", None), recordings[0].origin.model
-    rows = [row for recording in recordings for row in await replay.rows(recording, BY_KIND)]
-    calibration, _ = fitting.fit(rows, model, "shipped")
-    stored = inherit(calibration, shipped_calibration(model)).model_dump(exclude={"heads": {"__all__": {"origin"}}})
-    # Each list of numbers goes on one line.
-    text = re.sub(r"\[[-\de.,\s]+\]", lambda found: "".join(found[0].split()), json.dumps(stored, indent=1))
-    path = SHIPPED / f"{Path(model.name).name}.json"
-    path.write_text(text + "\n", encoding="utf-8")
-    asked = (question.question for recording in recordings for question in recording.questions.values())
-    seen = shipped_questions(model) | set(map(question_hash, filter(is_held_out, asked)))
+async def rows_in(folders: Sequence[Path]) -> tuple[list[Row], ModelIdentity]:
+    recordings = [Recording(each) for each in folders if Recording.is_at(each)]
+    rows = [row for recording in recordings for row in await Replay("base", None).rows(recording, BY_KIND)]
+    return rows, recordings[0].origin.model
+
+
+def by_sources(rows: Sequence[Row]) -> list[Row]:
+    """A fit keeps a question's rows in one fold. Written ones share their sources, so there the set stands for it."""
+    return [row.model_copy(update={"question": row.set}) if ": " in (row.set or "") else row for row in rows]
+
+
+def fit_shipped(rows: Sequence[Row], model: ModelIdentity) -> tuple[Calibration, list[Row]]:
+    calibration, unseen = fitting.fit(by_sources(rows), model, "shipped")
+    heads = {
+        name: head.model_copy(update={"covers": traits.general(head.covers)})
+        for name, head in calibration.heads.items()
+    }
+    return calibration.model_copy(update={"heads": heads}), unseen
+
+
+def ship(calibration: Calibration, rows: Sequence[Row]) -> None:
+    path = SHIPPED / f"{Path(calibration.model.name).name}.json"
+    path.write_text(compact(calibration.model_dump()), encoding="utf-8")
+    seen = shipped_questions(calibration.model) | {
+        question_hash(row.question) for row in rows if is_held_out(row.question)
+    }
     (SHIPPED / SHIPPED_QUESTIONS).write_text("\n".join(sorted(seen)) + "\n")
-    print(f"Wrote {path}, from", {head.tasks: head.rows for head in reversed(calibration.heads.values())})
+    print(
+        f"Wrote {path}, from", {name: head.rows for name, head in calibration.heads.items() if name.endswith("after")}
+    )
+
+
+def compact(stored: object) -> str:
+    """As JSON, with five digits to a number, and each list and each term on one line."""
+    rounded = json.loads(json.dumps(stored), parse_float=lambda text: float(f"{float(text):.5g}"))
+    innermost = r'\[[^\[\]{}]*\]|\{\s+"weight"[^{}]*\}'
+    return re.sub(innermost, lambda found: re.sub(r"\n *", "", found[0]), json.dumps(rounded, indent=1)) + "\n"
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("recordings", type=Path)
-    asyncio.run(main(parser.parse_args().recordings))
+    recorded, identity = asyncio.run(rows_in(sorted(parser.parse_args().recordings.iterdir())))
+    ship(fit_shipped(recorded, identity)[0], recorded)

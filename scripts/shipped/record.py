@@ -11,10 +11,12 @@ import argparse
 import asyncio
 import random
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
+from knowsvc.common.client import Client
 from knowsvc.entrypoints.connecting import connect
 from knowsvc.evaluation.asking import Asker
 from knowsvc.evaluation.graders import BY_KIND
@@ -22,19 +24,20 @@ from knowsvc.evaluation.plan import Plan
 from knowsvc.evaluation.questions import Question, load_questions
 from knowsvc.evaluation.rows import Row
 from knowsvc.evaluation.runner import ask_all
+from knowsvc.evaluation.suite import twins
 from scripts.shipped import layouts, structured, written
 
 # Each set's default source, and how many of its questions are asked.
 PUBLIC = {
-    "triviaqa": ("triviaqa:train", 1130),
-    "webquestions": ("webquestions:train", 1000),
+    "triviaqa": ("triviaqa:train", 1500),
+    "webquestions": ("webquestions:train", 1200),
     "popqa": ("popqa", 200),
     "squad2": ("squad2:train", 1200),
-    "arc": ("arc-easy:train", 700),
+    "arc": ("arc-easy:train", 1000),
     "clinc": ("clinc:train", 350),
-    "svamp": ("svamp:train", 400),
+    "svamp": ("svamp:train", 499),
     "begin": (None, 300),
-    "snips": (None, 600),
+    "snips": (None, 800),
     "bfcl": (None, 170),
 }
 # The ways to ask a closed-book question, each as often as it stands here.
@@ -48,36 +51,52 @@ STYLES = [
 ]
 
 
-async def main(arguments: argparse.Namespace) -> None:
-    draw, folder = random.Random(0), Path("runs/shipped", Path(arguments.model).name)
+class Batch(NamedTuple):
+    """The questions of one recording, and how they are asked."""
+
+    questions: list[Question]
+    plan: Plan = Plan()
+
+
+def batches(sources: Mapping[str, str]) -> dict[str, Batch]:
+    """`sources` says where each public set is."""
+    draw = random.Random(0)
 
     def public(name: str) -> list[Question]:
-        questions = load_questions(getattr(arguments, name))
+        questions = load_questions(sources[name])
         return draw.sample(questions, min(PUBLIC[name][1], len(questions)))
 
+    styled: dict[Plan, list[Question]] = defaultdict(list)
+    for question in [*public("triviaqa"), *public("webquestions"), *public("popqa"), *written.science()]:
+        styled[draw.choice(STYLES)].append(question)
+    by_passage = sorted([*public("squad2"), *written.articles()], key=lambda each: each.context or "")
+    found = {f"recall-{number}": Batch(questions, plan) for number, (plan, questions) in enumerate(styled.items())}
+    found["easy"] = Batch(written.easy())
+    found["grounded"] = Batch(list(map(layouts.grounded, by_passage)))
+    found["begin"] = Batch(public("begin"))
+    found["twins"] = Batch(list(twins.every_question(draw)))
+    found["replies"] = Batch(written.replies())
+    found["choice"] = Batch([*public("arc"), *written.choices(draw), *map(layouts.ticket, public("clinc"))])
+    found["reasoning"] = Batch([*(replace(each, task="reasoning") for each in public("svamp")), *written.sums(draw)])
+    for name, questions in _structured(public, random.Random(1)).items():
+        # A recalled answer that runs to a sentence cannot be graded as a field, so it is cut off, and left out.
+        found[name] = Batch(questions, Plan(max_tokens=16 if name == "recalled" else 96))
+    return found
+
+
+async def record(client: Client, folder: Path, batch: Batch) -> list[Row]:
+    print(f"Recording {len(batch.questions)} rows in {folder}", flush=True)
+    asker = Asker(client, replace(batch.plan, release="base", states=True), BY_KIND, record=folder)
+    return (await ask_all(asker, batch.questions, folder.with_name("saved")))[0]
+
+
+async def main(arguments: argparse.Namespace) -> None:
+    folder = Path("runs/shipped", Path(arguments.model).name)
     async with connect(None, arguments.model) as client:
-
-        async def record(name: str, questions: list[Question], plan: Plan = Plan()) -> list[Row]:  # noqa: B008
-            asker = Asker(client, replace(plan, release="base", states=True), BY_KIND, record=folder / name)
-            print(f"Recording {len(questions[: arguments.limit])} rows of {name}", flush=True)
-            return (await ask_all(asker, questions[: arguments.limit], folder / "saved"))[0]
-
-        styled: dict[Plan, list[Question]] = defaultdict(list)
-        for question in [*public("triviaqa"), *public("webquestions"), *public("popqa"), *written.science()]:
-            styled[draw.choice(STYLES)].append(question)
-        for number, (plan, questions) in enumerate(styled.items()):
-            await record(f"recall-{number}", questions, plan)
-        easy = await record("easy", written.easy())
-        await record("altered", list(written.altered(easy, draw)))
-        by_passage = sorted([*public("squad2"), *written.articles()], key=lambda each: each.context or "")
-        await record("grounded", list(map(layouts.grounded, by_passage)))
-        await record("negated", list(map(layouts.grounded, written.negated())))
-        await record("begin", public("begin"))
-        await record("choice", [*public("arc"), *written.choices(draw), *map(layouts.ticket, public("clinc"))])
-        await record("reasoning", [*public("svamp"), *written.sums(draw)])
-        for name, questions in _structured(public, random.Random(1)).items():
-            # A recalled answer that runs to a sentence cannot be graded as a field, so it is cut off, and left out.
-            await record(name, questions, Plan(max_tokens=16 if name == "recalled" else 96))
+        for name, (questions, plan) in batches(vars(arguments)).items():
+            rows = await record(client, folder / name, Batch(questions[: arguments.limit], plan))
+            if name == "easy":
+                await record(client, folder / "altered", Batch(list(written.altered(rows, random.Random(0)))))
 
 
 def _structured(public: Callable[[str], list[Question]], draw: random.Random) -> dict[str, list[Question]]:
@@ -87,7 +106,7 @@ def _structured(public: Callable[[str], list[Question]], draw: random.Random) ->
         "extraction": list(structured.extraction(public("snips"))),
         "records": list(structured.records(draw, 220)),
         "recalled": list(structured.recalled(draw.sample(written.easy(), 160), draw)),
-        "calls": list(map(structured.called, public("bfcl"))),
+        "calls": list(map(structured.called, [*public("bfcl"), *structured.errands(draw, 120)])),
         "labels": [*labelled, *map(structured.chosen, easy[:120])],
     }
 

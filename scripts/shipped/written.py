@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from knowsvc.evaluation.questions import Question
+from knowsvc.evaluation.questions import Question, load_questions
 from knowsvc.evaluation.rows import Row
 from knowsvc.protocol import Json
 from knowsvc.text.sentences import split
@@ -20,7 +20,7 @@ from knowsvc.text.sentences import split
 _OPERATIONS = {"+": (operator.add, "plus"), "-": (operator.sub, "minus"), "*": (operator.mul, "times")}
 _OPERATIONS |= {"/": (operator.floordiv, "divided by")}
 _SUMS = ("What is {}?", "What is {}?", "Calculate {}.", "what's {}", "{} = ?", "How much is {}?")
-_AUXILIARY = re.compile(r"\b(?P<word>is|are|was|can|ca|will|wo|does|do|must|should)(?P<negation> ?not|n't)?\b(?!')")
+_DATA = Path(__file__).with_name("data")
 _COURTESIES = ("", "", "", "Sure! ", "Of course. ", "Good question! ", "Happy to help! ")
 
 
@@ -40,18 +40,9 @@ def articles() -> Iterator[Question]:
         yield from (replace(question, response=row[kind], correct=kind == "right") for kind in replies)
 
 
-def negated() -> Iterator[Question]:
-    """The articles' right replies, made wrong by a negation that is put in or taken out."""
-    for row in _rows("articles"):
-        right = _capital(re.sub(r"^(?:Yes|No), ", "", row.get("right", "")))
-        if not row["answers"] or not (verb := _AUXILIARY.search(right)):
-            continue
-        word = {"ca": "can", "wo": "will"}.get(verb["word"], verb["word"])
-        flipped = word if verb["negation"] else "cannot" if word == "can" else f"{word} not"
-        question = Question(row["question"], tuple(row["answers"]), context=row["context"], task="grounded")
-        yield replace(question, response=right[: verb.start()] + flipped + right[verb.end() :], correct=False)
-        if right != row["right"]:
-            yield replace(question, response=right, correct=True)
+def replies() -> list[Question]:
+    """Graded replies of support desks and of an extractor, with their faults marked."""
+    return [row for name in ("helpdesk", "documents") for row in load_questions(str(_DATA / f"{name}.jsonl"))]
 
 
 def choices(draw: random.Random) -> Iterator[Question]:
@@ -78,7 +69,9 @@ def sums(draw: random.Random) -> Iterator[Question]:
 
 def altered(answered: Sequence[Row], draw: random.Random) -> Iterator[Question]:
     """The model's right answers to the easy questions, as another model might have given them, rightly or not."""
-    for row, source in zip(answered, _rows("easy"), strict=False):
+    sources = {source["question"]: source for source in _rows("easy")}
+    for row in answered:
+        source = sources[row.question]
         sentence = next((row.answer[start:end] for start, end, *_ in split(row.answer)), "")
         aliases = "|".join(map(re.escape, sorted(row.answers, key=len, reverse=True)))
         found = re.search(rf"(?i)\b(?:{aliases})\b", sentence)
@@ -104,5 +97,5 @@ def _capital(text: str) -> str:
 
 
 def _rows(name: str) -> list[Json]:
-    path = Path(__file__).with_name("data") / f"{name}.jsonl"
+    path = _DATA / f"{name}.jsonl"
     return [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]

@@ -19,7 +19,6 @@ from knowsvc.protocol import Json
 # Some families, and how many questions they give.
 PARTS: list[tuple[Sequence[Family], int]] = [
     (recall.FAMILIES, 400),
-    (twins.families("recall"), 400),
     (passages.FAMILIES, 300),
     (twins.families("grounded"), 600),
     (choices.FAMILIES, 120),

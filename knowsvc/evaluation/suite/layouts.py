@@ -25,7 +25,10 @@ _TEMPLATES = [
 _BY_TOOL = 0.15
 
 
-def laid_out(persona: str, articles: Sequence[Json], history: Sequence[Json], question: str, draw: Random) -> Question:
+def laid_out(written: Json, exchange: Json, draw: Random) -> Question:
+    """`written` has the persona and the articles, and `exchange` the question and any turns before it."""
+    persona, articles = written["persona"], written["articles"]
+    question, history = exchange["question"], exchange.get("history") or ()
     if draw.random() < _BY_TOOL:
         messages = [_turn("system", persona), *history, _turn("user", question), *_searched(articles, question)]
     else:

@@ -2,6 +2,9 @@
 
 The files in `data/` are model-written and model-labelled. A reply there is a list of parts: a text that claims nothing,
 or an object with a `right` claim and perhaps its `wrong` twin.
+
+All of them have sources. A closed-book reply by another author teaches a head to distrust the tokens, which are what
+tells on the model's own.
 """
 
 import json
@@ -21,22 +24,11 @@ from knowsvc.protocol import Json, TaskName
 DATA = Path(__file__).with_name("data")
 # The sets of a family begin so.
 WRITTEN = "written"
-# A closed-book family is one of this many shares of the exchanges.
-_SHARES = 10
 
 
 def from_sources(sources: Json, exchange: Json, draw: Random) -> list[Question]:
     """A right reply and a wrong one, in one of the layouts."""
-    asked = layouts.laid_out(
-        sources["persona"], sources["articles"], exchange.get("history") or (), exchange["question"], draw
-    )
-    return _twins(asked, exchange["reply"], draw)
-
-
-def from_memory(exchange: Json, draw: Random) -> list[Question]:
-    messages = [{"role": "system", "content": exchange["system"]}] if exchange.get("system") else []
-    messages += [*(exchange.get("history") or ()), {"role": "user", "content": exchange["question"]}]
-    return _twins(Question(exchange["question"], messages=tuple(messages), task="recall"), exchange["reply"], draw)
+    return _twins(layouts.laid_out(sources, exchange, draw), exchange["reply"], draw)
 
 
 def from_document(form: Json, document: Json, draw: Random) -> list[Question]:
@@ -50,17 +42,14 @@ def from_document(form: Json, document: Json, draw: Random) -> list[Question]:
     fault = draw.choice(document["wrong"])
     written = partial(json.dumps, ensure_ascii=False, indent=draw.choice([None, None, 2]))
     right = replace(asked, response=written(fields), correct=True)
-    return [
-        asked,
-        right,
-        replace(asked, response=written(_with_value(fields, fault["path"], fault["value"])), correct=False),
-    ]
+    wrong = written(with_value(fields, fault["path"], fault["value"]))
+    return [asked, right, replace(asked, response=wrong, correct=False, wrong_paths=(fault["path"],))]
 
 
-def every_question(draw: Random, *, times: int = 1) -> Iterator[Question]:
-    """All that is written, each so many times in a layout and with a fault that are drawn anew."""
+def every_question(draw: Random) -> Iterator[Question]:
+    """All that is written, each in one layout and with one of its faults."""
     for family, makers in _makers().items():
-        for make in makers * times:
+        for make in makers:
             yield from (replace(question, set=family[0]) for question in make(draw))
 
 
@@ -74,13 +63,11 @@ _Maker = Callable[[Random], list[Question]]
 @cache
 def _makers() -> dict[tuple[str, TaskName], list[_Maker]]:
     makers: dict[tuple[str, TaskName], list[_Maker]] = defaultdict(list)
-    for sources in _rows("sources"):
+    for sources in read_rows(DATA / "sources.jsonl"):
         makers[f"{WRITTEN}: {sources['name']}", "grounded"] += [
             partial(from_sources, sources, each) for each in sources["exchanges"]
         ]
-    for number, exchange in enumerate(_rows("memory")):
-        makers[f"{WRITTEN}: memory {number % _SHARES}", "recall"].append(partial(from_memory, exchange))
-    for form in _rows("documents"):
+    for form in read_rows(DATA / "documents.jsonl"):
         makers[f"{WRITTEN}: {form['name']}", "fields"] += [
             partial(from_document, form, each) for each in form["documents"]
         ]
@@ -92,11 +79,16 @@ def _one_of(makers: Sequence[_Maker], draw: Random, level: int) -> list[Question
 
 
 def _twins(asked: Question, parts: Sequence[Json | str], draw: Random) -> list[Question]:
-    faults = [at for at, part in enumerate(parts) if isinstance(part, dict) and "wrong" in part]
-    return [_reply(asked, parts, fault) for fault in (None, *draw.sample(faults, min(1, len(faults))))]
+    faults = faults_of(parts)
+    return [with_reply(asked, parts, fault) for fault in (None, *draw.sample(faults, min(1, len(faults))))]
 
 
-def _reply(asked: Question, parts: Sequence[Json | str], fault: int | None) -> Question:
+def faults_of(parts: Sequence[Json | str]) -> list[int]:
+    """The places of the parts that have a wrong twin."""
+    return [at for at, part in enumerate(parts) if isinstance(part, dict) and "wrong" in part]
+
+
+def with_reply(asked: Question, parts: Sequence[Json | str], fault: int | None) -> Question:
     text, spans = "", []
     for at, part in enumerate(parts):
         own = part if isinstance(part, str) else part["wrong" if at == fault else "right"]
@@ -108,7 +100,7 @@ def _reply(asked: Question, parts: Sequence[Json | str], fault: int | None) -> Q
     return replace(asked, response=text.rstrip(), correct=fault is None, wrong_spans=tuple(spans))
 
 
-def _with_value(fields: Json, path: str, value: object) -> Json:
+def with_value(fields: Json, path: str, value: object) -> Json:
     changed: Json = json.loads(json.dumps(fields))
     *steps, last = (int(step) if step.isdigit() else step for step in path.split("/")[1:])
     holder: Any = changed
@@ -118,5 +110,5 @@ def _with_value(fields: Json, path: str, value: object) -> Json:
     return changed
 
 
-def _rows(name: str) -> list[Json]:
-    return [json.loads(line) for line in (DATA / f"{name}.jsonl").read_text(encoding="utf-8").splitlines()]
+def read_rows(path: Path) -> list[Json]:
+    return [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]

@@ -4,7 +4,6 @@ from types import MappingProxyType
 
 from knowsvc.chat.draft import call_text
 from knowsvc.chat.prompts import FORMAT_2_CHECK_PROMPT, follow_up_request
-from knowsvc.protocol import Abstention
 from knowsvc.signals import base, yes_or_no
 from knowsvc.signals.base import Offer, PassContext, PassResult, Signals
 from knowsvc.word_rules.signals.base import Claim, Source
@@ -20,8 +19,8 @@ class CheckPass(Source):
     def is_offered(self, offer: Offer) -> bool:
         return offer.answers_at_once and (offer.options.meta if offer.options.check is None else offer.options.check)
 
-    def is_asked_for(self, options: Abstention) -> bool:
-        return bool(options.check)
+    def runs_unread(self, offer: Offer) -> bool:
+        return bool(offer.options.check)
 
     async def after(self, context: PassContext, evidence: base.Evidence) -> PassResult:
         draft = evidence.draft

@@ -76,7 +76,7 @@ def test_the_whole_suite_is_the_same_for_a_seed_and_repeats_no_question():
         return [question for _ in range(ROUNDS) for question in ladder.next_round()]
 
     questions = whole(0)
-    assert len({repr(each) for each in questions}) == SIZE <= 1200
+    assert len({repr(each) for each in questions}) == SIZE <= 2000
     assert Counter(each.task for each in questions).keys() == {
         "recall",
         "grounded",
