@@ -40,7 +40,7 @@ def _running(*command):
 def running_prometheus(program, folder, servers, **config):
     targets = [server.url.removeprefix("http://") for server in servers]
     job = {"job_name": "knowsvc", "static_configs": [{"targets": targets}]}
-    often = {"scrape_interval": "500ms", "evaluation_interval": "500ms"}
+    often = {"scrape_interval": "1s", "evaluation_interval": "1s"}
     (folder / "prometheus.yml").write_text(json.dumps({"global": often, "scrape_configs": [job], **config}))
     prometheus = Prometheus(f"127.0.0.1:{free_port()}")
     files = (f"--config.file={folder}/prometheus.yml", f"--storage.tsdb.path={folder}/tsdb")
