@@ -16,7 +16,7 @@ ADAPTER = Path(__file__).with_name("reader_adapter.safetensors")
 _LABELS = ("entailment", "neutral", "contradiction")
 _MOST_TOKENS = 512
 # On a CPU, padding costs more than a larger batch saves.
-_CPU_BATCH, _GPU_BATCH = 1, 128
+_CPU_BATCH, _GPU_BATCH = 1, 64
 
 
 class EntailmentModel:
