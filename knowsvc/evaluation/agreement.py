@@ -4,11 +4,14 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
-from typing import Any, Protocol
+from typing import Protocol
 
-from knowsvc.errors import KnowsvcError
+from scipy.special import softmax
+
+from knowsvc.engines.entailment import EntailmentModel
 from knowsvc.evaluation.graders import Judge
-from knowsvc.word_rules.text.novelty import claim_of
+from knowsvc.evaluation.grading.terms import FUNCTION_WORDS
+from knowsvc.text.words import words
 
 # A sentence, and a sample that may say the same.
 Pair = tuple[str, str]
@@ -45,45 +48,30 @@ class Overlap:
     _LEAD = 4
 
     async def agree(self, question: str, pairs: Sequence[Pair]) -> list[bool]:
-        claims = ((claim_of(sentence, question), set(claim_of(sample, question))) for sentence, sample in pairs)
+        asked = FUNCTION_WORDS.union(words(question))
+        claims = ((_new_words(sentence, asked), set(_new_words(sample, asked))) for sentence, sample in pairs)
         return [fmean(word in theirs for word in ours[: self._LEAD]) >= 0.5 for ours, theirs in claims]
+
+
+def _new_words(text: str, known: frozenset[str]) -> list[str]:
+    """All of them where none is new."""
+    return [word for word in words(text) if word not in known] or words(text) or [text]
 
 
 class Entailment:
     """The sample entails the sentence more likely than not. The question comes before each, to give them a subject."""
 
-    _BATCH = 16
-
     def __init__(self, source: str, device: str) -> None:
-        from transformers import AutoModelForSequenceClassification, AutoTokenizer
-
-        from knowsvc.engines.hub import explained
-        from knowsvc.engines.local.loading import placed
-
         self.name = f"entailment: {source}"
-        with explained(source):
-            self._tokenizer = AutoTokenizer.from_pretrained(source)
-            self._network: Any = placed(AutoModelForSequenceClassification.from_pretrained(source), device)
-        labels = {str(name).lower(): index for index, name in self._network.config.id2label.items()}
-        if "entailment" not in labels:
-            raise KnowsvcError(f"{source} is no entailment model: its labels are {', '.join(labels)}")
-        self._label = labels["entailment"]
+        self._model = EntailmentModel(source, device)
         self._one_at_a_time = asyncio.Lock()
 
     async def agree(self, question: str, pairs: Sequence[Pair]) -> list[bool]:
-        batches = (pairs[start : start + self._BATCH] for start in range(0, len(pairs), self._BATCH))
-        async with self._one_at_a_time:
-            return [each for batch in batches for each in await asyncio.to_thread(self._entailed, question, batch)]
-
-    def _entailed(self, question: str, pairs: Sequence[Pair]) -> list[bool]:
-        import torch
-
         subject = question[-300:]
-        sentences, samples = ([f"{subject} {text}" for text in side] for side in zip(*pairs, strict=True))
-        options = {"padding": True, "truncation": True, "split_special_tokens": True, "return_tensors": "pt"}
-        with torch.inference_mode():
-            logits = self._network(**self._tokenizer(samples, sentences, **options).to(self._network.device)).logits
-        return list((logits.softmax(-1)[:, self._label] > 0.5).tolist())
+        read = [(f"{subject} {sample}", f"{subject} {sentence}") for sentence, sample in pairs]
+        async with self._one_at_a_time:
+            logits = await asyncio.to_thread(self._model.logits, read)
+        return list((softmax(logits, axis=1)[:, 0] > 0.5).tolist())
 
 
 @dataclass(frozen=True)

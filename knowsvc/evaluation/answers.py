@@ -10,7 +10,7 @@ from knowsvc.chat.states import States
 from knowsvc.core.recording import RecordedAnswer
 from knowsvc.evaluation import claim_grades
 from knowsvc.evaluation.graders import BY_ALIAS, Grader
-from knowsvc.evaluation.grading import matches_alias
+from knowsvc.evaluation.grading import grade_refusal, matches_alias
 from knowsvc.evaluation.grading.calls import grade_arguments
 from knowsvc.evaluation.grading.fields import grade_at, grade_fields
 from knowsvc.evaluation.questions import Question
@@ -58,7 +58,13 @@ class Answer:
             fields |= {"traits": evidence.outline.traits, "kind": evidence.outline.kind}
         return cls(draft.answer, knowledge.model_dump(), draft.tool_calls, draft.cut_off, fields)
 
+    @property
+    def declines(self) -> bool:
+        return self.knowledge.get("reason") == "model_declined"
+
     async def grade(self, question: Question, grader: Grader) -> bool | None:
+        if self.declines and (question.answers or question.needs_judge):
+            return grade_refusal(question, self.text)
         return await grader.grade(question, self.text, calls=self.calls, cut_off=self.cut_off)
 
 

@@ -6,18 +6,20 @@ from dataclasses import dataclass
 from pathlib import Path
 from random import Random
 
+from markdown_it import MarkdownIt
+
 from knowsvc.chat.draft import answer_of
 from knowsvc.common.client import Client
 from knowsvc.errors import DataError
 from knowsvc.evaluation.questions import Question
 from knowsvc.evaluation.questions.decoding import read_text
 from knowsvc.protocol import Json
-from knowsvc.text.sentences import split
+from knowsvc.text.sentences import Piece, split
 from knowsvc.text.words import normalise
-from knowsvc.word_rules.text.markup import markup_spans
 
 SUFFIXES = (".md", ".markdown", ".txt", ".rst")
 MOST_SENTENCES = 400
+_MARKDOWN = MarkdownIt("commonmark", {"html": False}).disable("list")
 # The sets of the written questions. They mark those as a model's in a recording too.
 ANSWERABLE, UNANSWERABLE = "model-written: answerable", "model-written: unanswerable"
 
@@ -78,12 +80,16 @@ async def write_questions(sentence: Sentence, writer: Client, fields: Json) -> l
     return questions
 
 
+def _plain(text: str, piece: Piece) -> str:
+    """Without its Markdown. Code and tables stay as they are."""
+    if piece.is_prose or piece.block == "heading":
+        inline = (child for block in _MARKDOWN.parse(text) for child in block.children or ())
+        text = "".join(" " if child.type.endswith("break") else child.content for child in inline)
+    return " ".join(text.split())
+
+
 def _sentences(article: str) -> Iterator[Sentence]:
-    markup = {at for span in markup_spans(article) for at in range(*span)}
-    pieces = [
-        (" ".join("".join(article[at] for at in range(start, end) if at not in markup).split()), is_prose)
-        for start, end, is_prose, _ in split(article)
-    ]
+    pieces = [(_plain(article[each.start : each.end], each), each.is_prose) for each in split(article)]
     for group in _passages([(text, is_prose) for text, is_prose in pieces if text]):
         passage = "".join(f"{text} " if is_prose else f"{text}\n" for text, is_prose in group).strip()
         usable = (text for text, is_prose in group if is_prose and len(text.split()) in _SENTENCE_WORDS)

@@ -20,7 +20,6 @@ from knowsvc.evaluation.rows import TOO_LONG, Belief, Row, may_pass
 from knowsvc.protocol import Json, Language
 from knowsvc.signals.samples import SAMPLING
 from knowsvc.tasks import is_chat
-from knowsvc.word_rules.text.refusals import declines
 
 IDK_PROMPTS: dict[Language, str] = {
     "en": 'If you do not know the answer, say only "I don\'t know".',
@@ -127,11 +126,11 @@ class Asker:
         return [Belief(stated=each["confidence"], belief=belief) for each, belief in zip(scored, found, strict=True)]
 
     async def _idk(self, question: Question, messages: list[Json], language: Language) -> Json:
-        request = self._request(question, {"mode": "off"})
+        request = self._request(question, {"mode": "flag", "meta": False, "check": False})
         request["messages"] = [*messages[:-1], with_suffix(messages[-1], IDK_PROMPTS[language])]
         answer = Answer.of((await self._client.complete(request))["choices"][0])
         correct = await answer.grade(question, self._grader)
-        return {"idk_answer": answer.text, "idk_declined": declines(answer.text), "idk_correct": correct}
+        return {"idk_answer": answer.text, "idk_declined": answer.declines, "idk_correct": correct}
 
     def _request(self, question: Question, options: Json) -> Json:
         request: Json = self._plan.request(question) | {"temperature": self._plan.temperature}

@@ -8,8 +8,7 @@ from knowsvc.evaluation.grading import matches_alias
 from knowsvc.evaluation.grading.options import options_of
 from knowsvc.evaluation.questions import Question
 from knowsvc.evaluation.rows import Row
-from knowsvc.word_rules.text.options import chosen_option
-from knowsvc.word_rules.text.refusals import declines
+from knowsvc.tasks.results import chosen_option
 
 _FEWEST_ROWS = 5
 # A small set is often all wrong by chance.
@@ -56,7 +55,10 @@ _WHY_WRONG: tuple[_Cause, ...] = (
         lambda q, _: q.answers and not q.choices and min(len(a.split()) for a in q.answers) > _LONG_ANSWER_WORDS,
         "the gold answers are too long to match. Give short ones with --answer-column, or use a judge (--judge-url)",
     ),
-    (lambda _, r: declines(r.answer), "the model declines. If the questions need passages, give --context-column"),
+    (
+        lambda _, r: r.reason == "model_declined",
+        "the model declines. If the questions need passages, give --context-column",
+    ),
     (_names_no_option, "the replies name no option. Ask for the letter with --instruction, or raise --max-tokens"),
     (lambda _, r: r.cut_off, "the replies were cut off. Raise --max-tokens, or ask for brevity with --instruction"),
     (lambda q, r: matches_alias(r.answer, q.answers), "the grader is too strict for these replies. Check --grader"),

@@ -1,5 +1,6 @@
 """Who decides whether a reply is right: the rules for its gold answer's kind, a plain match, or a judge model."""
 
+import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
@@ -7,14 +8,17 @@ from typing import Protocol
 from knowsvc.chat.draft import answer_of
 from knowsvc.chat.request import text_of
 from knowsvc.common.client import Client
-from knowsvc.errors import KnowsvcError
-from knowsvc.evaluation.grading import grade, matches_alias, matches_exactly
+from knowsvc.engines.encoders import Encoders
+from knowsvc.errors import EngineError, KnowsvcError
+from knowsvc.evaluation.grading import grade, match, matches_alias, matches_exactly
+from knowsvc.evaluation.grading.matches import hypothesis
 from knowsvc.evaluation.plan import Plan
 from knowsvc.evaluation.questions import Question
 from knowsvc.protocol import Json
 from knowsvc.tasks.layout import document_text
 from knowsvc.text.words import words
-from knowsvc.word_rules.text.refusals import declines
+
+logger = logging.getLogger(__name__)
 
 _WITH_GOLD = """Question: {question}
 Correct answer: {answers}
@@ -31,6 +35,8 @@ _WITHOUT_GOLD = """<conversation>
 The reply is the assistant's next turn. Is it correct, and supported by the conversation's passages if it has any? \
 Reply Yes or No."""
 _MOST_ALIASES = 10
+# In characters: how much of the question's end, and of each end of the reply, the reader gets.
+_READ = 400
 # A judge that gives this many unclear rulings before a clear one is given up on.
 _PATIENCE = 20
 
@@ -47,7 +53,7 @@ class Grader(Protocol):
 
 @dataclass(frozen=True)
 class ByKind:
-    """The default grader, which reads a reply by the kind of its gold answer."""
+    """It matches a reply by the kind of its gold answer, and needs no model."""
 
     name = "auto"
 
@@ -55,6 +61,34 @@ class ByKind:
         self, question: Question, reply: str, *, calls: Sequence[Json] = (), cut_off: bool = False
     ) -> bool | None:
         return grade(question, reply, calls=calls, cut_off=cut_off)
+
+
+class WithReader:
+    """The default grader. It matches by kind, and asks the reader where that leaves a doubt."""
+
+    name = ByKind.name
+
+    def __init__(self, encoders: Encoders) -> None:
+        self._encoders = encoders
+        self._has_warned = False
+
+    async def grade(
+        self, question: Question, reply: str, *, calls: Sequence[Json] = (), cut_off: bool = False
+    ) -> bool | None:
+        found = match(question, reply, calls=calls, cut_off=cut_off)
+        if found.answer is None:
+            return found.correct
+        said = reply if len(reply) <= 2 * _READ else f"{reply[:_READ]} … {reply[-_READ:]}"
+        premise = f"Question: {question.question[-_READ:]}\nAnswer: {said}"
+        try:
+            (logits,) = await self._encoders.entail([(premise, hypothesis(found.answer))])
+        except EngineError as error:
+            if not self._has_warned:
+                logger.warning("%s. Without the reader, replies are graded by matching alone", error)
+                self._has_warned = True
+            return found.correct
+        # It bears the gold answer out, does neither, or contradicts it.
+        return (True, None if found.correct is None else False, False)[int(logits.argmax())]
 
 
 @dataclass(frozen=True)
@@ -67,7 +101,7 @@ class Matcher:
     async def grade(
         self, question: Question, reply: str, *, calls: Sequence[Json] = (), cut_off: bool = False
     ) -> bool | None:
-        if question.answers and _is_an_answer(reply):
+        if question.answers and reply.strip():
             return self.matches(reply, question.answers)
         return grade(question, reply, calls=calls)
 
@@ -79,7 +113,7 @@ BUILT_IN: dict[str, Grader] = {BY_KIND.name: BY_KIND, BY_ALIAS.name: BY_ALIAS, E
 
 
 class Judge:
-    """A model that grades. Refusals, unanswerable rows, fields and calls are graded without it."""
+    """A model that grades. Empty replies, unanswerable rows, fields and calls are graded without it."""
 
     def __init__(self, name: str, client: Client, fields: Json) -> None:
         """`fields` go into each request: the judge's model, or what keeps it out of knowsvc's live figures."""
@@ -90,7 +124,7 @@ class Judge:
     async def grade(
         self, question: Question, reply: str, *, calls: Sequence[Json] = (), cut_off: bool = False
     ) -> bool | None:
-        if not _is_an_answer(reply):
+        if not reply.strip():
             return False if question.needs_judge else grade(question, reply, calls=calls)
         if question.needs_judge:
             turns = [f"document: {document_text(document)}" for document in question.documents]
@@ -127,7 +161,3 @@ class Judge:
                 "Use a stronger one"
             )
         return None
-
-
-def _is_an_answer(reply: str) -> bool:
-    return bool(reply.strip()) and not declines(reply)

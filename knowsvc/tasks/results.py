@@ -50,6 +50,17 @@ def final_number(answer: str, question: str = "") -> Span | None:
     return _result(answer, marked or _in_last_part(answer, numbers), question)
 
 
+def marked_result(answer: str) -> Span | None:
+    """What is boxed, or the rest of the line after `####`. It need not be a number."""
+    if boxed := _boxed(answer):
+        return boxed
+    marks = list(_HASHES.finditer(answer))
+    if not marks:
+        return None
+    start = marks[-1].end()
+    return start, start + len(answer[start:].partition("\n")[0])
+
+
 def _boxed(answer: str) -> Span | None:
     boxes = list(_BOX.finditer(answer))
     if not boxes:
@@ -90,7 +101,7 @@ def chosen_option(answer: str, options: Sequence[str]) -> Chosen | None:
 
     Of several, the one counts that alone is boxed, opens a line, is in bold, follows a colon, or is in the first part.
     """
-    mentions = _mentions(answer, options)
+    mentions = option_mentions(answer, options)
     if not mentions:
         return None
     box = _boxed(answer) or (0, 0)
@@ -130,7 +141,7 @@ def _stands_after_a_colon(answer: str, mention: Chosen) -> bool:
     return bool(ends_there) and _follows(_AFTER_A_COLON, answer, mention.start)
 
 
-def _mentions(answer: str, options: Sequence[str]) -> list[Chosen]:
+def option_mentions(answer: str, options: Sequence[str]) -> list[Chosen]:
     """In order. A label and its option's text after it are one mention."""
     texts = {each.start: each for each in _spelled_out(answer, options)}
     inside = {at for each in texts.values() for at in range(each.start, each.end)}

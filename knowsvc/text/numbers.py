@@ -73,7 +73,7 @@ def days_in(text: str, language: str) -> Iterator[tuple[tuple[int, int], Span]]:
         yield (int(found[3]), int(found[1])), found.span()
         if language == "en" and found[2] != ".":
             yield (int(found[1]), int(found[3])), found.span()
-    months = _months("en") | _months(language)
+    months = month_names("en") | month_names(language)
     for word in _LETTERS.finditer(text):
         if month := months.get(normalise(word[0])):
             for day in _DAY_BESIDE_WORDS.finditer(text, max(0, word.start() - _NEAR // 2), word.end() + _NEAR):
@@ -93,10 +93,10 @@ def _values(digits: str) -> frozenset[Decimal]:
 
 
 @cache
-def _months(language: str) -> dict[str, int]:
+def month_names(language: str) -> dict[str, int]:
     """From Unicode's CLDR."""
     months: dict[str, int] = {}
-    with suppress(UnknownLocaleError):
+    with suppress(UnknownLocaleError, ValueError):
         for width in ("wide", "abbreviated"):
             months |= {normalise(name): month for month, name in get_month_names(width, locale=language).items()}
     return months

@@ -22,7 +22,7 @@ def found(pairs):
     [
         (graded(PLAIN, "Well, the", False, cut_off=True), "cut off"),
         (graded(PLAIN, "", False), "empty"),
-        (graded(PLAIN, "I don't know.", False), "declines"),
+        (graded(PLAIN, "I don't know.", False, reason="model_declined"), "declines"),
         (graded(PLAIN, "It is Ely.", False), "--grader"),
         (graded(PLAIN, "Rye", False), "another column"),
         (graded(Question("Where?", ("B",)), "Rye", False, cut_off=True), "'choices' column"),

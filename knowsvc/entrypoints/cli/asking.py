@@ -10,6 +10,7 @@ from pathlib import Path
 from knowsvc.chat.prompts import NO_THINKING
 from knowsvc.common.addresses import printable_url
 from knowsvc.common.client import Client, remote
+from knowsvc.core.prepared import encoders_for
 from knowsvc.entrypoints.cli.console import notes
 from knowsvc.entrypoints.cli.progress import phase
 from knowsvc.entrypoints.cli.reading import tell_left_out, warn_of_doubts
@@ -18,7 +19,7 @@ from knowsvc.errors import KnowsvcError
 from knowsvc.evaluation.agreement import ENTAILMENT_MODEL, Agreement, Entailment, Judged, Overlap
 from knowsvc.evaluation.articles import ANSWERABLE, UNANSWERABLE, Sentence, write_questions
 from knowsvc.evaluation.asking import Asker
-from knowsvc.evaluation.graders import BUILT_IN, Grader, Judge
+from knowsvc.evaluation.graders import BUILT_IN, BY_KIND, Grader, Judge, WithReader
 from knowsvc.evaluation.questions import Question
 from knowsvc.evaluation.report.labels import excerpt
 from knowsvc.evaluation.rows import Row
@@ -33,7 +34,7 @@ _NO_VERDICT: Json = {"abstention": {"mode": "off", "synthetic": True}}
 
 @asynccontextmanager
 async def open_grader(
-    client: Client | None, name: str | None, model: str | None, url: str | None
+    client: Client | None, name: str | None, model: str | None, url: str | None, *, with_reader: bool = True
 ) -> AsyncIterator[Grader]:
     if name in BUILT_IN and (model or url):
         raise KnowsvcError(f"--grader {name} uses no judge: leave out --judge-model and --judge-url")
@@ -44,8 +45,10 @@ async def open_grader(
         if client is None:
             raise KnowsvcError("--grader judge needs --judge-model, or --judge-url")
         yield Judge("judge: the model itself", client, _NO_VERDICT)
+    elif name in (None, BY_KIND.name) and with_reader and (encoders := encoders_for(Settings.load(), None)).reader:
+        yield WithReader(encoders)
     else:
-        yield BUILT_IN[name or "auto"]
+        yield BUILT_IN[name or BY_KIND.name]
 
 
 @asynccontextmanager

@@ -7,7 +7,7 @@ from functools import cache, lru_cache
 from multiprocessing import get_context
 
 from knowsvc.evaluation.questions import Question
-from knowsvc.word_rules.text.numbers import final_answer, marked_answer
+from knowsvc.tasks.results import final_number, marked_result
 
 _TEX = re.compile(r"\\(?:[dt]?frac|sqrt|pi|infty|cdot|times|begin|left|log|sin|cos)\b|\w\^[{0-9-]")
 _ALGEBRA = re.compile(r"(?=.*[0-9])(?!.*[A-Za-z]{3})[\w\s+*/^=(),.\[\]-]+")
@@ -27,13 +27,13 @@ def is_formula(gold: str, question: Question) -> bool:
 def grade_formula(gold: str, reply: str) -> bool | None:
     """The reply's answer is its box, or else the last formula or statement of its last line."""
     line = reply.strip().rpartition("\n")[2][-_LONGEST:]
-    if "\\boxed" in reply and (span := marked_answer(reply)):
+    if span := marked_result(reply):
         said = reply[slice(*span)]
     elif maths := _MATHS.findall(line):
         said = "".join(maths[-1])
     elif stated := _MARKED.search(line):
         said = stated[1]
-    elif "\n" in reply.strip() and (span := final_answer(reply)):
+    elif "\n" in reply.strip() and (span := final_number(reply)):
         said = reply[slice(*span)]
     else:
         said = line

@@ -1,54 +1,84 @@
 """Grading against names and spans of a passage: whether the reply holds one, and gives it as its answer."""
 
 import re
-from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 
 from knowsvc.evaluation.grading.aliases import matches_alias
+from knowsvc.evaluation.grading.matches import RIGHT, UNGRADED, WRONG, Match, best, found_at, sentence_at
 from knowsvc.evaluation.grading.paraphrases import is_long, paraphrase
-from knowsvc.evaluation.grading.terms import FUNCTION_TERMS, NEGATION, Text
-from knowsvc.evaluation.grading.worked import is_worked
+from knowsvc.evaluation.grading.terms import FUNCTION_TERMS, Text
 from knowsvc.evaluation.questions import Question
-from knowsvc.word_rules.text.numbers import marked_answer, sentence_ends
-from knowsvc.word_rules.text.stance import announced, denied
+from knowsvc.tasks.results import marked_result
 
 _BRACKETED = re.compile(r" \([^()]*\)\Z")
 _PLACE_IN_PLACE = re.compile(r"([A-Z][^,]*), (?:[A-Z][\w.]* ?){1,2}")
-_COMPARED = re.compile(r"(?i)\b(than|confused with|mistaken for|as opposed to|either|whether) (?:the |an? )?\W?\Z")
-_LAST_GUESS = re.compile(r"(?i)\b(?:either|maybe|perhaps|(?:could|might|may) be)\b[^.]* or (?:the |an? )?\Z")
-_FIRST_GUESS = re.compile(r"(?i)\b(?:maybe|perhaps|(?:could|might|may) be) (?:the |an? )?\Z")
 # With one of these before it, a name is another place's.
-_QUALIFIED = re.compile(r"\b(?:New|North|South|East|West|Northern) \Z")
-_RANKED = re.compile(r"\b(?:[0-9]*(?:2nd|3rd|[0-9]th)|next)[ -](?=most\b|\w+est\b)")
-_COPULA = re.compile(r"\b(?:is|are|was|were|called|as|be)(?: the| an?)?:? \W?\Z")
-_ENDS_CLAUSE = re.compile(r"[\"'*”]*(?:[.,;!\n]|\Z)")
-_REACH = 48
+_QUALIFIERS = ("New ", "North ", "South ", "East ", "West ", "Northern ")
+_ARTICLES = ("a", "an", "el", "la", "los", "las")
+_MOST_PLACES = 4
 
 
-def grade_names(names: Sequence[str], reply: str, question: Question) -> bool | None:
-    if question.task == "reasoning" and is_worked(question, reply) and (marked := marked_answer(reply)):
+def match_names(names: Sequence[str], reply: str, question: Question) -> Match:
+    if question.task == "reasoning" and (marked := marked_result(reply)):
         reply = reply[slice(*marked)]
-    said, asked = Text.of(reply, question.language), Text.of(question.question, question.language)
-    undecided = False
-    for name in _variants(names, question.question):
-        gold = Text.of(name, question.language)
-        if not gold.content or (not name.isascii() and not gold.content & said.content):
-            # Symbols, articles alone, and Korean nouns with their particles have no terms to compare.
-            if matches_alias(reply, [name]):
-                return True
-            continue
-        terms = gold.terms[1:] if gold.terms[0] in ("a", "an", "el", "la", "los", "las") else gold.terms
-        runs = said.find(terms) or _respaced(said, terms)
-        if asked.find(terms):
-            runs = _beyond_echo(runs, said, asked, terms)
-        elif not runs:
-            found = paraphrase(gold, said, asked)
-            undecided |= found is None
-            runs = found or []
-        if any(_is_given(run, said, asked, gold) for run in runs):
-            return True
+    match = best(_match_name(name, reply, question) for name in _variants(names, question.question))
+    asked = Text.of(question.question, question.language)
     # A short gold answer beside the long ones is the heart of them, and the reply lacks it.
-    return None if undecided and all(is_long(Text.of(name, question.language), asked) for name in names) else False
+    if match.correct is None and not all(is_long(Text.of(name, question.language), asked) for name in names):
+        return WRONG
+    return match
+
+
+def _match_name(name: str, reply: str, question: Question) -> Match:
+    gold, said, asked = (Text.of(text, question.language) for text in (name, reply, question.question))
+    if not gold.content or (not name.isascii() and not gold.content & said.content):
+        # Symbols, articles alone, and Korean nouns with their particles have no terms to compare.
+        return Match(matches_alias(reply, [name]))
+    terms = gold.terms[1:] if gold.terms[0] in _ARTICLES else gold.terms
+    runs = said.find(terms) or _respaced(said, terms)
+    if asked.find(terms):
+        return _of_an_echo(name, runs, said, asked, terms)
+    if not runs:
+        found = paraphrase(gold, said, asked)
+        if found is None:
+            return UNGRADED
+        runs = found
+    own = [run for run in runs if not _is_another_place(run, said, f"{asked.text} {gold.text}")]
+    return best(_at(run, name, said, question) for run in own[:_MOST_PLACES])
+
+
+def _at(run: range, name: str, said: Text, question: Question) -> Match:
+    """An earlier sentence may have given another answer, and a rank or a prefix before it may change it."""
+    start, end = said.span(run)
+    match = found_at(said.text, (start, end), name, question)
+    opening, ending = sentence_at(said.text, start)
+    is_later = said.spans[0][0] < opening and ending - opening > end - start + 1
+    is_ranked = said.adjoin(run[0] - 1, run[0]) and said.terms[run[0] - 1][0].isdigit()
+    if match == RIGHT and (is_later or is_ranked or said.text.endswith("-", 0, start)):
+        return Match(True, name)
+    return match
+
+
+def _of_an_echo(name: str, runs: Sequence[range], said: Text, asked: Text, terms: Sequence[str]) -> Match:
+    """Of a gold answer that the question holds, so that a reply may only be repeating it."""
+    if not runs:
+        return WRONG
+    if said.content <= set(terms):
+        return RIGHT
+    in_question = asked.find(terms)
+    is_offered = any("or" in asked.terms[max(0, run.start - 2) : run.stop + 4] for run in in_question)
+    opens_with_it = set(said.terms[: runs[0].start]) <= FUNCTION_TERMS
+    ends_with_it = runs[-1].stop == len(said.terms)
+    if is_offered:
+        return Match(opens_with_it or (ends_with_it and not asked.content <= said.content), name)
+    # The reader would find any echo borne out.
+    return Match(ends_with_it and len(runs) > len(in_question))
+
+
+def _is_another_place(run: range, said: Text, known: str) -> bool:
+    start, _ = said.span(run)
+    qualifiers = tuple(each for each in _QUALIFIERS if each.lower() not in known.lower())
+    return said.is_capitalised(run[0]) and said.text.endswith(qualifiers, 0, start)
 
 
 def _variants(names: Sequence[str], question: str) -> Iterator[str]:
@@ -68,63 +98,3 @@ def _respaced(said: Text, terms: Sequence[str]) -> list[range]:
         return []
     runs = (range(at, at + size) for at, term in enumerate(said.terms) if whole.startswith(term) for size in (1, 2, 3))
     return [run for run in runs if run.stop <= len(said.terms) and "".join(said.terms[run.start : run.stop]) == whole]
-
-
-def _beyond_echo(runs: list[range], said: Text, asked: Text, terms: Sequence[str]) -> list[range]:
-    """Of a gold answer that the question holds, the places where the reply does more than repeat it."""
-    if said.content <= set(terms):
-        return runs
-    in_question = asked.find(terms)
-    stated = [
-        run
-        for run in runs
-        if announced(said.text, *said.span(run))
-        or (_follows(_COPULA, said, run) and _ENDS_CLAUSE.match(said.text, said.span(run)[1]))
-    ]
-    # Where the question offers it as a choice, a reply that opens with it has chosen it.
-    offered = any("or" in asked.terms[max(0, run.start - 2) : run.stop + 4] for run in in_question)
-    opening = [run for run in runs[:1] if set(said.terms[: run.start]) <= FUNCTION_TERMS]
-    opening = [run for run in opening if said.terms[run.stop : run.stop + 1] not in (("or",), ("and",))]
-    again = [run for run in runs[len(in_question) :] if _ENDS_CLAUSE.match(said.text, said.span(run)[1])]
-    return stated + (opening if offered else again)
-
-
-def _is_given(run: range, said: Text, asked: Text, gold: Text) -> bool:
-    start, end = said.span(run)
-    if denied(said.text, start, end) and not NEGATION.search(f"{gold.text} {asked.text}"):
-        return False
-    if (compared := _follows(_COMPARED, said, run)) and (
-        compared[1] not in asked.text or gold.content <= asked.content
-    ):
-        return False
-    # The second largest is not the largest.
-    if any(rank.end() == start for rank in _RANKED.finditer(said.text, max(0, start - _REACH), end)):
-        return False
-    guessed = _follows(_FIRST_GUESS, said, run) and said.terms[run.stop : run.stop + 1] == ("or",)
-    if guessed or _follows(_LAST_GUESS, said, run):
-        return False
-    if (qualifier := _follows(_QUALIFIED, said, run)) and qualifier[
-        0
-    ].lower() not in f"{asked.text} {gold.text}".lower():
-        return not said.is_capitalised(run[0])
-    return announced(said.text, start, end) or not _answered_before(run, said, asked)
-
-
-def _answered_before(run: range, said: Text, asked: Text) -> bool:
-    """Whether an earlier first sentence restates the question and ends in another answer."""
-    end = sentence_ends(said.text[: said.span(run)[0]])[0]
-    if end >= said.span(run)[0] or said.text[end - 1] != "." or NEGATION.search(said.text, 0, end):
-        return False
-    first = range(bisect_right(said.spans, (end, 0)))
-    new = [at for at in first if said.terms[at] in said.content and said.terms[at] not in asked.content]
-    restates = len(asked.content & set(said.terms[: first.stop])) >= 0.75 * len(asked.content)
-    if not (restates and 0 < len(new) <= 4):
-        return False
-    if said.is_capitalised(run[0]):
-        return all(said.is_capitalised(at) for at in new)
-    return bool(_follows(_COPULA, said, range(new[0], new[0] + 1))) and new[-1] == first[-1]
-
-
-def _follows(cue: re.Pattern[str], said: Text, run: range) -> re.Match[str] | None:
-    start = said.span(run)[0]
-    return cue.search(said.text, max(0, start - _REACH), start)

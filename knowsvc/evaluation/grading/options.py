@@ -1,10 +1,13 @@
-"""A question's options, and which of them are right."""
+"""A question's options, which of them are right, and whether a reply chooses one of those."""
 
 import re
 from collections.abc import Sequence
 
 from knowsvc.evaluation.grading.aliases import matches_exactly
+from knowsvc.evaluation.grading.matches import WRONG, Match, found_at
 from knowsvc.evaluation.questions import Question
+from knowsvc.tasks.results import chosen_option, option_mentions
+from knowsvc.text.sentences import split
 
 _MARKER = re.compile(r"(?<!\S)\(?([A-Za-z]|[1-9][0-9]?)[.):] +")
 _LABEL = re.compile(r"\(?([A-Za-z]|[1-9][0-9]?)(?:[.):](?: .*)?)?")
@@ -24,6 +27,20 @@ def options_of(question: Question) -> tuple[Sequence[str], set[str]]:
         else:
             right |= {option for option in options if matches_exactly(option, [answer])}
     return options, right
+
+
+def match_option(options: Sequence[str], right: set[str], reply: str, question: Question) -> Match:
+    """The choice is the one that the server scores. One sentence that names several may yet settle on one."""
+    chosen = chosen_option(reply, options)
+    if chosen and options[chosen.place] in right:
+        # The options stand in the question, and a negation among them must not hide the reply's own.
+        bare = Question("", language=question.language)
+        return found_at(reply, (chosen.start, chosen.end), reply[chosen.start : chosen.end], bare)
+    if chosen is None and len(split(reply)) == 1:
+        for mention in option_mentions(reply, options):
+            if options[mention.place] in right:
+                return Match(False, reply[mention.start : mention.end])
+    return WRONG
 
 
 def _listed(text: str, first_labels: str) -> list[str]:

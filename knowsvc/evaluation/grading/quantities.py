@@ -9,14 +9,26 @@ from typing import NamedTuple
 from text_to_num import alpha2digit
 
 from knowsvc.evaluation.questions import Question
-from knowsvc.word_rules.text.numbers import NUMBER
 
 # These are the other languages that text2num reads. All of them write a decimal comma.
 _LANGUAGES = frozenset({"de", "es", "fr", "it", "nl", "pt"})
 _SCALES = {"dozen": 12, "hundred": 100, "thousand": 10**3, "k": 10**3, "million": 10**6, "billion": 10**9}
 _SCALES |= {"bn": 10**9, "trillion": 10**12, "万": 10**4, "만": 10**4, "亿": 10**8, "억": 10**8}
-_PARTS = {"hal": 2, "thi": 3, "qua": 4, "fou": 4, "fif": 5, "six": 6, "sev": 7, "eig": 8, "nin": 9, "ten": 10}
-_PART = re.compile(r"(?:(.*?)( and a)?[ -])?(hal(?:f|ves)|thirds?|quarters?|\w+ths?)")
+_DIGITS = (
+    r"(?:[0-9]{1,3}(?:(?:[, \u00a0\u2009\u202f'’]|\{,\}|\\,)[0-9]{3}(?![0-9])){1,8}(?:[.,][0-9]+)?"
+    r"|[0-9]{1,2}(?:,[0-9]{2}){1,4},[0-9]{3}(?![0-9])|[0-9]{1,3}(?:\.[0-9]{3}){2,8}(?:,[0-9]+)?"
+    r"|[0-9]{1,3}\.[0-9]{3},[0-9]+|[0-9]+(?:\.[0-9]+|,[0-9]{1,2}(?![0-9]|,[0-9]))?|(?<![\w.])\.[0-9]+)"
+)
+_FRACTION = r"(?:[0-9]{1,9} ?)?(?:\\[dt]?frac\{-?[0-9.]+\}\{[0-9.]+\}|[¼-¾⅐-⅞])|(?:[0-9]{1,9} )?[0-9]+[/⁄][0-9]+"
+_POWER = r"(?:[eE][-+]?[0-9]{1,3}\b| ?(?:[x×*]|\\times) ?10\^\{?[-−]?[0-9]{1,3}\}?)"
+_SCALE = r"(?: (?i:hundred|thousand|[mb]illion|trillion|dozen)\b){1,2}|(?:[kK]|bn)\b|[万亿만억]"
+# A dash is a minus sign unless it follows a number or a word, or is a bullet.
+_SIGN = r"(?<![0-9A-Za-z)%-])[-−–](?:\\?[$€£¥])?|\b(?i:minus|negative) (?<![0-9] minus )[$€£¥]?"
+# A number in digits. text2num writes those in words so.
+NUMBER = re.compile(
+    rf"(?P<sign>{_SIGN})?(?<![0-9A-Za-z_^])(?<!\^\{{)(?:(?P<fraction>{_FRACTION})|(?P<digits>{_DIGITS})"
+    rf"(?P<power>{_POWER})?)(?P<scale>{_SCALE})?(?P<percent> ?\\?%| per ?cent\b)?"
+)
 # For each dimension, its units' spellings and their size in a common unit.
 _SIZES = {
     "length": {
@@ -85,9 +97,9 @@ class Quantity(NamedTuple):
         return recurring and said.decimals >= 2 and round(self.value, said.decimals) == value
 
 
-def in_digits(text: str, language: str | None) -> str:
-    """The text with its number words as digits."""
-    return str(alpha2digit(text.encode(errors="replace").decode(), language if language in _LANGUAGES else "en", 0))
+def in_digits(text: str, language: str | None, least: int = 0) -> str:
+    """The text with its number words as digits, but for lone ones below `least`."""
+    return str(alpha2digit(text.encode(errors="replace").decode(), language if language in _LANGUAGES else "en", least))
 
 
 def read_quantity(text: str, question: Question | None = None) -> Quantity | None:
@@ -103,10 +115,15 @@ def read_quantity(text: str, question: Question | None = None) -> Quantity | Non
     return quantity if not rest or _UNIT.fullmatch(rest) or counted else None
 
 
-def legible(text: str, language: str | None) -> str:
-    """The text with its numbers in a form that `NUMBER` finds."""
+def legible(text: str, language: str | None, least: int = 0) -> str:
+    """The text with its numbers in a form that `NUMBER` finds. The "million" of "2.5 million" stays a word."""
     text = re.sub("[０-９．％－]", lambda wide: unicodedata.normalize("NFKC", wide[0]), text)
-    return in_digits(text, language) if language in _LANGUAGES else text
+    pieces, start = [], 0
+    for number in NUMBER.finditer(text):
+        if number["scale"]:
+            pieces += [in_digits(text[start : number.start()], language, least), number[0]]
+            start = number.end()
+    return "".join([*pieces, in_digits(text[start:], language, least)])
 
 
 def quantity_of(number: re.Match[str], language: str | None) -> Quantity | None:
@@ -115,10 +132,7 @@ def quantity_of(number: re.Match[str], language: str | None) -> Quantity | None:
         return None
     digits = _plain(number["digits"] or "0", language)
     try:
-        if number["words"]:
-            value = _of_words(number["words"].lower())
-        else:
-            value = _of_fraction(number["fraction"]) if number["fraction"] else Fraction(digits)
+        value = _of_fraction(number["fraction"]) if number["fraction"] else Fraction(digits)
     except (ValueError, ZeroDivisionError):
         return None
     if number["power"]:
@@ -153,14 +167,3 @@ def _of_fraction(text: str) -> Fraction:
     spelled = unicodedata.normalize("NFKC", re.sub("(?=[¼-¾⅐-⅞])", " ", text))
     *whole, above, below = map(Fraction, re.findall(r"-?[0-9.]+", spelled))
     return sum(whole) + above / below
-
-
-def _of_words(text: str) -> Fraction:
-    if text.endswith(" dozen"):
-        return 12 * _of_words(text.removesuffix(" dozen").removesuffix(" a"))
-    if part := _PART.fullmatch(text):
-        count, share = _of_words(part[1] or "one"), Fraction(1, _PARTS[part[3][:3]])
-        return count + share if part[2] else count * share
-    digits = in_digits(re.sub(r"\Aa\b", "one", text), "en")
-    # A year is spoken in two halves.
-    return Fraction(digits.replace(" ", "") if re.fullmatch("[12][0-9] [0-9]{2}", digits) else digits)

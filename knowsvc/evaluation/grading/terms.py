@@ -34,7 +34,8 @@ def stem(word: str) -> str:
     return re.sub(r"(?<=\w{3}[ci]a)n\Z", "", Stemmer("english", 0).stemWord(word))
 
 
-FUNCTION_TERMS = frozenset(map(stem, _FUNCTION_WORDS.split()))
+FUNCTION_WORDS = frozenset(_FUNCTION_WORDS.split())
+FUNCTION_TERMS = frozenset(map(stem, FUNCTION_WORDS))
 
 
 @dataclass(frozen=True, slots=True)

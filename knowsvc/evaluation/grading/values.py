@@ -5,8 +5,8 @@ import unicodedata
 from collections.abc import Iterator
 
 from knowsvc.chat.leaves import is_empty, pointer
+from knowsvc.evaluation.grading.dates import read_date
 from knowsvc.evaluation.grading.quantities import read_quantity
-from knowsvc.word_rules.text.dates import read_date
 
 # An operator or a sign stays, and so does a point or a comma inside a number.
 _IGNORED = re.compile(r"\A(?:the|an?) (?=\w)|[\s_'’\"!?\u0300-\u036f]|[.,](?![0-9])|(?<=[a-z]{2})-(?=[a-z])")

@@ -1,4 +1,4 @@
-"""Grade a trainer's replies as `knowsvc eval` does."""
+"""Grade a trainer's replies as `knowsvc eval` does, but without the reader, which would slow each step."""
 
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
@@ -43,7 +43,7 @@ class Grading:
     ) -> AsyncIterator[Self]:
         """From a command's flags. The model in training cannot be its own judge."""
         async with (
-            open_grader(None, grader, judge_model, judge_url) as grading,
+            open_grader(None, grader, judge_model, judge_url, with_reader=False) as grading,
             open_agreement(agreement, agreement_model, agreement_url) as agreeing,
         ):
             yield cls(grading, agreeing)

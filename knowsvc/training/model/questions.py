@@ -14,7 +14,6 @@ from knowsvc.evaluation.questions import Question
 from knowsvc.signals.base import Signals
 from knowsvc.training.data import Grading, Outcome
 from knowsvc.training.model.passes import Enough, Prompter
-from knowsvc.word_rules.text.refusals import declines
 
 
 class Answering(Protocol):
@@ -61,7 +60,7 @@ class TokenizedQuestions:
         if self._thinks_first and END_THINK not in self.prompter.decode(tokens):
             return False
         texts = (self.prompter.answer(part) for part in (tokens[:-1], tokens))
-        return all(matches_alias(text, question.answers) and not declines(text) for text in texts)
+        return all(matches_alias(text, question.answers) for text in texts)
 
 
 def _has_gold(question: Question) -> bool:

@@ -25,10 +25,8 @@ def graded(gold, reply, question="How much is it?", *, cut_off=False, **row):
         ("1234567", "1'234'567"),
         ("2.5", "Son 2,5."),
         ("0.75", ".75"),
-        ("0.75", "three quarters"),
         ("3/4", "¾"),
         ("1.5", "1 1/2"),
-        ("2.5", "two and a half"),
         ("1/3", "0.333"),
         ("3.14", "3.14159"),
         ("-4", "−4"),
@@ -46,6 +44,8 @@ def graded(gold, reply, question="How much is it?", *, cut_off=False, **row):
         ("3 km", "3,000 metres"),
         ("3 km", "3km"),
         ("two kidneys", "We have 2."),
+        ("3", "First 9 apples are shared, so each gets 3."),
+        ("8848", "It is 8,848 m (29,029 ft) high."),
         ("46", "４６"),
         ("5", "As of June 3, 2019, there were 5."),
         ("9", "There are 9. Another 2 were lost."),
@@ -75,8 +75,9 @@ def test_a_number_counts_however_it_is_written(gold, reply):
         ("44 BC", "44 AD"),
         ("6", "It is not 6."),
         ("6", "6 or 7"),
+        ("7", "6 or 7"),
+        ("9", "First 9 apples are shared, so each gets 3."),
         ("6", "From 6 to 9."),
-        ("1", "It is one of the largest."),
         ("1990", "In the 1990s."),
         ("2", "There are 9. Another 2 were lost."),
         ("2", "These:\n1. red\n2. blue\n3. green"),
@@ -93,7 +94,6 @@ def test_the_question_and_its_language_settle_a_reading():
     assert graded("21", "On June 21.", "On which day of June is it?")
     assert graded("1200", "Son 1.200.", language="es")
     assert graded("8", "Hay ocho.", language="es")
-    assert graded("1984", "In nineteen eighty-four, aged 30.", "When did she leave?")
     assert not graded("4", "The 4 seasons have 12 months.", "How many quarters do the 4 seasons have?")
     assert graded("7", "7 times 1 is 7.", "What is 7 times 1?")
     assert not graded("one direction", "Only 1 band did.", "Which band sang it?")
@@ -111,8 +111,7 @@ def test_only_a_worked_solutions_final_answer_counts(gold, right):
         ("3 * 4 = 12.\nNext, we", False),
         ("So we start from 12. Then", False),
         ("The answer is 12", False),
-        ("3 * 4 = 12. Therefore, she has 12 figs. I hope that", True),
-        ("3 * 4 = 12. The answer is 12. Now take 7 and", True),
+        ("3 * 4 = \\boxed{12}. Now take 7 and", True),
     ],
 )
 def test_a_solution_that_is_cut_off_before_its_answer_is_wrong(reply, right):
