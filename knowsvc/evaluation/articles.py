@@ -85,6 +85,8 @@ def _plain(text: str, piece: Piece) -> str:
     if piece.is_prose or piece.block == "heading":
         inline = (child for block in _MARKDOWN.parse(text) for child in block.children or ())
         text = "".join(" " if child.type.endswith("break") else child.content for child in inline)
+        # Emphasis may end after the sentence's stop, and so in the next piece.
+        text = text.strip("*_")
     return " ".join(text.split())
 
 
