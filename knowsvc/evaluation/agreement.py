@@ -4,11 +4,9 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
-from typing import Protocol
+from typing import Any, Protocol
 
-from scipy.special import softmax
-
-from knowsvc.engines.entailment import EntailmentModel
+from knowsvc.errors import KnowsvcError
 from knowsvc.evaluation.graders import Judge
 from knowsvc.evaluation.grading.terms import FUNCTION_WORDS
 from knowsvc.text.words import words
@@ -61,17 +59,38 @@ def _new_words(text: str, known: frozenset[str]) -> list[str]:
 class Entailment:
     """The sample entails the sentence more likely than not. The question comes before each, to give them a subject."""
 
+    _BATCH = 16
+
     def __init__(self, source: str, device: str) -> None:
+        from transformers import AutoModelForSequenceClassification, AutoTokenizer
+
+        from knowsvc.engines.hub import explained
+        from knowsvc.engines.local.loading import placed
+
         self.name = f"entailment: {source}"
-        self._model = EntailmentModel(source, device)
+        with explained(source):
+            self._tokenizer = AutoTokenizer.from_pretrained(source)
+            self._network: Any = placed(AutoModelForSequenceClassification.from_pretrained(source), device)
+        labels = {str(name).lower(): index for index, name in self._network.config.id2label.items()}
+        if "entailment" not in labels:
+            raise KnowsvcError(f"{source} is no entailment model: its labels are {', '.join(labels)}")
+        self._label = labels["entailment"]
         self._one_at_a_time = asyncio.Lock()
 
     async def agree(self, question: str, pairs: Sequence[Pair]) -> list[bool]:
-        subject = question[-300:]
-        read = [(f"{subject} {sample}", f"{subject} {sentence}") for sentence, sample in pairs]
+        batches = (pairs[start : start + self._BATCH] for start in range(0, len(pairs), self._BATCH))
         async with self._one_at_a_time:
-            logits = await asyncio.to_thread(self._model.logits, read)
-        return list((softmax(logits, axis=1)[:, 0] > 0.5).tolist())
+            return [each for batch in batches for each in await asyncio.to_thread(self._entailed, question, batch)]
+
+    def _entailed(self, question: str, pairs: Sequence[Pair]) -> list[bool]:
+        import torch
+
+        subject = question[-300:]
+        sentences, samples = ([f"{subject} {text}" for text in side] for side in zip(*pairs, strict=True))
+        options = {"padding": True, "truncation": True, "split_special_tokens": True, "return_tensors": "pt"}
+        with torch.inference_mode():
+            logits = self._network(**self._tokenizer(samples, sentences, **options).to(self._network.device)).logits
+        return list((logits.softmax(-1)[:, self._label] > 0.5).tolist())
 
 
 @dataclass(frozen=True)
