@@ -1,6 +1,6 @@
 """The reader alone, on graded replies from sources: its AUROC for claims and for replies, and its time for a claim.
 
-    python -m benchmarks.reader REPLIES.jsonl... [--untuned] [--limit 50]
+    python -m benchmarks.reader REPLIES.jsonl... [--limit 50] [--int8 most]
 
 A reply's score is that of its weakest claim. No served model takes part.
 """
@@ -109,11 +109,10 @@ def measure(source: str, model: EntailmentModel, limit: int | None) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", nargs="+")
-    parser.add_argument("--untuned", action="store_true", help="leave out the adapter that ships for the reader")
     parser.add_argument("--limit", type=int, help="the most replies of each file")
     parser.add_argument("--int8", choices=("most", "all"), help="quantise these linear layers, on a CPU")
     arguments = parser.parse_args()
-    loaded = EntailmentModel(DEFAULT_READER, Settings.load().device, tuned=not arguments.untuned)
+    loaded = EntailmentModel(DEFAULT_READER, Settings.load().device)
     if arguments.int8:
         quantise(loaded, spares_outputs=arguments.int8 == "most")
     for each in arguments.data:

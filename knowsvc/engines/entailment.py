@@ -1,18 +1,15 @@
 """An entailment model: an encoder that says whether a premise bears a hypothesis out."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from knowsvc.engines.encoders import DEFAULT_READER, Pair, is_same_reader
+from knowsvc.engines.encoders import Pair
 from knowsvc.engines.hub import explained
 from knowsvc.errors import EngineError
 
-# A low-rank change to that reader's weights, from `scripts/reader`. It teaches it replies as assistants write them.
-ADAPTER = Path(__file__).with_name("reader_adapter.safetensors")
 _LABELS = ("entailment", "neutral", "contradiction")
 _MOST_TOKENS = 512
 # On a CPU, padding costs more than a larger batch saves.
@@ -20,7 +17,7 @@ _CPU_BATCH, _GPU_BATCH = 1, 64
 
 
 class EntailmentModel:
-    def __init__(self, source: str, device: str, *, tuned: bool = True) -> None:
+    def __init__(self, source: str, device: str) -> None:
         """Raises `EngineError` where it cannot be loaded."""
         from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
@@ -34,8 +31,6 @@ class EntailmentModel:
                 source, dtype="float32" if on_cpu else "float16"
             )
             self.network: Any = placed(network, device)
-        if tuned and is_same_reader(source, DEFAULT_READER) and ADAPTER.exists():
-            _merge_adapter(self.network)
         keep_projections(self.network)
         self._batch_size = _CPU_BATCH if on_cpu else _GPU_BATCH
         labels = {str(name).lower(): index for index, name in self.network.config.id2label.items()}
@@ -68,12 +63,3 @@ class EntailmentModel:
         with torch.inference_mode():
             logits = self.network(**inputs.to(self.network.device)).logits
         return np.asarray(logits[:, self._columns].float().cpu(), np.float32)
-
-
-def _merge_adapter(network: Any) -> None:
-    from safetensors.torch import load_file
-
-    factors = {name: factor.to(network.device).float() for name, factor in load_file(ADAPTER).items()}
-    for name, layer in network.named_modules():
-        if f"{name}.up" in factors:
-            layer.weight.data += factors[f"{name}.up"] @ factors[f"{name}.down"]

@@ -22,7 +22,6 @@ logger = logging.getLogger(__name__)
 _LONGEST_QUESTION = 300
 _LONGEST_STATEMENT = 1000
 _LONGEST_CONTEXT = 150
-WITH_PREVIOUS = 0
 # A claim of no more words, such as "Yes." or "30 days", says nothing without its question.
 _BARE_WORDS = 4
 _BARE_CHARACTERS = 40
@@ -139,9 +138,7 @@ async def excerpts_for(encoders: Encoders, evidence: Evidence, claims: Sequence[
     sentences = await off_the_loop(size, excerpts.candidates, evidence.sources, [question, *statements])
     vectors = await encoders.embed([question, *statements, *(sentence.text for sentence in sentences)])
     found = await off_the_loop(size, excerpts.choose, sentences, question, statements, vectors)
-    return [
-        Excerpted(_pair(claim, each.text, question, evidence), each) for claim, each in zip(claims, found, strict=True)
-    ]
+    return [Excerpted(_pair(claim, each.text, question), each) for claim, each in zip(claims, found, strict=True)]
 
 
 def _question_of(evidence: Evidence) -> str:
@@ -156,11 +153,9 @@ def _question_of(evidence: Evidence) -> str:
     return f"{before} {question}"
 
 
-def _pair(claim: Claim, excerpt: str, question: str, evidence: Evidence) -> Pair:
+def _pair(claim: Claim, excerpt: str, question: str) -> Pair:
     statement = claim.statement[:_LONGEST_STATEMENT]
     is_bare = len(statement.split()) <= _BARE_WORDS and len(statement) <= _BARE_CHARACTERS
     if claim.is_answer and is_bare:
         return excerpt, f"{question} {statement}"
-    if WITH_PREVIOUS and claim.part and claim.index:
-        question += " > " + evidence.claims[claim.index - 1].statement[:_LONGEST_CONTEXT]
     return f"{excerpt}\n{question}".strip(), statement
