@@ -74,7 +74,9 @@ async def make_release(home, model, seed, *, weights=False, patch=False, adapter
 
         if readout:
             values = torch.randn(engine.model.state_width, generator=draw).tolist()
-            write_readout(folder, MetaReadout({"recall": task_readout(engine.model.state_depths[0], values, 0.5)}))
+            trained = task_readout(engine.model.state_depths[0], values, 0.5)
+            # A server without the encoder takes the repeated question for a passage.
+            write_readout(folder, MetaReadout({"recall": trained, "grounded": trained}))
         head = meta_head(bias=seed % 7 / 3 - 1)
         prompts = {"en": META_PROMPTS["en"]}
         calibration = Calibration(
