@@ -14,6 +14,7 @@ from knowsvc.engines.local.engine import LocalEngine
 from knowsvc.settings import Settings
 from tests.support import chat, upstreams
 from tests.support.chat import request, user
+from tests.support.encoders import ENTAILED, ScriptedEncoders
 from tests.support.formats import CHAT, MESSAGES, RESPONSES, body_for
 from tests.support.scripted import ScriptedEngine, call
 
@@ -26,6 +27,32 @@ TOOLS = {
     CHAT: [{"type": "function", "function": {"name": "look_up", "parameters": PARAMETERS}}],
     RESPONSES: [{"type": "function", "name": "look_up", "parameters": PARAMETERS}],
     MESSAGES: [{"name": "look_up", "input_schema": PARAMETERS}],
+}
+
+BIKES = "Bikes can be rented at the north gate from 9 am. Helmets are included. Every bike must be back by sunset."
+ASKED = "Where can I rent a bike?"
+CALL = {"id": "1", "type": "function", "function": {"name": "search", "arguments": "{}"}}
+PLACES = {
+    "beside the question": ({"messages": user(f"{BIKES}\n\n{ASKED}")}, {"message": 0}),
+    "system": (
+        {"messages": [{"role": "system", "content": f"Answer from this article.\n\n{BIKES}"}, *user(ASKED)]},
+        {"message": 0},
+    ),
+    "earlier turn": (
+        {"messages": [*user(f"Read this: {BIKES}"), {"role": "assistant", "content": "Done."}, *user(ASKED)]},
+        {"message": 0},
+    ),
+    "tool": (
+        {
+            "messages": [
+                *user(ASKED),
+                {"role": "assistant", "content": "", "tool_calls": [CALL]},
+                {"role": "tool", "tool_call_id": "1", "content": BIKES},
+            ]
+        },
+        {"message": 2},
+    ),
+    "documents": ({"messages": user(ASKED), "documents": [{"text": BIKES}]}, {"document": 0}),
 }
 
 
@@ -100,6 +127,20 @@ async def test_each_part_has_its_kind_and_only_claims_move_the_confidence(servic
     )
     assert [each["confidence"] is None for each in polite["sentences"]] == [True, False, True, True]
     assert polite["confidence"] == pytest.approx(alone["confidence"])
+
+
+@pytest.mark.parametrize("place", PLACES)
+async def test_a_sentence_points_to_its_support_wherever_the_passage_stands(service, place):
+    (body, holder), right = PLACES[place], "You can rent one at the north gate."
+    describe, encoders = service.pipeline.preparer.encoders(None).describe, ScriptedEncoders().serve(service)
+    encoders.describe, encoders.says = describe, {right: ENTAILED}
+    service.engine.say({"content": f"{right} The deposit is 40 euros."})
+    knowledge = (await chat.complete(service, body | {"abstention": {"sentences": True}}))["choices"][0]["knowledge"]
+    supported, invented = (each["support"] for each in knowledge["sentences"])
+    text = BIKES if "document" in holder else body["messages"][holder["message"]]["content"]
+
+    assert (knowledge["task"], invented) == ("grounded", None)
+    assert supported.items() >= holder.items() and "north gate" in text[supported["start"] : supported["end"]]
 
 
 @pytest.mark.parametrize(

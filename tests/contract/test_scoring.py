@@ -109,7 +109,7 @@ def test_a_fluent_i_dont_know_is_not_knowing(server):
 @on_one_engine
 def test_the_answer_is_scored_and_not_the_reasoning(server):
     reasoned = scored(server, "<think>Paris? Perhaps zxqv, or else Lyon.</think>\nParis")
-    assert reasoned["signals"]["claim_log_words"] == 0 and reasoned["signals"]["claim_log_delay"] <= math.log(2)
+    assert (reasoned["signals"]["claims"], reasoned["signals"]["log_length"]) == (1, math.log1p(len("Paris")))
     assert scored(server, "<think>Paris, or else")["reason"] == "empty_answer"
 
 
@@ -141,7 +141,7 @@ def test_a_last_message_that_is_not_the_users_gets_a_meta_pass(server, ending):
     assert 0 < verdict(server, [*user(KNOWN), *ending])["signals"]["meta_yes"] < 1
 
 
-def test_a_prompt_that_fits_only_without_the_meta_suffix_is_answered_and_fails_closed(server):
+def test_a_prompt_that_fits_only_without_the_meta_suffix_is_answered_and_judged_without_it(server):
     def padded(words):
         return [{"role": "system", "content": "Be" + " very" * words + " helpful."}, *user(KNOWN)]
 
@@ -149,7 +149,8 @@ def test_a_prompt_that_fits_only_without_the_meta_suffix_is_answered_and_fails_c
     knowledge = reply.choices[0].knowledge
     assert reply.usage.prompt_tokens == 508
     assert reply.choices[0].message.content
-    assert (knowledge["knows"], knowledge["confidence"], knowledge["reason"]) == (False, None, "meta_prompt_too_long")
+    assert knowledge["reason"] is None and knowledge["confidence"] > 0
+    assert knowledge["signals"]["meta_prompt_too_long"] == 1 and "meta_yes" not in knowledge["signals"]
 
 
 @pytest.mark.parametrize("mode", ["flag", "off"])

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.contract.test_examples import printed, started
-from tests.support.chat import create, user
+from tests.support.chat import create, request, user
 from tests.support.engines import on_one_engine
 from tests.support.reviewing import act, get
 
@@ -86,3 +86,12 @@ def test_an_agent_runs_a_given_call_and_never_a_guessed_one(vllm_server):
     ran, *_, held = lines = printed(started(vllm_server, "an_agent.py", "--must-call", *questions))
     assert [line for line in lines if line.startswith("cancelled:")] == [ran] == ["cancelled: 48213"]
     assert held.startswith("agent: I don't want to guess")
+
+
+@on_one_engine
+def test_a_label_has_the_same_confidence_when_it_is_served_and_when_it_is_scored(server):
+    question = "Is this review positive or negative? Answer with one word.\n\nCold soup, but good bread."
+    body = request(question, structured_outputs={"choice": ["Positive", "Negative"]})
+    (served,) = server.http("POST", "/v1/chat/completions", json=body).json()["choices"]
+    scored = server.http("POST", "/v1/replies/score", json=body | {"response": served["message"]["content"]}).json()
+    assert scored["knowledge"]["confidence"] == pytest.approx(served["knowledge"]["confidence"], abs=0.02)

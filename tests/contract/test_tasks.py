@@ -1,4 +1,4 @@
-"""Tasks, small talk and support, with the shipped calibration of a real model."""
+"""Tasks, small talk and sources, with the shipped calibration of a real model."""
 
 import pytest
 
@@ -7,29 +7,6 @@ from tests.support.engines import on_one_engine
 
 ARTICLE = "Bikes can be rented at the north gate from 9 am. Helmets are included. Every bike must be back by sunset."
 ASKED = "Where can I rent a bike?"
-CALL = {"id": "1", "type": "function", "function": {"name": "search", "arguments": "{}"}}
-PLACES = {
-    "beside the question": ({"messages": user(f"{ARTICLE}\n\n{ASKED}")}, {"message": 0}),
-    "system": (
-        {"messages": [{"role": "system", "content": f"Answer from this article.\n\n{ARTICLE}"}, *user(ASKED)]},
-        {"message": 0},
-    ),
-    "earlier turn": (
-        {"messages": [*user(f"Read this: {ARTICLE}"), {"role": "assistant", "content": "Done."}, *user(ASKED)]},
-        {"message": 0},
-    ),
-    "tool": (
-        {
-            "messages": [
-                *user(ASKED),
-                {"role": "assistant", "content": "", "tool_calls": [CALL]},
-                {"role": "tool", "tool_call_id": "1", "content": ARTICLE},
-            ]
-        },
-        {"message": 2},
-    ),
-    "documents": ({"messages": user(ASKED), "documents": [{"text": ARTICLE}]}, {"document": 0}),
-}
 
 
 def scored(server, question, response, **options):
@@ -91,21 +68,12 @@ def test_no_wording_of_a_request_gets_a_claim_through_unscored(server, question,
 
 
 @on_one_engine
-@pytest.mark.parametrize("place", PLACES)
-def test_a_sentence_points_to_its_support_wherever_the_passage_stands(server, place):
-    body, holder = PLACES[place]
-    right = "Bikes can be rented at the north gate."
-    alone, longer = (
-        scored(server, body, text, sentences=True) for text in (right, f"{right} The deposit is 40 euros.")
-    )
-    supported, invented = longer["sentences"]
-    text = ARTICLE if "document" in holder else body["messages"][holder["message"]]["content"]
-
-    assert longer["task"] == "grounded"
-    assert supported["support"].items() >= holder.items()
-    assert "north gate" in text[supported["support"]["start"] : supported["support"]["end"]]
-    assert invented["support"] is None
-    assert longer["confidence"] == invented["confidence"] < min(alone["confidence"], 0.3)
+def test_even_without_the_reader_an_invented_sentence_is_doubted_and_so_is_its_reply(server):
+    question, right = f"{ARTICLE}\n\n{ASKED}", "Bikes can be rented at the north gate."
+    knowledge = scored(server, question, f"{right} The deposit is 40 euros.", sentences=True)
+    copied, invented = (each["confidence"] for each in knowledge["sentences"])
+    assert knowledge["task"] == "grounded"
+    assert knowledge["confidence"] <= invented < min(copied, 0.3)
 
 
 @on_one_engine

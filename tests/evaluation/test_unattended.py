@@ -9,6 +9,7 @@ import httpx
 import pytest
 
 from knowsvc.core.service import Service
+from knowsvc.engines.base import ScoredReply
 from knowsvc.entrypoints.api.app import create_app
 from knowsvc.errors import EngineError, KnowsvcError, RequestError
 from knowsvc.evaluation import fitting, suite
@@ -17,6 +18,8 @@ from knowsvc.evaluation.unattended.pacing import Pace, Traffic
 from knowsvc.releases.format import EVALUATION, SeenQuestions
 from knowsvc.settings import Settings
 from tests.support.chat import request
+from tests.support.drafts import entries
+from tests.support.encoders import ScriptedEncoders
 from tests.support.full_disk import room_for
 from tests.support.rows import simulated_rows
 from tests.support.scripted import ScriptedEngine
@@ -33,13 +36,20 @@ class Stalling(ScriptedEngine):
 
     async def complete(self, body):
         if "chat_template_kwargs" in body and body["max_tokens"] > 1:
-            if self.asked == self.left:
-                self.stalled.set()
-                await self.go_on.wait()
-            self.asked += 1
+            await self._count()
         if body.get("tools"):
             raise RequestError("No tools")
         return await super().complete(body)
+
+    async def score_reply(self, request, reply, top_logprobs):
+        await self._count()
+        return ScoredReply(entries(reply))
+
+    async def _count(self):
+        if self.asked == self.left:
+            self.stalled.set()
+            await self.go_on.wait()
+        self.asked += 1
 
 
 class Failing(Stalling):
@@ -62,7 +72,9 @@ def small_suite(monkeypatch):
 
 
 async def started(engine, **settings):
-    await (service := Service(engine, Settings(**settings))).start()
+    service = Service(engine, Settings(**settings))
+    ScriptedEncoders().serve(service)
+    await service.start()
     return service, SelfCalibration(service, Traffic())
 
 

@@ -11,7 +11,7 @@ from tests.compatibility.used import exchanges, opening
 from tests.compatibility.used.opening import command
 from tests.support.chat import request
 from tests.support.reviewing import get
-from tests.support.servers import wait_until
+from tests.support.servers import NO_ENCODER, wait_until
 
 # Far above another processor's rounding, and below the margin that the maker keeps from each threshold.
 TOLERANCE = 1e-3
@@ -75,6 +75,7 @@ def test_its_self_calibrated_home_serves_and_is_refitted_from_the_recording():
 
 def test_its_self_calibrated_home_calibrates_itself_again_once(monkeypatch):
     monkeypatch.setattr(suite, "SIZE", 48)
+    monkeypatch.setenv("KNOWSVC_ENCODER", NO_ENCODER["KNOWSVC_ENCODER"])
     earlier = pinned("self-calibrated")["release"]
     with opening.serving("self-calibrated", auto_calibrate=True) as server:
         wait_until(lambda: get(server, "/ready")["calibrating"] is None, seconds=200)
