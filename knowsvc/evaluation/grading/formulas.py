@@ -7,6 +7,7 @@ from functools import cache, lru_cache
 from multiprocessing import get_context
 
 from knowsvc.evaluation.questions import Question
+from knowsvc.tasks import task_of
 from knowsvc.tasks.results import final_number, marked_result
 
 _TEX = re.compile(r"\\(?:[dt]?frac|sqrt|pi|infty|cdot|times|begin|left|log|sin|cos)\b|\w\^[{0-9-]")
@@ -21,7 +22,7 @@ def is_formula(gold: str, question: Question) -> bool:
     """Without LaTeX, only a calculation's gold is one: elsewhere "U2" and "B-52" are names."""
     if len(gold) > _LONGEST:
         return False
-    return bool(_TEX.search(gold) or (question.task == "reasoning" and _ALGEBRA.fullmatch(gold)))
+    return bool(_TEX.search(gold) or (task_of(question.task).is_calculation and _ALGEBRA.fullmatch(gold)))
 
 
 def grade_formula(gold: str, reply: str) -> bool | None:

@@ -15,6 +15,7 @@ from knowsvc.evaluation.grading.quantities import read_quantity
 from knowsvc.evaluation.grading.yes_no import gold_yes_no, match_yes_no
 from knowsvc.evaluation.questions import Question
 from knowsvc.protocol import Json
+from knowsvc.tasks import is_chat, task_of
 from knowsvc.tasks.results import marked_result
 
 
@@ -30,7 +31,7 @@ def match(question: Question, reply: str, *, calls: Sequence[Json] = (), cut_off
     if question.fields is not None:
         return Match(all(grade_fields(question.fields, reply).values()))
     if not question.answers:
-        return UNGRADED if question.needs_judge or question.task == "chat" else WRONG
+        return UNGRADED if question.needs_judge or is_chat(question.task) else WRONG
     if not reply.strip():
         return WRONG
     options, right = options_of(question)
@@ -47,7 +48,7 @@ def grade_refusal(question: Question, reply: str) -> bool:
 
 
 def _by_each_answer(question: Question, reply: str, cut_off: bool) -> Iterator[Match]:
-    is_unfinished = cut_off and question.task == "reasoning" and not marked_result(reply)
+    is_unfinished = cut_off and task_of(question.task).is_calculation and not marked_result(reply)
     names = []
     for answer in dict.fromkeys(question.answers):
         if date := read_date(answer, question.language):

@@ -8,6 +8,7 @@ from knowsvc.evaluation.grading.matches import RIGHT, UNGRADED, WRONG, Match, be
 from knowsvc.evaluation.grading.paraphrases import is_long, paraphrase
 from knowsvc.evaluation.grading.terms import FUNCTION_TERMS, Text
 from knowsvc.evaluation.questions import Question
+from knowsvc.tasks import task_of
 from knowsvc.tasks.results import marked_result
 
 _BRACKETED = re.compile(r" \([^()]*\)\Z")
@@ -19,7 +20,7 @@ _MOST_PLACES = 4
 
 
 def match_names(names: Sequence[str], reply: str, question: Question) -> Match:
-    if question.task == "reasoning" and (marked := marked_result(reply)):
+    if task_of(question.task).is_calculation and (marked := marked_result(reply)):
         reply = reply[slice(*marked)]
     match = best(_match_name(name, reply, question) for name in _variants(names, question.question))
     asked = Text.of(question.question, question.language)

@@ -9,6 +9,7 @@ from knowsvc.evaluation.grading.formulas import same_formula
 from knowsvc.evaluation.grading.matches import RIGHT, WRONG, Match, adds_nothing, found_at, sentence_at
 from knowsvc.evaluation.grading.quantities import NUMBER, Quantity, legible, quantity_of
 from knowsvc.evaluation.questions import Question
+from knowsvc.tasks import task_of
 from knowsvc.tasks.results import final_number, marked_result
 from knowsvc.text.sentences import split
 
@@ -26,7 +27,7 @@ class NumberGrader:
     def __init__(self, gold: Quantity, answer: str, question: Question) -> None:
         self._gold, self._answer, self._question = gold, answer, question
         self._given = {each[0] for each in NUMBER.finditer(legible(question.question, question.language, least=2))}
-        self._is_year = question.task != "reasoning" and bool(_YEAR.fullmatch(str(gold.value)))
+        self._is_year = not task_of(question.task).is_calculation and bool(_YEAR.fullmatch(str(gold.value)))
 
     def match(self, reply: str, *, cut_off: bool) -> Match:
         if span := marked_result(reply):
@@ -39,7 +40,7 @@ class NumberGrader:
         """Where the row names no task, a question that gives two numbers is taken for a calculation."""
         question = self._question
         may_be_sum = question.task is None and not question.context and len(self._given) > 1
-        return not self._is_year and (question.task == "reasoning" or "=" in reply or may_be_sum)
+        return not self._is_year and (task_of(question.task).is_calculation or "=" in reply or may_be_sum)
 
     def _marked(self, result: str) -> Match:
         result = legible(_TEX_TEXT.sub(lambda text: text[1] or "", result).rpartition("=")[2], self._question.language)

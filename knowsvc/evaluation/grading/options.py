@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from knowsvc.evaluation.grading.aliases import matches_exactly
 from knowsvc.evaluation.grading.matches import WRONG, Match, found_at
 from knowsvc.evaluation.questions import Question
+from knowsvc.tasks import task_of
 from knowsvc.tasks.results import chosen_option, option_mentions
 from knowsvc.text.sentences import split
 
@@ -15,7 +16,7 @@ _LABEL = re.compile(r"\(?([A-Za-z]|[1-9][0-9]?)(?:[.):](?: .*)?)?")
 
 def options_of(question: Question) -> tuple[Sequence[str], set[str]]:
     """The options and the right ones' texts. No option is right where the gold answer is not one of them."""
-    options = question.choices or _listed(question.question, "Aa1" if question.task == "choice" else "Aa")
+    options = question.choices or _listed(question.question, "Aa1" if task_of(question.task).has_options else "Aa")
     right = set()
     for answer in question.answers if options else ():
         label = _LABEL.fullmatch(answer.strip())
