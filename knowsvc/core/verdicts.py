@@ -209,11 +209,15 @@ class _Findings(NamedTuple):
 def _findings(claim: Claim, evidence: Evidence, judged: _Judged) -> _Findings:
     confidence, reading = judged.claims[claim], reading_of(claim, evidence)
     support = reading.support if reading else None
-    problem: Problem = reading.problem if reading else "uncertain"
     if claim.leaf:
         support = leaves.support_of(claim.leaf, evidence) or (None if claim.leaf.is_empty else support)
     threshold = judged.whole.threshold
-    return _Findings(confidence, support, problem if threshold is not None and confidence < threshold else None)
+    if threshold is None or confidence >= threshold:
+        return _Findings(confidence, support, None)
+    if reading:
+        return _Findings(confidence, support, reading.problem)
+    is_stray = leaves.Leaves().read(claim, evidence).get("leaf_stray")
+    return _Findings(confidence, support, "unsupported" if is_stray else "uncertain")
 
 
 def _options(evidence: Evidence) -> list[Option]:
