@@ -5,6 +5,7 @@ import pytest
 from knowsvc.settings import Settings
 from tests.support import helpdesk, servers
 from tests.support.browser import SIZES, launched
+from tests.support.reviewing import get
 
 
 @pytest.fixture(scope="module")
@@ -32,22 +33,46 @@ def open_page(browser):
 
 
 @pytest.fixture(params=SIZES)
-def page(request, start, open_page):
+def page(request, open_page):
     return open_page(request.param)
 
 
-@pytest.fixture
+def configure(monkeypatch, folder):
+    """Two named reviewers, a profile that reuses answers, and one whose risk is not certified."""
+    (config := folder / "knowsvc.toml").write_text(helpdesk.CONFIG)
+    ours = {"KNOWSVC_CONFIG": str(config), "KNOWSVC_AUDIT_RATE": "0", "KNOWSVC_AUTO_CALIBRATE": "false"}
+    for name, value in (servers.KEYS | helpdesk.SECRETS | ours | {"KNOWSVC_READER": "none"}).items():
+        monkeypatch.setenv(name, value)
+
+
+@pytest.fixture(scope="module")
 def engine():
     return helpdesk.HelpdeskEngine()
 
 
+@pytest.fixture(scope="module")
+def running_desk(engine, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("desk")
+    with ExitStack() as running:
+        with pytest.MonkeyPatch.context() as monkeypatch:
+            configure(monkeypatch, folder)
+            settings = Settings(home=folder / "home", port=servers.free_port())
+            server = running.enter_context(servers.serving_here(engine, settings))
+        yield server
+
+
+@pytest.fixture
+def desk(running_desk):
+    """The server that a module's tests share, with no item in it."""
+    for item in get(running_desk, "/v1/reviews", limit=1000)["data"]:
+        running_desk.http("DELETE", f"/v1/reviews/{item['id']}").raise_for_status()
+    return running_desk
+
+
 @pytest.fixture
 def start(engine, tmp_path, monkeypatch):
-    """Starts a server with these settings, two named reviewers, and a profile that reuses answers."""
-    (config := tmp_path / "knowsvc.toml").write_text(helpdesk.CONFIG)
-    ours = {"KNOWSVC_CONFIG": str(config), "KNOWSVC_AUDIT_RATE": "0", "KNOWSVC_AUTO_CALIBRATE": "false"}
-    for name, value in (servers.KEYS | helpdesk.SECRETS | ours).items():
-        monkeypatch.setenv(name, value)
+    """Starts a server of the test's own, with these settings."""
+    configure(monkeypatch, tmp_path)
     with ExitStack() as running:
 
         def started(**settings):

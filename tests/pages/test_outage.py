@@ -69,19 +69,24 @@ def test_decisions_that_are_made_while_the_server_is_down_arrive(start, open_pag
         assert found == [("ann", "Not First?"), ("ann", None), ("bo", "Not Third?"), ("bo", None)]
 
 
-def test_a_server_that_hangs_is_told_and_the_page_goes_on_when_it_answers(start, page):
-    server = start()
-    (review_id,) = waiting(server, "First?")
-    sign_in(page, server)
-    shows(page, "First?")
+def test_a_server_that_hangs_is_told_and_the_page_goes_on_when_it_answers(desk, page):
+    review_id, second, *_ = waiting(desk, "First?", "Second?", *(f"Number {n}?" for n in range(6)))
+    sign_in(page, desk)
+    with page.expect_response("**/v1/queue*"):
+        wait_until(lambda: status(desk, second) == "claimed")
+        later(page, 2)
     page.route("**/v1/**", lambda route: None)
-    press(page, "Wrong")
+    for question in ("First?", "Second?"):
+        shows(page, question)
+        press(page, "Wrong")
+    assert page.locator("#empty h1").inner_text() == "Waiting for the server"
+    page.keyboard.type("typed ahead")
     later(page, 5)
     later(page, 11)
     expect(page.locator("#problem")).to_contain_text("does not answer")
     page.unroute("**/v1/**")
     later(page, 11)
     later(page, 2)
-    assert decided(server, review_id)["correct"] is False
+    assert decided(desk, review_id)["correct"] is False
     expect(page.locator("#problem")).to_be_hidden()
-    expect(page.get_by_text("Nothing is waiting")).to_be_visible()
+    expect(page.get_by_label("The right answer")).to_have_value("typed ahead")

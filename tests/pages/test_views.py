@@ -1,4 +1,4 @@
-"""The history and the calibration view, in a real browser."""
+"""The calibration view, in a real browser."""
 
 import re
 import time
@@ -13,38 +13,6 @@ from knowsvc.releases.registry import Registry
 from knowsvc.review.retention import DAY
 from tests.support.audits import TRAFFIC, add_audits
 from tests.support.browser import expect, fits_the_screen, later, press, sign_in
-from tests.support.helpdesk import decided, waiting
-from tests.support.reviewing import get
-
-
-def test_the_history_finds_a_decision_and_amends_it(start, page):
-    server = start()
-    ids = waiting(server, "Is the kettle blue?", "Is the lid red?", *(f"Number {n}?" for n in range(25)))
-    for id_, key in zip(ids, ("ann-key", *["bo-key"] * 26), strict=True):
-        server.http("POST", f"/v1/reviews/{id_}/resolve", key, json={"correct": id_ != ids[1]}).raise_for_status()
-    sign_in(page, server, path="review#history")
-    rows = page.locator(".row > summary")
-    expect(rows).to_have_count(25)
-    press(page, "Show older")
-    expect(rows).to_have_count(27)
-
-    page.get_by_label("Decision", exact=True).select_option("false")
-    expect(rows).to_have_text([re.compile(r"Marked wrongIs the lid red\?bo · .*\d{4}")])
-    rows.press("Enter")
-    expect(page.get_by_text("Only bo or an admin can amend this.")).to_be_visible()
-    page.get_by_label("Search").fill("KETTLE")
-    expect(page.get_by_text("No decision matches.")).to_be_visible()
-    page.get_by_label("Decision", exact=True).select_option("")
-    expect(rows).to_have_count(1)
-
-    rows.press("Enter")
-    for name in ("Amend", "Correct it"):
-        press(page, name)
-    page.get_by_label("The right answer").fill("It is green.")
-    press(page, "Send")
-    expect(page.locator(".decisions li")).to_have_text([re.compile("Accepted.*replaced"), re.compile("It is green.$")])
-    assert (decided(server, ids[0])["answer"], fits_the_screen(page)) == ("It is green.", True)
-    assert sum(not label["correct"] for label in get(server, "/v1/labels")["data"]) == 2
 
 
 def test_the_calibration_view_shows_only_what_enough_audits_stand_behind(start, engine, page, home):

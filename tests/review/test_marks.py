@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from knowsvc.evaluation.labels import as_questions
 from knowsvc.evaluation.questions import load_questions
 from tests.support import helpdesk
 from tests.support.helpdesk import HelpdeskEngine
@@ -45,10 +46,13 @@ def test_marks_are_kept_with_the_decision_and_exported_as_labels_of_claims(datab
         "And boots?": (None, None),
         helpdesk.EXTRACTED["question"]: (None, ["/delivered"]),
     }
+    read = dict(zip(expected, [((tuple(wrong),), ()), ((), ()), ((), ("/delivered",))], strict=True))
+    to_refit = as_questions(get(server, "/v1/labels")["data"], with_replies=True).values()
+    assert {each.question: (each.wrong_spans, each.wrong_paths) for each in to_refit} == read
     monkeypatch.setenv("KNOWSVC_API_KEY", "reviewer-key")
     for name in ("labels.jsonl", "labels.csv"):
         assert "Wrote 3 of 3" in knowsvc("labels", "export", name, "--url", server.url)
-        assert {each.question: each.correct for each in load_questions(name)} == dict.fromkeys(expected, False)
+        assert {each.question: (each.wrong_spans, each.wrong_paths) for each in load_questions(name)} == read
     rows = {row["question"]: row for row in map(json.loads, Path("labels.jsonl").read_text().splitlines())}
     assert {name: (row.get("sentences"), row.get("wrong")) for name, row in rows.items()} == expected
     assert rows["Can I return shoes?"]["response"][slice(*wrong)] == "A return costs 4 euros."

@@ -16,6 +16,8 @@ from tests.support.scripted import ScriptedEngine
 CONFIG = """
 [profiles.support]
 reuse = true
+[profiles.bounded]
+max_risk = 0.05
 [keys.ann]
 role = "reviewer"
 secret_env = ["ANN_KEY"]
@@ -42,7 +44,11 @@ ORDER = {
 }
 _CANCEL = {
     "type": "object",
-    "properties": {"order_id": _STRING | {"description": "As printed on the receipt"}, "account": {"type": "integer"}},
+    "properties": {
+        "order_id": _STRING | {"description": "As printed on the receipt"},
+        "account": {"type": "integer"},
+        "postcode": {"anyOf": [_STRING, {"type": "null"}]},
+    },
     "required": ["order_id"],
 }
 # Each is the arguments of one request. `says` is what the engine answers, with a ~ before each doubtful word.
@@ -106,9 +112,9 @@ def waiting(server, *questions, **fields):
     return [queued(server, question, **fields) for question in questions]
 
 
-def decided(server, review_id):
-    """The item as its application sees it, once it is resolved."""
-    item = get(server, f"/v1/reviews/{review_id}", "app-key", wait=30)
+def decided(server, review_id, key="app-key"):
+    """The item as its application sees it, or another key, once it is resolved."""
+    item = get(server, f"/v1/reviews/{review_id}", key, wait=30)
     assert item["status"] == "resolved"
     return item
 

@@ -58,7 +58,18 @@ export function calibrationView(onError) {
     );
   }
 
-  $("calibration-filters").onchange = ({ target }) => (target === days || target === profile ? load().catch(onError) : live && render());
+  // The last figures go at once, or a failure would leave them under the new choice.
+  function clear(...instead) {
+    [live, fetched, latest] = [null, -Infinity, latest + 1];
+    fill($("trust"), instead);
+    fill($("figures"));
+  }
+
+  $("calibration-filters").onchange = ({ target }) => {
+    if (target !== days && target !== profile) return live && render();
+    clear(element("p.card.trust.muted", { role: "status" }, "Waiting for the server's figures…"));
+    load().catch(onError);
+  };
   return {
     // Asking which release serves is cheap, so a promotion shows before the figures are due.
     async refresh() {
@@ -67,11 +78,7 @@ export function calibrationView(onError) {
       if (now !== before || performance.now() - fetched > REFRESH_MS) await load();
     },
     leave: () => (fetched = -Infinity),
-    clear() {
-      [live, fetched, latest] = [null, -Infinity, latest + 1];
-      fill($("trust"));
-      fill($("figures"));
-    },
+    clear: () => clear(),
   };
 }
 
@@ -104,7 +111,8 @@ function basis({ labels, ready, weighted, unweighted, no_claim: noClaim }, days)
 }
 
 function estimate(entry, name, format) {
-  if (!entry.ready.includes(name)) return [element("b.muted", "–"), element("span.muted", "too few audits")];
+  const awaitsReview = entry.waiting.review > 0 && entry.labels.review === 0 && entry.weighted?.[name].value === null;
+  if (!entry.ready.includes(name)) return [element("b.muted", "–"), element("span.muted", awaitsReview ? "decide a review first" : "too few audits")];
   const { value, low, high } = entry.weighted[name];
   return [element("b", format(value)), element("span.muted", `${format(low)} to ${format(high)}`)];
 }

@@ -1,142 +1,100 @@
-// The items that this tab holds: the one on screen, the next, and the last one while it can be undone.
+// An answer as a list of its parts. A claim has its confidence, its problem, and the source's words for it.
 
-import { post, randomId } from "./api.js";
+import { element, meter } from "./dom.js";
+import { parsed } from "./json.js";
+import { callParts, fieldParts } from "./parts.js";
+import { markdown, marked, markedSlice } from "./text.js";
 
-const AHEAD = 2;
-const MOST_HELD = 10;
-// The application acts on a decision at once, so it waits this long for an undo.
-const UNDO_MS = 4000;
-// A short lease that is often renewed, so that a tab that dies frees its items soon.
-const LEASE_SECONDS = 40;
+const PROBLEMS = {
+  contradicted: ["bad", "The source says otherwise"],
+  unsupported: ["weak", "No source says this"],
+  uncertain: ["weak", "The model is unsure"],
+};
+const UNSCORED = { no_claim: "no claim", declines: "declines" };
+// A field's quotation has this many characters on each side.
+const AROUND = 60;
 
-export class Claims {
-  holder = randomId();
-  // Which items to take, as `profile` and `kind`.
-  wanted = {};
-  current = null;
-  // The last step, as `{item, entry}`. A skip has no entry.
-  undoable = null;
-  #ahead = [];
-  // The steps whose decisions the server does not have yet.
-  #unsettled = [];
-  #filling = null;
-  #isActive = false;
-  #timer;
-
-  constructor(outbox, onChange, onError) {
-    Object.assign(this, { outbox, onChange, onError });
-    outbox.addEventListener("settled", ({ detail }) => this.#settled(detail));
-  }
-
-  // Without a decision, the item is skipped.
-  step(decision) {
-    this.commit();
-    const entry = decision && this.outbox.hold(this.current.id, "resolve", decision);
-    this.undoable = { item: this.current, entry };
-    if (entry) this.#unsettled.push(this.undoable);
-    this.#timer = setTimeout(() => this.commit(), UNDO_MS);
-    this.current = null;
-    this.#advance();
-    this.fill().catch(this.onError);
-  }
-
-  undo() {
-    clearTimeout(this.#timer);
-    const step = this.undoable;
-    if (step.entry) this.outbox.remove(step.entry);
-    this.#unsettled = this.#unsettled.filter((other) => other !== step);
-    if (this.current) this.#ahead.unshift(this.current);
-    [this.current, this.undoable] = [step.item, null];
-    this.onChange();
-  }
-
-  async commit() {
-    clearTimeout(this.#timer);
-    const step = this.undoable;
-    if (!step) return;
-    this.undoable = null;
-    const sent = step.entry ? this.outbox.commit(step.entry) : this.#onLease(step.item, "release", { skip: true });
-    this.onChange();
-    await sent.catch(this.onError);
-  }
-
-  fill() {
-    this.#isActive = true;
-    return (this.#filling ??= this.#claim().finally(() => (this.#filling = null)));
-  }
-
-  // An item whose lease is lost may be someone else's by now, so it goes, unless `keeps` says that it is being worked on.
-  async renew(keeps) {
-    for (const item of this.#held.filter((held) => Date.now() > held.renewAt)) {
-      const renewed = await this.#onLease(item, "renew", { lease_seconds: LEASE_SECONDS });
-      if (renewed) Object.assign(item, lease(renewed));
-      else if (keeps(item)) item.renewAt = Infinity;
-      else this.#drop([item.id]);
-    }
-  }
-
-  // Gives back every item but those that `keeps` names.
-  async giveBack(keeps = () => false) {
-    this.#isActive = false;
-    const committed = this.commit();
-    const items = this.#held.filter((item) => !keeps(item));
-    this.#drop(items.map((item) => item.id));
-    await Promise.allSettled([committed, ...items.map((item) => this.#onLease(item, "release"))]);
-  }
-
-  get #held() {
-    return [this.current, ...this.#ahead].filter(Boolean);
-  }
-
-  // An item that an unsent decision is about to answer is not shown.
-  get #showable() {
-    return this.#ahead.filter((item) => !this.#unsettled.some((step) => answers(step, item)));
-  }
-
-  #advance() {
-    this.current ??= this.#showable[0] ?? null;
-    this.#ahead = this.#ahead.filter((item) => item !== this.current);
-    this.onChange();
-  }
-
-  #drop(ids) {
-    if (ids.includes(this.current?.id)) this.current = null;
-    this.#ahead = this.#ahead.filter((item) => !ids.includes(item.id));
-    this.#advance();
-  }
-
-  #settled({ entry, item }) {
-    this.#unsettled = this.#unsettled.filter((step) => step.entry.id !== entry.id);
-    this.#drop([entry.item, ...(item?.answered_together ?? [])]);
-  }
-
-  async #claim() {
-    while (this.#isActive && this.#showable.length + Boolean(this.current) < AHEAD && this.#ahead.length < MOST_HELD) {
-      const { wanted } = this;
-      const item = await post("reviews/claim", { ...wanted, holder: this.holder, lease_seconds: LEASE_SECONDS });
-      if (!item) break;
-      const held = [...this.#held, this.undoable?.item].find((other) => other?.id === item.id);
-      if (held) Object.assign(held, lease(item));
-      else if (!this.#isActive || wanted !== this.wanted) await this.#onLease(item, "release");
-      else if (!this.outbox.unsent.some((entry) => entry.item === item.id)) this.#ahead.push({ ...item, ...lease(item) });
-      this.#advance();
-    }
-  }
-
-  async #onLease(item, action, fields) {
-    try {
-      return await post(`reviews/${item.id}/${action}`, { lease_expires: item.lease_expires, ...fields });
-    } catch (error) {
-      if (!error.isFinal) throw error;
-      return null;
-    }
-  }
+// `view` has the `threshold`, and may have the `weakest` part, `markOf` a part, and whether `quotesAll` fields.
+export function claimList(item, parts, view) {
+  const sentences = parts.filter((part) => part.span);
+  const fields = parts.filter((part) => !part.span);
+  const layout = markdown(item.draft);
+  // Each row starts where the last one ended, so that nothing between two sentences is lost.
+  const rows = sentences.map((part, at) => {
+    const start = at === 0 ? 0 : sentences[at - 1].place.end;
+    const end = at === sentences.length - 1 ? item.draft.length : part.place.end;
+    return claimRow(part, stretch(item.draft, start, end, layout), view);
+  });
+  const isOnlyJson = fields.length > 0 && !item.draft_tool_calls && parsed(item.draft) !== undefined;
+  const lists = [...Map.groupBy(fields, (part) => part.call).values()];
+  return [
+    rows.length > 0 && element("ol.claims", rows),
+    !rows.length && !isOnlyJson && item.draft && stretch(item.draft, 0, item.draft.length, layout),
+    !item.draft && !fields.length && element("p.muted", "The model wrote nothing."),
+    lists.map((own) => element("ol.claims.fields", own.map((part) => claimRow(part, valueOf(part), view)))),
+    item.cut_off && element("p.cut", "Cut off here: the model reached its token limit."),
+  ];
 }
 
-// A lease is renewed by this tab's clock, which may not be the server's.
-const lease = (item) => ({ lease_expires: item.lease_expires, renewAt: Date.now() + 300 * item.lease_seconds });
+// One part by itself.
+export function oneClaim(item, part, view) {
+  if (!part.span) return element("ol.claims.fields", claimRow(part, valueOf(part), view));
+  return element("ol.claims", claimRow(part, stretch(item.draft, part.place.start, part.place.end, markdown(item.draft)), view));
+}
 
-function answers({ item, entry }, other) {
-  const alike = (name) => JSON.stringify(item[name]) === JSON.stringify(other[name]);
-  return item.reusable && other.reusable && alike("messages") && (entry.decision.for_anyone || (item.user && alike("user")));
+// A call that has no confidences: an earlier one of the conversation, or a reviewer's.
+export const callList = (call) => unscoredList(callParts([call]));
+
+// A reviewer's correction, by its fields if it is JSON.
+export function correctionView(answer) {
+  const value = parsed(answer);
+  return value instanceof Object ? unscoredList(fieldParts(value)) : marked(answer, []);
+}
+
+const unscoredList = (parts) => element("ol.claims.fields", parts.map((part) => claimRow(part, valueOf(part), { threshold: null })));
+
+// Only the line breaks and the space that part it from the row before are dropped.
+function stretch(text, start, end, layout) {
+  const [gap] = /^\s*\n|^ ?/.exec(text.slice(start, end));
+  return markedSlice(text, start + gap.length, start + text.slice(start, end).trimEnd().length, layout);
+}
+
+function valueOf({ text, isName }) {
+  if (!text) return element("p.text.muted", text === null ? "left out" : "empty");
+  return element("p.text", { dir: "auto" }, isName ? element("code", text) : text);
+}
+
+// The server names a problem at its own threshold, and the playground tries others.
+function problemOf({ confidence, problem }, threshold) {
+  if (confidence === null || threshold === null) return problem;
+  return confidence < threshold ? (problem ?? "uncertain") : null;
+}
+
+function claimRow(part, said, { threshold, weakest, markOf, quotesAll }) {
+  const problem = PROBLEMS[problemOf(part, threshold)];
+  const isQuoted = part.support && (part.span || problem || part === weakest || quotesAll);
+  const score = part.confidence === null ? UNSCORED[part.kind] && element("span.muted", UNSCORED[part.kind]) : meter(part.confidence, threshold);
+  const row = element(
+    `li.claim.${problem?.[0] ?? ""}`,
+    part.name && element("bdi.name", part.name),
+    said,
+    element("div.about", score, markOf?.(part)),
+    (problem || isQuoted) && element("div.evidence", problem && element("b.problem", problem[1]), isQuoted && quotation(part)),
+  );
+  row.classList.toggle("weakest", part === weakest);
+  row.classList.toggle("unscored", part.kind !== "claim");
+  return row;
+}
+
+// Where a field's source has its very value, that stands out.
+function quotation({ span, text, support: { source, start, end } }) {
+  const words = source.text.slice(start, end);
+  const at = span || !text ? -1 : words.indexOf(text);
+  const quoted = element("mark.is-support", at < 0 ? words : [words.slice(0, at), element("b", text), words.slice(at + text.length)]);
+  if (span || end - start > AROUND) return element("blockquote", { dir: "auto" }, quoted);
+  const before = source.text.slice(Math.max(0, start - AROUND - 1), start).split("\n").at(-1);
+  const after = source.text.slice(end, end + AROUND + 1).split("\n")[0];
+  const lead = before.length > AROUND ? `… ${before.replace(/^\S{0,20}\s/, "")}` : before;
+  const tail = after.length > AROUND ? `${after.replace(/\s\S{0,20}$/, "")} …` : after;
+  return element("blockquote", { dir: "auto" }, lead, quoted, tail);
 }

@@ -16,8 +16,14 @@ export function fill(parent, ...children) {
   return parent;
 }
 
-export const button = (kind, label, onclick, key) =>
-  element(`button.${kind}`, { type: "button", onclick }, label, key && element("kbd", { ariaHidden: "true" }, key));
+// A shortcut is its keys as they are shown, and as a screen reader is told.
+export function button(kind, label, onclick, shortcut) {
+  const made = element(`button.${kind}`, { type: "button", onclick }, label);
+  if (!shortcut) return made;
+  made.append(element("kbd", { ariaHidden: "true" }, shortcut[0]));
+  made.ariaKeyShortcuts = shortcut[1];
+  return made;
+}
 
 // A live region is read aloud at each change, so the same text is not written twice.
 export function say(node, text) {
@@ -41,6 +47,14 @@ export function percent(share) {
   return share > 0.99 && share < 1 ? ">99%" : `${Math.round(100 * share)}%`;
 }
 
+// With as many decimals as it takes to tell a share from the one that it is compared with.
+export function percentBeside(share, other) {
+  if (other === null || share === other || percent(share) !== percent(other)) return percent(share);
+  const written = (each, digits) => (100 * each).toFixed(digits);
+  const digits = [1, 2, 3].find((each) => written(share, each) !== written(other, each)) ?? 4;
+  return `${written(share, digits)}%`;
+}
+
 export const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 
 export const capitalised = (text) => text.charAt(0).toUpperCase() + text.slice(1);
@@ -62,7 +76,7 @@ export function meter(confidence, threshold = null) {
   const side = threshold === null ? "" : confidence >= threshold ? "good" : "weak";
   const bar = element("i", { ariaHidden: "true" });
   bar.style.setProperty("--share", `${100 * confidence}%`);
-  return element(`span.meter.${side}`, bar, element("b", percent(confidence)));
+  return element(`span.meter.${side}`, bar, element("b", percentBeside(confidence, threshold)));
 }
 
 // The clipboard's own API is missing on a plain-HTTP address, where many internal servers are.

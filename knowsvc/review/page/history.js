@@ -1,72 +1,64 @@
-// The history: who decided what and when, with a search, filters, and a way to amend a decision.
+// The history: who decided what and when, with a search and filters. It says when what it shows has changed.
 
-import { callForm } from "./answer.js";
 import { get } from "./api.js";
-import { Controls, outcome } from "./controls.js";
-import { $, button, capitalised, element, fill, moment } from "./dom.js";
-import { itemFacts, itemView } from "./item.js";
-import { gistOf } from "./parts.js";
-import { marked } from "./text.js";
+import { DecidedRow } from "./decided.js";
+import { $, fill } from "./dom.js";
+import { fateOf } from "./holding.js";
+import { Titles } from "./question.js";
 
 const PAGE = 25;
 const TYPING_MS = 250;
-const TONES = { Accepted: "good", Corrected: "weak", "Marked wrong": "bad" };
 
 export function historyView(outbox, onError) {
   const rows = new Map();
+  let titles = new Titles();
   let [isStale, next, latest, typing] = [true, null, 0];
+  // The time of the newest decision of all, when the rows were last held against the server's.
+  let newest = null;
+
+  const filters = () => Object.fromEntries(new FormData($("history-filters")));
+  const decisions = (parameters) => get("reviews", { order: "decided", limit: PAGE, ...parameters });
+  const commitAll = () => [...rows.values()].forEach((row) => row.commit());
 
   async function load(after = "") {
-    const filters = Object.fromEntries(new FormData($("history-filters")));
     const turn = ++latest;
     isStale = true;
-    const page = await get("reviews", { ...filters, order: "decided", limit: PAGE, after });
+    $("decided").ariaBusy = "true";
+    const page = await decisions({ ...filters(), after });
     if (turn !== latest) return;
     for (const [id, row] of after ? [] : rows) {
-      if (isBeingCorrected(row)) continue;
-      row.remove();
+      if (row.isBusy) continue;
+      row.node.remove();
       rows.delete(id);
     }
-    for (const item of page.data.filter(({ id }) => !rows.has(id))) $("decided").append(rowOf(item));
+    for (const item of page.data) titles.learn(item);
+    for (const item of page.data.filter(({ id }) => !rows.has(id))) {
+      rows.set(item.id, new DecidedRow(item, titles.of(item), outbox, onError));
+      $("decided").append(rows.get(item.id).node);
+    }
     [isStale, next] = [false, page.next];
+    $("decided").ariaBusy = null;
+    if (!after) $("newer").hidden = true;
     $("more").hidden = !next;
     $("no-history").hidden = rows.size > 0;
-    $("no-history").textContent = Object.values(filters).some(Boolean) ? "No decision matches." : "Nothing has been decided yet.";
+    $("no-history").textContent = Object.values(filters()).some(Boolean) ? "No decision matches." : "Nothing has been decided yet.";
   }
 
-  function rowOf(item) {
-    const row = element("details.row", { item }, summary(item));
-    row.ontoggle = () => row.children.length === 1 && row.append(opened(item));
-    rows.set(item.id, row);
-    return row;
-  }
-
-  function opened(item) {
-    const place = element("div.controls");
-    const amend = (decision) => {
-      const entry = outbox.hold(item.id, "amend", decision);
-      fill(place, element("p.muted", { role: "status" }, "The amendment is on its way."));
-      outbox.commit(entry).catch(onError);
-    };
-    const start = button("", "Amend", () => {
-      const controls = new Controls(item, amend);
-      fill(place, element("p.muted", "The application, the label and the figures will follow the new decision."), controls.node);
-      place.scrollIntoView({ block: "nearest" });
-      place.closest("[tabindex]").focus({ preventScroll: true });
-    });
-    const refusal = element("p.muted", `Only ${item.reviewer ?? "whoever decided it"} or an admin can amend this.`);
-    fill(place, item.may_amend ? start : refusal);
-    const decisions = element("ol.decisions", item.decisions.map((decision, at) => decisionEntry(item, decision, at)));
-    return element("div.opened", { tabIndex: -1 }, itemFacts(item), itemView(item, element("div.outcome", decisions, place)));
+  // A row that has changed says so in its place. New ones wait behind a button, so that nothing moves under a click.
+  async function lookForChanges() {
+    const { profile } = filters();
+    const [top] = (await decisions({ profile, limit: 1 })).data;
+    if (top?.resolved_at === newest) return;
+    const [recent, matching] = await Promise.all([decisions({ profile }), decisions({ ...filters(), limit: 1 })]);
+    for (const item of recent.data) rows.get(item.id)?.hear(item);
+    for (const row of rows.values()) if (row.node.open) row.hear(await fateOf(row.item));
+    if (!isStale && matching.data.some(({ id }) => !rows.has(id))) $("newer").hidden = false;
+    newest = top?.resolved_at;
   }
 
   outbox.addEventListener("settled", ({ detail: { entry, item } }) => {
-    const old = rows.get(entry.item);
-    if (!old) return (isStale = true);
-    const row = rowOf(item ?? old.item);
-    old.replaceWith(row);
-    row.open = old.open;
-    row.firstChild.focus({ preventScroll: true });
+    if (rows.has(entry.item)) rows.get(entry.item).settle(item);
+    else if ($("history").hidden) isStale = true;
   });
   $("history-filters").oninput = () => {
     clearTimeout(typing);
@@ -74,40 +66,23 @@ export function historyView(outbox, onError) {
   };
   $("history-filters").onsubmit = (event) => event.preventDefault();
   $("more").onclick = () => load(next).catch(onError);
+  $("newer").onclick = () => load().catch(onError);
+  addEventListener("pagehide", commitAll);
 
   return {
-    hasUnsentText: () => isBeingCorrected($("decided")),
-    refresh: async () => isStale && load(),
-    leave: () => (isStale = true),
-    clear() {
-      [isStale, latest] = [true, latest + 1];
+    hasUnsentText: () => [...rows.values()].some((row) => row.hasUnsentText),
+    refresh: () => (isStale ? load() : lookForChanges()),
+    leave() {
+      commitAll();
+      isStale = true;
+    },
+    async clear() {
+      const sent = [...rows.values()].map((row) => row.commit());
+      [isStale, latest, titles] = [true, latest + 1, new Titles()];
       rows.clear();
       fill($("decided"));
       $("history-filters").reset();
+      await Promise.all(sent);
     },
   };
-}
-
-const isBeingCorrected = (node) => Boolean(node.querySelector(".editor:not([hidden])"));
-const tag = (decision) => element(`span.tag.${TONES[outcome(decision)]}`, outcome(decision));
-const who = ({ reviewer, resolved_at: time }) => [element("bdi", reviewer ?? "A key with no name"), time && [" · ", moment(time)]];
-
-function summary(item) {
-  const notes = [capitalised(item.kind), item.decisions.length > 1 && "amended", item.answered_with && "answered with its twin"];
-  return element(
-    "summary",
-    tag(item),
-    element("span.asked", { dir: "auto" }, gistOf(item)),
-    element("span.muted", who(item), ` · ${notes.filter(Boolean).join(", ")}`),
-  );
-}
-
-function decisionEntry(item, decision, at) {
-  const isReplaced = at < item.decisions.length - 1;
-  const notes = [decision.for_anyone && " · for anyone", isReplaced && " · replaced"];
-  return element(
-    isReplaced ? "li.card.replaced" : "li.card",
-    element("header", tag(decision), element("span.muted", who(decision), notes)),
-    !decision.correct && [decision.answer && marked(decision.answer, []), decision.tool_calls?.map(callForm)],
-  );
 }

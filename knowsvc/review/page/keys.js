@@ -1,22 +1,54 @@
-// The queue's keys. One key by itself is a command, and several in a row are someone typing a correction.
+// The queue's keys. Every command holds Ctrl, ⌘ or Alt with a key that writes nothing, so typing is never one.
 
-const BURST_MS = 700;
+const isMac = navigator.platform.startsWith("Mac");
+const [CTRL, ALT] = isMac ? ["⌘", "⌥"] : ["Ctrl", "Alt"];
 
-// `queue.press` runs a letter's command, and says whether there is one. `queue.type` gets text.
+// By command: as a button shows it, and as a screen reader is told.
+export const SHORTCUTS = {
+  accept: [`${CTRL} ↵`, "Control+Enter"],
+  correct: ["↵", "Enter"],
+  wrong: [`${CTRL} ⇧ ↵`, "Control+Shift+Enter"],
+  skip: [`${ALT} ↵`, "Alt+Enter"],
+  undo: [`${CTRL} Z`, "Control+Z"],
+  cancel: ["Esc", "Escape"],
+};
+
+// `queue.command` gets a name of SHORTCUTS. `queue.type` moves the focus to where the key's letter should land.
 export function listenForKeys(queue) {
-  let [typed, last] = ["", -Infinity];
   document.addEventListener("keydown", (event) => {
-    const inField = event.target.matches("textarea, select, input:not([type=checkbox])");
-    if (!queue.takesKeys() || inField || event.key.length !== 1 || event.ctrlKey || event.metaKey || event.altKey) return;
-    if (event.timeStamp - last > BURST_MS) typed = "";
-    if (event.key === " " && !typed) return;
-    event.preventDefault();
-    if (event.repeat) return;
-    [typed, last] = [typed + event.key, event.timeStamp];
-    if (/^(.)\1+$/.test(typed)) return; // A key that is tapped twice is one command.
-    const letter = event.shiftKey ? null : event.key.toLowerCase();
-    const isCommand = (typed.length === 1 || /^.u$/i.test(typed)) && queue.press(letter);
-    if (!isCommand) queue.type(typed);
-    if (!isCommand || letter === "c") last = -Infinity;
+    if (!queue.takesKeys() || event.isComposing || event.target.matches(".editor :is(textarea, select)")) return;
+    const command = commandOf(event);
+    if (command) {
+      event.preventDefault();
+      if (!event.repeat) queue.command(command);
+    } else if (writes(event)) {
+      queue.type(event);
+    }
   });
+}
+
+// With Alt too, Ctrl is the AltGr of a keyboard that writes letters so.
+export const holdsCtrl = (event) => (event.ctrlKey || event.metaKey) && !event.altKey;
+
+const isOnControl = (event) => event.target.matches("button, a, summary, input, select");
+
+// On a keyboard of another script, a shortcut goes by the key's place.
+function isLetter(event, letter) {
+  if (/^[a-z]$/i.test(event.key)) return event.key.toUpperCase() === letter;
+  return event.code === `Key${letter}`;
+}
+
+function commandOf(event) {
+  if (event.key === "Escape") return "cancel";
+  if (holdsCtrl(event) && isLetter(event, "Z") && !event.shiftKey) return "undo";
+  if (event.key !== "Enter" || event.target.matches("a")) return null;
+  if (holdsCtrl(event)) return event.shiftKey ? "wrong" : "accept";
+  if (event.altKey) return "skip";
+  return isOnControl(event) ? null : "correct";
+}
+
+function writes(event) {
+  if (holdsCtrl(event)) return isLetter(event, "V");
+  if (event.key === " ") return !isOnControl(event);
+  return [...event.key].length === 1 || ["Dead", "Process"].includes(event.key);
 }

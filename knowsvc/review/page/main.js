@@ -1,5 +1,6 @@
 // The review page: signing in and out, which view shows, and the clock that keeps it fresh.
 
+import { linkedProfile, linkProfile } from "./address.js";
 import { get, Refusal, session } from "./api.js";
 import { calibrationView } from "./calibration.js";
 import { $, count, duration, offer, say } from "./dom.js";
@@ -10,6 +11,8 @@ import { queueView } from "./queue.js";
 import { askForKey, onKey } from "./signin.js";
 
 const TICK_MS = 2000;
+// A server that takes longer than this is said to be waited for.
+const SLOW_MS = 1500;
 // A tab that nobody touches for this long gives its items back.
 const IDLE_MS = 10 * 60_000;
 
@@ -17,9 +20,10 @@ const outbox = new Outbox();
 const views = { queue: queueView(outbox, report), history: historyView(outbox, report), calibration: calibrationView(report) };
 let [current, isSignedOut, isDown] = [null, false, false];
 let [ticking, isTickDue] = [false, false];
+let tickStarted = 0;
 let touched = performance.now();
 // The profile that the address names, as the demo's link does, until the views show it.
-let linked = new URLSearchParams(location.search).get("profile");
+let linked = linkedProfile();
 
 function report(error) {
   if (!(error instanceof Refusal)) throw error;
@@ -66,6 +70,7 @@ async function tick() {
   if (ticking) return (isTickDue = true);
   if (isSignedOut) return;
   [ticking, isTickDue] = [true, false];
+  tickStarted = performance.now();
   try {
     const counts = await get("queue", views.queue.filters());
     if (isSignedOut) return;
@@ -84,6 +89,13 @@ async function tick() {
     ticking = false;
     if (isTickDue) tick();
   }
+}
+
+function showWaiting() {
+  if (isSignedOut || performance.now() - tickStarted < SLOW_MS) return;
+  route();
+  say($("backlog"), "Waiting for the server…");
+  views.queue.stall();
 }
 
 function showCounts({ reviews, audits, escalations, oldest_seconds: oldest, profiles, reviewer }) {
@@ -131,5 +143,6 @@ addEventListener("hashchange", () => {
   tick();
 });
 $("queue-filters").addEventListener("change", tick);
-setInterval(() => ticking || tick(), TICK_MS);
+for (const select of document.getElementsByName("profile")) select.addEventListener("change", () => linkProfile(select.value));
+setInterval(() => (ticking ? showWaiting() : tick()), TICK_MS);
 tick();

@@ -1,8 +1,11 @@
-// The parts of an answer, its sentences or its fields, each with its confidence and the text that it rests on.
+// The parts of an answer, its sentences and its fields, each with its confidence and the text that it rests on.
 // These take an item of the queue, or anything with an item's `messages`, `draft` and `knowledge`.
 
-import { leaves, parsed, schemaOf, steps, written } from "./json.js";
+import { jsonIn, leaves, parsed, steps, typeOf, written } from "./json.js";
 import { range } from "./text.js";
+
+// In an answer with more fields, the sources are not searched for each.
+const MOST_SEARCHED = 200;
 
 export const verdictOf = (item) => item.knowledge ?? item.blind ?? {};
 
@@ -10,14 +13,6 @@ export const verdictOf = (item) => item.knowledge ?? item.blind ?? {};
 export function textOf({ content }) {
   if (!Array.isArray(content)) return content ?? "";
   return content.filter((part) => part.type === "text").map((part) => part.text).join("\n");
-}
-
-export const questionOf = (item) => item.messages.findLast((message) => message.role === "user") ?? item.messages.at(-1);
-
-// The question in a line. It often comes after its context, so a long one gives its end.
-export function gistOf(item) {
-  const text = textOf(questionOf(item)).trim();
-  return text.length > 200 ? `… ${text.slice(-90).replace(/^\S*\s/, "")}` : text;
 }
 
 // Every message and document, as `{text, message}` or `{text, document}`.
@@ -30,15 +25,31 @@ export function sourcesOf(item) {
   ];
 }
 
-// Each has `confidence`, which may be null, and `support`: a range of `source`, or null.
-export function partsOf(item, sources) {
-  const calls = item.draft_tool_calls?.map(({ function: { name, arguments: text } }) => ({ name, arguments: parsed(text) ?? text }));
-  const value = calls ?? (schemaOf(item) ? parsed(item.draft) : undefined);
-  if (value !== undefined) return fields(value, verdictOf(item).fields ?? [], sources, Boolean(calls));
-  return (verdictOf(item).sentences ?? []).map(({ text, kind = "claim", confidence, support, ...place }) => {
-    const source = support && sources[support.message ?? item.messages.length + support.document];
-    return { text, kind, confidence, place: range(item.draft, place), support: source ? { ...range(source.text, support), source } : null };
-  });
+// The schema of the JSON that the answer must be, or null. Its request spells that out, or had it judged by its fields.
+export function schemaOf(item) {
+  const { response_format: format, structured_outputs: grammar } = item;
+  if (format?.type === "json_schema") return format.json_schema?.schema ?? {};
+  if (grammar?.json) return (typeof grammar.json === "string" ? parsed(grammar.json) : grammar.json) ?? {};
+  const hasFields = verdictOf(item).fields && !item.tools?.length;
+  return format?.type === "json_object" || grammar?.json_object || hasFields ? { type: ["object", "array"] } : null;
+}
+
+// A sentence has its `span` as the server counts, and its `place` in the draft. A field has a `path` and a `name`.
+// Each has a `kind`; a `confidence` and a `problem`, which may be null; and `support`: a range of a `source`, or null.
+// One that `isJudged` is in the verdict, and so can be marked.
+export function partsOf(item) {
+  const sources = sourcesOf(item);
+  const { sentences = [], fields = [] } = verdictOf(item);
+  const judged = ({ kind = "claim", confidence, problem = null, support }) => {
+    const index = support && (support.message ?? item.messages.length + support.document);
+    const source = support && sources[index];
+    return { kind, confidence, problem, isJudged: true, support: source ? { ...range(source.text, support), source, index } : null };
+  };
+  const sentence = (each) => ({ ...judged(each), text: each.text, span: [each.start, each.end], place: range(item.draft, each) });
+  const scored = new Map(fields.map((each) => [each.path, judged(each)]));
+  if (item.draft_tool_calls) return [...sentences.map(sentence), ...callParts(item.draft_tool_calls, scored, sources)];
+  const value = schemaOf(item) ? jsonIn(item.draft) : undefined;
+  return value === undefined ? sentences.map(sentence) : fieldParts(value, scored, sources);
 }
 
 // Nothing is weakest where the confidences are hidden.
@@ -48,36 +59,34 @@ export function weakestOf(parts) {
   return scored.sort(weaker)[0] ?? null;
 }
 
-// Every leaf is listed, scored or not, and so is a scored property that the answer left out.
-function fields(value, scored, sources, areCalls) {
-  const confidences = new Map(scored.map(({ path, confidence }) => [path, confidence]));
-  const values = new Map(leaves(value).map((leaf) => [leaf.path, leaf.value]));
-  return [...new Set([...values.keys(), ...confidences.keys()])].map((path) => {
-    const [call, role, ...within] = steps(path);
-    const isName = areCalls && role === "name";
-    const value = values.get(path);
-    const isQuotable = !isName && (typeof value === "string" || Boolean(value?.rawJSON) || typeof value === "number");
-    return {
-      path,
-      call: areCalls ? Number(call) : null,
-      isName,
-      isQuotable,
-      name: isName ? "Tool" : (areCalls ? within : steps(path)).join(" › ") || (areCalls ? "Arguments" : "Value"),
-      text: values.has(path) ? written(value) : null,
-      confidence: confidences.get(path) ?? null,
-      support: isQuotable ? found(written(value), sources) : null,
-    };
+export function callParts(calls, scored, sources) {
+  const value = calls.map(({ function: { name, arguments: text } = {} }) => ({ name, arguments: parsed(text) ?? text ?? {} }));
+  return fieldParts(value, scored, sources).map((part) => {
+    const [call, role, ...within] = steps(part.path);
+    if (role === "name") return { ...part, call: Number(call), name: "Tool", isName: true, support: null };
+    return { ...part, call: Number(call), name: within.join(" › ") || "Arguments" };
   });
 }
 
-// The latest place where the user, the system or a tool has these very words.
+// Every leaf is listed, scored or not, and so is a scored property that the answer left out.
+export function fieldParts(value, scored = new Map(), sources = []) {
+  const values = new Map(leaves(value).map((leaf) => [leaf.path, leaf.value]));
+  return [...new Set([...values.keys(), ...scored.keys()])].map((path) => {
+    const own = scored.get(path) ?? { kind: "claim", confidence: null, problem: null, isJudged: false, support: null };
+    const text = values.has(path) ? written(values.get(path)) : null;
+    const isQuotable = ["string", "number"].includes(typeOf(values.get(path))) && values.size <= MOST_SEARCHED;
+    const support = own.support ?? (isQuotable ? found(text, sources) : null);
+    return { ...own, path, name: steps(path).join(" › ") || "Value", text, support };
+  });
+}
+
+// Where the verdict names no source: the latest place where the user, the system or a tool has these very words.
 function found(text, sources) {
   if (!text.trim() || text.length > 1000) return null;
   const escaped = text.trim().replace(/[.*+?^${}()|[\]\\]/g, "\\$&");
   const pattern = new RegExp(`(?<![0-9a-z])${escaped}(?![0-9a-z])`, "i");
-  for (const source of sources.toReversed().filter(({ message }) => message?.role !== "assistant")) {
-    const match = pattern.exec(source.text);
-    if (match) return { source, start: match.index, end: match.index + match[0].length };
-  }
-  return null;
+  const index = sources.findLastIndex((source) => source.message?.role !== "assistant" && pattern.test(source.text));
+  if (index < 0) return null;
+  const match = pattern.exec(sources[index].text);
+  return { source: sources[index], index, start: match.index, end: match.index + match[0].length };
 }

@@ -1,12 +1,13 @@
 // The playground: ask, see the verdict, move the threshold, and copy the request.
 
+import { linkedProfile, linkProfile } from "./address.js";
 import { get, post, Refusal, session } from "./api.js";
-import { $, button, copyButton, element, fill, offer, percent, say } from "./dom.js";
+import { $, button, copyButton, element, fill, offer, percentBeside, prose, say } from "./dom.js";
 import { KINDS } from "./examples.js";
-import { complaint } from "./json.js";
+import { complaint } from "./schema.js";
 import { askForKey, onKey } from "./signin.js";
 import { SNIPPETS } from "./snippets.js";
-import { explanation, knowsAt, ruling } from "./verdict.js";
+import { consequence, explanation, knowsAt, ruling } from "./verdict.js";
 
 const TIME_LIMIT_MS = 180_000;
 const MAX_TOKENS = 200;
@@ -15,7 +16,8 @@ const TEXTS = ["source", "question", "schema"];
 const fields = $("ask").elements;
 // What is typed under each kind, and the answer that it got, so that looking at another kind loses nothing.
 let work, model, running;
-let isThresholdMoved = false;
+// The threshold that the slider was moved to. Until then the server's own result is shown.
+let tried = null;
 
 const current = () => work[fields.kind.value];
 
@@ -45,6 +47,7 @@ async function connect() {
   const [models, profiles] = await Promise.all([get("models"), get("profiles")]);
   say($("model"), (model = models.data[0].id));
   offer(fields.profile, profiles.data.map(({ id }) => [id, id]));
+  if (profiles.data.some(({ id }) => id === linkedProfile())) fields.profile.value = linkedProfile();
   $("profile").hidden = profiles.data.length < 2;
 }
 
@@ -77,8 +80,11 @@ function fault({ texts }) {
 async function ask() {
   const [asked, [field, problem]] = [current(), fault(current())];
   say($("problem"), problem ?? "");
-  if (field) return fields[field].focus();
   running?.abort();
+  if (field) {
+    forget(asked);
+    return fields[field].focus();
+  }
   const own = setRunning(new AbortController());
   try {
     if (!model) await connect();
@@ -89,14 +95,20 @@ async function ask() {
     const sent = { ...request, abstention: { ...options, mode: "flag", synthetic: true } };
     const [{ message, knowledge, finish_reason }] = (await post("chat/completions", sent, { signal, keepalive: false })).choices;
     Object.assign(asked, { request, answer: { ...parts, knowledge, draft: message.content ?? "", cut_off: finish_reason === "length" } });
-    if (!isThresholdMoved) $("threshold").value = knowledge.threshold ?? 0.5;
     render();
     $("verdict").scrollIntoView({ block: "nearest" });
   } catch (error) {
+    if (running === own) forget(asked);
     if (!own.signal.aborted) report(error);
   } finally {
     if (running === own) setRunning(null);
   }
+}
+
+// An earlier verdict must not pass for that of what is asked now.
+function forget(...kinds) {
+  for (const kind of kinds) kind.answer = null;
+  render();
 }
 
 function setRunning(controller) {
@@ -110,14 +122,18 @@ function render() {
   const { request, answer } = current();
   [$("welcome").hidden, $("verdict").hidden, $("code").hidden] = [Boolean(answer), !answer, !answer];
   if (!answer) return [$("ruling"), $("answer"), $("snippet")].forEach((part) => fill(part));
-  const threshold = $("threshold").valueAsNumber;
-  const knows = knowsAt(answer.knowledge, threshold);
+  const { knowledge } = answer;
+  const threshold = tried ?? knowledge.threshold;
+  const knows = knowsAt(knowledge, tried);
   $("verdict").className = `card ${{ true: "good", false: "weak", null: "" }[knows]}`;
-  fill($("ruling"), ruling(answer.knowledge, threshold));
+  fill($("ruling"), ruling(knowledge, knows, threshold));
   fill($("answer"), explanation(answer, threshold));
-  say($("threshold-value"), percent(threshold));
-  say($("consequence"), knows === false ? "At this threshold the answer is withheld, or goes to a person for review." : "At this threshold the answer is delivered.");
-  const copied = { ...request, abstention: { mode: "abstain", min_confidence: threshold, ...request.abstention } };
+  $("threshold").value = threshold ?? 1;
+  say($("threshold-value"), threshold === null ? "None" : percentBeside(threshold, knowledge.confidence));
+  fill($("consequence"), prose(consequence(knows, tried)));
+  $("own-threshold").hidden = tried === null;
+  const own = tried === null ? {} : { min_confidence: tried };
+  const copied = { ...request, abstention: { mode: "abstain", ...own, ...request.abstention } };
   say($("snippet"), SNIPPETS[$("languages").querySelector(":checked").value](new URL("v1", location).href, copied, Boolean(session.key)));
 }
 
@@ -135,8 +151,18 @@ $("ask").onkeydown = (event) => {
 };
 $("stop").onclick = () => running.abort();
 $("threshold").oninput = () => {
-  isThresholdMoved = true;
+  tried = $("threshold").valueAsNumber;
   render();
+};
+$("own-threshold").onclick = () => {
+  tried = null;
+  render();
+};
+fields.profile.onchange = () => {
+  running?.abort();
+  linkProfile(fields.profile.value);
+  tried = null;
+  forget(...Object.values(work));
 };
 $("languages").oninput = render;
 $("languages").after(copyButton($("snippet")));

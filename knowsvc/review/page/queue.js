@@ -1,121 +1,120 @@
 // The queue's view: one item at a time, decided from the keyboard.
 
-import { Claims } from "./claims.js";
 import { Controls, outcome } from "./controls.js";
-import { $, count, fill, percent, say } from "./dom.js";
-import { itemFacts, itemView } from "./item.js";
-import { listenForKeys } from "./keys.js";
-
-// An item can be decided once its draft has been on screen for this long, which outlasts a double click.
-const SEEN_MS = 700;
+import { $, button, count, fill, percent, say } from "./dom.js";
+import { Holding, isOver } from "./holding.js";
+import { itemView } from "./item.js";
+import { listenForKeys, SHORTCUTS } from "./keys.js";
 
 export function queueView(outbox, onError) {
-  const claims = new Claims(outbox, render, onError);
-  // By item, so that a correction outlives an undo, a change of view and an expired key.
+  const holding = new Holding(outbox, render, onError);
+  // By item, so that a correction and its marks outlive an undo, a change of view and an expired key.
   const controls = new Map();
-  let [shown, isSeen, seenTimer] = [null, false];
+  const undo = Object.assign(button("small", "Undo", () => holding.undo(), SHORTCUTS.undo), { id: "undo", hidden: true });
+  let shown = null;
   let [decided, receipt] = [0, ""];
-  // The step that the last key took. It is undone if that key turns out to begin a word.
-  let keyedStep = null;
-  // The queue's counts, or the error that stood in their place.
+  // What was typed while the next item was on its way.
+  let typedAhead = "";
+  // The queue's counts, or what stood in their place: an error, or a server that is slow.
   let standing = null;
-  // The margin is what the buttons and the receipt cover.
-  const watcher = new IntersectionObserver((changes) => awaitSeen(changes.at(-1).isIntersecting), { rootMargin: "0px 0px -130px" });
 
-  const draft = () => $("item").querySelector(".answer");
-  const showDraft = () => draft().scrollIntoView({ block: "nearest" });
-  const isBeingCorrected = (item) => Boolean(controls.get(item?.id)?.isEditing);
+  const hasWork = (item) => Boolean(controls.get(item.id)?.hasWork);
 
   function render() {
-    if (claims.current !== shown) show((shown = claims.current));
-    for (const [id, each] of controls) if (id !== shown?.id && !each.isEditing) controls.delete(id);
+    if (holding.current !== shown) show((shown = holding.current));
+    for (const [id, each] of controls) if (id !== shown?.id && !each.hasWork) controls.delete(id);
+    if (shown) controls.get(shown.id).tell(news(shown.fate), isOver(shown));
+    if (holding.isDrained) typedAhead = "";
     $("item").hidden = !shown;
     $("empty").hidden = Boolean(shown) || !standing;
-    if (standing) emptiness(standing, claims).forEach((text, at) => say($("empty").children[at], text));
-    $("undo").hidden = !claims.undoable;
-    const { entry } = claims.undoable ?? {};
-    say($("last"), claims.undoable ? `${entry ? outcome(entry.decision) : "Skipped"}.` : receipt);
+    if (standing) emptiness(standing, holding).forEach((text, at) => say($("empty").children[at], text));
+    const step = holding.undoable;
+    undo.hidden = !step;
+    say($("last"), step ? `${step.entry ? outcome(step.entry.decision) : "Skipped"}.` : receipt);
   }
 
   function show(item) {
-    watcher.disconnect();
-    isSeen = false;
-    awaitSeen(false);
     if (!item) return fill($("item"));
-    if (!controls.has(item.id)) controls.set(item.id, new Controls(item, decide, { inQueue: true }));
+    if (!controls.has(item.id)) controls.set(item.id, new Controls(item, decide, skip));
     const own = controls.get(item.id);
-    own.isReady = false;
-    fill($("item"), itemFacts(item), itemView(item, own.node));
-    $("item").hidden = false;
-    watcher.observe(draft());
+    fill($("item"), itemView(item, own.parts, (part) => own.marks.box(part), own.node));
+    [$("item").hidden, $("empty").hidden] = [false, true];
+    if (!$("queue").hidden) bringIntoView(own.guard);
+    own.guard.watch($("item").querySelector(".answer"));
     if ($("queue").hidden) return;
-    scrollTo(0, 0);
-    showDraft();
-    if (!document.activeElement.matches("select")) own.isEditing ? own.edit() : $("item").focus({ preventScroll: true });
+    if (own.isEditing || typedAhead) own.edit({ isTyping: true });
+    else if (!document.activeElement.matches("select")) $("item").focus({ preventScroll: true });
+    if (typedAhead) document.execCommand("insertText", false, typedAhead);
+    typedAhead = "";
   }
 
-  function awaitSeen(isInView) {
-    clearTimeout(seenTimer);
-    if (isInView && !document.hidden) seenTimer = setTimeout(() => (controls.get(shown.id).isReady = isSeen = true), SEEN_MS);
+  // The question and the weakest claim come first. The page's own head makes room for them, unless it has a notice.
+  function bringIntoView(guard) {
+    const find = (selector) => $("item").querySelector(selector);
+    scrollTo(0, 0);
+    const [first, row, source] = [find(".first"), find(".draft .weakest"), find("aside .is-support")];
+    const room = $("status").querySelector(".notice:not(:empty)") ? 0 : $("item").getBoundingClientRect().top - 8;
+    if (guard.hiddenBelow(find(".answer")) > 0) scrollTo(0, room);
+    if (row && guard.hiddenBelow(row) > 0) {
+      first.hidden = false;
+      scrollTo(0, room);
+    }
+    if (source) find("aside").scrollTop = source.offsetTop - find("aside").clientHeight / 2;
   }
 
   function readFilters() {
     const chosen = [...new FormData($("queue-filters"))].filter(([, value]) => value);
-    claims.wanted = Object.fromEntries(chosen);
+    holding.wanted = Object.fromEntries(chosen);
   }
 
   function decide(decision) {
-    if (!isSeen && !isBeingCorrected(shown)) return showDraft();
     receipt = "";
-    claims.step(decision);
+    holding.step(decision);
+  }
+
+  function skip() {
+    if (!isOver(shown)) return decide(null);
+    controls.delete(shown.id);
+    holding.dismiss();
   }
 
   outbox.addEventListener("settled", ({ detail: { entry, item } }) => {
     if (entry.action !== "resolve") return;
-    controls.delete(entry.item);
-    if (item) receipt = told(item, ++decided);
+    if (entry.item !== shown?.id) controls.delete(entry.item);
+    receipt = item ? told(item, ++decided) : "Your last decision was not kept. The top of the page says why.";
     render();
   });
   listenForKeys({
     takesKeys: () => !$("queue").hidden,
-    press(letter) {
-      const button = letter === "u" ? $("undo") : controls.get(shown?.id)?.buttons[letter];
-      const before = claims.undoable;
-      if (button?.checkVisibility()) button.click();
-      keyedStep = claims.undoable === before ? null : claims.undoable;
-      return Boolean(button);
+    command(name) {
+      if (name !== "undo") controls.get(shown?.id)?.run(name);
+      else if (holding.undoable) holding.undo();
     },
-    type(text) {
-      if (text.length > 1 && keyedStep && keyedStep === claims.undoable) claims.undo();
-      controls.get(shown?.id)?.edit(text);
+    type(event) {
+      const own = controls.get(shown?.id);
+      if (event.key === " " && !own?.isEditing && !typedAhead) return;
+      if (own) return own.edit({ isTyping: true });
+      const isAwaited = !holding.isDrained && !standing?.isIdle;
+      if (isAwaited && [...event.key].length === 1 && !event.ctrlKey && !event.metaKey) typedAhead += event.key;
     },
   });
-  $("undo").onclick = () => claims.undo();
+  $("receipt").append(undo);
   $("queue-filters").onchange = async () => {
     readFilters();
-    await claims.giveBack(isBeingCorrected);
-    await claims.fill().catch(onError);
-    $("item").focus({ preventScroll: true });
+    await holding.giveBack(hasWork);
+    await holding.fill().catch(onError);
+    if (document.activeElement.matches("#queue-filters select")) $("item").focus({ preventScroll: true });
   };
-  // A second click that lands on the next item's button is no decision, however slow it is.
-  $("item").addEventListener("click", (event) => event.detail > 1 && event.target.closest(".actions") && event.stopPropagation(), true);
-  // Nor does a click leave the focus on a button, where Space would press it.
-  $("item").addEventListener("mousedown", (event) => event.target.closest(".actions") && event.preventDefault());
-  document.addEventListener("visibilitychange", () => {
-    watcher.disconnect();
-    awaitSeen(false);
-    if (shown) watcher.observe(draft());
-  });
-  addEventListener("pagehide", () => claims.giveBack());
+  addEventListener("pagehide", () => holding.giveBack());
 
   return {
     readFilters,
-    filters: () => ({ ...claims.wanted, holder: claims.holder }),
-    hasUnsentText: () => [...controls].some(([id, each]) => each.isEditing && !outbox.entries.some((entry) => entry.item === id)),
+    filters: () => ({ ...holding.wanted, holder: holding.holder }),
+    hasUnsentText: () => [...controls].some(([id, each]) => each.hasWork && !outbox.entries.some((entry) => entry.item === id)),
     async refresh(counts, isIdle) {
-      if (isIdle) await claims.giveBack(isBeingCorrected);
-      await claims.renew(isBeingCorrected);
-      if (!isIdle) await claims.fill();
+      if (isIdle) await holding.giveBack(hasWork);
+      await holding.renew(counts.claimed - counts.held_by_others, hasWork);
+      if (!isIdle) await holding.fill();
       standing = { ...counts, isIdle };
       render();
     },
@@ -123,23 +122,36 @@ export function queueView(outbox, onError) {
       standing = { error };
       render();
     },
-    leave: () => claims.giveBack(isBeingCorrected),
+    stall() {
+      standing = { error: standing?.error, isSlow: true };
+      render();
+    },
+    leave: () => holding.giveBack(hasWork),
     async clear({ keepsText }) {
-      const given = claims.giveBack();
+      const given = holding.giveBack();
       if (!keepsText) controls.clear();
       await given;
-      [standing, receipt, decided] = [null, "", 0];
+      [standing, receipt, decided, typedAhead] = [null, "", 0, ""];
       render();
     },
   };
 }
 
-function emptiness({ error, isIdle, held_by_others: held }, { wanted, undoable }) {
+// Only the server can say that nothing is waiting.
+function emptiness({ error, isIdle, isSlow, held_by_others: held }, { wanted, undoable, isDrained }) {
   if (error) return ["The queue cannot be read", `${error.message} This page keeps trying.`];
   if (isIdle) return ["Paused while you were away", "Your items went back to the queue. Press any key to go on."];
+  if (isSlow || !isDrained) return ["Waiting for the server", "It has not said yet whether there is a next item."];
   if (held) return ["Others hold every item", `${count(held, "item")} with other reviewers will come here if they are given back.`];
   if (undoable && !undoable.entry) return ["Nothing else is waiting", "The item that you skipped will come back in a moment."];
   return [Object.keys(wanted).length ? "Nothing like that is waiting" : "Nothing is waiting", "New questions appear here by themselves."];
+}
+
+function news(fate) {
+  if (!fate) return "";
+  if (fate.status === "erased") return "This item has been erased.";
+  if (fate.status === "resolved") return `${fate.reviewer ?? "Someone"} has decided this item meanwhile: ${outcome(fate)}.`;
+  return "Your hold on this item has run out, so someone else may decide it first.";
 }
 
 function told(item, decided) {

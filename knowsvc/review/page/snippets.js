@@ -17,7 +17,7 @@ const json = (value) => literal(value, {}, "  ", "");
 const python = (value) => literal(value, { true: "True", false: "False", null: "None" }, "    ", "    ");
 const quoted = (text) => `'${text.replaceAll("'", "'\\''")}'`;
 
-// `url` ends in /v1.
+// `url` ends in /v1. A withheld JSON answer has no content, and a refusal instead.
 export const SNIPPETS = {
   python: (url, { abstention, ...fields }, hasKey) => `${hasKey ? "import os\n\n" : ""}from openai import OpenAI
 
@@ -25,7 +25,7 @@ client = OpenAI(base_url=${python(url)}, api_key=${hasKey ? 'os.environ["KNOWSVC
 choice = client.chat.completions.create(
 ${Object.entries({ ...fields, extra_body: { abstention } }).map(([name, value]) => `    ${name}=${python(value)},`).join("\n")}
 ).choices[0]
-print(choice.message.content, choice.knowledge["confidence"])`,
+print(choice.message.content or choice.message.refusal, choice.knowledge["confidence"])`,
 
   javascript: (url, request, hasKey) => `const request = ${json(request)};
 const response = await fetch(${json(`${url}/chat/completions`)}, {
@@ -34,7 +34,7 @@ const response = await fetch(${json(`${url}/chat/completions`)}, {
   body: JSON.stringify(request),
 });
 const [choice] = (await response.json()).choices;
-console.log(choice.message.content, choice.knowledge.confidence);`,
+console.log(choice.message.content ?? choice.message.refusal, choice.knowledge.confidence);`,
 
   curl: (url, request, hasKey) => `curl ${quoted(`${url}/chat/completions`)} \\
   -H 'Content-Type: application/json' \\${hasKey ? '\n  -H "Authorization: Bearer $KNOWSVC_API_KEY" \\' : ""}

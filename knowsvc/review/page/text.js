@@ -15,11 +15,13 @@ const MARKDOWN = {
 
 // The server counts code points, and JavaScript counts UTF-16 units.
 export function range(text, { start, end }, name) {
+  if (!/[\ud800-\udfff]/.test(text)) return { start, end, name };
   const points = [...text];
   const before = points.slice(0, start).join("").length;
   return { start: before, end: before + points.slice(start, end).join("").length, name };
 }
 
+// Markdown's signs stay on screen, since a reviewer answers for every character.
 export function markdown(text) {
   const found = [];
   for (const [name, pattern] of Object.entries(MARKDOWN)) {
@@ -44,6 +46,13 @@ export function marked(text, ranges, foldFrom = Infinity) {
     return element(`${names.some((name) => name.startsWith("is-")) ? "mark" : "span"}.${names.join(".")}`, piece);
   });
   return element("p.text", { dir: "auto" }, pieces);
+}
+
+// A stretch of a text, with those of the text's ranges that reach into it.
+export function markedSlice(text, start, end, ranges) {
+  const within = ranges.filter((each) => each.start < end && each.end > start);
+  const moved = within.map((each) => ({ ...each, start: Math.max(each.start, start) - start, end: Math.min(each.end, end) - start }));
+  return marked(text.slice(start, end), moved);
 }
 
 function folded(text) {

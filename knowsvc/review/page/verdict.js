@@ -1,11 +1,10 @@
 // The playground's verdict on one answer, at any threshold. Moving that needs no new request.
 
-import { answerBody, evidence, optionList, REASONS } from "./answer.js";
-import { element, meter } from "./dom.js";
-import { partsOf, sourcesOf, weakestOf } from "./parts.js";
-import { markdown, marked } from "./text.js";
+import { optionList, REASONS } from "./answer.js";
+import { claimList } from "./claims.js";
+import { element, meter, prose } from "./dom.js";
+import { partsOf } from "./parts.js";
 
-const UNSCORED = { no_claim: "claims nothing", declines: "declines" };
 const MEANINGS = {
   recall: "the answer is true",
   grounded: "the answer follows from the article, and answers the question",
@@ -14,39 +13,32 @@ const MEANINGS = {
   fields: "every field is right",
 };
 
-// What `knows` would be at this threshold. An answer that failed closed is known at none.
-export function knowsAt({ knows, confidence, reason }, threshold) {
-  return knows === null ? null : [null, "risk_not_certified"].includes(reason) && confidence >= threshold;
+// The server's own `knows`, or what that would be with `tried` as `min_confidence`. An answer that failed closed has none.
+export function knowsAt({ knows, confidence, reason }, tried) {
+  if (tried === null || knows === null) return knows;
+  return [null, "risk_not_certified"].includes(reason) && confidence >= tried;
 }
 
-export function ruling(knowledge, threshold) {
-  const { confidence, reason, task, calibrated } = knowledge;
-  const word = { true: "The model knows", false: "The model does not know", null: "Nothing to judge" }[knowsAt(knowledge, threshold)];
+export function ruling({ confidence, reason, task, calibrated }, knows, threshold) {
   const meaning = `The chance that ${MEANINGS[task]}.${calibrated ? "" : " It is an estimate: the model is not calibrated for this sort of reply."}`;
-  return [element("b.word", word), confidence !== null && meter(confidence, threshold), element("p.muted", REASONS[reason] ?? meaning)];
+  const cause = reason === "risk_not_certified" && threshold !== null ? null : reason;
+  return [element("b.word", headline(knows, cause)), confidence !== null && meter(confidence, threshold), element("p.muted", prose(REASONS[cause] ?? meaning))];
+}
+
+// The model is blamed only for what it has said.
+function headline(knows, cause) {
+  if (knows === null) return "Nothing to judge";
+  if (knows) return "The model knows";
+  if (cause === "risk_not_certified") return "The risk is not certified";
+  return [null, "model_declined"].includes(cause) ? "The model does not know" : "It could not be judged";
+}
+
+export function consequence(knows, tried) {
+  const lead = tried === null ? "As it is set up, the server" : "With this `min_confidence`, the server";
+  if (knows === null && tried === 1) return "With a `min_confidence` of 1, the server holds even a reply that claims nothing.";
+  return knows === false ? `${lead} withholds this answer in mode abstain or review.` : `${lead} delivers this answer.`;
 }
 
 export function explanation(item, threshold) {
-  const parts = partsOf(item, sourcesOf(item));
-  const { task, reason, options } = item.knowledge;
-  const isWeak = (part) => part.confidence !== null && part.confidence < threshold && "is-weak";
-  if (parts[0]?.path !== undefined) {
-    const weakest = weakestOf(parts);
-    const why = weakest && isWeak(weakest) && element("div.why", element("h3", "The most doubtful field: ", element("bdi", weakest.name)), evidence(weakest, task));
-    return [answerBody(item, parts, isWeak, threshold), why];
-  }
-  // A list would break up code and tables, so an answer that has some is shown whole as well.
-  const isListed = !reason && (parts.length > 1 || task === "grounded");
-  const hasLayout = markdown(item.draft).some(({ name }) => name === "block" || name === "table");
-  const row = (part) => {
-    const mark = isWeak(part) ? [{ start: 0, end: part.text.length, name: "is-weak" }] : [];
-    const text = marked(part.text, [...markdown(part.text), ...mark]);
-    if (part.kind !== "claim") return element("li", text, element("span.muted", UNSCORED[part.kind]));
-    return element("li", text, meter(part.confidence, threshold), evidence(part, task));
-  };
-  return [
-    (!isListed || hasLayout || item.cut_off) && answerBody(item, parts, () => false, threshold),
-    isListed && element("ol.parts", { ariaLabel: "Sentences" }, parts.map(row)),
-    optionList(options),
-  ];
+  return [claimList(item, partsOf(item), { threshold, quotesAll: true }), optionList(item.knowledge.options)];
 }
