@@ -13,6 +13,8 @@ from knowsvc.releases.registry import Registry
 from knowsvc.review.retention import DAY
 from tests.support.audits import TRAFFIC, add_audits
 from tests.support.browser import expect, fits_the_screen, later, press, sign_in
+from tests.support.helpdesk import waiting
+from tests.support.reviewing import UNSURE
 
 
 def test_the_calibration_view_shows_only_what_enough_audits_stand_behind(start, engine, page, home):
@@ -40,6 +42,32 @@ def test_the_calibration_view_shows_only_what_enough_audits_stand_behind(start, 
     server.http("POST", f"/v1/releases/{promoted}/promote").raise_for_status()
     later(page, 2)
     expect(page.get_by_label("Release").locator("option")).to_have_text([f"{promoted} (active)", "base"])
+
+
+def test_a_failing_task_is_named_and_no_figure_stays_under_another_profiles_name(start, page):
+    desk = start(audit_rate=0.02)
+    database, rng = f"sqlite:///{desk.home}/knowsvc.db", np.random.default_rng(1)
+    add_audits(database, *TRAFFIC["mostly right"].answers(rng, 900), task="grounded", profile="support")
+    add_audits(database, [True, False] * 30, [0.96, 0.94] * 30, task="recall", profile="support")
+    waiting(desk, "Undecided?", abstention=UNSURE | {"profile": "support"})
+    sign_in(page, desk, path="review#calibration")
+    profile, trust = page.locator("#calibration").get_by_label("Profile"), page.locator(".trust")
+    profile.select_option("support")
+    expect(trust).to_contain_text(re.compile(r"fails for the task recall.*50% of answers are right.*promises 95%"))
+    expect(trust).to_have_class(re.compile("weak"))
+    expect(page.locator(".tiles .card").first).to_contain_text(re.compile(r"Wrong among known\d+%"))
+    expect(page.locator(".tiles .card", has_text="among the rest")).to_contain_text("decide a review first")
+
+    page.reload()
+    expect(profile).to_have_value("support")
+    expect(trust).to_contain_text("fails for the task")
+    page.route("**/v1/calibration*", lambda route: route.abort())
+    profile.select_option("default")
+    expect(page.locator("#problem")).to_contain_text("cannot be reached")
+    assert "%" not in page.locator("#calibration").inner_text()
+    page.unroute("**/v1/calibration*")
+    later(page, 2)
+    expect(trust).to_contain_text("too early")
 
 
 def test_the_demos_link_shows_its_figures_and_its_queue_and_the_plain_page_does_not(
