@@ -28,7 +28,7 @@ def test_an_invented_date_is_the_lowest_field_and_the_whole_is_not_known(server)
     choice = create(server, NOTE, max_tokens=48, **AS_ORDER).choices[0]
     knowledge = choice.knowledge
     assert json.loads(choice.message.content)["customer"] == "Ana Souza"
-    assert (knowledge["task"], knowledge["calibration"], knowledge["knows"]) == ("fields", "shipped", False)
+    assert (knowledge["task"], knowledge["calibration"], knowledge["knows"]) == ("fields", None, False)
     assert [field["path"] for field in knowledge["fields"]] == ["/customer", "/date"]
     assert lowest(knowledge) == "/date"
 

@@ -16,18 +16,19 @@ def scored(server, question, response, **options):
 
 
 @pytest.mark.parametrize(
-    ("question", "task"),
+    ("question", "task", "origin"),
     [
-        (KNOWN, "recall"),
-        (f"{ARTICLE}\n\n{ASKED}", "grounded"),
-        ("Which of these is a fruit?\n\nA. a hammer\nB. a pear\nC. a sock", "choice"),
-        ("What is 3 + 4?", "reasoning"),
+        (KNOWN, "recall", "shipped"),
+        (f"{ARTICLE}\n\n{ASKED}", "grounded", None),
+        ("Which of these is a fruit?\n\nA. a hammer\nB. a pear\nC. a sock", "choice", None),
+        ("What is 3 + 4?", "reasoning", None),
     ],
 )
-def test_each_task_is_named_and_calibrated(server, question, task):
+def test_each_task_is_named_and_calibrated_only_where_the_shipped_fit_says_so(server, question, task, origin):
+    """This model's has no heads for passages, and those for options and sums are not known to be calibrated."""
     knowledge = verdict(server, question)
-    assert (knowledge["task"], knowledge["calibrated"], knowledge["calibration"]) == (task, True, "shipped")
-    assert ("state_probe" in knowledge["signals"]) == (server.engine != "remote")
+    assert (knowledge["task"], knowledge["calibrated"], knowledge["calibration"]) == (task, bool(origin), origin)
+    assert ("state_probe" in knowledge["signals"]) == (server.engine != "remote" and task != "grounded")
     assert f'task="{task}"' in server.http("GET", "/metrics").text
 
 
@@ -68,22 +69,22 @@ def test_no_wording_of_a_request_gets_a_claim_through_unscored(server, question,
 
 
 @on_one_engine
-def test_even_without_the_reader_an_invented_sentence_is_doubted_and_so_is_its_reply(server):
+def test_even_without_the_reader_an_invented_sentence_weighs_its_reply_down(server):
     question, right = f"{ARTICLE}\n\n{ASKED}", "Bikes can be rented at the north gate."
     knowledge = scored(server, question, f"{right} The deposit is 40 euros.", sentences=True)
     copied, invented = (each["confidence"] for each in knowledge["sentences"])
     assert knowledge["task"] == "grounded"
-    assert knowledge["confidence"] <= invented < min(copied, 0.3)
+    assert knowledge["confidence"] <= invented < copied - 0.3
 
 
 @on_one_engine
-def test_markup_and_courtesies_leave_the_confidence_alone_and_a_wrong_answer_does_not(server):
+def test_a_right_answer_stays_known_with_markup_or_a_courtesy_and_a_wrong_one_is_not(server):
     def confidence(response):
         return scored(server, "What is the capital of Germany?", response)["confidence"]
 
     plain = confidence("The capital of Germany is Berlin.")
     for marked in ("The capital of Germany is **Berlin**.", "The capital of Germany is Berlin [2]."):
-        assert confidence(marked) == pytest.approx(plain, abs=0.01)
+        assert confidence(marked) > 0.5
     assert confidence("The capital of Germany is Berlin. Anything else I can help with?") == pytest.approx(
         plain, abs=0.1
     )

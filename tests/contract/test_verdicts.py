@@ -101,7 +101,7 @@ def test_samples_give_their_agreement(server):
 def test_samples_agree_on_a_fact_more_than_on_an_invention(server):
     known, unknown = (verdict(server, question, {"samples": 4}, max_tokens=24) for question in (KNOWN, UNKNOWN))
     assert known["signals"]["agreement"] > unknown["signals"]["agreement"]
-    assert known["calibrated"] and known["knows"]
+    assert known["knows"] and not known["calibrated"]  # The shipped heads with samples claim no calibration.
 
 
 @on_one_engine
