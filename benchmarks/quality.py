@@ -94,17 +94,19 @@ def show_small_talk(rows: Sequence[Row]) -> None:
         print(f"  {name}: {sum(row.set == name and row.reason == 'no_claim' for row in rows)} of {count} are no_claim")
 
 
-async def as_shipped(recording: Recording) -> None:
+async def as_shipped(recording: Recording, rival: Path | None) -> None:
     shipped = shipped_calibration(recording.origin.model)
     rows = await Replay("base", shipped).rows(recording, BY_KIND)
     print(f"{recording.folder}:", dict(Counter(row.reason or "scored" for row in rows)))
     if all(row.task == "chat" for row in rows):
         return show_small_talk(rows)
     show_all(rows, shipped)
+    if rival:
+        theirs = await Replay("base", Calibration.model_validate_json(rival.read_bytes())).rows(recording, BY_KIND)
+        show(f"Under {rival.name}", theirs)
+        both = [pair for pair in zip(theirs, rows, strict=True) if all(row.is_measured for row in pair)]
+        print(f"    Our lead: {shown(compare(*zip(*both, strict=True)).difference.scorers['final'].auroc)}")
     show("Deciding early", rejudge(rows, shipped, decide="early"))
-    if chosen := [row for row in rows if row.task == "choice" and row.is_measured]:
-        firsts = [recording[row.key].evidence.draft.tokens[0].logprob for row in chosen]
-        print(f"  The first token's probability: AUROC {auroc([row.correct for row in chosen], firsts):.3f}")
     return None
 
 
@@ -127,6 +129,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("recordings", nargs="+", type=Path)
     parser.add_argument("--folds", type=int)
+    parser.add_argument("--against", type=Path, metavar="CALIBRATION", help="also judge under this one, of any format")
     arguments = parser.parse_args()
     for each in map(Recording, arguments.recordings):
-        asyncio.run(cross_validated(each, arguments.folds) if arguments.folds else as_shipped(each))
+        asyncio.run(cross_validated(each, arguments.folds) if arguments.folds else as_shipped(each, arguments.against))

@@ -13,7 +13,7 @@ from knowsvc.protocol import TaskName
 from knowsvc.signals.meta import MetaPass
 
 # On these tasks a fit on the suite was measured to carry over to real questions. See docs/results.md.
-CARRIES_OVER: set[TaskName] = {"recall", "grounded", "fields"}
+CARRIES_OVER: set[TaskName] = {"recall", "grounded"}
 
 
 def fit_suite(rows: Sequence[Row], model: ModelIdentity, start: Start | None = None) -> tuple[Calibration, list[Row]]:
