@@ -15,6 +15,8 @@ from tests.support.webhooks import receiving
 from trainer.cli.main import run as run_trainer
 
 torch.set_num_threads(1)
+# For the fixtures that outlive one test. Only tests of the reader itself load it.
+os.environ["KNOWSVC_READER"] = "none"
 
 TOOLS = ["--enable-auto-tool-choice", "--tool-call-parser", "hermes"]
 
