@@ -211,7 +211,7 @@ def _failed(report: Report) -> Finding | None:
     return Finding(
         "bad",
         f"This run is unfinished: {count(sum(report.failed.values()), 'question')} failed",
-        f"They are left out of every figure. By reason: {listed(report.failed)}. "
+        f"Those with no verdict are left out of every figure. By reason: {listed(report.failed)}. "
         "The server's log has the cause. To try them again, repeat the command that asked them.",
     )
 

@@ -58,9 +58,9 @@ def summarise(rows: Sequence[Row], about: dict[str, Any]) -> Report:
 
 
 def with_left_out(report: Report, asked: Sequence[Row]) -> Report:
-    """The report, with the counts of those among all the rows of its run that have no verdict."""
+    """The report, with the counts of those among all the rows of its run that have no verdict, or whose pass failed."""
     unanswered = by_reason(row.reason for row in asked if row.is_unanswered)
-    failed = by_reason(row.reason for row in asked if may_pass(row.reason))
+    failed = by_reason(row.failure for row in asked if row.failure)
     return report.model_copy(update={"unanswered": unanswered, "failed": failed})
 
 
