@@ -8,6 +8,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from knowsvc.common.background import repeating
 from knowsvc.core.service import Service
 from knowsvc.engines.remote.engine import RemoteEngine
+from knowsvc.evaluation.unattended.client import is_replaceable
 from knowsvc.evaluation.unattended.pacing import Traffic
 
 _SECONDS = 5
@@ -29,7 +30,7 @@ async def self_calibrating(service: Service, traffic: Traffic) -> AsyncIterator[
     """A remote engine's answers may cost money, so there it must be asked for."""
     wanted = service.settings.auto_calibrate
     wanted = not isinstance(service.engine, RemoteEngine) if wanted is None else wanted
-    if not wanted or service.releases.active.calibration:
+    if not (wanted and is_replaceable(service.releases.active)):
         yield
         return
     from knowsvc.evaluation.unattended.job import SelfCalibration

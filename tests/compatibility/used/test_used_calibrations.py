@@ -80,7 +80,7 @@ def test_its_self_calibrated_home_calibrates_itself_again_once(monkeypatch):
     with opening.serving("self-calibrated", auto_calibrate=True) as server:
         wait_until(lambda: get(server, "/ready")["calibrating"] is None, seconds=200)
         release = get(server, "/ready")["release"]
-        assert get(server, f"/v1/releases/{release}")["calibration"]["format"] == 3
+        assert get(server, f"/v1/releases/{release}", "admin-key")["calibration"]["format"] == 3
         server.http("POST", "/v1/releases/rollback").raise_for_status()
     with opening.serving("self-calibrated", auto_calibrate=True) as server:
         ready = get(server, "/ready")
