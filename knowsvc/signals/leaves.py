@@ -51,7 +51,7 @@ class Leaves(Source):
             "leaf_missing_argument": 0,  # Most optional ones are rightly left out.
             "leaf_reworded": 0,  # A stray argument with no digit. Many are the request in the tool's terms.
             "leaf_reworded_logprob": 1,  # The model is sure of those, and not of a guess.
-            # Of the whole reply. Doubt about which arguments to give lies in no value's tokens.
+            # Of all its calls. Doubt about which arguments to give lies in no value's tokens.
             "leaf_call_logprob": 1,
         }
     )
@@ -119,7 +119,9 @@ class _Answer:
         for function in evidence.prompt.functions:
             told = telling.intersection(words(in_words(str(function))))
             self.tool_fits[str(function.get("name"))] = len(told) / max(1, len(telling))
-        self.logprob = float(damped(np.nansum(held(evidence.draft.logprobs))))
+        draft = evidence.draft
+        calls = draft.positions(draft.calls_offset, len(draft.spelled))
+        self.logprob = float(damped(np.nansum(held(draft.logprobs[calls]))))
 
     def of_value(self, leaf: Leaf) -> Signals:
         said, places, text = self._words[leaf], self._places[leaf], str(leaf.value)

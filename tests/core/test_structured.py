@@ -107,6 +107,15 @@ async def test_an_argument_in_the_tools_own_terms_passes_only_if_the_model_is_su
     assert choice["knowledge"]["knows"] is knows
 
 
+async def test_doubt_in_a_thought_is_not_held_against_the_call_after_it(service):
+    confidences = []
+    for doubts in ([], ["Perhaps"]):
+        script(service, f"<think>Perhaps I should.</think>{SPELLED}", [CALL], doubts=doubts)
+        choice = await choice_of(service, "Cancel my order 48213", abstention=JUDGE, **TOOLS)
+        confidences.append(choice["knowledge"]["confidence"])
+    assert confidences[0] == confidences[1] > 0.5
+
+
 async def test_a_value_from_a_tools_result_is_no_guess(service):
     script(service, SPELLED, [CALL])
     looked_up = [
