@@ -73,7 +73,8 @@ def test_a_readout_decides_early_and_leaves_other_tasks_as_they_were(tiny_server
 def test_a_readout_that_cannot_be_served_is_refused(tiny_server, change, cause):
     def damage(path):
         stored = json.loads(path.read_text())
-        stored["tasks"]["recall"]["pools"]["meta"] |= change
+        for task in stored["tasks"].values():
+            task["pools"]["meta"] |= change
         path.write_text(json.dumps(stored))
 
     release, _ = asyncio.run(make_release(tiny_server.home, tiny_server.model, 20, readout=True))

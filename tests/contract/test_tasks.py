@@ -28,7 +28,7 @@ def test_each_task_is_named_and_calibrated_only_where_the_shipped_fit_says_so(se
     """This model's has no heads for passages, and those for options and sums are not known to be calibrated."""
     knowledge = verdict(server, question)
     assert (knowledge["task"], knowledge["calibrated"], knowledge["calibration"]) == (task, bool(origin), origin)
-    assert ("state_probe" in knowledge["signals"]) == (server.engine != "remote" and task != "grounded")
+    assert ("state_probe" in knowledge["signals"]) == (server.engine != "remote")
     assert f'task="{task}"' in server.http("GET", "/metrics").text
 
 

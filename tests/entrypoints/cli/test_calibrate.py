@@ -14,7 +14,7 @@ def logged_replies(count):
     for number in range(count):
         right = number % 2 == 0
         response = f"Room {number}" if right else "Zq vex"
-        yield {"messages": user(f"Repeat: Room {number}"), "response": response, "correct": right}
+        yield {"messages": user(f"Repeat: Room {number}"), "task": "recall", "response": response, "correct": right}
 
 
 def written(printed):

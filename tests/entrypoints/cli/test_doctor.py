@@ -20,8 +20,9 @@ def test_it_tries_a_running_server(knowsvc, server, monkeypatch):
         for check, status in statuses(knowsvc("doctor", "--url", server.url, "--json")).items()
         if status != "works"
     }
-    # SmolLM2's template shows no tools.
-    assert limited == {"template"} | ({"shared prefix", "states", "adapters"} if server.engine == "remote" else set())
+    # SmolLM2's template shows no tools, and this model's calibration lacks some tasks.
+    elsewhere = {"shared prefix", "states", "adapters"} if server.engine == "remote" else set()
+    assert limited == {"template", "calibration"} | elsewhere
 
 
 @pytest.mark.vllm
