@@ -68,7 +68,7 @@ USES = {
     "v1.core.sched.request_queue.RequestQueue": "add_request(request) peek_request() remove_requests(requests)",
     "v1.core.sched.scheduler.Scheduler": f"""{" ".join(_PRIVATE_NAMES)} schedule() has_unfinished_requests()
         _preempt_request(request,time)""",
-    "v1.engine.async_llm.AsyncLLM": """vllm_config model_config add_lora(request) remove_lora(id) check_health()
+    "v1.engine.async_llm.AsyncLLM": """vllm_config model_config remove_lora(id) check_health()
         collective_rpc(method,args=,kwargs=) pause_generation(mode=,clear_cache=) resume_generation()
         engine_core get_supported_tasks() generate(prompt,sampling,id,lora_request=,priority=,data_parallel_rank=)""",
     "v1.engine.core.EngineCoreProc": "model_executor scheduler collective_rpc(method,timeout,args,kwargs)",
@@ -80,7 +80,7 @@ USES = {
     "v1.request.Request": "priority lora_request next_decode_eligible_step is_finished()",
     "v1.worker.cpu_worker.CPUWorker": "model_runner",
     "v1.worker.gpu_worker.Worker": """rank device vllm_config model_config model_runner get_model() load_model()
-        execute_model(step) reload_weights(weights_path=)""",
+        execute_model(step) reload_weights(weights_path=) add_lora(request)""",
     "v1.worker.gpu.model_runner.GPUModelRunner": """get_model() use_aux_hidden_state_outputs execute_model_state
         lora_manager sampler reload_weights(weights_path=)""",
     "v1.worker.gpu.sample.output.SamplerOutput": "sampled_token_ids",

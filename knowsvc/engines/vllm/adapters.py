@@ -15,7 +15,7 @@ from knowsvc.engines.layers import in_checkpoint, last_mlp
 from knowsvc.engines.lora import Lora
 from knowsvc.engines.vllm.compat import metrics
 from knowsvc.engines.vllm.compat.chat import ChatHandler
-from knowsvc.engines.vllm.compat.lora import UNMATCHED
+from knowsvc.engines.vllm.compat.lora import LOAD
 from knowsvc.engines.vllm.compat.prefixes import KEEPS_CACHE
 from knowsvc.engines.vllm.compat.processes import rank_and_count
 from knowsvc.errors import ReleaseError
@@ -60,8 +60,7 @@ class Adapters:
         kind = KEEPS_CACHE if lora.changes_only(last_mlp(config)) else "knowsvc-"
         request = LoRARequest(lora_name=f"{kind}{number}", lora_int_id=number, lora_path=str(path))
         try:
-            await self._client.add_lora(request)
-            of_each_worker = await self._client.collective_rpc(UNMATCHED, args=(number,))
+            of_each_worker = await self._client.collective_rpc(LOAD, args=(request.lora_name, number, str(path)))
         except Exception as error:
             raise ReleaseError(f"vLLM cannot load its adapter: {error}") from error
         adapter = HiddenAdapter(request, self._chat.with_adapter(request))
