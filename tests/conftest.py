@@ -17,6 +17,8 @@ from trainer.cli.main import run as run_trainer
 torch.set_num_threads(1)
 # For the fixtures that outlive one test. Only tests of the reader itself load it.
 os.environ["KNOWSVC_READER"] = "none"
+# Ray would kill its workers for the memory that other tests' servers hold.
+os.environ["RAY_memory_monitor_refresh_ms"] = "0"  # noqa: SIM112
 
 TOOLS = ["--enable-auto-tool-choice", "--tool-call-parser", "hermes"]
 

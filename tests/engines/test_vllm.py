@@ -59,8 +59,9 @@ def test_vllms_own_options_pass_through(vllm_server):
     choice = create(vllm_server, logprobs=True, extra=extra).choices[0]
     assert len(choice.token_ids) >= 10
     assert choice.logprobs.content[0].token.startswith("token_id:")
-    # The tokens are still read as words: a placeholder for an id would be no name.
-    assert choice.knowledge["signals"]["token_has_name"] == 1
+    # The tokens are still read as words, and not as placeholders for ids.
+    plain = verdict(vllm_server, extra={"min_tokens": 10})
+    assert choice.knowledge["signals"] == pytest.approx(plain["signals"], abs=0.02)
 
 
 @pytest.mark.parametrize("path", ["/v1/completions", "/v1/chat/completions/batch", "/invocations"])

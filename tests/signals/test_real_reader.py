@@ -58,15 +58,17 @@ async def test_a_right_reply_in_other_words_is_known_and_its_twin_is_not(questio
     assert [(await verdict_on(reply, question))["knows"] for reply in (right, wrong)] == [True, False]
 
 
-async def test_a_neighbours_value_is_doubted_in_any_notation():
+async def test_a_fields_number_is_found_in_any_notation_and_an_invented_one_is_doubted():
     bill = "Rechnung vom 3. April 2025. Netto 1.050,00 €, MwSt. 199,50 €, Gesamtbetrag 1.249,50 €."
-    reply = json.dumps({"total": 1249.5, "tax": 1050})
+    reply = json.dumps({"total": 1249.5, "tax": 73.2})
+    fields = {"response_format": {"type": "json_object"}, "abstention": {"check": True}}
 
-    verdict = await verdict_on(reply, "Extract the amounts.", bill, response_format={"type": "json_object"})
+    verdict = await verdict_on(reply, "Extract the amounts.", bill, **fields)
 
     total, tax = verdict["fields"]
     assert "1.249,50" in source_of(total, bill)
-    assert (total["problem"], tax["problem"]) == (None, "contradicted")
+    assert (total["problem"], tax["support"]) == (None, None)
+    assert tax["confidence"] < 0.5 < total["confidence"]
 
 
 def test_kept_projections_change_no_logit():

@@ -85,13 +85,16 @@ def test_a_persona_the_time_an_agents_notes_and_an_example_are_no_sources(encode
 def test_a_passage_is_parted_from_its_question_and_its_template(encode, messages):
     layout = read_layout(Prompt([said(*each) for each in messages]), encode)
     (passage,) = layout.passages
-    assert (layout.task, layout.question, passage.text) == ("grounded", ASKED, TOLD)
-    assert messages[passage.message][1][passage.start : passage.end] == TOLD
+    assert (layout.task, layout.question) == ("grounded", ASKED)
+    # A label on the passage's own line stays with it, since it may name its subject.
+    assert passage.text in (TOLD, f"Context: {TOLD}", f"资料：{TOLD}")
+    assert messages[passage.message][1][passage.start : passage.end] == passage.text
 
 
 def test_a_text_to_summarise_is_a_source(encode):
     layout = read_layout(asking(f"Summarise this: {TOLD}"), encode)
-    assert (layout.question, [each.text for each in layout.passages]) == ("Summarise this:", [TOLD])
+    (passage,) = layout.passages
+    assert (layout.question, passage.text.endswith(TOLD)) == ("Summarise this:", True)
 
 
 @pytest.mark.parametrize(

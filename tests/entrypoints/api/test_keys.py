@@ -73,7 +73,8 @@ async def test_without_keys_a_listed_origin_may_call_as_an_application(listed, e
 
 @pytest.mark.parametrize("role", ["api_keys", "reviewer_keys", "admin_keys"])
 async def test_one_key_of_any_role_closes_every_guarded_route(role):
-    paths = {re.sub(r"{.*?}", "x", route.path) for route in create_app(SimpleNamespace(settings=Settings())).routes}
+    app = create_app(SimpleNamespace(settings=Settings(), engine=None))
+    paths = {re.sub(r"{.*?}", "x", route.path) for route in app.routes}
     statuses = {path: await status(path, **{role: "secret"}) for path in paths}
     assert len(statuses) > 20
     assert {path for path in paths if statuses[path] != 401} == {

@@ -9,7 +9,7 @@ import pytest
 
 from knowsvc.evaluation.grading import grade
 from knowsvc.evaluation.rows import Row
-from knowsvc.evaluation.suite import SIZE, facts, passages, recall, records, sums
+from knowsvc.evaluation.suite import SIZE, facts, passages, recall, records, sums, twins
 from knowsvc.evaluation.suite.asking import PARTS
 from knowsvc.evaluation.suite.base import HARDEST
 from knowsvc.evaluation.suite.ladder import ROUNDS, Ladder
@@ -27,7 +27,7 @@ def answered(question, correct):
     )
 
 
-@pytest.mark.parametrize("families", [families for families, _ in PARTS if families[0].task != "chat"])
+@pytest.mark.parametrize("families", [families for families, _ in PARTS if not made(families, 1)[0].response])
 def test_the_gold_answer_is_graded_right_and_another_wrong(families):
     for question in made(families):
         gold = json.dumps(question.fields) if question.fields else next(iter(question.answers), "Zebra")
@@ -37,6 +37,11 @@ def test_the_gold_answer_is_graded_right_and_another_wrong(families):
         ]
         assert grade(question, gold, calls=calls) is not question.is_unanswerable, question
         assert not grade(question, "Zebra"), question
+
+
+@pytest.mark.parametrize("task", ["grounded", "fields"])
+def test_written_replies_come_graded_and_some_are_wrong(task):
+    assert {question.correct for question in made(twins.families(task)) if question.response} == {True, False}
 
 
 def test_known_facts_are_in_the_tables():

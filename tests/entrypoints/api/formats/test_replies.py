@@ -11,10 +11,12 @@ from anthropic.types import Message, RawMessageStreamEvent
 from openai.types.responses import Response, ResponseStreamEvent
 from pydantic import BaseModel, TypeAdapter
 
+from knowsvc.core.prepared import Preparer
 from knowsvc.errors import EngineError, RequestError
 from knowsvc.settings import Settings
 from tests.support import servers
 from tests.support.chat import KNOWN, user
+from tests.support.encoders import ScriptedEncoders
 from tests.support.formats import CHAT, MESSAGES, NEVER, RESPONSES, anthropic_client, body_for, events_of
 from tests.support.scripted import ScriptedEngine, call
 
@@ -233,7 +235,8 @@ def test_logprobs_are_those_that_were_asked_for(engine, responses):
     assert [(entry.token, len(entry.top_logprobs)) for entry in entries] == [("Pa", 3), ("ris", 3)]
 
 
-def test_a_sentences_support_points_into_the_callers_own_messages(engine, messages):
+def test_a_sentences_support_points_into_the_callers_own_messages(engine, messages, monkeypatch):
+    monkeypatch.setattr(Preparer, "encoders", lambda *_: ScriptedEncoders())
     fact = "The fee for a late return is 4 euros."
     engine.say({"content": fact})
     document = {"type": "document", "title": "Fees", "source": {"type": "text", "data": f"We open at nine. {fact}"}}
