@@ -33,18 +33,23 @@ def decide(connection, made, correct, answer=None):
     )
 
 
+def key_of(model):
+    with closing(LocalEngine(Settings(model=model))) as engine:
+        return signals_key(engine.model.identity.key, "base", FORMAT_1_META_PROMPTS["en"])
+
+
 @pytest.fixture
 def label(tiny, monkeypatch):
-    """Stores labels on simulated answers of the tiny model, which must not run again."""
-    with closing(LocalEngine(Settings(model=tiny))) as engine:
-        own = signals_key(engine.model.identity.key, "base", FORMAT_1_META_PROMPTS["en"])
+    """Stores labels on simulated answers of the tiny model. They have no text, so it must not run again."""
+    own = key_of(tiny)
     monkeypatch.setattr("knowsvc.core.startup.check_thinking", AsyncMock())
     monkeypatch.setattr(LocalEngine, "complete", pytest.fail)
 
     def stored(count, kind, seed, key=own):
         def work(connection):
             for number, row in enumerate(simulated_rows(count, seed, slope=4)):
-                made = record(0.5, kind, signals=row.signals, signals_key=key, completion_id=f"c{seed}-{number}")
+                names = {"signals_key": key, "completion_id": f"c{seed}-{number}"}
+                made = record(0.5, kind, question="", signals=row.signals, **names)
                 decide(connection, made, row.correct)
 
         store(work)
@@ -70,6 +75,20 @@ def test_labels_refit_with_no_model_run_and_only_audits_certify(knowsvc, tiny, l
     label(200, "review", seed=4)
     assert "Not promoted" in knowsvc(*command, "--limit", 200, "--promote", fails=True)
     assert "only one of" in knowsvc(*command, "starter", fails=True)
+
+
+def test_labels_with_their_text_are_scored_again(knowsvc, tiny):
+    key = key_of(tiny)
+
+    def work(connection):
+        for number, row in enumerate(simulated_rows(60)):
+            texts = {"question": f"Who was king {number}?", "draft": f"It was {'Ann' if row.correct else 'Bo'}."}
+            names = {"signals_key": key, "completion_id": f"c{number}"}
+            decide(connection, record(0.5, "audit", signals=row.signals, **texts, **names), row.correct)
+
+    store(work)
+    printed = knowsvc("calibrate", "--from-labels", "--model", tiny)
+    assert "60 were scored again from their text" in printed and "Wrote release" in printed
 
 
 @pytest.mark.parametrize("suffix", ["jsonl", "csv"])

@@ -40,7 +40,7 @@ def active_heads(knowsvc, server):
 
 
 def test_the_suite_is_reported_and_fitted_on_a_real_model(knowsvc, tiny):
-    flags = ("--model", tiny, "--max-tokens", 3, "--limit", 44)
+    flags = ("--model", tiny, "--max-tokens", 3, "--limit", 90)
     printed = knowsvc("calibrate", *flags, "--promote")
     assert re.search(r"recall +\d+ +0%.* true", printed) and "Promoted" in printed
     assert "figures flatter it" in knowsvc("eval", "suite", *flags)
