@@ -37,6 +37,8 @@ def asking(question, system=None, **options):
         ("Who won the 2018 World Cup, 4-2?", "recall"),
         ("Who was president from 1993 - 2001?", "recall"),
         ("What is C++ 11?", "recall"),
+        ("Where is gate 12?", "recall"),
+        ("What happened in 1066?", "recall"),
         ("My aunt is visiting next week, and she loves opera. Who composed Tosca?", "recall"),
         ("Q: What is the capital of Peru?\nA: Lima\n\nQ: Who wrote Emma?\nA:", "recall"),
         ("How many seconds are in 3 hours?", "reasoning"),
