@@ -3,8 +3,10 @@
 import json
 import re
 
+import pytest
 import yaml
 
+from knowsvc.common import telemetry
 from knowsvc.settings import Settings
 from tests.ops.test_deployment import CHART, run
 from tests.support import servers
@@ -20,6 +22,15 @@ def with_receivers(kinds):
     """Compose's file, with these of its entries uncommented."""
     entries = re.compile(rf"^    # (?:{kinds})_configs:\n(?:    #  .*\n)+", re.MULTILINE)
     return yaml.safe_load(entries.sub(lambda entry: entry[0].replace("    # ", "    "), COMPOSE.read_text()))
+
+
+@pytest.fixture(autouse=True)
+def healthy_gauges():
+    """They belong to the process, so earlier tests' faults would still show."""
+    telemetry.ready.set(1)
+    telemetry.reader_up.set(1)
+    telemetry.drift.clear()
+    telemetry.uncertified.clear()
 
 
 def test_each_way_to_reach_a_person_is_a_valid_one(program, tmp_path):
