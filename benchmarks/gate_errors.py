@@ -43,7 +43,8 @@ def pair(count: int, loss: float, seed: int, changed: float = 0.3) -> tuple[list
 
 
 def _row(question: str, correct: bool, answer: float, meta: float) -> Row:
-    signals = {"mean_logprob": answer / 4 - 2, "max_tail_mass": 0, "meta_log_odds": meta, "meta_yes": expit(meta)}
+    signals = dict.fromkeys(("mean_logprob", "token_mean_logprob"), answer / 4 - 2)
+    signals |= {"meta_log_odds": meta, "meta_yes": expit(meta)}
     verdict = {"confidence": 0.5, "knows": True, "calibrated": False, "release": "base", "signals": signals}
     return Row(key=question, question=question, answers=[], answer="", correct=correct, **verdict)
 

@@ -49,7 +49,8 @@ def reply(skill: float) -> list[str]:
 
 async def answer_at_once(_: Client, method: str, path: str, body: Json | None = None) -> Json:
     skill = random.random()
-    knowledge = POLICY.judge({"mean_logprob": skill - 1, "meta_yes": skill}).model_dump()
+    signals = dict.fromkeys(("mean_logprob", "token_mean_logprob"), skill - 1)
+    knowledge = POLICY.judge(signals | {"meta_yes": skill}).model_dump()
     choices = [{"message": {"content": "".join(reply(skill))}, "knowledge": knowledge}]
     return {"model": MODEL.name, "model_key": MODEL.key, "system_fingerprint": "base", "choices": choices}
 

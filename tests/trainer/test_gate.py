@@ -119,10 +119,9 @@ def test_a_candidate_that_often_breaks_the_format_is_refused():
 def test_a_gain_does_not_excuse_a_calibration_that_is_worse_than_the_one_that_serves():
     active = hold(ROWS, ROWS).trial.candidate.calibration
     held_out = [row for row in simulated_rows(1500, seed=1, slope=1) if is_held_out(row.question)]
-    # The rows for the fit do not show what the answer's logprob tells.
-    few = held_out + [
-        row.with_signals({"token_mean_logprob": -2.0}) for row in ROWS[:600] if not is_held_out(row.question)
-    ]
+    # The rows for the fit mislead about what the answer's logprob tells.
+    fitted = [row for row in ROWS[:600] if not is_held_out(row.question)]
+    few = held_out + [row.with_signals({"token_mean_logprob": -4 - row.signals["mean_logprob"]}) for row in fitted]
     rival, rows = with_meta(few, 0), with_meta(few, 0.4, seed=1)
     assert hold(rival, rows).refusal is None
     assert "the calibration that now serves, the AUROC is worse" in hold(rival, rows, active=active).refusal

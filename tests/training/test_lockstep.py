@@ -5,13 +5,12 @@ import time
 
 import pytest
 
-from knowsvc.common.threads import SHORT
+from knowsvc.common.threads import SHORT, off_the_loop
 from knowsvc.core import direct
 from knowsvc.engines.local.runners import PackedRunner
 from knowsvc.errors import KnowsvcError
 from knowsvc.training.data import Grading, Plan, Question
 from knowsvc.training.service import Evaluator, Session
-from knowsvc.word_rules.text.markup import plain
 from tests.support.tiny import tiny_model, tiny_tokenizer
 from tests.support.training import delay_prompts
 from trainer.rlmf.lessons import lessons
@@ -40,9 +39,12 @@ async def test_rows_and_lessons_do_not_depend_on_when_their_requests_arrive(tmp_
     too_long = Question("And why?", response="x" * 600, correct=False)
     questions, found = [*SUMS, *logged, too_long], []
 
-    def slowly_plain(text):
-        time.sleep(0.2 if len(text) > SHORT else 0)
-        return plain(text)
+    async def slowly(size, work, *arguments):
+        def late():
+            time.sleep(0.2 if size > SHORT else 0)
+            return work(*arguments)
+
+        return await off_the_loop(size, late)
 
     async with Session.open(None, model) as session:
         for seed in range(2):
@@ -54,7 +56,7 @@ async def test_rows_and_lessons_do_not_depend_on_when_their_requests_arrive(tmp_
             # The first step only finds out who answers.
             found.append((steps[1:], rows, made))
             delay_prompts(monkeypatch, seed)
-            monkeypatch.setattr(direct, "plain", slowly_plain)
+            monkeypatch.setattr(direct, "off_the_loop", slowly)
 
     assert found[0] == found[1]
     assert [row.reason == "prompt_too_long" for row in rows] == [False] * 14 + [True]
