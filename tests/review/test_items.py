@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from knowsvc.core.prepared import Preparer
+from tests.support.encoders import ScriptedEncoders
 from tests.support.profiles import decide, item_for, post, reply
 from tests.support.reviewing import get
 
@@ -11,12 +13,13 @@ pytestmark = pytest.mark.usefixtures("named_keys")
 
 TOOLS = [{"type": "function", "function": {"name": "refund", "parameters": {"type": "object"}}}]
 CALL = {"id": "call_1", "type": "function", "function": {"name": "refund", "arguments": '{"order": "A-1"}'}}
-DOCUMENTS = [{"text": "Parcels leave on Monday. Returns cost 5 euros."}]
+DOCUMENTS = [{"text": "Parcels leave on Monday. The fee for a late return is 5 euros."}]
 
 
-def test_a_reviewer_sees_each_sentence_with_its_support_though_the_application_asked_for_none(start, model_says):
+def test_a_reviewer_sees_each_sentence_with_its_support_though_none_was_asked_for(start, model_says, monkeypatch):
     server = start()
-    model_says("<think>Hm.</think>\n Returns cost 5 euros. Gifts are wrapped in", "length")
+    monkeypatch.setattr(Preparer, "encoders", lambda *_: ScriptedEncoders())
+    model_says("<think>Hm.</think>\n The fee for a late return is 5 euros. Gifts are wrapped in", "length")
     choice = reply(server, "What do returns cost?", documents=DOCUMENTS)
     item = post(server, "reviews/claim").json()
     first, second = item["knowledge"]["sentences"]
