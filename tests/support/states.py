@@ -19,7 +19,7 @@ async def middleware(request, call_next):
     if request.url.path != "/check-states":
         return await call_next(request)
     try:
-        for check in (check_states, check_crowd, check_scores):
+        for check in (check_seed, check_states, check_crowd, check_scores):
             await check(request.app.state.knowsvc.engine, request.query_params["model"])
     except Exception:
         return PlainTextResponse(traceback.format_exc())
@@ -30,6 +30,13 @@ async def streamed(engine, request):
     chunks = [chunk async for chunk in engine.stream(request | {"stream": True})]
     whole = [chunk.whole() if isinstance(chunk, TextChunk) else chunk for chunk in chunks]
     return [piece for chunk in whole for piece in chunk["choices"]]
+
+
+async def check_seed(engine, folder):
+    """The prompt takes several steps the first time, and comes from the cache the second."""
+    request = {"messages": [{"role": "user", "content": "Say " + "it " * 100}], "max_tokens": 8, "seed": 1}
+    first, second = [(await engine.complete(request | {"temperature": 2.0}))["choices"][0] for _ in range(2)]
+    assert first["message"] == second["message"]
 
 
 async def check_scores(engine, folder):

@@ -29,6 +29,7 @@ HOOKS = {
     lora.install: "a release with a LoRA adapter is refused",
     worker_calls.install: "fetching hidden states and scores may delay a step",
     cpu_fixes.repack_on_reload: "a release of new weights may be refused on a CPU",
+    cpu_fixes.mend_seeds: "on a CPU, a request with a seed and a long prompt may stop the engine",
     cpu_fixes.mend_adapters: "adapters are slower on a CPU",
 }
 

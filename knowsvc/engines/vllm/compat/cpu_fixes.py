@@ -1,6 +1,13 @@
-"""Two faults of vLLM's CPU backend that would silently change answers, and its slow adapters."""
+"""Faults of vLLM's CPU backend that would change answers or stop the engine, and its slow adapters."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import import_module
+from importlib.util import find_spec
 from typing import Any
+
+# vLLM 0.36 no longer has it.
+_OLDER_RUNNER = "vllm.v1.worker.cpu_model_runner"
 
 
 def repack_on_reload() -> None:
@@ -20,6 +27,32 @@ def mend_adapters() -> None:
 
         PunicaWrapperCPU.add_lora_linear = _add_adapters
         _spare_requests_without_an_adapter()
+
+
+def mend_seeds() -> None:
+    from vllm.platforms import current_platform
+
+    if current_platform.is_cpu() and find_spec(_OLDER_RUNNER):
+        runners = import_module(_OLDER_RUNNER).CPUModelRunner
+        sample_tokens = runners.sample_tokens
+
+        def sample(runner: Any, *arguments: Any, **options: Any) -> Any:
+            with _without_seeds_of_unfinished_prompts(runner):
+                return sample_tokens(runner, *arguments, **options)
+
+        runners.sample_tokens = sample
+
+
+@contextmanager
+def _without_seeds_of_unfinished_prompts(runner: Any) -> Iterator[None]:
+    """vLLM samples for these too, and then rewinds their generators. On a CPU that raises, and stops the engine."""
+    generators = runner.input_batch.generators
+    unfinished = [row for row in generators if runner.discard_request_mask.np[row]]
+    held = {row: generators.pop(row) for row in unfinished}
+    try:
+        yield
+    finally:
+        generators.update(held)
 
 
 def _repack_head(worker: Any) -> None:
