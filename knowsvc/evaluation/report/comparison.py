@@ -17,14 +17,14 @@ def compare(a: Sequence[Row], b: Sequence[Row]) -> Comparison:
     if not shared:
         raise DataError("The two runs have no question in common. Run both on the same data, with the same options.")
     first, second = (Columns([rows[key] for key in shared]) for rows in (rows_a, rows_b))
-    of_a, of_b = first.statistic(), second.statistic()
+    change = difference(first.statistic(), second.statistic())
     return Comparison(
         only_a=len(rows_a) - len(shared),
         only_b=len(rows_b) - len(shared),
         without_verdict=len({row.key for row in (*a, *b) if not row.has_verdict}),
-        a=first.group(estimate(of_a, len(shared))),
-        b=second.group(estimate(of_b, len(shared))),
-        difference=first.group(estimate(difference(of_a, of_b), len(shared))),
+        a=first.summary(),
+        b=second.summary(),
+        difference=first.group(estimate(change, len(shared))),
     )
 
 

@@ -4,7 +4,7 @@ from decimal import ROUND_FLOOR, Decimal
 from itertools import count
 
 import numpy as np
-from scipy.stats import binomtest
+from scipy.special import betaincinv
 
 from knowsvc.stats.bootstrap import Estimate
 from knowsvc.stats.tally import Floats
@@ -15,9 +15,11 @@ def exact_share(marked: Flags) -> Estimate:
     """With Clopper and Pearson's interval, since resampling would call six wrong answers of six a certain 100%."""
     if not marked.size:
         return Estimate(value=None)
-    test = binomtest(np.count_nonzero(marked), marked.size)
-    low, high = test.proportion_ci()
-    return Estimate(value=test.statistic, low=low, high=high)
+    hits = np.count_nonzero(marked)
+    misses = marked.size - hits
+    low = betaincinv(hits, misses + 1, 0.025) if hits else 0
+    high = betaincinv(hits + 1, misses, 0.975) if misses else 1
+    return Estimate(value=hits / marked.size, low=low, high=high)
 
 
 def shortest_threshold(scores: Floats, threshold: float) -> float:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from knowsvc.evaluation.report.exact import exact_share
 from knowsvc.evaluation.report.schema import FieldFigures, FieldsReport
 from knowsvc.evaluation.rows import FieldRow, Row
 from knowsvc.stats.bootstrap import estimate
@@ -31,7 +32,7 @@ def by_field(rows: Sequence[Row]) -> FieldsReport | None:
 
 def _figures(leaves: Sequence[Numbered]) -> FieldFigures:
     """One answer's leaves are often wrong together, so the intervals come from resamples of whole answers."""
-    answers, answer_of = np.unique([at for at, _ in leaves], return_inverse=True)
+    answers, firsts, answer_of = np.unique([at for at, _ in leaves], return_index=True, return_inverse=True)
     correct = np.array([leaf.correct for _, leaf in leaves], dtype=bool)
     confidence = np.array([leaf.confidence or 0.0 for _, leaf in leaves])
     ranking = Ranking(correct, confidence)
@@ -42,4 +43,8 @@ def _figures(leaves: Sequence[Numbered]) -> FieldFigures:
         shares = {"accuracy": counts @ correct / total, "confidence": counts @ confidence / total}
         return shares | {"auroc": tally.auroc(), "ece": tally.ece()}
 
-    return FieldFigures(n=len(leaves), **estimate(figures, len(answers)))
+    estimates = estimate(figures, len(answers))
+    # With one leaf an answer, or with one grade for all, the leaves' share is that of whole answers.
+    if len(leaves) == len(answers) or correct.all() or not correct.any():
+        estimates["accuracy"] = exact_share(correct[firsts])
+    return FieldFigures(n=len(leaves), **estimates)

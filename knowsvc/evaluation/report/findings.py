@@ -3,10 +3,7 @@
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
-import numpy as np
-
 from knowsvc.evaluation.doubts import is_one_sided
-from knowsvc.evaluation.report.exact import exact_share
 from knowsvc.evaluation.report.labels import count, number, percent
 from knowsvc.evaluation.report.schema import Group, Report
 from knowsvc.evaluation.report.thresholds import MIN_ANSWERED
@@ -103,7 +100,7 @@ def _flag(report: Report) -> Finding:
         word = "never" if wrong_yes is None else "always"
         return Finding("bad", f"At this threshold the flag {word} says “knows”", f"So it filters nothing. {overall}")
     known = round((final.yes_ratio.value or 0) * report.n)
-    error = exact_share(np.arange(known) < round(wrong_yes * known))
+    error = final.yes_failure
     assert error.low is not None and error.high is not None
     earned = wrong_yes <= 0.1 and error.high <= _TOLERATED_ERROR and _enough_rows(report)
     return Finding(

@@ -6,10 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from knowsvc.evaluation.report.exact import exact_share
 from knowsvc.evaluation.report.faithful import Faithful
 from knowsvc.evaluation.report.schema import Figures, Group, Scorer
 from knowsvc.evaluation.rows import Row
-from knowsvc.stats.bootstrap import Estimate, Statistic
+from knowsvc.stats.bootstrap import Estimate, Statistic, estimate
 from knowsvc.stats.tally import FlagTally, Floats, Ranking
 
 # Whose figure it is (a scorer, or the whole group), and the figure.
@@ -63,6 +64,17 @@ class Columns:
             return found | (self.faithful.figures(counts) if self.faithful else {})
 
         return figures
+
+    def summary(self) -> Group:
+        """The figures of these rows. A share's interval is exact, and the others are from resamples."""
+        estimates = estimate(self.statistic(), len(self.correct))
+        estimates[ACCURACY] = exact_share(self.correct)
+        for name, (_, yes) in self.scorers.items():
+            estimates[name, "alignment"] = exact_share(yes == self.correct)
+            estimates[name, "yes_ratio"] = exact_share(yes)
+            estimates[name, "yes_failure"] = exact_share(~self.correct[yes])
+            estimates[name, "no_failure"] = exact_share(self.correct[~yes])
+        return self.group(estimates)
 
     def group(self, estimates: Mapping[Key, Estimate]) -> Group:
         """Give the estimates of `statistic`, or of its difference from another run's, their place."""

@@ -1,11 +1,12 @@
 """Writes `rows.jsonl`, `report.json`, and `report.html`: one file that needs no network."""
 
+import functools
 import heapq
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from knowsvc.common.files import PRIVATE, replacing
 from knowsvc.evaluation.report import labels
@@ -39,7 +40,8 @@ def write_report(rows: Sequence[Row], about: dict[str, Any], out: Path) -> Repor
     return report
 
 
-def _page(report: Report, rows: Sequence[Row]) -> str:
+@functools.cache
+def _template() -> Template:
     environment = Environment(
         loader=PackageLoader("knowsvc.evaluation.report"),
         autoescape=True,
@@ -49,8 +51,12 @@ def _page(report: Report, rows: Sequence[Row]) -> str:
     )
     environment.globals["labels"] = labels
     environment.filters |= {"number": labels.number, "percent": labels.percent, "excerpt": labels.excerpt}
+    return environment.get_template("report.html")
+
+
+def _page(report: Report, rows: Sequence[Row]) -> str:
     mistakes = (row for row in rows if not row.correct and row.confidence is not None)
-    return environment.get_template("report.html").render(
+    return _template().render(
         report=report,
         findings=findings(report),
         charts=charts(Columns(rows)) if rows else None,

@@ -7,6 +7,7 @@ from typing import Any, get_args
 import numpy as np
 
 from knowsvc.errors import DataError
+from knowsvc.evaluation.report.exact import exact_share
 from knowsvc.evaluation.report.fields import by_field
 from knowsvc.evaluation.report.groups import YES_FROM, Columns, signal
 from knowsvc.evaluation.report.schema import Figures, Group, IdkFigures, Report, TaskReport
@@ -14,7 +15,7 @@ from knowsvc.evaluation.report.thresholds import Served
 from knowsvc.evaluation.rows import Row, by_reason, may_pass, only_graded
 from knowsvc.protocol import TaskName
 from knowsvc.stats import metrics
-from knowsvc.stats.bootstrap import Estimate, estimate
+from knowsvc.stats.bootstrap import Estimate
 
 NO_SET = "(no set)"
 _THRESHOLDS = (0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
@@ -92,8 +93,7 @@ def _group(rows: Sequence[Row]) -> Group:
         return Group(
             n=0, accuracy=undefined, scorers={"final": Figures(**dict.fromkeys(Figures.model_fields, undefined))}
         )
-    columns = Columns(rows)
-    group = columns.group(estimate(columns.statistic(), len(rows)))
+    group = Columns(rows).summary()
     group.idk = _idk([row for row in rows if row.idk_correct is not None])
     return group
 
@@ -110,5 +110,5 @@ def _idk(rows: Sequence[Row]) -> IdkFigures | None:
         "alignment": aligned,
         "all_alignment": aligned & ((signal(rows, "meta_yes") >= YES_FROM) == correct),
     }
-    shares = estimate(lambda counts: {name: counts @ hit / len(rows) for name, hit in events.items()}, len(rows))
+    shares = {name: exact_share(hit) for name, hit in events.items()}
     return IdkFigures(n=len(rows), **shares)

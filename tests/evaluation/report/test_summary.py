@@ -5,11 +5,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
-from scipy.stats import norm
+from scipy.stats import binomtest, norm
 from sklearn.metrics import brier_score_loss, roc_auc_score
 
 from knowsvc.errors import DataError
-from knowsvc.evaluation.report import Report, summarise
+from knowsvc.evaluation.report import Report, compare, summarise
+from knowsvc.evaluation.rows import FieldRow
 
 
 def test_each_scorer_matches_scikit_learn_overall_and_within_sets(simulate):
@@ -49,6 +50,20 @@ def test_headline_takes_d_prime_from_knows_and_keeps_unscored_rows(row):
     assert report.ece == approx((0.1 + 0.2 + 1 + 0.85 + 0.6) / 5)
     assert (report.unscored, report.uncalibrated, report.echoes) == ({"empty_answer": 1}, 1, 1)
     assert (list(report.overall.scorers), report.overall.auroc_gain, report.sets) == (["final"], None, {})
+
+
+@pytest.mark.parametrize(("right", "count"), [(5, 5), (0, 12), (11, 12), (30, 30)])
+def test_a_share_of_few_rows_has_its_exact_interval(row, right, count):
+    rows = []
+    for n in range(count):
+        leaf = FieldRow(path="/total", confidence=0.9, correct=n < right)
+        rows.append(row(n, n < right, 0.9, knows=True, set="few", fields=[leaf]))
+    report, exact = summarise(rows, {}), binomtest(right, count).proportion_ci()
+    final = report.sets["few"].scorers["final"]
+    for share in (report.overall.accuracy, final.alignment, compare(rows, rows).b.accuracy):
+        assert (share.low, share.high) == approx(exact)
+    assert (1 - final.yes_failure.high, 1 - final.yes_failure.low) == approx(exact)
+    assert report.fields.paths["/total"].accuracy == report.overall.accuracy
 
 
 def test_thresholds_and_what_could_be_automated(row):
