@@ -13,7 +13,6 @@ from typing import Self
 import numpy as np
 import torch
 
-from knowsvc.chat.prompts import shown_tools
 from knowsvc.chat.request import usage
 from knowsvc.chat.states import STATES, Readout, States
 from knowsvc.engines.base import (
@@ -37,7 +36,7 @@ from knowsvc.engines.local.runners import best_runner
 from knowsvc.engines.local.scheduler import Scheduler
 from knowsvc.engines.local.states import describe_states
 from knowsvc.engines.local.text import Detokenizer, StopFilter, encode_chat
-from knowsvc.engines.local.tools import calls_in
+from knowsvc.engines.local.tools import calls_in, check_open_choice
 from knowsvc.engines.local.worker import Worker
 from knowsvc.engines.lora import Lora
 from knowsvc.engines.time_sharing import TimeSharing
@@ -121,7 +120,10 @@ class LocalEngine(Engine):
 
     async def check_length(self, request: Json, reply: str | None = None) -> None:
         await super().check_length(request, reply)
-        await self._prompt(Options.parse(request), reply)
+        options = Options.parse(request)
+        if reply is None:
+            check_open_choice(options, self.tokenizer)
+        await self._prompt(options, reply)
 
     async def complete(self, request: Json) -> Json:
         options = Options.parse({**request, "stream_options": {"include_usage": True}})
@@ -145,9 +147,7 @@ class LocalEngine(Engine):
         return NextToken([group_logprob(token.alternatives, group) for group in groups], _stacked([token.state]))
 
     async def score_reply(self, request: Json, reply: str, top_logprobs: int) -> ScoredReply:
-        # Nothing is generated, so it does not matter whether this engine could have called a tool.
-        is_left_open = request.get("tool_choice", "auto") == "auto"
-        options = Options.parse(request | shown_tools(request) if is_left_open else request)
+        options = Options.parse(request)
         prompt, tokens = await self._prompt(options), await self._prompt(options, reply)
         # The reply's first characters may merge with the prompt's last token.
         start = len(prompt) if tokens[: len(prompt)] == prompt else len(prompt) - 1
@@ -179,6 +179,7 @@ class LocalEngine(Engine):
         return JobGroup(self.worker, namespace=namespace, adapter=self.adapter, training=self._training)
 
     async def _generate(self, options: Options) -> AsyncGenerator[Json]:
+        check_open_choice(options, self.tokenizer)
         limit = options.max_completion_tokens or options.max_tokens
         prompt = await self._prompt(options, room=limit or 1)
         if options.n > SAMPLES and options.n * len(prompt) > _MOST_ATTENDED:

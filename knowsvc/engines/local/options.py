@@ -138,13 +138,6 @@ class Options(BaseModel):
 
     def _check_tool_choice(self) -> None:
         names = [tool.function.name for tool in self.tools]
-        if names and self.tool_choice == "auto":
-            raise RequestError(
-                "The local engine cannot leave it to the model whether to call a tool. "
-                "Set tool_choice to 'required' or to one tool, or serve with --engine vllm",
-                param="tool_choice",
-                code="unsupported_parameter",
-            )
         if self.must_call and not names:
             raise RequestError("tool_choice needs tools", param="tool_choice")
         if isinstance(self.tool_choice, Tool) and self.tool_choice.function.name not in names:

@@ -2,11 +2,24 @@
 
 import json
 import secrets
+from typing import Any
 
 from pydantic_core import from_json
 
 from knowsvc.engines.local.options import Function, Options, Tool
+from knowsvc.errors import RequestError
 from knowsvc.protocol import Json
+
+
+def check_open_choice(options: Options, tokenizer: Any) -> None:
+    """Each family of models writes a free call in its own way. One whose template shows no tools just answers."""
+    if options.tools and options.tool_choice == "auto" and "tools" in str(tokenizer.chat_template):
+        raise RequestError(
+            "The local engine cannot leave it to this model whether to call a tool. "
+            "Set tool_choice to 'required' or to one tool, or serve with --engine vllm",
+            param="tool_choice",
+            code="unsupported_parameter",
+        )
 
 
 def calls_schema(options: Options) -> Json:

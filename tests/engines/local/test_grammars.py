@@ -12,6 +12,7 @@ from knowsvc.engines.local.engine import LocalEngine
 from knowsvc.errors import RequestError
 from knowsvc.settings import Settings
 from tests.support.chat import request
+from tests.support.tiny import TEMPLATE
 
 # With no white space to write, a random model soon comes to an end.
 TERSE = {"x-guidance": {"whitespace_flexible": False}}
@@ -49,6 +50,17 @@ async def test_every_sample_keeps_to_its_schema(engine):
         assert jsonschema_rs.is_valid(SIZE, json.loads(choice["message"]["content"]))
 
 
+async def test_a_model_that_is_shown_no_tools_answers_and_one_that_could_call_freely_is_refused(engine, monkeypatch):
+    offered, plain = await choices(engine, tools=TOOLS, max_tokens=5), await choices(engine, max_tokens=5)
+    assert offered == plain
+
+    monkeypatch.setattr(engine.tokenizer, "chat_template", "{{ tools | length }}" + TEMPLATE)
+    for asking in (engine.complete, engine.check_length):
+        with pytest.raises(RequestError, match="Set tool_choice to 'required'"):
+            await asking(request(tools=TOOLS))
+    assert (await engine.score_reply(request(tools=TOOLS), "Yes", 0)).entries
+
+
 async def test_the_logprobs_are_those_among_the_allowed_tokens(engine):
     labels = ["yes", "yes, but", "no"]
     for choice in await choices(engine, structured_outputs={"choice": labels}, logprobs=True, top_logprobs=20):
@@ -80,7 +92,6 @@ async def test_required_calls_can_be_cut_off_anywhere(engine, limit):
 @pytest.mark.parametrize(
     ("fields", "cause"),
     [
-        ({"tools": TOOLS}, "Set tool_choice to 'required'"),
         (named("other"), "not among the tools"),
         ({"tool_choice": "required"}, "needs tools"),
         ({"tools": [{"type": "function"}], "tool_choice": "required"}, "tools.0.function"),
