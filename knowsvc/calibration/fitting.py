@@ -6,7 +6,6 @@ from itertools import combinations
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss, roc_auc_score
-from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -161,8 +160,7 @@ def _signed_fit(inputs: Floats, directions: Floats, examples: Sequence[Example])
     weights = np.zeros(inputs.shape[1])
     model = Pipeline([("scale", StandardScaler()), ("fit", LogisticRegression(solver="newton-cholesky"))])
     if kept.size:
-        search = GridSearchCV(model, {"fit__C": _STRENGTHS}, scoring="neg_log_loss", cv=folds(examples), refit=False)
-        model.set_params(**search.fit(inputs[:, kept], correct).best_params_)
+        model.set_params(fit__C=_best_strength(inputs[:, kept], examples))
     while kept.size:
         along = model.fit(inputs[:, kept], correct)[-1].coef_[0] * directions[kept]
         if along.min() >= 0:
@@ -170,3 +168,15 @@ def _signed_fit(inputs: Floats, directions: Floats, examples: Sequence[Example])
             return bias, weights.tolist()
         kept = np.delete(kept, along.argmin())
     return float(np.log(sum(correct) / (len(correct) - sum(correct)))), weights.tolist()
+
+
+def _best_strength(inputs: Floats, examples: Sequence[Example]) -> float:
+    """By log loss across the folds. `GridSearchCV` chooses the same, but spends most of its time on checks."""
+    correct, losses = np.array([example.correct for example in examples]), np.zeros(len(_STRENGTHS))
+    for seen, unseen in folds(examples):
+        scaled = StandardScaler().fit(inputs[seen]).transform(inputs)
+        for at, strength in enumerate(_STRENGTHS):
+            model = LogisticRegression(C=strength, solver="newton-cholesky").fit(scaled[seen], correct[seen])
+            logits = scaled[unseen] @ model.coef_[0] + model.intercept_[0]
+            losses[at] += np.logaddexp(0, np.where(correct[unseen], -logits, logits)).mean()
+    return _STRENGTHS[losses.argmin()]
