@@ -165,13 +165,32 @@ async def all_pages(page: Callable[[int, str], Awaitable[Json]]) -> list[Json]:
             return items
 
 
+class _Connections(httpx.AsyncBaseTransport):
+    """A client for each request in flight. httpx's one pool polls all its connections for every request."""
+
+    def __init__(self, *, trust_env: bool) -> None:
+        tls, limits = httpx.create_ssl_context(trust_env=trust_env), httpx.Limits(keepalive_expiry=2)
+        self._open = partial(httpx.AsyncClient, verify=tls, limits=limits, trust_env=trust_env)
+        self._idle: list[httpx.AsyncClient] = []
+
+    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
+        http = self._idle.pop() if self._idle else self._open()
+        try:
+            return await http.send(request)
+        finally:
+            self._idle.append(http)
+
+    async def aclose(self) -> None:
+        for http in self._idle:
+            await http.aclose()
+
+
 @asynccontextmanager
 async def remote(
     url: str, key: SecretStr | None, profile: str | None = None, *, any_api: bool = False
 ) -> AsyncIterator[Client]:
     """With `any_api`, a URL that has a path is the root of an OpenAI-compatible API, wherever that is."""
     base, api_root, local = split_url(url)
-    limits = httpx.Limits(max_connections=None, keepalive_expiry=2)
-    http = httpx.AsyncClient(base_url=base, headers=bearer(key), timeout=_TIMEOUT, limits=limits, trust_env=not local)
-    async with http:
+    transport = _Connections(trust_env=not local)
+    async with httpx.AsyncClient(base_url=base, headers=bearer(key), timeout=_TIMEOUT, transport=transport) as http:
         yield Client(http, api_root) if any_api else Client(http, profile=profile)
