@@ -44,6 +44,32 @@ def test_the_calibration_view_shows_only_what_enough_audits_stand_behind(start, 
     expect(page.get_by_label("Release").locator("option")).to_have_text([f"{promoted} (active)", "base"])
 
 
+def test_the_audits_that_it_asks_for_are_enough_and_a_lower_rate_takes_no_figure_away(start, page, home):
+    server, database, rng = start(audit_rate=0.02), f"sqlite:///{home}/knowsvc.db", np.random.default_rng(0)
+    sentence, figures = page.locator(".sentence"), page.locator(".tiles dd b:not(.muted)")
+
+    def decide(count, rate):
+        add_audits(database, *TRAFFIC["too sure"].answers(rng, count), rate=rate, task="recall")
+        page.reload()
+
+    sign_in(page, server, path="review#calibration")
+    expect(sentence).to_contain_text("too early")
+    decide(6, rate=0.02)
+    expect(sentence).to_contain_text("more audits")
+    expect(page.locator(".step")).to_contain_text("Raise KNOWSVC_AUDIT_RATE to 0.2")
+    asked = int(re.search(r"\d+", sentence.inner_text())[0])
+
+    decide(round(1.5 * asked), rate=1)
+    expect(sentence).to_contain_text(re.compile(r"^No: .* \d+% of answers are right .* promises \d+%"))
+    shown = figures.count()
+    assert shown >= 3
+
+    decide(3, rate=0.02)
+    expect(page.locator(".basis")).to_contain_text(f"from {9 + round(1.5 * asked)} audits")
+    expect(sentence).to_contain_text(re.compile("^No: "))
+    assert (figures.count(), fits_the_screen(page)) == (shown, True)
+
+
 def test_a_failing_task_is_named_and_no_figure_stays_under_another_profiles_name(start, page):
     desk = start(audit_rate=0.02)
     database, rng = f"sqlite:///{desk.home}/knowsvc.db", np.random.default_rng(1)
