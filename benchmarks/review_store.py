@@ -25,7 +25,7 @@ from knowsvc.review.database import Database
 from knowsvc.review.journal import Journal
 from knowsvc.review.recorder import Recorder
 from knowsvc.review.records import Caller, fingerprint, new_review_id
-from knowsvc.review.tables import reviews, verdicts
+from knowsvc.review.tables import conversations, reviews, verdicts
 from knowsvc.settings import Settings
 from tests.support import chat
 from tests.support.chat import request
@@ -37,6 +37,8 @@ ROUNDS = 100
 # Of each twenty items. The last profile is small, so that a query for it must not wade through the others.
 PROFILES = ["default"] * 10 + ["support"] * 9 + ["sales"]
 ANYONE, LIMITED = Caller(sees_all=True), Caller(sees_all=True, profiles=("support", "sales"))
+# A search reads each item's whole request, which here is a question on an article of 3 KB.
+ARTICLE = "you can send back any unworn item within 30 days of delivery, under orders in your account. " * 33
 Task = Callable[[sa.Connection], object]
 
 
@@ -53,6 +55,8 @@ def fill(connection: sa.Connection, count: int, signals: dict[str, float]) -> No
 
     item = sample.review_row("")
     rows = [item | _own_columns(number, start, decided=number < count // 20) for number in range(count // 10)]
+    asked = {"messages": item["messages"], "parts": {}, "words": ARTICLE}
+    connection.execute(sa.insert(conversations), [asked | {"id": row["conversation_id"]} for row in rows])
     connection.execute(sa.insert(reviews), rows)
 
 
@@ -62,6 +66,7 @@ def _own_columns(number: int, start: float, *, decided: bool) -> Json:
     return {
         "id": new_review_id(),
         "completion_id": f"chatcmpl-{10 * number}",
+        "conversation_id": match,
         "profile": PROFILES[number % len(PROFILES)],
         "kind": "audit" if is_audit else "review",
         "lane": int(is_audit),
