@@ -28,7 +28,7 @@ from knowsvc.chat.prompts import META_PROMPTS
 from knowsvc.common.client import Client
 from knowsvc.core.recording import Origin, RecordedAnswer
 from knowsvc.engines.base import logprob_entry
-from knowsvc.entrypoints.cli import calibration, reports  # noqa: F401  (imported ahead, so that the timing leaves them out)
+from knowsvc.entrypoints.cli import calibrator, reports  # noqa: F401  (imported ahead, so that the timing leaves them out)
 from knowsvc.entrypoints.cli.main import run
 from knowsvc.evaluation.questions import Question
 from knowsvc.evaluation.recording import Recording

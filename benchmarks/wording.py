@@ -16,7 +16,7 @@ import numpy as np
 
 from benchmarks.quality import PLAN, RUNS, shown
 from knowsvc.common.client import Client
-from knowsvc.entrypoints.cli.asking import open_agreement
+from knowsvc.entrypoints.cli.judges import open_agreement
 from knowsvc.entrypoints.connecting import connect
 from knowsvc.evaluation.asking import Asker
 from knowsvc.evaluation.graders import BY_ALIAS

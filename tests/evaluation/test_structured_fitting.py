@@ -7,7 +7,7 @@ from scipy.special import expit
 from knowsvc.calibration.examples import PooledStates
 from knowsvc.calibration.start import Start
 from knowsvc.common.identity import ModelIdentity
-from knowsvc.entrypoints.cli.fits import show_own
+from knowsvc.entrypoints.cli.fit_tables import show_own
 from knowsvc.evaluation.calibrating import calibrate
 from knowsvc.evaluation.rejudging import rejudge
 from knowsvc.evaluation.report import summarise

@@ -3,14 +3,18 @@
 import asyncio
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from knowsvc.entrypoints.cli import options
 from knowsvc.errors import KnowsvcError
 
+if TYPE_CHECKING:
+    from knowsvc.evaluation.questions import Columns
 
+
+@options.with_graded_columns
 def calibrate(
     data: Annotated[
         str | None, typer.Argument(help=f"{options.DATA_HELP} With none, the built-in suite is asked.")
@@ -45,33 +49,24 @@ def calibrate(
     judge_url: options.JudgeUrl = None,
     concurrency: options.Concurrency = 64,
     limit: options.Limit = None,
-    question_column: options.Column = None,
-    answer_column: options.Column = None,
-    context_column: options.Column = None,
-    set_column: options.Column = None,
-    response_column: options.Column = None,
-    correct_column: options.Column = None,
-    sheet: options.Sheet = None,
-    encoding: options.Encoding = None,
+    *,
+    columns: "Columns",
 ) -> None:
     """Fit the confidence to your questions, logs, articles or labels, or to the built-in suite, and write a release."""
-    from knowsvc.entrypoints.cli import calibration, recordings, reports
-    from knowsvc.entrypoints.cli.asking import open_grader, questions_from
+    from knowsvc.entrypoints.cli import recordings, reports
+    from knowsvc.entrypoints.cli.calibrator import Calibrator, is_models, settle
+    from knowsvc.entrypoints.cli.judges import open_grader, questions_from
     from knowsvc.entrypoints.cli.reading import read_questions
     from knowsvc.entrypoints.connecting import connect, offline
     from knowsvc.evaluation.articles import read_sentences
     from knowsvc.evaluation.asking import Asker
     from knowsvc.evaluation.calibrating import check_questions
     from knowsvc.evaluation.plan import Plan
-    from knowsvc.evaluation.questions import Columns
     from knowsvc.evaluation.suite import SIZE, Suite, SuiteAsker
     from knowsvc.protocol import DEFAULT_PROFILE
 
     if force and not promote:
         raise KnowsvcError("--force only applies to --promote")
-    columns = Columns(
-        question_column, answer_column, context_column, set_column, response_column, correct_column, sheet, encoding
-    )
     if (data is not None) + from_labels + (from_docs is not None) > 1:
         raise KnowsvcError("Give only one of DATA, --from-labels and --from-docs")
     if data == reports.SUITE and not Path(data).is_file():
@@ -87,14 +82,14 @@ def calibrate(
     questions = read_questions(data, plan, columns, limit, judged=judged) if data and not recorded else []
     if questions:
         check_questions([question.question for question in questions], has_start=True)
-    sentences = read_sentences(from_docs, encoding, limit) if from_docs else []
+    sentences = read_sentences(from_docs, columns.encoding, limit) if from_docs else []
 
     async def ask_and_fit() -> None:
         async with (
             connect(url, model, asked_as) as client,
             open_grader(client, grader, judge_model, judge_url) as grading,
         ):
-            calibrator = await calibration.Calibrator.of(client)
+            calibrator = await Calibrator.of(client)
             if probe and (reason := await client.why_no_states()):
                 raise KnowsvcError(f"--probe needs a server with --hidden-states. {reason}")
             asker = Asker(client, plan, grading, record=record)
@@ -110,16 +105,16 @@ def calibrate(
                 made = await calibrator.from_suite(
                     asker, Suite(limit or SIZE), concurrency, forced=force or not promote
                 )
-            await calibration.settle(client, made, promote=promote, force=force)
+            await settle(client, made, promote=promote, force=force)
 
     async def fit_again() -> None:
         """This promotes in the home, which every server on it follows."""
         home, active = offline(None, profile), recordings.release_for(recorded, profile=profile)
         async with open_grader(None, grader, judge_model, judge_url) as grading:
             rows, about = await recordings.replayed(recorded, active, grading, limit)
-        judged = [key for key, question in recorded[0].questions.items() if calibration.is_models(question)]
-        calibrator = calibration.Calibrator(active, profile or DEFAULT_PROFILE)
+        judged = [key for key, question in recorded[0].questions.items() if is_models(question)]
+        calibrator = Calibrator(active, profile or DEFAULT_PROFILE)
         made = calibrator.from_rows(rows, {"data": recorded[0].folder.name, **about}, judged)
-        await calibration.settle(home, made, promote=promote, force=force)
+        await settle(home, made, promote=promote, force=force)
 
     asyncio.run(fit_again() if recorded else ask_and_fit())

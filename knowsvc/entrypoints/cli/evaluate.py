@@ -3,14 +3,18 @@
 import asyncio
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from knowsvc.entrypoints.cli import options
 from knowsvc.errors import KnowsvcError
 
+if TYPE_CHECKING:
+    from knowsvc.evaluation.questions import Columns
 
+
+@options.with_graded_columns
 def evaluate(
     data: Annotated[
         list[str] | None,
@@ -43,23 +47,17 @@ def evaluate(
     agreement_url: options.AgreementUrl = None,
     concurrency: options.Concurrency = 64,
     limit: options.Limit = None,
-    question_column: options.Column = None,
-    answer_column: options.Column = None,
-    context_column: options.Column = None,
-    set_column: options.Column = None,
-    response_column: options.Column = None,
-    correct_column: options.Column = None,
-    sheet: options.Sheet = None,
-    encoding: options.Encoding = None,
+    *,
+    columns: "Columns",
 ) -> None:
     """Measure how well the model knows what it knows, and write a report."""
     from knowsvc.entrypoints.cli import recordings, reports
-    from knowsvc.entrypoints.cli.asking import open_agreement, open_grader
+    from knowsvc.entrypoints.cli.judges import open_agreement, open_grader
     from knowsvc.entrypoints.cli.reading import read_questions
     from knowsvc.entrypoints.connecting import connect
     from knowsvc.evaluation.asking import Asker
     from knowsvc.evaluation.plan import Plan
-    from knowsvc.evaluation.questions import Columns, Question
+    from knowsvc.evaluation.questions import Question
     from knowsvc.evaluation.suite import SIZE, Suite, SuiteAsker
 
     if not faithful and (belief_samples, agreement, agreement_model, agreement_url) != (8, "overlap", None, None):
@@ -69,9 +67,6 @@ def evaluate(
             raise KnowsvcError("Give DATA to evaluate on, or --compare with two reports")
         return reports.compare_runs(compare, [reports.read_run(Path(report)) for report in compare], out)
 
-    columns = Columns(
-        question_column, answer_column, context_column, set_column, response_column, correct_column, sheet, encoding
-    )
     plan = Plan(max_tokens, temperature, instruction, language, samples, idk, belief_samples=faithful * belief_samples)
     folder = out or Path(f"eval-{_name(data[0])}" + (f"-and-{len(data) - 1}-more" if len(data) > 1 else ""))
 

@@ -1,7 +1,10 @@
 """The options that several commands share."""
 
+import functools
+from collections.abc import Callable
+from inspect import Parameter, Signature, signature
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -67,6 +70,34 @@ AgreementModel = Annotated[
 AgreementUrl = Annotated[
     str | None, typer.Option(help="The judge's server. Sends KNOWSVC_JUDGE_API_KEY.", rich_help_panel=_BELIEF)
 ]
+
+
+_Command = Callable[..., None]
+
+
+def with_columns(*names: str) -> Callable[[_Command], _Command]:
+    """Give a command `--NAME-column` for each of these, `--sheet` and `--encoding`. It gets them as `columns`."""
+    kinds = {f"{name}_column": Column for name in names} | {"sheet": Sheet, "encoding": Encoding}
+    added = [Parameter(option, Parameter.KEYWORD_ONLY, default=None, annotation=kind) for option, kind in kinds.items()]
+
+    def decorate(command: _Command) -> _Command:
+        @functools.wraps(command)
+        def run(**given: Any) -> None:
+            from knowsvc.evaluation.questions import Columns
+
+            chosen = {option.removesuffix("_column"): given.pop(option) for option in kinds}
+            command(**given, columns=Columns(**chosen))
+
+        own = [each for each in signature(command).parameters.values() if each.name != "columns"]
+        run.__signature__ = Signature(own + added)  # type: ignore[attr-defined]
+        run.__annotations__ = {each.name: each.annotation for each in own + added}
+        return run
+
+    return decorate
+
+
+with_gold_columns = with_columns("question", "answer", "context", "set")
+with_graded_columns = with_columns("question", "answer", "context", "set", "response", "correct")
 
 
 def is_judged(grader: str | None, judge_model: str | None, judge_url: str | None) -> bool:

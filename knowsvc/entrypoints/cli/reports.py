@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from knowsvc.common.files import replacing
-from knowsvc.entrypoints.cli.asking import ask_with_progress
 from knowsvc.entrypoints.cli.console import notes, out
+from knowsvc.entrypoints.cli.tallying import ask_with_progress
 from knowsvc.errors import DataError, KnowsvcError
 from knowsvc.evaluation.asking import Asker
 from knowsvc.evaluation.failures import FailedRowsError, failures

@@ -2,9 +2,10 @@
 
 import asyncio
 from contextlib import aclosing
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -13,9 +14,13 @@ from knowsvc.entrypoints.cli.console import notes
 from knowsvc.entrypoints.cli.console import out as results
 from knowsvc.errors import KnowsvcError
 
+if TYPE_CHECKING:
+    from knowsvc.evaluation.questions import Columns
+
 _MOST_BAD_ROWS_SHOWN = 100
 
 
+@options.with_columns("question", "response", "context")
 def score(
     file: Annotated[Path, typer.Argument(help="Logged chats, pairs of request and response, or an export.")],
     out: Annotated[Path, typer.Option(help="The rows with their verdicts: a .jsonl or a .csv file.")],
@@ -23,11 +28,8 @@ def score(
     model: options.Model = None,
     profile: options.Profile = None,
     concurrency: options.Concurrency = 32,
-    question_column: options.Column = None,
-    response_column: options.Column = None,
-    context_column: options.Column = None,
-    sheet: options.Sheet = None,
-    encoding: options.Encoding = None,
+    *,
+    columns: "Columns",
 ) -> None:
     """Give each logged reply its verdict, and show those that most need a look. A stopped run goes on."""
     from knowsvc.entrypoints.cli.progress import phase
@@ -36,14 +38,12 @@ def score(
     from knowsvc.entrypoints.scoring.scored_file import format_for, open_scored
     from knowsvc.entrypoints.scoring.scorer import Scorer
     from knowsvc.entrypoints.scoring.summary import Summary
-    from knowsvc.evaluation.questions import Columns
     from knowsvc.evaluation.questions.records import Record
     from knowsvc.evaluation.report.labels import count, excerpt
 
     if out.exists() and file.exists() and out.samefile(file):
         raise KnowsvcError("--out is the log itself: give another file")
-    named = {"question": question_column, "response": response_column, "context": context_column}
-    columns = Columns(**named, sheet=sheet, encoding=encoding, logged=True)
+    columns = replace(columns, logged=True)
     log, summary = Log(file, columns), Summary(columns)
     notes.print(f"Read {count(log.rows, 'row')} of {excerpt(file)}. The first reply:")
     notes.print(f"  Asked  {excerpt(log.first_reply.question)}\n  Said   {excerpt(log.first_reply.text)}")

@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
-from knowsvc.entrypoints.cli.asking import open_agreement, open_grader
+from knowsvc.entrypoints.cli.judges import open_agreement, open_grader
 from knowsvc.evaluation.agreement import Agreement, Overlap, beliefs
 from knowsvc.evaluation.graders import BY_ALIAS, BY_KIND, Grader, Judge
 from knowsvc.evaluation.questions import Question

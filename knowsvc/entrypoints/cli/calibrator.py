@@ -14,9 +14,9 @@ from knowsvc.common.client import Client
 from knowsvc.common.identity import ModelIdentity, digest
 from knowsvc.engines.base import CANNOT_SCORE, HELLO
 from knowsvc.entrypoints.cli import new_model
-from knowsvc.entrypoints.cli.asking import ask_with_progress
 from knowsvc.entrypoints.cli.console import out
-from knowsvc.entrypoints.cli.fits import show_general, show_own
+from knowsvc.entrypoints.cli.fit_tables import show_general, show_own
+from knowsvc.entrypoints.cli.tallying import ask_with_progress
 from knowsvc.errors import KnowsvcError
 from knowsvc.evaluation import labels
 from knowsvc.evaluation.articles import ANSWERABLE, UNANSWERABLE

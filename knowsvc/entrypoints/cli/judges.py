@@ -1,11 +1,10 @@
-"""What `eval` and `calibrate` both do first: read the questions, pick the grader, and ask with a progress bar."""
+"""The models that help a command: the one that grades, the one that compares samples, and one that writes questions."""
 
 import asyncio
 from collections import Counter
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, nullcontext
 from itertools import count
-from pathlib import Path
 
 from knowsvc.chat.prompts import NO_THINKING
 from knowsvc.common.addresses import printable_url
@@ -13,18 +12,14 @@ from knowsvc.common.client import Client, remote
 from knowsvc.core.prepared import encoders_for
 from knowsvc.entrypoints.cli.console import notes
 from knowsvc.entrypoints.cli.progress import phase
-from knowsvc.entrypoints.cli.reading import tell_left_out, warn_of_doubts
 from knowsvc.entrypoints.connecting import connect
 from knowsvc.errors import KnowsvcError
 from knowsvc.evaluation.agreement import ENTAILMENT_MODEL, Agreement, Entailment, Judged, Overlap
 from knowsvc.evaluation.articles import ANSWERABLE, UNANSWERABLE, Sentence, write_questions
-from knowsvc.evaluation.asking import Asker
 from knowsvc.evaluation.graders import BUILT_IN, BY_KIND, Grader, Judge, WithReader
 from knowsvc.evaluation.questions import Question
 from knowsvc.evaluation.report.labels import excerpt
-from knowsvc.evaluation.rows import Row
-from knowsvc.evaluation.runner import ask_all, together
-from knowsvc.evaluation.suite.asking import Suite, ask_suite
+from knowsvc.evaluation.runner import together
 from knowsvc.protocol import Json
 from knowsvc.settings import Settings
 
@@ -111,27 +106,3 @@ async def questions_from(
     for question in questions[:_EXAMPLES]:
         notes.print(f"  {excerpt(question.question)}  {excerpt(' '.join(question.answers)) or '(no answer)'}")
     return questions
-
-
-async def ask_with_progress(
-    asker: Asker, questions: Sequence[Question] | Suite, journals: Path, concurrency: int
-) -> tuple[list[Row], Json]:
-    done, grades = list[Row](), Counter[bool | None]()
-    with phase("Asking", len(questions)) as show:
-
-        def tally(row: Row) -> None:
-            done.append(row)
-            grades[row.correct] += 1
-            show(len(done), f"{grades[True] / max(len(done) - grades[None], 1):.0%} right")
-
-        try:
-            if isinstance(questions, Suite):
-                return await ask_suite(asker, questions, journals, concurrency=concurrency, on_row=tally)
-            rows, about = await ask_all(asker, questions, journals, concurrency=concurrency, on_row=tally)
-        finally:
-            tell_left_out(done)
-            saved = sum(row.is_kept for row in done)
-            if saved and len(done) < len(questions):
-                notes.print(f"{saved} rows are saved. The same command goes on from there.")
-    warn_of_doubts(questions, rows)
-    return rows, about
