@@ -126,7 +126,7 @@ def remote_server(vllm_installed, tmp_path_factory):
     """In front of stock vLLM, with no plugin."""
     home, env = tmp_path_factory.mktemp("remote"), servers.KEYS | {"KNOWSVC_KEEP_ALIVE_SECONDS": "0.05"}
     with (
-        servers.serving("stock", servers.SMALL_MODEL, home, env={}, vllm_arguments=TOOLS) as upstream,
+        servers.serving("stock", servers.SMALL_MODEL, home, env={}, vllm_arguments=TOOLS, forked=True) as upstream,
         servers.serving("remote", servers.SMALL_MODEL, home, env=env | {"KNOWSVC_UPSTREAM": upstream.url}) as server,
     ):
         server.upstream = upstream
@@ -209,7 +209,8 @@ def open_server(engine_name, taught, tmp_path_factory):
     env = servers.NO_ENCODER | {"KNOWSVC_ADAPTERS": "all", "KNOWSVC_TRAINING_MEMBERS": "3"}
     # A start is slow, so this one is also the server whose log is JSON.
     env |= {"KNOWSVC_LOG_FORMAT": "json", "KNOWSVC_AUDIT_RATE": "0.02", "KNOWSVC_API_KEY": "s3cret"}
-    with servers.serving(engine_name, taught[0], tmp_path_factory.mktemp(f"open-{engine_name}"), env=env) as server:
+    home = tmp_path_factory.mktemp(f"open-{engine_name}")
+    with servers.serving(engine_name, taught[0], home, env=env, forked=True) as server:
         yield server
 
 

@@ -2,16 +2,15 @@
 
 import importlib.util
 import json
-import subprocess
 import symtable
 from pathlib import Path
 
 import openai
 import pytest
 
+from knowsvc.engines.vllm import launch
 from tests.compatibility import surface, visit
 from tests.compatibility.comparing import differences
-from tests.support.servers import VLLM_BIN
 from tests.support.webhooks import SECRET
 
 # Operators have these in their own `vllm serve` command lines.
@@ -60,7 +59,7 @@ def test_its_sqlite_file_reads_as_it_did_and_its_pending_webhook_is_sent(found, 
 
 
 def test_its_postgresql_database_reads_as_it_did_and_its_pending_webhook_is_sent(folder, expected, home, postgres):
-    with visit.reopened(folder, home, postgres.new_database()) as running:
+    with visit.reopened(folder, home, postgres.new_database(), here=True) as running:
         assert differences(visit.records(*running), expected["postgresql"]) == []
 
 
@@ -80,7 +79,6 @@ def test_a_path_for_vllms_flags_names_something(path):
     assert symtable.symtable(source, module, "exec").lookup(name).is_local()
 
 
-@pytest.mark.vllm
-def test_the_paths_for_vllms_flags_import_beside_vllm(vllm_installed):
-    code = f"import pkgutil; assert all(callable(pkgutil.resolve_name(path)) for path in {DOTTED_PATHS})"
-    subprocess.run([VLLM_BIN / "python", "-c", code], check=True)
+def test_knowsvc_serve_gives_vllm_those_paths_too():
+    """So the tests' real servers import them beside vLLM."""
+    assert [launch.SCHEDULER, launch.WORKER] == DOTTED_PATHS

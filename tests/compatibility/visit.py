@@ -2,13 +2,17 @@
 
 import hashlib
 import json
+import os
 import shutil
 import sqlite3
 from contextlib import ExitStack, chdir, closing, contextmanager
 from pathlib import Path
+from unittest import mock
 
 import psycopg
 
+from knowsvc.engines.local.engine import LocalEngine
+from knowsvc.settings import Settings
 from tests.compatibility import surface
 from tests.support import servers
 from tests.support.chat import request
@@ -37,7 +41,7 @@ _OPTIONS = {
 
 
 @contextmanager
-def serving(home, database_url=None, *, statuses=(), prepare=lambda url: None):
+def serving(home, database_url=None, *, statuses=(), prepare=lambda url: None, here=False):
     """A server, and the application that gets its webhooks. `prepare` is told that address before the server starts."""
     with receiving() as application, ExitStack() as running:
         application.statuses = list(statuses)
@@ -45,11 +49,21 @@ def serving(home, database_url=None, *, statuses=(), prepare=lambda url: None):
         env = ENV | {f"KNOWSVC_{name.upper()}": value for name, value in application.settings.items()}
         env["KNOWSVC_DATABASE_URL"] = database_url or ""
         with chdir(_BESIDE_MODEL):
-            server = running.enter_context(servers.serving("local", "model", home, env=env))
+            starting = _in_this_process(home, env) if here else servers.serving("local", "model", home, env=env)
+            server = running.enter_context(starting)
         yield server, application
 
 
-def reopened(folder, home, database_url=None):
+@contextmanager
+def _in_this_process(home, env):
+    """It starts at once, but shares its metrics with the other tests."""
+    with mock.patch.dict(os.environ, env):
+        settings = Settings(model="model", home=home)
+        with closing(LocalEngine(settings)) as engine, servers.serving_here(engine, settings) as server:
+            yield server
+
+
+def reopened(folder, home, database_url=None, *, here=False):
     """A server on a copy of a stored home, with its SQLite file or with its dump in the given PostgreSQL."""
     shutil.copytree(folder / "home", home)
 
@@ -63,7 +77,7 @@ def reopened(folder, home, database_url=None):
             stored.execute("UPDATE duties SET expires = 0")
             stored.commit()
 
-    return serving(home, database_url, prepare=prepare)
+    return serving(home, database_url, prepare=prepare, here=here)
 
 
 def records(server, application):

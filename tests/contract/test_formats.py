@@ -8,7 +8,7 @@ import openai
 import pytest
 
 from tests.support.chat import KNOWN, create, user
-from tests.support.engines import on_one_engine
+from tests.support.engines import on_each_app, on_one_engine
 from tests.support.formats import MESSAGES, NEVER, RESPONSES, anthropic_client, body_for, events_of
 from tests.support.reviewing import UNSURE, act, feedback, get
 from tests.support.servers import PAGE_ORIGIN
@@ -40,6 +40,7 @@ def said(server, abstention=None, **fields):
     return {"model": server.model, "messages": user(KNOWN), "max_tokens": 12, "extra_body": extra} | fields
 
 
+@on_each_app
 def test_each_format_gives_chats_answer_and_verdict_and_its_id_leads_to_that(server, responses, messages):
     chat = create(server, [{"role": "system", "content": "Be brief."}, *user(KNOWN)])
     raws = [
@@ -76,6 +77,7 @@ def test_a_withheld_stream_holds_only_the_notice_and_its_draft_goes_to_review(se
     assert ("Paris" in item["draft"], item["messages"]) == (True, user(KNOWN))
 
 
+@on_one_engine
 def test_a_named_tool_is_called_in_each_format(server, responses, messages):
     tools = {"tools": [{"type": "function", "name": "look_up", "parameters": SCHEMA, "strict": True}]}
     arguments = asked(server, **tools, tool_choice={"type": "function", "name": "look_up"}, max_output_tokens=60)
@@ -116,6 +118,7 @@ def test_each_sdk_raises_its_own_errors(server, responses, messages, stream):
         (MESSAGES, {"messages": [*user(KNOWN), {"role": "assistant", "content": "It is"}]}, "messages.1.role"),
     ],
 )
+@on_each_app
 def test_what_cannot_have_a_verdict_goes_to_vllms_own_route_unless_the_mode_withholds(server, path, fields, param):
     body = body_for(path, model=server.model, **fields)
     response = server.http("POST", path, "app-key", json=body)

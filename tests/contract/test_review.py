@@ -3,11 +3,12 @@
 import pytest
 
 from tests.support.chat import KNOWN, create, text_of, user
-from tests.support.engines import on_one_engine
+from tests.support.engines import on_each_app, on_one_engine
 from tests.support.reviewing import UNSURE, act, feedback, get
 
 
 @pytest.mark.parametrize("stream", [False, True])
+@on_each_app
 def test_an_unsure_answer_goes_to_a_person_and_theirs_comes_back(server, stream):
     reply = create(server, KNOWN, UNSURE, stream=stream)
     *_, last = parts = list(reply) if stream else [reply]
@@ -33,6 +34,7 @@ def test_a_sure_answer_is_delivered_and_takes_feedback_at_once(server):
     assert (reply.choices[0].knowledge["review_id"], "Paris" in reply.choices[0].message.content) == (None, True)
 
 
+@on_each_app
 def test_the_page_needs_no_key_and_the_log_holds_no_prompt_or_key(server):
     create(server, "What is the word quixotry?", UNSURE)
     assert "default-src 'self'" in server.http("GET", "/review", None).headers["content-security-policy"]

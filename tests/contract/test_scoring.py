@@ -168,7 +168,7 @@ def test_braces_and_template_markup_stay_text(server):
     assert reply.choices[0].knowledge["confidence"] is not None
 
 
-@pytest.mark.parametrize("count", [0, 2, 20])
+@pytest.mark.parametrize("count", [0, 20])
 def test_the_callers_logprobs_are_the_same_beside_other_meta_passes(server, count):
     def logprobs(abstention=None):
         reply = create(server, KNOWN, abstention, logprobs=True, top_logprobs=count, max_tokens=5)

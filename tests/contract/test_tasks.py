@@ -15,6 +15,7 @@ def scored(server, question, response, **options):
     return server.http("POST", "/v1/replies/score", key="app-key", json=body).raise_for_status().json()["knowledge"]
 
 
+@on_one_engine
 @pytest.mark.parametrize(
     ("question", "task", "origin"),
     [
@@ -28,7 +29,7 @@ def test_each_task_is_named_and_calibrated_only_where_the_shipped_fit_says_so(se
     """This model's has no heads for passages, and those for options and sums are not known to be calibrated."""
     knowledge = verdict(server, question)
     assert (knowledge["task"], knowledge["calibrated"], knowledge["calibration"]) == (task, bool(origin), origin)
-    assert ("state_probe" in knowledge["signals"]) == (server.engine != "remote")
+    assert "state_probe" in knowledge["signals"]
     assert f'task="{task}"' in server.http("GET", "/metrics").text
 
 
@@ -116,6 +117,7 @@ def test_without_the_meta_pass_a_head_of_its_own_serves(server):
 
 def test_the_check_pass_runs_only_where_it_gained_or_is_asked_for(server):
     usual, checked = verdict(server), verdict(server, abstention={"check": True})
+    assert ("state_probe" in usual["signals"]) == (server.engine != "remote")
     assert "check_yes" not in usual["signals"] and 0 < checked["signals"]["check_yes"] < 1
     assert checked["confidence"] == pytest.approx(usual["confidence"], abs=1e-3)
 

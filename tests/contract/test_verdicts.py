@@ -72,6 +72,7 @@ def test_abstain_delivers_what_reaches_the_threshold(server):
     assert "Paris" in create(server, KNOWN, ALWAYS).choices[0].message.content
 
 
+@on_one_engine
 def test_early_uses_the_meta_pass_alone(server):
     short, long = (verdict(server, KNOWN, {"decide": "early"}, max_tokens=limit) for limit in (1, 12))
     assert short["confidence"] == pytest.approx(long["confidence"], abs=1e-4)

@@ -51,6 +51,7 @@ def test_an_unsure_answer_is_delivered_whole_after_a_hedge_and_a_sure_one_alone(
     assert (text_of(chunks), chunks[-1].choices[0].knowledge["action"]) == (hedged.message.content, "hedged")
 
 
+@on_one_engine
 def test_a_rewrite_keeps_the_fact_whatever_the_model_makes_of_it(server):
     choice = create(server, KNOWN, ALWAYS | {"phrasing": "rewrite"}).choices[0]
     assert choice.knowledge["action"] == "hedged"

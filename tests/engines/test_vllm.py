@@ -81,6 +81,6 @@ def test_stock_routes_work_behind_our_keys(vllm_server):
 def test_plain_vllm_serve_refuses_to_start_without_the_logprobs_we_need(vllm_installed, tiny, home):
     command = servers.command("stock", tiny, servers.free_port(), 512, ["--max-logprobs", "5"])
     env = servers.environment(home) | {"VLLM_PLUGINS": "knowsvc"}
-    result = subprocess.run(command, env=env, capture_output=True, text=True, timeout=600)
+    result = subprocess.run(servers.forking(command), env=env, capture_output=True, text=True, timeout=600)
     assert result.returncode != 0
     assert "knowsvc: Verdicts need more top logprobs: set --max-logprobs above 16" in result.stdout + result.stderr

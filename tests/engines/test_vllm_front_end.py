@@ -54,7 +54,7 @@ def test_a_model_that_generates_no_text_is_refused_and_not_served_without_keys(v
     env = servers.KEYS | {"VLLM_PLUGINS": "knowsvc"}
     with (
         pytest.raises(RuntimeError, match="knowsvc: This server generates no text"),
-        servers.serving("stock", tiny, home, env=env, vllm_arguments=["--runner", "pooling"]),
+        servers.serving("stock", tiny, home, env=env, vllm_arguments=["--runner", "pooling"], forked=True),
     ):
         pass
 

@@ -25,7 +25,7 @@ def test_rows_are_transformers_own_in_a_crowded_engine(vllm_installed, tmp_path,
     arguments += ["--block-size", "32", "--dtype", "float32", "--middleware", "tests.support.states.middleware"]
     arguments += ["--model-impl", implementation, "--distributed-executor-backend", executor, *servers.SMALL_ADAPTERS]
     env = servers.NO_ENCODER | {"PYTHONPATH": str(servers.ROOT)}
-    with servers.serving("vllm", folder, tmp_path, env=env, vllm_arguments=arguments) as server:
+    with servers.serving("vllm", folder, tmp_path, env=env, vllm_arguments=arguments, forked=True) as server:
         # A caller's own ids and arguments reach the worker, and must not disturb it.
         own = {"request_id": "0_knowsvc", "vllm_xargs": {"knowsvc_states": 1}}
         for path, body in [("chat/completions", request()), ("completions", {"prompt": "Why?", "max_tokens": 2})]:
@@ -51,7 +51,7 @@ def serves_without_states(knowsvc, server, advice):
 def test_it_serves_with_speculative_decoding_and_with_thinking_off_by_default(vllm_installed, knowsvc, home, tmp_path):
     folder = tiny_model(tmp_path / "model", template=templates.OPENS_UNLESS_OFF)
     arguments = ["--speculative-config", NGRAMS, "--default-chat-template-kwargs", '{"enable_thinking": false}']
-    with servers.serving("vllm", folder, home, env=servers.NO_ENCODER, vllm_arguments=arguments) as server:
+    with servers.serving("vllm", folder, home, env=servers.NO_ENCODER, vllm_arguments=arguments, forked=True) as server:
         serves_without_states(knowsvc, server, "no hidden states with speculative decoding")
         assert verdict(server, extra={"chat_template_kwargs": {"enable_thinking": True}})["reason"] == "empty_answer"
 
@@ -64,7 +64,7 @@ def test_it_serves_with_states_turned_off_and_with_mistrals_own_tokenizer(vllm_i
     tekken = max(servers.VLLM_BIN.parent.glob("lib/*/site-packages/mistral_common/data/tekken_*.json"))
     shutil.copy(tekken, folder / "tekken.json")
     env, arguments = servers.NO_ENCODER | {"KNOWSVC_HIDDEN_STATES": "false"}, ["--tokenizer-mode", "mistral"]
-    with servers.serving("vllm", folder, home, env=env, vllm_arguments=arguments) as server:
+    with servers.serving("vllm", folder, home, env=env, vllm_arguments=arguments, forked=True) as server:
         serves_without_states(knowsvc, server, "Hidden states are turned off")
         rewritten = verdict(server, abstention={"mode": "hedge", "min_confidence": 1, "phrasing": "rewrite"})
         assert rewritten["action"] == "hedged"

@@ -25,10 +25,10 @@ DIFFERENCES = {
     "it gives only its top tokens, and always at least one": ["Translate into French", "meta_passes[llama-0]"],
     "its tokenizer is not at hand": ["special_tokens_text", "over_the_context"],
     "it has no grammar of choices, and forces no tool that the template does not show": [
-        *("grammars_choices", "named_tool", "streamed_call", "required_call"),
+        *("grammars_choices", "streamed_call", "required_call"),
     ],
     "its grammar lets this model write spaces until the limit": ["invented_date"],
-    "it names no stop string, and counts cached tokens apart": ["why_it_ended", "each_format_gives_chats_answer"],
+    "it names no stop string": ["why_it_ended"],
     "it has no gauge of running requests": ["while_the_model_still_writes", "caller_that_leaves"],
     "the calibration is lent to it as a release": ["verdict_and_headers", "models_health_and_ready"],
 }

@@ -66,7 +66,8 @@ class Server:
     upstream: "Server | None" = None
 
     def openai(self, key="app-key"):
-        return openai.OpenAI(base_url=f"{self.url}/v1", api_key=key, max_retries=0)
+        http = openai.DefaultHttpxClient(verify=False)
+        return openai.OpenAI(base_url=f"{self.url}/v1", api_key=key, max_retries=0, http_client=http)
 
     def http(self, method, path, key="admin-key", headers=(), **options):
         headers = dict(headers) | ({"authorization": f"Bearer {key}"} if key else {})
@@ -122,6 +123,12 @@ def command(engine, model, port, context, vllm_arguments=()):
     return [*ours, "--", *VLLM_ARGUMENTS, "--max-model-len", str(context), *vllm_arguments]
 
 
+def forking(command):
+    """A quicker start of vLLM. The fixtures `vllm_server` and `tiny_server` start as a user's does."""
+    python, *arguments = command
+    return command if ON_GPU else [python, "-P", str(ROOT / "tests/support/forked_vllm.py"), *arguments]
+
+
 def environment(home, context=512):
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("KNOWSVC_")}
     if NO_ENCODER.items() <= os.environ.items():
@@ -150,15 +157,17 @@ def _download_small_model():
 
 
 @contextmanager
-def serving(engine, model, home, *, context=512, env=KEYS, vllm_arguments=()):
-    if engine in ("vllm", "stock") and model == SMALL_MODEL:
+def serving(engine, model, home, *, context=512, env=KEYS, vllm_arguments=(), forked=False):
+    is_vllm = engine in ("vllm", "stock")
+    if is_vllm and model == SMALL_MODEL:
         _download_small_model()
     port = free_port()
+    started = command(engine, str(model), port, context, vllm_arguments)
     log = home / f"{engine}-{port}.log"
     home.mkdir(parents=True, exist_ok=True)
     with log.open("w") as output:
         process = subprocess.Popen(
-            command(engine, str(model), port, context, vllm_arguments),
+            forking(started) if forked and is_vllm else started,
             env=environment(home, context) | env,
             stdout=output,
             stderr=subprocess.STDOUT,
@@ -178,18 +187,18 @@ def serving(engine, model, home, *, context=512, env=KEYS, vllm_arguments=()):
 
 
 def wait_until(condition, seconds=60):
-    deadline = time.monotonic() + seconds
+    deadline, pause = time.monotonic() + seconds, 0.005
     while not condition():
         if time.monotonic() > deadline:
             raise TimeoutError(f"Still not so after {seconds} s")
-        time.sleep(0.1)
+        time.sleep(pause)
+        pause = min(2 * pause, 0.1)
 
 
 def _is_up(server):
     if server.process.poll() is not None:
         raise RuntimeError(f"The server exited:\n{server.log.read_text()[-4000:]}")
     try:
-        return httpx.get(f"{server.url}/health", timeout=5).is_success
+        return httpx.get(f"{server.url}/health", timeout=5, verify=False).is_success
     except httpx.TransportError:
-        time.sleep(0.4)
         return False
