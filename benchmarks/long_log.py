@@ -2,7 +2,7 @@
 
     python -m benchmarks.long_log [--rows 100000]
 
-The server is a real one, whose engine answers at once. One row in a thousand is damaged.
+The server is a real one, whose engine answers at once and which has no encoders. One row in a thousand is damaged.
 """
 
 import argparse
@@ -34,7 +34,10 @@ def line(number: int) -> str:
 def run(command: list[str], out: Path, kill_at: int | None) -> tuple[dict[int, int], float]:
     """Its memory by the number of rows that were written, and its CPU time."""
     memory, rows, seconds = {}, 0, 0.0
-    with psutil.Popen(command, stderr=subprocess.DEVNULL) as process, out.open("rb") as written:
+    with (
+        psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process,
+        out.open("rb") as written,
+    ):
         while process.poll() is None:
             rows += written.read().count(b"\n")
             with suppress(psutil.Error):
@@ -68,7 +71,10 @@ def main() -> None:
         log, out = folder / "log.jsonl", folder / "scored.jsonl"
         log.write_text("".join(f"{line(number)}\n" for number in range(rows)))
         out.touch()
-        with fast_server(folder / "server.log", model=tiny_model(folder / "model"), home=folder / "home") as (url, _):
+        settings = {"model": tiny_model(folder / "model"), "home": folder / "home"}
+        # They would take most of the time, and it is the command that is measured.
+        settings |= {"encoder": scratch, "reader": "none"}
+        with fast_server(folder / "server.log", **settings) as (url, _):
             command = [sys.executable, "-m", "knowsvc", "score", str(log), "--out", str(out), "--url", url]
             began = time.monotonic()
             first, first_seconds = run(command, out, kill_at=rows // 2)
