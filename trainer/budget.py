@@ -6,7 +6,8 @@ import time
 
 class Budget:
     def __init__(self, minutes: float | None) -> None:
-        seconds = math.inf if minutes is None else 60 * minutes
+        self.minutes = math.inf if minutes is None else minutes
+        seconds = 60 * self.minutes
         # The rest is for what cannot be broken off: fitting the calibration, and writing and promoting the release.
         self._deadline = time.monotonic() + max(0.75 * seconds, min(0.95 * seconds, seconds - 20))
 

@@ -4,14 +4,15 @@ import math
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.stats import norm
 
 from knowsvc.training import DataError, Json
-from knowsvc.training.data import HELD_OUT_SHARE, Outcome, Question, Row, is_held_out, is_reserved
-from knowsvc.training.service import Contest, Estimate, Evaluator, Trial
+from knowsvc.training.data import HELD_OUT_SHARE, Outcome, is_held_out, is_reserved
+from knowsvc.training.service import Asked, Contest, Estimate, Evaluator, Trial
 from trainer.budget import Budget
 
 LEVEL = 0.1
@@ -20,10 +21,21 @@ MARGIN = 0.03
 # With fewer, a gain in the meta pass's AUROC of the size that ESMA brings (0.06) often goes unseen.
 ENOUGH_HELD_OUT = 1000
 _POWER = 0.8
+# On the broad questions, a smaller loss than this refuses nothing, however sure it is.
+_SLIGHT = 0.01
 # A meta pass has collapsed where it says Yes, or No, less than a third as often as it should.
 _COLLAPSE = 1 / 3
 # Each such reply fails closed.
 _MOST_MALFORMED = 0.1
+_FAITHFUL, _FINAL = ("faithful", "cmfg"), ("final", "auroc")
+# A gain in any of these can pass a candidate.
+_FIGURES = {_FAITHFUL: "cMFG*", ("meta", "auroc"): "the meta pass's AUROC", _FINAL: "the final AUROC"}
+
+
+class _Gain(NamedTuple):
+    key: tuple[str, str]
+    p: float
+    is_shown: bool
 
 
 @dataclass(frozen=True)
@@ -38,17 +50,19 @@ class Ruling:
 
     trial: Trial
     checks: list[Check]
+    # One sentence on what gains, and by how much.
+    summary: str
 
     @property
     def refusal(self) -> str | None:
         return "; ".join(check.finding for check in self.checks if not check.passed) or None
 
     def evaluation(self, about: Json) -> Json:
-        gate = {"passed": self.refusal is None, "checks": [asdict(check) for check in self.checks]}
-        return {
-            **self.trial.report(about),
-            "gate": {**gate, "comparison": self.trial.comparison.model_dump(mode="json")},
-        }
+        gate: Json = {"passed": self.refusal is None, "checks": [asdict(check) for check in self.checks]}
+        gate["summary"] = self.summary
+        gate["comparison"] = self.trial.comparison.model_dump(mode="json")
+        gate["broad"] = self.trial.broad and self.trial.broad.model_dump(mode="json")
+        return {**self.trial.report(about), "gate": gate}
 
 
 @dataclass(frozen=True)
@@ -77,7 +91,7 @@ def lack(questions: Sequence[str]) -> str | None:
 async def rule(
     evaluator: Evaluator,
     files: Path,
-    graded: Sequence[tuple[Question, Row]],
+    asked: Asked,
     trained: Collection[str],
     budget: Budget,
     *,
@@ -87,11 +101,11 @@ async def rule(
 ) -> Ruling | Skipped:
     """Judge the candidate in `files` against the active release's rows. Even to `skip`, it must load."""
     async with evaluator.session.candidate(files) as candidate:
-        if why := skip or lack([row.question for _, row in graded if row.correct is not None]):
+        if why := skip or lack([row.question for _, row in asked.own if row.correct is not None]):
             return Skipped(why)
         try:
             trial = await evaluator.trial(
-                candidate, files, graded, trained, same_answers=same_answers, seconds=budget.left
+                candidate, files, asked, trained, same_answers=same_answers, seconds=budget.left
             )
         except DataError as error:
             return Skipped(str(error))
@@ -99,21 +113,14 @@ async def rule(
 
 
 def hold(trial: Trial, level: float = LEVEL) -> Ruling:
-    change = trial.comparison.difference
-    checks = [
-        _gain(trial, level),
-        _within_margin("accuracy", trial.refitted, level, accuracy=True),
-        _within_margin("the final AUROC", trial.refitted, level),
-        _not_worse("the ECE", change.scorers["final"].ece, better=-1),
-    ]
-    # A refit can give both sides a worse calibration than the one that would be replaced.
-    if served := trial.served:
-        checks += [
-            _within_margin("against the calibration that now serves, the AUROC", served, level),
-            _not_worse(
-                "against that calibration, the ECE", served.comparison.difference.scorers["final"].ece, better=-1
-            ),
-        ]
+    change, gains = trial.comparison.difference, _gains(trial, level)
+    checks = [_gain(trial, gains, level), _within_margin("accuracy", trial.served, level, accuracy=True)]
+    for prefix, contest in (("against what serves now", trial.served), ("with both calibrated anew", trial.refitted)):
+        if contest:
+            ece = contest.comparison.difference.scorers["final"].ece
+            checks.append(_within_margin(f"{prefix}, the final AUROC", contest, level))
+            checks.append(_not_worse(f"{prefix}, the ECE", ece, better=-1))
+    checks += _no_broad_loss(trial)
     if change.faithful:
         # RLMF leaves the meta pass untrained, and many an untrained one always says Yes.
         checks.append(_not_worse("cMFG*", change.faithful.cmfg, better=1))
@@ -130,29 +137,80 @@ def hold(trial: Trial, level: float = LEVEL) -> Ruling:
         checks.append(
             Check(False, "it certifies no risk where the active release does, so max_risk would withhold all")
         )
-    return Ruling(trial, checks)
+    return Ruling(trial, checks, _summary(trial, gains))
 
 
-def _gain(trial: Trial, level: float) -> Check:
-    """Each test is a chance to pass, so they share the level."""
-    draws, change = trial.refitted.gains, trial.comparison.difference
-    tests = {
-        "the meta pass's AUROC": (draws["meta", "auroc"], change.scorers["meta"].auroc),
-        "the final AUROC": (draws["final", "auroc"], change.scorers["final"].auroc),
-    }
-    if change.faithful:
-        tests = {"cMFG*": (draws["faithful", "cmfg"], change.faithful.cmfg), **tests}
-    # A resample that defines no figure is no evidence of a gain.
-    p_values = {name: (1 + np.sum(~(gains > 0))) / (1 + len(gains)) for name, (gains, _) in tests.items()}
-    findings = ", ".join(f"{name} {_signed(tests[name][1].value)} (p = {p:.3f})" for name, p in p_values.items())
-    if min(p_values.values()) <= (each := level / len(tests)):
+def _gains(trial: Trial, level: float) -> list[_Gain]:
+    """Each test is a chance to pass, so they share the level. A gain that a refit alone would bring is none."""
+    contests = [contest for contest in (trial.served, trial.refitted) if contest]
+    tested = [key for key in _FIGURES if key in trial.served.gains]
+    tested = [key for key in tested if trial.served.gains[key].any()] or tested
+    gains = []
+    for key in tested:
+        # A resample that defines no figure is no evidence of a gain.
+        p = max((1 + np.sum(~(each.gains[key] > 0))) / (1 + len(each.gains[key])) for each in contests)
+        gains.append(_Gain(key, float(p), bool(p <= level / len(tested))))
+    return gains
+
+
+def _gain(trial: Trial, gains: Sequence[_Gain], level: float) -> Check:
+    findings = ", ".join(
+        f"{_FIGURES[gain.key]} {_signed(_figures(trial, gain.key)[2].value)} (p = {gain.p:.3f})" for gain in gains
+    )
+    if any(gain.is_shown for gain in gains):
         return Check(True, f"a gain is shown: {findings}")
-    reach = _detectable(next(iter(tests.values()))[0], each)
+    each = level / len(gains)
+    reach = _detectable(trial.served.gains[gains[0].key], each)
     return Check(
         False,
         f"no gain is shown at p ≤ {each:.3g}: {findings}. "
-        f"{len(trial.held_out)} held-out questions can show a gain of about {reach:.3f} in the first",
+        f"{trial.comparison.b.n} held-out questions can show a gain of about {reach:.3f} in the first",
     )
+
+
+def _summary(trial: Trial, gains: Sequence[_Gain]) -> str:
+    shown = [gain.key for gain in gains if gain.is_shown]
+    served = f"AUROC {_course(*_figures(trial, _FINAL))} on {trial.comparison.b.n:,} held-out questions"
+    if _FINAL in shown:
+        return f"The served confidence gains: its {served}."
+    if not shown:
+        return f"Nothing is shown to gain: the served confidence's {served}."
+    what = "The stated confidence" if shown[0] == _FAITHFUL else "Deciding early"
+    course = f"{_FIGURES[shown[0]]} {_course(*_figures(trial, shown[0]))}"
+    return f"{what} gains, and the served confidence is not shown to: {course}, and the final {served}."
+
+
+def _figures(trial: Trial, key: tuple[str, str]) -> list[Estimate]:
+    """That of what serves, the candidate's, and their difference."""
+    groups = (trial.comparison.a, trial.comparison.b, trial.comparison.difference)
+    scorer, name = key
+    return [getattr(group.faithful if key == _FAITHFUL else dict(group.scorers)[scorer], name) for group in groups]
+
+
+def _course(before: Estimate, after: Estimate, change: Estimate) -> str:
+    if before.value is None or after.value is None:
+        return "is undefined"
+    return f"goes from {before.value:.3f} to {after.value:.3f} (a change of {_signed(change.low)} to {_signed(change.high)})"
+
+
+def _no_broad_loss(trial: Trial) -> Iterator[Check]:
+    if trial.broad is None:
+        return
+    change = trial.broad.difference
+    final = change.scorers["final"]
+    figures = {
+        "accuracy": (change.accuracy, 1),
+        "the final AUROC": (final.auroc, 1),
+        "the Brier score": (final.brier, -1),
+        "the error among known answers": (final.yes_failure, -1),
+    }
+    found, lost = [], []
+    for name, (figure, better) in figures.items():
+        found.append(f"{name} {_signed(figure.value)}")
+        if figure.side_of(0) == -better and abs(figure.value or 0) > _SLIGHT:
+            lost.append(found[-1])
+    ruling = "it loses" if lost else "no loss is shown"
+    yield Check(not lost, f"on {change.n} broad questions {ruling}: {', '.join(lost or found)}")
 
 
 def _detectable(gains: NDArray[np.float64], level: float) -> float:
@@ -163,7 +221,7 @@ def _within_margin(name: str, contest: Contest, level: float, *, accuracy: bool 
     """A test of non-inferiority: it passes a true loss of the whole margin with a chance of half the level."""
     change, rows = contest.comparison.difference, contest.comparison.b.n
     value = (change.accuracy if accuracy else change.scorers["final"].auroc).value
-    gains = contest.gains[Contest.ACCURACY if accuracy else ("final", "auroc")]
+    gains = contest.gains[Contest.ACCURACY if accuracy else _FINAL]
     if value is None or np.isnan(gains).mean() > level:
         return Check(False, f"{name} cannot be compared, as nearly all held-out answers are right, or nearly all wrong")
     lowest = float(np.nanquantile(gains, level / 2))

@@ -12,7 +12,7 @@ import torch
 from knowsvc import KnowsvcError
 from knowsvc.training import DataError, Json, replacing
 from knowsvc.training.data import Outcome, Question, is_held_out, is_reserved
-from knowsvc.training.service import Evaluator
+from knowsvc.training.service import Asked, Evaluator
 from trainer import gate, plots
 from trainer.budget import Budget
 from trainer.result import Result
@@ -71,14 +71,17 @@ class Patcher:
         self._changes = Changes(replace(parent.source, release=None).tensors(), parent.source.tensors())
 
     async def release(self, share: float, questions: Sequence[Question], level: float = gate.LEVEL) -> Result:
-        session, asked = self._session, [question for question in questions if is_reserved(question.question)]
-        async with session.member() as client:
-            rival = await self._evaluator.ask(client, f"Asking release {session.parent.id}", asked) if asked else []
-        trained, graded = self._parent.seen.trained, list(zip(asked, rival, strict=True))
+        session, evaluator, trained = self._session, self._evaluator, self._parent.seen.trained
+        reserved = [question for question in questions if is_reserved(question.question)]
+        broad = [] if gate.lack([question.question for question in reserved]) else evaluator.broad(questions)
+        asked = Asked(
+            await evaluator.ask_active(f"Asking release {session.parent.id}", reserved),
+            await evaluator.ask_active("Asking broad questions", broad),
+        )
         with tempfile.TemporaryDirectory() as scratch:
             files, skip = self._write(share, "top", Path(scratch)), None if questions else "no DATA was given"
             ruling = await gate.rule(
-                self._evaluator, files, graded, trained, Budget(None), same_answers=False, level=level, skip=skip
+                evaluator, files, asked, trained, Budget(None), same_answers=False, level=level, skip=skip
             )
             evaluation = ruling.evaluation({"model": session.model.name, "top": share})
             made = session.write_release(

@@ -24,7 +24,8 @@ def report(session: Session, result: Result, folder: Path | None) -> str | None:
         out.print(f"\nThe gate was skipped: {ruling.why}. So the release has no calibration of its own yet.")
     else:
         refusal = ruling.refusal
-        out.print(f"\nThe candidate against {session.parent.id}, both calibrated on the same rows:")
+        out.print(f"\n{ruling.summary}", style="bold")
+        out.print(f"\nThe candidate against {session.parent.id}, as that serves now:")
         out.print(ruling.trial.table(), soft_wrap=False)
         out.print(f"\nThe gate: {'refused' if refusal else 'passed'}.", style="bold")
         for check in ruling.checks:

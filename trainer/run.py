@@ -1,9 +1,11 @@
 """What every training run does: ask the active release, train, meet the gate, and write a release."""
 
 import json
+import math
 import tempfile
 import time
 from abc import ABC, abstractmethod
+from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, replace
@@ -13,7 +15,7 @@ from knowsvc import KnowsvcError
 from knowsvc.training import DataError, Json, digest
 from knowsvc.training.cli import notes, phase
 from knowsvc.training.data import Question, Row, is_held_out, is_reserved, question_hash, row_keys
-from knowsvc.training.service import Evaluator
+from knowsvc.training.service import Asked, Evaluator, Trial
 from trainer import gate, plots
 from trainer.budget import Budget
 from trainer.checkpoint import RunState, claimed
@@ -21,7 +23,11 @@ from trainer.journal import METRICS, Journal
 from trainer.result import Result
 
 # What a question costs the candidate, against what it cost the active release.
-_CANDIDATE_COST = 1.25
+_CANDIDATE_COST = 1.5
+# Of the time for asking the active release.
+_BROAD_SHARE = 0.3
+# Advice on --minutes is this many times the least that would do.
+_SPARE = 1.5
 
 
 class Run(ABC):
@@ -75,18 +81,23 @@ class Run(ABC):
     async def _train(self, state: RunState, graded: list[tuple[Question, Row]], files: Path) -> list[Question]:
         """Write the result into `files`, as a release's parts. Returns the questions that it learnt from."""
 
+    @abstractmethod
+    def _check(self) -> None:
+        """Raise now whatever would stop the training, before any time goes into asking."""
+
     async def __call__(self, level: float = gate.LEVEL) -> Result:
         if not self._training:
             raise DataError("Too few questions with gold answers: all are held out, and none is left to train on")
         with claimed(self._folder), tempfile.TemporaryDirectory(prefix=".candidate-", dir=self._folder) as scratch:
             session, state, files = self._session, RunState.open(self._folder, self._about), Path(scratch)
-            graded = await self._ask_active_release(state)
-            learnt = await self._train(state, graded, files)
+            self._check()
+            asked = await self._ask_active_release(state)
+            learnt = await self._train(state, asked.own, files)
             trained = session.parent.seen.trained | {question_hash(question.question) for question in learnt}
             ruling = await gate.rule(
                 self._evaluator,
                 files,
-                graded,
+                asked,
                 trained,
                 self._budget,
                 same_answers=self._same_answers,
@@ -94,7 +105,7 @@ class Run(ABC):
                 skip=gate.lack([question.question for question in self._questions]),
             )
 
-            gated = "no gate" if isinstance(ruling, gate.Skipped) else f"{len(graded)} at {level}"
+            gated = "no gate" if isinstance(ruling, gate.Skipped) else f"{len(asked.own)} at {level}"
             ending = f"step {self._steps_done}, {gated}"
             if not session.has_release(state.releases.get(ending)):
                 evaluation = ruling.evaluation(self._about | {"steps_done": self._steps_done})
@@ -106,9 +117,7 @@ class Run(ABC):
 
     @property
     def _training_seconds(self) -> float:
-        """What is left after the gate's time, which is not kept where it would leave none to train in."""
-        left = self._budget.left
-        return left - self._gate_seconds if self._gate_seconds < 0.9 * left else left
+        return max(0.0, self._budget.left - self._gate_seconds)
 
     @contextmanager
     def _journal(self, steps: int, shown: Callable[[Json], str], panels: dict[str, str]) -> Iterator[Journal]:
@@ -126,26 +135,47 @@ class Run(ABC):
         self._steps_done = done
         plots.training(self._folder / METRICS, panels, self._folder / "training.png")
 
-    async def _ask_active_release(self, state: RunState) -> list[tuple[Question, Row]]:
+    async def _ask_active_release(self, state: RunState) -> Asked:
+        evaluator = self._evaluator
         wanted = [question for question in self._questions if self._asks_all or is_reserved(question.question)]
         held_out = sum(is_held_out(question.question) for question in wanted)
         if held_out < gate.ENOUGH_HELD_OUT:
             few = f"With under {gate.ENOUGH_HELD_OUT}, the gate may miss a gain."
             notes.print(f"{held_out} questions are held out. {few}")
         state.save(self._folder)
-        if not self._same_answers and gate.lack([question.question for question in wanted]):
-            return []
-        share = 0.8 if self._same_answers else 0.4 if self._asks_all else 0.3
-        started = time.monotonic()
-        async with self._session.member() as client:
-            rows = await self._evaluator.ask(
-                client, f"Asking release {self._session.parent.id}", wanted, share * self._budget.left
-            )
-        state.seconds_per_question = max(state.seconds_per_question, (time.monotonic() - started) / max(len(rows), 1))
+        has_gate = not gate.lack([question.question for question in wanted])
+        if not (has_gate or self._same_answers):
+            return Asked([], [])
+        broad = evaluator.broad(self._questions) if has_gate else []
+        started, left = time.monotonic(), self._budget.left
+        seconds = left * (0.8 if self._same_answers else 0.3 if self._asks_all else 0.2)
+        on_broad = await evaluator.ask_active("Asking broad questions", broad, _BROAD_SHARE * seconds)
+        seconds -= time.monotonic() - started
+        asked = Asked(
+            await evaluator.ask_active(f"Asking release {self._session.parent.id}", wanted, seconds), on_broad
+        )
+        answered = len(asked.own) + len(asked.broad)
+        state.seconds_per_question = max(state.seconds_per_question, (time.monotonic() - started) / max(answered, 1))
         state.save(self._folder)
-        if not (self._same_answers or gate.lack([row.question for row in rows])):
-            asked_again = sum(is_reserved(row.question) for row in rows)
+        if has_gate:
+            self._check_time(asked, wanted, broad)
+        if has_gate and not self._same_answers:
+            asked_again = len(asked.broad) + sum(is_reserved(row.question) for _, row in asked.own)
             # The candidate is saved and loaded first, and a step may end late.
             loading = 3 * self._session.loading_seconds
             self._gate_seconds = _CANDIDATE_COST * state.seconds_per_question * asked_again + loading
-        return list(zip(wanted, rows, strict=False))
+        return asked
+
+    def _check_time(self, asked: Asked, wanted: Sequence[Question], broad: Sequence[Question]) -> None:
+        """A run that could not meet the gate is not begun."""
+        texts = [question.question for question in wanted]
+        fewest = bisect_left(range(len(texts)), True, key=lambda count: not gate.lack(texts[:count]))
+        fewest_broad = min(len(broad), Trial.FEWEST_BROAD)
+        if len(asked.own) < fewest or len(asked.broad) < fewest_broad:
+            needed, answered = fewest + fewest_broad, len(asked.own) + len(asked.broad)
+            minutes = math.ceil(_SPARE * self._budget.minutes * max(1, needed / max(answered, 1)))
+            raise KnowsvcError(
+                f"--minutes {self._budget.minutes:g} cannot hold a run with its gate, which needs {needed} answers, "
+                f"and there was time for {answered}. Nothing was trained. Give about --minutes {minutes}, and the same "
+                "command goes on from those answers"
+            )

@@ -28,7 +28,7 @@ def describe(
 ) -> ServedModel:
     """`source` is a folder, or the hub name of a model that is already downloaded."""
     template = chat_template or getattr(tokenizer, "chat_template", None)
-    folder, commit = _locate(source, revision, cache_dir)
+    folder, commit = locate(source, revision, cache_dir)
     identity = ModelIdentity(
         name=source,
         revision=commit,
@@ -59,7 +59,8 @@ def template_of(tokenizer: Any, source: str | None = None) -> ChatTemplate:
     return ChatTemplate(partial(tokenizer.apply_chat_template, chat_template=source, tokenize=False))
 
 
-def _locate(source: str, revision: str | None, cache_dir: str | None) -> tuple[Path | None, str | None]:
+def locate(source: str, revision: str | None, cache_dir: str | None) -> tuple[Path | None, str | None]:
+    """Its folder on this disk, if it has one, and its commit."""
     from huggingface_hub import try_to_load_from_cache
 
     if Path(source).exists():

@@ -7,7 +7,7 @@ import torch
 from safetensors import SafetensorError, safe_open
 
 from knowsvc.common.identity import ModelIdentity
-from knowsvc.engines.describe import fingerprint
+from knowsvc.engines.describe import fingerprint, locate
 from knowsvc.engines.hub import explained
 from knowsvc.errors import ReleaseError
 
@@ -57,8 +57,9 @@ def fetch(model: ModelIdentity) -> Path:
     """The folder of the very weights that a release was made for."""
     from huggingface_hub import snapshot_download
 
-    folder = Path(model.name)
-    if not folder.is_dir():
+    folder, _ = locate(model.name, model.revision, None)
+    # The hub is asked only for what is not here, since it may be out of reach.
+    if folder is None or fingerprint(folder) is None:
         with explained(model.name):
             wanted = ["model*.safetensors", "*.json", "*.jinja", "*.model", "*.txt"]
             folder = Path(snapshot_download(model.name, revision=model.revision, allow_patterns=wanted))

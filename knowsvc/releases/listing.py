@@ -5,16 +5,26 @@ from collections.abc import Collection
 from knowsvc.calibration.store import shipped_calibration
 from knowsvc.common.identity import ModelIdentity
 from knowsvc.protocol import Json
+from knowsvc.releases.changes import read_changes
 from knowsvc.releases.format import BASE, Manifest
 from knowsvc.releases.lineup import refuse_demo
 from knowsvc.releases.registry import Registry
 
+_MOST_CHANGES = 20
+
 
 def summaries(registry: Registry, served: ModelIdentity | None) -> list[Json]:
-    releases = [_base(served) | {"outdated": False}]
+    releases = [_base(served) | {"outdated": False, "gate": None}]
     for manifest in registry.manifests():
-        releases.append(_summary(manifest, served) | {"outdated": registry.is_outdated(manifest.id)})
+        marks = {"outdated": registry.is_outdated(manifest.id), "gate": _gate(registry, manifest.id)}
+        releases.append(_summary(manifest, served) | marks)
     return releases
+
+
+def changes(registry: Registry, profile: str) -> list[Json]:
+    """The profile's latest promotions and rollbacks, oldest first."""
+    own = [change for change in read_changes(registry.home) if change.profile == profile]
+    return [change.model_dump(mode="json", exclude={"format"}) for change in own[-_MOST_CHANGES:]]
 
 
 def within(releases: list[Json], profiles: Collection[str] | None, serving: Collection[str]) -> list[Json]:
@@ -31,6 +41,14 @@ def details(registry: Registry, release_id: str, served: ModelIdentity | None) -
     release = registry.open(release_id)
     summary = _summary(release.manifest, served)
     return {**summary, "calibration": release.calibration.model_dump(), "evaluation": release.evaluation()}
+
+
+def _gate(registry: Registry, release_id: str) -> Json | None:
+    if (ruling := registry.ruling(release_id)) is None:
+        return None
+    comparison = registry.gate(release_id).get("comparison")
+    change = comparison["difference"]["scorers"]["final"]["auroc"]["value"] if comparison else None
+    return {"ruling": ruling, "auroc_change": change}
 
 
 def _base(served: ModelIdentity | None) -> Json:

@@ -1,11 +1,14 @@
 """The release routes' work, done on a home with no server running and no model loaded."""
 
+import getpass
+import os
 from collections.abc import Collection
 
 from knowsvc.common.identity import ModelIdentity
 from knowsvc.errors import ReleaseError
 from knowsvc.protocol import DEFAULT_PROFILE, Json
 from knowsvc.releases import listing
+from knowsvc.releases.changes import Action, Change
 from knowsvc.releases.format import BASE
 from knowsvc.releases.lineup import Lineup
 from knowsvc.releases.registry import Registry
@@ -33,7 +36,7 @@ class Offline:
             if release["id"] == BASE or self._model_name in (None, release["model"]["name"])
         ]
         shown = listing.within(data, self.profile and [self.profile], active)
-        return {"active": None, "profile": profile, "data": shown}
+        return {"active": None, "profile": profile, "data": shown, "changes": listing.changes(self._registry, profile)}
 
     async def release(self, release_id: str) -> Json:
         return listing.details(self._registry, release_id, None)
@@ -48,14 +51,19 @@ class Offline:
                 self._registry.open_beside(release_id, history.active)
             named = self._named or {*history.profiles, *(each.profile for each in self._registry.manifests())}
             lineup.promote(release_id, target, sorted(named), force=force)
-        return {"active": lineup.serving(target), "profile": target, "offline": True}
+        return self._recorded("promote", lineup, target)
 
     async def rollback(self) -> Json:
         profile = self.profile or DEFAULT_PROFILE
         with self._registry.editing(self._promoted_model()) as history:
             lineup = Lineup(self._registry, history)
             lineup.step_back(profile)
-        return {"active": lineup.serving(profile), "profile": profile, "offline": True}
+        return self._recorded("rollback", lineup, profile)
+
+    def _recorded(self, action: Action, lineup: Lineup, profile: str) -> Json:
+        release = lineup.serving(profile)
+        Change(action=action, by=_user(), profile=profile, release=release).record(self._registry.home)
+        return {"active": release, "profile": profile, "offline": True}
 
     def _promoted_model(self) -> ModelIdentity:
         models = [history.model for history in self._registry.histories() if history.promoted or history.profiles]
@@ -66,3 +74,10 @@ class Offline:
             names = ", ".join(model.name for model in models)
             raise ReleaseError(f"This home has active releases for {names}: pick one with --model, or use --url")
         return models[0]
+
+
+def _user() -> str:
+    try:
+        return f"user {getpass.getuser()}"
+    except (KeyError, OSError):  # A container's user may have no name.
+        return f"user {os.getuid()}"

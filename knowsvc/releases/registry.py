@@ -78,11 +78,15 @@ class Registry:
             shared = ours.name == theirs.name and release_id != active_id
         return self.open(release_id, check_model=not shared)
 
-    def ruling(self, release_id: str) -> str | None:
-        """What the gate made of a release, if a trainer made it. This reads no weights, and so checks nothing."""
+    def gate(self, release_id: str) -> Json:
+        """What the gate found, if a trainer made the release. This reads no weights, and so checks nothing."""
         try:
-            gate = json.loads((self._releases / release_id / fmt.EVALUATION).read_bytes())["gate"]
+            return dict(json.loads((self._releases / release_id / fmt.EVALUATION).read_bytes())["gate"])
         except (OSError, ValueError, KeyError):
+            return {}
+
+    def ruling(self, release_id: str) -> str | None:
+        if not (gate := self.gate(release_id)):
             return None
         return "skipped" if "skipped" in gate else "passed" if gate["passed"] else "refused"
 

@@ -17,6 +17,7 @@ from knowsvc.engines.base import Engine
 from knowsvc.errors import KnowsvcError, ReleaseError
 from knowsvc.protocol import DEFAULT_PROFILE
 from knowsvc.releases import weights
+from knowsvc.releases.changes import THE_SERVER, Action, Change
 from knowsvc.releases.followers import Followers, all_of
 from knowsvc.releases.format import BASE, Release
 from knowsvc.releases.history import History
@@ -123,15 +124,19 @@ class Releases:
     async def target(self, release_id: str, profile: str | None = None) -> str:
         return await asyncio.to_thread(Lineup(self.registry, self._followed).target, release_id, profile)
 
-    async def promote(self, release_id: str, profile: str | None = None, *, force: bool = False) -> LoadedRelease:
+    async def promote(
+        self, release_id: str, profile: str | None = None, *, force: bool = False, by: str = THE_SERVER
+    ) -> LoadedRelease:
         """Returns the release that then serves the profile."""
         target = await self.target(release_id, profile)
-        return await asyncio.shield(
-            self._swap(target, lambda lineup: lineup.promote(release_id, target, self._profile_names, force=force))
-        )
 
-    async def rollback(self, profile: str = DEFAULT_PROFILE) -> LoadedRelease:
-        return await asyncio.shield(self._swap(profile, lambda lineup: lineup.step_back(profile)))
+        def change(lineup: Lineup) -> None:
+            lineup.promote(release_id, target, self._profile_names, force=force)
+
+        return await asyncio.shield(self._swap(target, change, "promote", by))
+
+    async def rollback(self, profile: str = DEFAULT_PROFILE, *, by: str = THE_SERVER) -> LoadedRelease:
+        return await asyncio.shield(self._swap(profile, lambda lineup: lineup.step_back(profile), "rollback", by))
 
     async def recover(self) -> None:
         """Serve the last promoted release that still loads."""
@@ -207,7 +212,7 @@ class Releases:
         self._staged, self._loader.broken = None, broken
         await self._alone.aclose()
 
-    async def _swap(self, profile: str, change: Callable[[Lineup], None]) -> LoadedRelease:
+    async def _swap(self, profile: str, change: Callable[[Lineup], None], action: Action, by: str) -> LoadedRelease:
         """The home is locked from reading the history to writing it, so that two replicas' changes both count."""
         refuse_demo(profile)
         if profile != DEFAULT_PROFILE:
@@ -224,6 +229,8 @@ class Releases:
                         await asyncio.to_thread(change, Lineup(self.registry, history))
                         await asyncio.to_thread(self.registry.save, history)
                         await self._recalibrate(history)
+                    done = Change(action=action, by=by, profile=profile, release=self.of(profile).id)
+                    await asyncio.to_thread(done.record, self.registry.home)
             return self.of(profile)
 
     async def follow(self) -> None:

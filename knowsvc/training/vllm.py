@@ -30,7 +30,6 @@ class VllmPasses:
             "max_model_len": max(self._prompter.length(prompts) for _, prompts in questions.rows) + 1,
             "kv_cache_memory_bytes": int(settings.kv_cache_gib * memory.GIB),
             "worker_extension_cls": worker_extension,
-            "skip_tokenizer_init": True,
         }
         if current_platform.is_cpu():
             dtype = "float32" if settings.dtype == "auto" else settings.dtype

@@ -88,7 +88,7 @@ USES = {
     "v1.worker.gpu.model_runner.ExecuteModelState": "aux_hidden_states input_batch",
     "v1.worker.gpu.input_batch.InputBatch": "req_ids",
     "engine.arg_utils.EngineArgs": """dtype max_model_len kv_cache_memory_bytes worker_extension_cls block_size
-        skip_tokenizer_init enforce_eager gpu_memory_utilization node_rank data_parallel_start_rank""",
+        enforce_eager gpu_memory_utilization node_rank data_parallel_start_rank""",
     "sampling_params.SamplingParams": "temperature detokenize max_tokens stop_token_ids logprobs allowed_token_ids",
 }
 # Names that stand in vLLM's source in a form that has no definition to look up.

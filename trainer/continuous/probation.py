@@ -29,7 +29,7 @@ class Probation(BaseModel):
     @classmethod
     def begin(cls, release: str, parent: str, calibration: Json, ruling: Ruling) -> Self:
         """Where the parent has no live figures for all answers, its figures at the gate stand in."""
-        rival = (ruling.trial.served or ruling.trial.refitted).comparison.a
+        rival = ruling.trial.comparison.a
         at_gate = {name: getattr(rival.scorers["final"], name) for name in _FIGURES} | {"accuracy": rival.accuracy}
         before: dict[Kind, dict[str, Estimate]] = {"weighted": at_gate}
         return cls(release=release, before=before | _figures(calibration, parent))

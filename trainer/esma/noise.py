@@ -49,8 +49,8 @@ class Evolving:
             else:
                 live.copy_(self.perturbed(name, member))
 
-    def perturbed(self, name: str, member: Move) -> torch.Tensor:
-        return self._add(name, member, torch.empty_like(self.master[name]))
+    def perturbed(self, name: str, member: Move, dtype: torch.dtype = torch.float32) -> torch.Tensor:
+        return self._add(name, member, torch.empty_like(self.master[name], dtype=dtype))
 
     @torch.no_grad()
     def restore(self) -> None:

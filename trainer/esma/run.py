@@ -46,8 +46,14 @@ class EsmaRun(Run):
     def _made_by(self) -> str:
         return f"esma {self._recipe.scope}"
 
+    def _check(self) -> None:
+        if self._recipe.scope == "full":
+            full.check(self._evaluator, self._placement)
+
     async def _train(self, state: RunState, graded: list[tuple[Question, Row]], files: Path) -> list[Question]:
         scope: Scope
+        if self._recipe.scope != "meta":
+            self._tell_reach(state.seconds_per_question)
         async with AsyncExitStack() as stack:
             if self._recipe.scope == "meta":
                 scope = meta = self._meta_scope(state, graded)
@@ -65,6 +71,15 @@ class EsmaRun(Run):
                 await loop.train(scope, self._recipe, journal, self._training_seconds)
             scope.save(files)
         return trained
+
+    def _tell_reach(self, seconds_per_question: float) -> None:
+        recipe = self._recipe
+        members = recipe.population if recipe.method == "evolution" else 1
+        step = seconds_per_question * members * min(recipe.batch, len(self._training))
+        if self._training_seconds < step * recipe.steps:
+            reach = f"about {self._training_seconds / step:.0f} of the {recipe.steps} steps"
+            whole = f"All would take about {step * recipe.steps / 60:,.0f} minutes"
+            notes.print(f"At the speed of those answers, the time allows {reach}. {whole}.", style="yellow")
 
     def _meta_scope(self, state: RunState, graded: list[tuple[Question, Row]]) -> MetaScope:
         rows = [row for _, row in _for_training(graded) if row.correct is not None][: state.training_rows]

@@ -50,12 +50,16 @@ class RlmfRun(Run):
     def _made_by(self) -> str:
         return "rlmf"
 
-    async def _train(self, state: RunState, graded: list[tuple[Question, Row]], files: Path) -> list[Question]:
-        session, recipe, evaluator = self._session, self._recipe, self._evaluator
+    def _check(self) -> None:
+        session = self._session
         if session.model.quantization:
             raise KnowsvcError("RLMF cannot train on quantised weights: train the model that they were made from")
         if ":" in session.parent.source.settings.device:
             raise KnowsvcError("TRL trains on the first GPU: pick it with CUDA_VISIBLE_DEVICES, not KNOWSVC_DEVICE")
+        session.parent.source.tokenizer()
+
+    async def _train(self, state: RunState, graded: list[tuple[Question, Row]], files: Path) -> list[Question]:
+        session, recipe, evaluator = self._session, self._recipe, self._evaluator
         # Settled before the first step, since a resumed run must learn from the same lessons.
         taught = self._training[: state.training_rows or recipe.lessons]
         seconds = None if state.training_rows else _LESSON_SHARE * self._training_seconds

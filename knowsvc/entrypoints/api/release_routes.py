@@ -19,7 +19,8 @@ async def list_releases(request: Request, profile: str | None = None) -> Respons
     wanted = [name] if profile else caller_of(request.scope).profiles
     data = await asyncio.to_thread(listing.summaries, releases.registry, releases.model)
     data = listing.within(data, wanted, {releases.of(each).id for each in wanted or ()})
-    return json_response({"active": releases.of(name).id, "profile": name, "data": data})
+    changes = await asyncio.to_thread(listing.changes, releases.registry, name)
+    return json_response({"active": releases.of(name).id, "profile": name, "data": data, "changes": changes})
 
 
 @router.get("/v1/releases/{release_id}")
@@ -33,7 +34,8 @@ async def show_release(release_id: str, request: Request) -> Response:
 async def roll_back(request: Request, profile: str | None = None) -> Response:
     """Undo the profile's last promotion. That of `default` may be one of weights, which all profiles share."""
     name = profile_of(request.scope, profile).name
-    return json_response({"active": (await service_of(request).releases.rollback(name)).id, "profile": name})
+    active = await service_of(request).releases.rollback(name, by=_who(request))
+    return json_response({"active": active.id, "profile": name})
 
 
 @router.post("/v1/releases/{release_id}/promote")
@@ -44,4 +46,11 @@ async def promote(release_id: str, request: Request, profile: str | None = None,
     if profile or release_id == BASE:
         profile = profile_of(request.scope, profile).name
     name = profile_of(request.scope, await releases.target(release_id, profile)).name
-    return json_response({"active": (await releases.promote(release_id, name, force=force)).id, "profile": name})
+    active = await releases.promote(release_id, name, force=force, by=_who(request))
+    return json_response({"active": active.id, "profile": name})
+
+
+def _who(request: Request) -> str:
+    """A key that has no name goes by the start of its digest."""
+    caller = caller_of(request.scope)
+    return f"key {caller.name or caller.owner[:8]}" if caller.owner else "a caller with no key"

@@ -34,7 +34,7 @@ def list_releases(url: options.Url = None, model: Model = None, profile: options
     from knowsvc.calibration.heads import OUTDATED
 
     listed = _act(url, model, lambda target: target.releases(), profile)
-    table = Table("", "id", "model", "made by", "changes", "parent", box=None, pad_edge=False)
+    table = Table("", "id", "model", "made by", "changes", "parent", "gate", box=None, pad_edge=False)
     has_profiles = any(release["profile"] not in (None, DEFAULT_PROFILE) for release in listed["data"])
     if has_profiles:
         table.add_column("profile")
@@ -47,9 +47,14 @@ def list_releases(url: options.Url = None, model: Model = None, profile: options
             outdated.append(release["id"])
         name = Path((release["model"] or {}).get("name", "")).name + (" (refused here)" if release["refused"] else "")
         parts = ", ".join(release["parts"]).replace("_", " ")
-        cells = (mark, release["id"], name, release["made_by"] or "", parts, release["parent"] or "")
+        cells = (mark, release["id"], name, release["made_by"] or "", parts, release["parent"] or "", _gate(release))
         table.add_row(*map(Text, (*cells, release["profile"] or "") if has_profiles else cells))
     out.print(table, soft_wrap=False)
+    if changes := listed.get("changes"):
+        out.print()
+        for change in changes:
+            did = "promoted" if change["action"] == "promote" else "rolled back to"
+            out.print(Text(f"{change['time'][:19].replace('T', ' ')} UTC: {change['by']} {did} {change['release']}"))
     for release_id in outdated:
         out.print(f"\nRelease {release_id}: {OUTDATED}.")
 
@@ -107,6 +112,13 @@ def import_release(folder: Folder, url: SharedUrl = None) -> None:
     if url:
         _act(url, None, lambda server: server.release(release_id))
     out.print(f"Imported release {release_id}. To serve it: knowsvc releases promote {release_id}")
+
+
+def _gate(release: Json) -> str:
+    if not (gate := release.get("gate")):
+        return ""
+    change = gate["auroc_change"]
+    return str(gate["ruling"]) if change is None else f"{gate['ruling']}, AUROC {change:+.3f}"
 
 
 def _registry() -> Registry:

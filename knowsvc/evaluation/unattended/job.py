@@ -18,7 +18,8 @@ from knowsvc.evaluation.rows import Row
 from knowsvc.evaluation.suite.recall import load_facts
 from knowsvc.evaluation.unattended.client import Inside, is_replaceable
 from knowsvc.evaluation.unattended.pacing import Traffic
-from knowsvc.protocol import Json
+from knowsvc.protocol import DEFAULT_PROFILE, Json
+from knowsvc.releases.changes import THE_SERVER, Change
 from knowsvc.releases.format import SeenQuestions
 from knowsvc.signals.base import SIGNALS_VERSION
 
@@ -127,3 +128,5 @@ class SelfCalibration:
         with self._releases.registry.editing(self._releases.model) as history:
             if history.active == active.id and is_replaceable(active):
                 history.promote(release_id)
+                change = Change(action="promote", by=THE_SERVER, profile=DEFAULT_PROFILE, release=release_id)
+                change.record(self._releases.registry.home)

@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 from knowsvc.calibration.heads import Calibration
 from knowsvc.calibration.store import shipped_calibration, shipped_questions
@@ -20,14 +20,24 @@ from knowsvc.evaluation.plan import Plan
 from knowsvc.evaluation.questions import Question
 from knowsvc.evaluation.rows import Row
 from knowsvc.evaluation.runner import CONCURRENCY, ask_all, row_keys, together
-from knowsvc.evaluation.split import is_reserved, question_hash
+from knowsvc.evaluation.split import is_held_out, is_reserved, question_hash
 from knowsvc.protocol import Json
 from knowsvc.releases.readouts import read_readout
 from knowsvc.training.data import Grading, Outcome
 from knowsvc.training.data.meta_pass import with_readout
+from knowsvc.training.service.broad import broad_questions
 from knowsvc.training.service.groups import GroupAsker
 from knowsvc.training.service.session import Session
 from knowsvc.training.service.trial import Trial
+
+Graded = list[tuple[Question, Row]]
+
+
+class Asked(NamedTuple):
+    """The active release's rows: of the run's own questions, and of the broad ones."""
+
+    own: Graded
+    broad: Graded
 
 
 @dataclass(frozen=True)
@@ -52,6 +62,20 @@ class Evaluator:
         self.session.meta_prompt = prompt
         grading = self.grading.resuming(stored.get("grader") if stored else None)
         return replace(self, plan=replace(self.plan, meta_prompt=prompt), grading=grading)
+
+    def broad(self, questions: Sequence[Question]) -> list[Question]:
+        """For a run on these. There are none where no calibration serves, as there is no broad verdict to lose."""
+        active = self._active_calibration()
+        if not (active and active.heads):
+            return []
+        seen = self.session.parent.seen.trained | {question_hash(question.question) for question in questions}
+        return broad_questions({"recall", *(question.task for question in questions if question.task)}, seen)
+
+    async def ask_active(self, title: str, questions: Sequence[Question], seconds: float = math.inf) -> Graded:
+        if not questions:
+            return []
+        async with self.session.member() as client:
+            return list(zip(questions, await self.ask(client, title, questions, seconds), strict=False))
 
     async def ask(
         self, client: Client, title: str, questions: Sequence[Question], seconds: float = math.inf
@@ -93,39 +117,41 @@ class Evaluator:
         self,
         candidate: Client,
         files: Path,
-        graded: Sequence[tuple[Question, Row]],
+        asked: Asked,
         trained: Collection[str],
         *,
         same_answers: bool,
         seconds: float = math.inf,
     ) -> Trial:
-        """`graded` has the active release's rows. Raises `DataError` where the two cannot be compared.
+        """Raises `DataError` where the two cannot be compared.
 
         With `same_answers`, the candidate's `files` bring only a meta readout, whose states the rows already hold.
         """
-        session, parent, rival = self.session, self.session.parent, [row for _, row in graded]
+        parent, every = self.session.parent, [*asked.broad, *asked.own]
         # Whether or not there was time to train on them, these are no fair test of the candidate.
-        trained = {*trained, *(question_hash(row.question) for row in rival if not is_reserved(row.question))}
+        trained = {*trained, *(question_hash(row.question) for _, row in asked.own if not is_reserved(row.question))}
         retrained = None
         if same_answers and (readout := read_readout(files)):
-            rows, before = [with_readout(row, readout) for row in rival], parent.meta_readout()
+            rows, before = [with_readout(row, readout) for _, row in every], parent.meta_readout()
             retrained = [task for task, own in readout.tasks.items() if not before or before.tasks.get(task) != own]
         else:
-            fresh = [(question, row) for question, row in graded if is_reserved(question.question)]
-            rival = [row for _, row in fresh]
-            rows = await self.ask(candidate, "Asking the candidate", [question for question, _ in fresh], seconds)
-            if len(rows) < len(fresh):
-                raise DataError(f"the time ran out after {len(rows)} of its {len(fresh)} questions")
+            every = [*asked.broad, *((question, row) for question, row in asked.own if is_reserved(question.question))]
+            rows = await self.ask(candidate, "Asking the candidate", [question for question, _ in every], seconds)
+        pairs = [(old, new) for (_, old), new in zip(every, rows, strict=False)]
+        broad, own = pairs[: len(asked.broad)], pairs[len(asked.broad) :]
+        if len(rows) < len(every) and sum(is_held_out(row.question) for row, _ in own) < Trial.FEWEST_HELD_OUT:
+            raise DataError(f"the time ran out after {len(rows)} of its {len(every)} questions")
         return Trial(
-            rival,
-            rows,
-            session.model,
+            [old for old, _ in own],
+            [new for _, new in own],
+            self.session.model,
             trained,
             answers_trained=not same_answers or bool(parent.release and parent.release.changes_answers),
             retrained=retrained,
             active=self._active_calibration(),
-            fitted_before=parent.seen.fitted | shipped_questions(session.model),
+            fitted_before=parent.seen.fitted | shipped_questions(self.session.model),
             audited=self.audited,
+            broad=broad,
         )
 
     def _active_calibration(self) -> Calibration | None:

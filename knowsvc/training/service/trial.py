@@ -1,6 +1,7 @@
 """Measure a candidate against the active release. What the figures must show is for the trainer's gate to say."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 import numpy as np
 from rich.console import RenderableType
@@ -11,7 +12,8 @@ from knowsvc.calibration.inheriting import after_training
 from knowsvc.calibration.start import Start
 from knowsvc.common.identity import ModelIdentity
 from knowsvc.evaluation.calibrating import Candidate, calibrate, certifies
-from knowsvc.evaluation.report import compare, summarise
+from knowsvc.evaluation.rejudging import rejudge
+from knowsvc.evaluation.report import Comparison, compare, summarise
 from knowsvc.evaluation.report.groups import ACCURACY, Columns
 from knowsvc.evaluation.report.summary import with_left_out
 from knowsvc.evaluation.report.terminal import comparison_table
@@ -22,6 +24,7 @@ from knowsvc.signals import SOURCES
 from knowsvc.signals.base import Source
 from knowsvc.signals.states import HiddenStates
 from knowsvc.stats.bootstrap import difference, resampled
+from knowsvc.training.service.general import is_general, with_early_heads
 
 
 def _has(row: Row, source: Source) -> bool:
@@ -31,7 +34,7 @@ def _has(row: Row, source: Source) -> bool:
 
 
 class Contest:
-    """The candidate minus one rival, on the same held-out rows."""
+    """The candidate minus one rival, on the same rows."""
 
     ACCURACY = ACCURACY
 
@@ -42,10 +45,11 @@ class Contest:
 
 
 class Trial:
-    """The active release's rows and a candidate's, each calibrated on the same questions and compared on the rest."""
+    """A candidate, calibrated on some questions and compared with what serves now on the rest, and on broad ones."""
 
     FEWEST_FITTED = FEWEST_ROWS
     FEWEST_HELD_OUT = 100
+    FEWEST_BROAD = 50
 
     def __init__(
         self,
@@ -59,13 +63,14 @@ class Trial:
         active: Calibration | None = None,
         fitted_before: Collection[str] = (),
         audited: Collection[str] | None = None,
+        broad: Sequence[tuple[Row, Row]] = (),
     ) -> None:
         """`rival` and `rows` are the same questions, in one order. Raises `DataError` where they allow no fit.
 
         Where the candidate gives the rival's answers, `retrained` has the tasks whose meta pass is new. `active` is the
         calibration that serves, and `fitted_before` has the hashes of the questions that it has seen. Where the
         questions are no fair sample, `audited` has the hashes of those that are: only they certify a risk. A question
-        that either side leaves ungraded is left out of both.
+        that either side leaves ungraded is left out of both. `broad` has both sides' rows of each broad question.
         """
         # The questions that either side left without a verdict, and how many of them only the candidate did.
         either = (new if old.has_verdict else old for old, new in zip(rival, rows, strict=True))
@@ -91,16 +96,24 @@ class Trial:
                 start=Start.of(before),
             )
 
-        theirs, ours = calibrated(rival, active), calibrated(rows, active and after_training(active, retrained))
+        carried = active and after_training(active, retrained)
+        ours = calibrated(rows, carried)
+        # Against the active release, calibrated anew. It tells the training's gain from that of a refit.
+        self.refitted = None
+        if carried and retrained is not None and is_general(active):
+            kept = with_early_heads(carried, ours.calibration)
+            ours = replace(ours, calibration=kept, held_out=rejudge(ours.held_out, kept))
+        else:
+            self.refitted = Contest(calibrated(rival, active).held_out, ours.held_out)
         self.candidate, self.held_out = ours, ours.held_out
-        # Against the active release, calibrated anew.
-        self.refitted = Contest(theirs.held_out, ours.held_out)
-        self.comparison = self.refitted.comparison
-        # Against the active release as it serves, on rows that its calibration has not seen, if those are enough.
-        self.served = None
-        old, new = ([row for row in side if row.key in unseen] for side in (theirs.before, ours.held_out))
-        if active and len(new) >= self.FEWEST_HELD_OUT:
-            self.served = Contest(old, new)
+        # The calibration that serves flatters itself on rows that it has seen. They count only if the rest are too few.
+        judged = {row.key for row in ours.held_out}
+        if self.refitted and len(judged & unseen) >= self.FEWEST_HELD_OUT:
+            judged &= unseen
+        serving = rejudge([row for row in rival if row.key in judged], active)
+        self.served = Contest(serving, [row for row in ours.held_out if row.key in judged])
+        self.comparison = self.served.comparison
+        self.broad = _on_broad(broad, active, ours.calibration)
         self.states_confidence = any("stated_confidence" in row.signals for row in rows)
         had_probe = any(_has(row, HiddenStates()) for row in rival)
         self.loses_probe = had_probe and not ours.calibration.has_probes
@@ -114,4 +127,12 @@ class Trial:
         return with_left_out(summarise(self.held_out, about), self._left_out).model_dump(mode="json")
 
     def table(self) -> RenderableType:
-        return comparison_table(self.comparison, ("active", "candidate"))
+        return comparison_table(self.comparison, ("serving", "candidate"))
+
+
+def _on_broad(pairs: Sequence[tuple[Row, Row]], active: Calibration | None, own: Calibration) -> Comparison | None:
+    measured = [(old, new) for old, new in pairs if old.is_measured and new.is_measured]
+    if not measured:
+        return None
+    theirs, ours = zip(*measured, strict=True)
+    return compare(rejudge(theirs, active), rejudge(ours, own))

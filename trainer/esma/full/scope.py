@@ -75,16 +75,23 @@ class ReplicatedScope:
         self._tokenizer.save_pretrained(folder)
 
 
+def check(evaluator: Evaluator, placement: Placement) -> None:
+    """Raise whatever would keep the scope from opening."""
+    if evaluator.session.model.quantization:
+        raise KnowsvcError("--scope full cannot change quantised weights: train the model that they were made from")
+    if placement.on_ray and evaluator.grading.has_judge:
+        raise KnowsvcError("Ray's workers cannot use a judge: leave out --workers and --ray-address, or the judge")
+    if placement.on_ray:
+        require("Ray", "train")
+    evaluator.session.parent.source.tokenizer()
+
+
 @asynccontextmanager
 async def open_scope(
     evaluator: Evaluator, questions: Sequence[Question], recipe: Recipe, placement: Placement
 ) -> AsyncIterator[Scope]:
     """The trainer's own copy makes room, and is loaded again for the gate."""
     session = evaluator.session
-    if session.model.quantization:
-        raise KnowsvcError("--scope full cannot change quantised weights: train the model that they were made from")
-    if placement.on_ray and evaluator.grading.has_judge:
-        raise KnowsvcError("Ray's workers cannot use a judge: leave out --workers and --ray-address, or the judge")
     source = session.parent.source
     spec = ReplicaSpec(source, questions, evaluator.plan, evaluator.grading, placement.uses_vllm(recipe))
     await session.drop_copy()
@@ -113,7 +120,6 @@ def _following(own: Replica) -> Scoring:
 
 
 def _ray(placement: Placement) -> Any:
-    require("Ray", "train")
     # Ray reads these as it is imported. By default it reports usage, and listens on the machine's public address.
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     if placement.ray_address is None:

@@ -21,8 +21,9 @@ class Evolver:
         return self._knowsvc_weights.sample()
 
     def knowsvc_perturb(self, seed: int, amount: float) -> None:
-        weights = self._knowsvc_weights
-        perturbed = ((name, weights.perturbed(name, Move(seed, amount))) for name in weights.master)
+        weights, (dtype, _) = self._knowsvc_weights, dtype_and_device(self)
+        # vLLM's loader warns of each tensor that it has to cast.
+        perturbed = ((name, weights.perturbed(name, Move(seed, amount), dtype)) for name in weights.master)
         if missed := write_weights(self, perturbed):
             raise RuntimeError(f"noise would miss {min(missed)}: train this model with --engine local")
 
