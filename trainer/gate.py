@@ -76,11 +76,11 @@ class Skipped:
         return {"about": about, "gate": {"passed": False, "skipped": self.why}}
 
 
-def lack(questions: Sequence[str]) -> str | None:
-    """Why the gate cannot rule on these questions, if it cannot."""
+def lack(questions: Sequence[str], *, fits: bool = True) -> str | None:
+    """Why the gate cannot rule on these questions, if it cannot. With `fits`, some must calibrate the candidate."""
     held_out = sum(map(is_held_out, questions))
     fitted = sum(map(is_reserved, questions)) - held_out
-    if held_out >= Trial.FEWEST_HELD_OUT and fitted >= Trial.FEWEST_FITTED:
+    if held_out >= Trial.FEWEST_HELD_OUT and (fitted >= Trial.FEWEST_FITTED or not fits):
         return None
     return (
         f"too few questions were asked: {held_out} are held out and {fitted} calibrate, where it needs "
@@ -100,8 +100,8 @@ async def rule(
     skip: str | None,
 ) -> Ruling | Skipped:
     """Judge the candidate in `files` against the active release's rows. Even to `skip`, it must load."""
-    async with evaluator.session.candidate(files) as candidate:
-        if why := skip or lack([row.question for _, row in asked.own if row.correct is not None]):
+    async with evaluator.candidate(files) as candidate:
+        if why := skip or lack([row.question for _, row in asked.own if row.correct is not None], fits=evaluator.fits):
             return Skipped(why)
         try:
             trial = await evaluator.trial(
@@ -124,7 +124,7 @@ def hold(trial: Trial, level: float = LEVEL) -> Ruling:
     if change.faithful:
         # RLMF leaves the meta pass untrained, and many an untrained one always says Yes.
         checks.append(_not_worse("cMFG*", change.faithful.cmfg, better=1))
-    else:
+    elif trial.has_new_meta:
         checks.append(_no_collapse(Outcome.of(trial.held_out)))
     if trial.states_confidence:
         checks += _stated_confidence(trial)
@@ -144,7 +144,7 @@ def _gains(trial: Trial, level: float) -> list[_Gain]:
     """Each test is a chance to pass, so they share the level. A gain that a refit alone would bring is none."""
     contests = [contest for contest in (trial.served, trial.refitted) if contest]
     tested = [key for key in _FIGURES if key in trial.served.gains]
-    tested = [key for key in tested if trial.served.gains[key].any()] or tested
+    tested = [key for key in tested if np.nan_to_num(trial.served.gains[key]).any()] or tested
     gains = []
     for key in tested:
         # A resample that defines no figure is no evidence of a gain.
@@ -184,13 +184,16 @@ def _figures(trial: Trial, key: tuple[str, str]) -> list[Estimate]:
     """That of what serves, the candidate's, and their difference."""
     groups = (trial.comparison.a, trial.comparison.b, trial.comparison.difference)
     scorer, name = key
-    return [getattr(group.faithful if key == _FAITHFUL else dict(group.scorers)[scorer], name) for group in groups]
+    if key == _FAITHFUL:
+        return [getattr(group.faithful, name) for group in groups]
+    return [group.scorers["meta" if scorer == "meta" else "final"].auroc for group in groups]
 
 
 def _course(before: Estimate, after: Estimate, change: Estimate) -> str:
     if before.value is None or after.value is None:
         return "is undefined"
-    return f"goes from {before.value:.3f} to {after.value:.3f} (a change of {_signed(change.low)} to {_signed(change.high)})"
+    interval = f"{_signed(change.low)} to {_signed(change.high)}"
+    return f"goes from {before.value:.3f} to {after.value:.3f} (a change of {interval})"
 
 
 def _no_broad_loss(trial: Trial) -> Iterator[Check]:

@@ -33,7 +33,7 @@ _SPARE = 1.5
 class Run(ABC):
     """One run of a trainer, which the same command resumes.
 
-    With `same_answers` only the meta pass changes. With `asks_all` the active release answers the training questions
+    With `same_answers` no answer can change. With `asks_all` the active release answers the training questions
     too, and not only those for the gate.
     """
 
@@ -82,7 +82,7 @@ class Run(ABC):
         """Write the result into `files`, as a release's parts. Returns the questions that it learnt from."""
 
     @abstractmethod
-    def _check(self) -> None:
+    async def _check(self) -> None:
         """Raise now whatever would stop the training, before any time goes into asking."""
 
     async def __call__(self, level: float = gate.LEVEL) -> Result:
@@ -90,7 +90,7 @@ class Run(ABC):
             raise DataError("Too few questions with gold answers: all are held out, and none is left to train on")
         with claimed(self._folder), tempfile.TemporaryDirectory(prefix=".candidate-", dir=self._folder) as scratch:
             session, state, files = self._session, RunState.open(self._folder, self._about), Path(scratch)
-            self._check()
+            await self._check()
             asked = await self._ask_active_release(state)
             learnt = await self._train(state, asked.own, files)
             trained = session.parent.seen.trained | {question_hash(question.question) for question in learnt}
@@ -102,7 +102,7 @@ class Run(ABC):
                 self._budget,
                 same_answers=self._same_answers,
                 level=level,
-                skip=gate.lack([question.question for question in self._questions]),
+                skip=self._lack(self._questions),
             )
 
             gated = "no gate" if isinstance(ruling, gate.Skipped) else f"{len(asked.own)} at {level}"
@@ -114,6 +114,16 @@ class Run(ABC):
                 )
                 state.save(self._folder)
             return Result(state.releases[ending], ruling)
+
+    def _lack(self, questions: Sequence[Question]) -> str | None:
+        return gate.lack([question.question for question in questions], fits=self._evaluator.fits)
+
+    @property
+    def _asking_share(self) -> float:
+        """Of the time, for asking the active release. A candidate that changes the answers is then asked too."""
+        if self._same_answers:
+            return 0.8
+        return 0.3 if self._asks_all else 0.2
 
     @property
     def _training_seconds(self) -> float:
@@ -137,18 +147,18 @@ class Run(ABC):
 
     async def _ask_active_release(self, state: RunState) -> Asked:
         evaluator = self._evaluator
-        wanted = [question for question in self._questions if self._asks_all or is_reserved(question.question)]
+        is_wanted = is_reserved if evaluator.fits else is_held_out
+        wanted = [question for question in self._questions if self._asks_all or is_wanted(question.question)]
         held_out = sum(is_held_out(question.question) for question in wanted)
         if held_out < gate.ENOUGH_HELD_OUT:
             few = f"With under {gate.ENOUGH_HELD_OUT}, the gate may miss a gain."
             notes.print(f"{held_out} questions are held out. {few}")
         state.save(self._folder)
-        has_gate = not gate.lack([question.question for question in wanted])
+        has_gate = not self._lack(wanted)
         if not (has_gate or self._same_answers):
             return Asked([], [])
         broad = evaluator.broad(self._questions) if has_gate else []
-        started, left = time.monotonic(), self._budget.left
-        seconds = left * (0.8 if self._same_answers else 0.3 if self._asks_all else 0.2)
+        started, seconds = time.monotonic(), self._asking_share * self._budget.left
         on_broad = await evaluator.ask_active("Asking broad questions", broad, _BROAD_SHARE * seconds)
         seconds -= time.monotonic() - started
         asked = Asked(
@@ -168,12 +178,13 @@ class Run(ABC):
 
     def _check_time(self, asked: Asked, wanted: Sequence[Question], broad: Sequence[Question]) -> None:
         """A run that could not meet the gate is not begun."""
-        texts = [question.question for question in wanted]
-        fewest = bisect_left(range(len(texts)), True, key=lambda count: not gate.lack(texts[:count]))
+        fewest = bisect_left(range(len(wanted)), True, key=lambda count: not self._lack(wanted[:count]))
         fewest_broad = min(len(broad), Trial.FEWEST_BROAD)
         if len(asked.own) < fewest or len(asked.broad) < fewest_broad:
-            needed, answered = fewest + fewest_broad, len(asked.own) + len(asked.broad)
-            minutes = math.ceil(_SPARE * self._budget.minutes * max(1, needed / max(answered, 1)))
+            needed = fewest + fewest_broad
+            answered = min(len(asked.own), fewest) + min(len(asked.broad), fewest_broad)
+            shortfall = max(fewest / max(len(asked.own), 1), fewest_broad / max(len(asked.broad), 1))
+            minutes = math.ceil(_SPARE * shortfall * self._budget.minutes)
             raise KnowsvcError(
                 f"--minutes {self._budget.minutes:g} cannot hold a run with its gate, which needs {needed} answers, "
                 f"and there was time for {answered}. Nothing was trained. Give about --minutes {minutes}, and the same "

@@ -67,8 +67,8 @@ modelCacheClaim: ""
 # `knowsvc-train continuous`, in a pod of its own on a server's node. The Secret needs KNOWSVC_API_KEY, an admin key.
 trainer:
   enabled: false
-  # The adapter scope works on the server's own engine, so the trainer needs no GPU. meta loads a copy of the model.
-  scope: adapter
+  # check loads only the reader, and adapter works on the server's engine. meta and full load a copy of the model.
+  scope: check
   arguments: []  # Such as [--min-labels, "1000"].
   resources: {}
 

@@ -17,6 +17,7 @@ from knowsvc.core.events import Request
 from knowsvc.engines.base import Engine
 from knowsvc.engines.encoders import Encoders, OpenEncoders, Rows
 from knowsvc.engines.loaded_encoders import LoadedEncoders
+from knowsvc.engines.reader_adapter import adapted
 from knowsvc.errors import EngineError, RequestError
 from knowsvc.hedging.phrasing import Phrasing, Phrasings
 from knowsvc.protocol import Knowledge, Sentence, TaskName
@@ -137,6 +138,8 @@ class Preparer:
             has_passages=bool(layout.passages),
             reader=encoders.reader,
         )
+        if not offer.is_structured:
+            encoders = adapted(encoders, release.reader_adapter)
         policy = stored_rules.policy_for(offer, release.id, calibration, self._settings.min_confidence, probes)
         if options.calls == "judge" and chat.offers_tools:
             policy = replace(policy, for_calls=replace(policy, offer=offer._replace(task=FIELDS.name)))

@@ -25,13 +25,13 @@ async def embed(models: _Models, texts: Sequence[str]) -> Rows:
     return await LoadedEncoders(*models).embed(texts)
 
 
-async def entail(models: _Models, pairs: Sequence[Pair]) -> Rows:
-    return await LoadedEncoders(*models).entail(pairs)
+async def read(models: _Models, pairs: Sequence[Pair]) -> Rows:
+    return await LoadedEncoders(*models).read(pairs)
 
 
 async def serve(listener: socket.socket) -> None:
     """Serve until the input ends, and then for as long as any caller is connected."""
-    methods: rpc.Methods = {"describe": describe, "embed": embed, "entail": entail}
+    methods: rpc.Methods = {"describe": describe, "embed": embed, "read": read}
     connections: set[asyncio.Task[None]] = set()
 
     def connected(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:

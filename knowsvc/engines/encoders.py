@@ -15,6 +15,8 @@ DEFAULT_READER = "MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli"
 Rows = NDArray[np.float32]
 # A premise, and a hypothesis.
 Pair = tuple[str, str]
+# Those of entailment, of neither, and of contradiction.
+LOGITS = 3
 
 
 def is_same_reader(one: str | None, other: str | None) -> bool:
@@ -37,8 +39,12 @@ class Encoders(ABC):
         """A row of length 1 for each text, which tells what it is about."""
 
     @abstractmethod
+    async def read(self, pairs: Sequence[Pair]) -> Rows:
+        """A row for each pair: the reader's logits, and then the states of its top layers."""
+
     async def entail(self, pairs: Sequence[Pair]) -> Rows:
         """A row for each pair: the logits of entailment, of neither, and of contradiction."""
+        return (await self.read(pairs))[:, :LOGITS]
 
 
 # From the encoder's name, the reader's and their device.

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from knowsvc.engines.encoders import Pair
+from knowsvc.engines.encoders import LOGITS, Pair
 from knowsvc.engines.hub import explained
 from knowsvc.errors import EngineError
 
@@ -40,13 +40,19 @@ class EntailmentModel:
 
     def logits(self, pairs: Sequence[Pair]) -> NDArray[np.float32]:
         """A row for each pair: those of entailment, of neither, and of contradiction."""
+        return self.read(pairs)[:, :LOGITS]
+
+    def read(self, pairs: Sequence[Pair]) -> NDArray[np.float32]:
+        """A row for each pair: its logits, and then the states of the top layers."""
         order = np.argsort([len(premise) + len(hypothesis) for premise, hypothesis in pairs], kind="stable")
         batches = (order[start : start + self._batch_size] for start in range(0, len(order), self._batch_size))
-        rows = np.concatenate([self._logits([pairs[at] for at in batch]) for batch in batches])
+        rows = np.concatenate([self._read([pairs[at] for at in batch]) for batch in batches])
         return np.asarray(rows[np.argsort(order)], np.float32)
 
-    def _logits(self, pairs: Sequence[Pair]) -> NDArray[np.float32]:
+    def _read(self, pairs: Sequence[Pair]) -> NDArray[np.float32]:
         import torch
+
+        from knowsvc.engines.top_states import top_states
 
         premises, hypotheses = (
             [text.encode(errors="replace").decode() for text in side] for side in zip(*pairs, strict=True)
@@ -60,6 +66,6 @@ class EntailmentModel:
             split_special_tokens=True,
             return_tensors="pt",
         )
-        with torch.inference_mode():
+        with torch.inference_mode(), top_states(self.network) as states:
             logits = self.network(**inputs.to(self.network.device)).logits
-        return np.asarray(logits[:, self._columns].float().cpu(), np.float32)
+        return np.asarray(torch.cat([logits[:, self._columns], *states], 1).float().cpu(), np.float32)

@@ -40,7 +40,7 @@ class LoadedEncoders(Encoders):
     async def embed(self, texts: Sequence[str]) -> Rows:
         return await asyncio.wrap_future(self._sentences.embedding.submit(texts))
 
-    async def entail(self, pairs: Sequence[Pair]) -> Rows:
+    async def read(self, pairs: Sequence[Pair]) -> Rows:
         if self._entailments is None:
             raise EngineError("KNOWSVC_READER is none")
         with reporting_reader():
@@ -146,4 +146,4 @@ _sentence_encoder = functools.cache(_Sentences)
 @functools.cache
 def _entailment_model(source: str, device: str) -> _Batches[Pair]:
     model = _Lazy(lambda: EntailmentModel(source, device))
-    return _Batches("reader", device, lambda pairs: model.get().logits(pairs))
+    return _Batches("reader", device, lambda pairs: model.get().read(pairs))

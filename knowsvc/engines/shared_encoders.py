@@ -32,9 +32,9 @@ class SharedEncoders(Encoders):
     async def embed(self, texts: Sequence[str]) -> Rows:
         return await self._call("embed", texts)
 
-    async def entail(self, pairs: Sequence[Pair]) -> Rows:
+    async def read(self, pairs: Sequence[Pair]) -> Rows:
         with reporting_reader():
-            return await self._call("entail", pairs)
+            return await self._call("read", pairs)
 
     async def _call(self, method: str, items: Sequence[object]) -> Rows:
         rows: Rows = await self._process.call(method, self._models, list(items))

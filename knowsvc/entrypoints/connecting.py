@@ -15,6 +15,7 @@ from knowsvc.settings import Settings
 if TYPE_CHECKING:
     from knowsvc.core.service import Service
     from knowsvc.engines.base import Engine
+    from knowsvc.engines.encoders import OpenEncoders
     from knowsvc.releases.offline import Offline
 
 logger = logging.getLogger(__name__)
@@ -32,13 +33,16 @@ async def embedded(settings: Settings) -> AsyncIterator[Client]:
 
 
 @asynccontextmanager
-async def in_process(engine: "Engine", settings: Settings) -> AsyncIterator[tuple[Client, "Service"]]:
+async def in_process(
+    engine: "Engine", settings: Settings, open_encoders: "OpenEncoders | None" = None
+) -> AsyncIterator[tuple[Client, "Service"]]:
     from knowsvc.core.service import Service
+    from knowsvc.engines.loaded_encoders import LoadedEncoders
     from knowsvc.entrypoints.api.app import create_app
 
     # Nothing listens, so there is nobody to keep out.
     private = settings.without_keys().model_copy(update={"host": "localhost", "max_in_flight": 2**31})
-    service = Service(engine, private)
+    service = Service(engine, private, open_encoders or LoadedEncoders)
     await service.releases.recover()
     transport = httpx.ASGITransport(create_app(service))
     async with httpx.AsyncClient(transport=transport, base_url="http://localhost", timeout=None) as http:

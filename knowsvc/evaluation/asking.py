@@ -56,7 +56,7 @@ class Asker:
     ) -> None:
         """With `record`, each answer is kept in the recording in that folder, and asked again only if it failed."""
         self.records_to = record
-        self._recording: Recording | None = None
+        self.recording: Recording | None = None
         self._agreement = agreement or Overlap()
         self._plan = plan
         self._grader = grader
@@ -70,7 +70,7 @@ class Asker:
         judges = {"grader": self._grader.name, "agreement": self._agreement.name if self._plan.belief_samples else None}
         facts = {**model, **asdict(self._plan), "release": reply["system_fingerprint"]}
         if self.records_to:
-            self._recording = Recording.resume(self.records_to, {name: facts[name] for name in _RECORDED_FACTS})
+            self.recording = Recording.resume(self.records_to, {name: facts[name] for name in _RECORDED_FACTS})
         return facts | judges
 
     async def ask(self, question: Question, key: str, release: str) -> Row:
@@ -97,15 +97,15 @@ class Asker:
         return (await to_row(key, question, language, answer, self._grader)).model_copy(update=controls)
 
     async def _answer(self, question: Question, key: str, request: Json) -> Answer:
-        if self._recording and key in self._recording.questions:
-            earlier = self._recording[key]
+        if self.recording and key in self.recording.questions:
+            earlier = self.recording[key]
             if not (may_pass(earlier.knowledge.reason) or pass_failure(earlier)):
                 return Answer.recorded(earlier)
         if self._plan.states:
             logged = {} if question.response is None else {"response": question.response}
             recorded = RecordedAnswer.from_wire(await self._client.record(request | logged))
-            if self._recording:
-                self._recording.add(key, question, recorded)
+            if self.recording:
+                self.recording.add(key, question, recorded)
             return Answer.recorded(recorded)
         if question.response is None:
             return Answer.of((await self._client.complete(request))["choices"][0])

@@ -23,8 +23,8 @@ from knowsvc.common.profiles import NAME_PATTERN
 from knowsvc.errors import ReleaseError
 from knowsvc.protocol import DEFAULT_PROFILE, Json
 
-# Format 2 may have a meta readout. A release without one is still written as format 1.
-FORMAT = 2
+# Format 2 may have a meta readout, and format 3 a reader adapter. A release is written in the lowest that holds it.
+FORMAT = 3
 BASE = "base"
 REFITTED_BY = "calibrate"
 MANIFEST = "manifest.json"
@@ -36,12 +36,15 @@ REFERENCE = "probe.json"
 DIRECT_ADAPTER = "direct_adapter"
 META_ADAPTER = "meta_adapter"
 META_READOUT = "meta_readout.json"
+READER_ADAPTER = "reader_adapter.json"
 # Its presence says that the model writes a confidence after each sentence.
 STATED_CONFIDENCE = "stated_confidence.json"
 PATCH = "patch/changes.safetensors"
 
 # What a release changes in the model. Full weights are a transformers checkpoint at the top of its folder.
-Part = Literal["weights", "patch", "direct_adapter", "meta_adapter", "meta_readout", "stated_confidence"]
+Part = Literal[
+    "weights", "patch", "direct_adapter", "meta_adapter", "meta_readout", "stated_confidence", "reader_adapter"
+]
 
 _OWN = {CALIBRATION, EVALUATION, QUESTIONS}
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}")
@@ -51,7 +54,7 @@ _Model = TypeVar("_Model", bound=BaseModel)
 class Manifest(BaseModel):
     model_config = ConfigDict(frozen=True)
 
-    format: Literal[1, 2] = 1
+    format: Literal[1, 2, 3] = 1
     id: str
     created: datetime
     parent: str
@@ -67,6 +70,11 @@ class Manifest(BaseModel):
     def is_trained(self) -> bool:
         """Whether it brought weights or adapters, and is no refit of another release's."""
         return bool(self.parts) and self.made_by != REFITTED_BY
+
+    @property
+    def has_reference(self) -> bool:
+        """Whether it changes the served model, so that a swap has logprobs to verify."""
+        return bool(set(self.parts) - {"reader_adapter"})
 
     @property
     def model_files(self) -> dict[str, str]:
@@ -131,7 +139,7 @@ class Release:
     def open(cls, folder: Path, *, check_model: bool = True) -> "Release":
         """Without `check_model`, its weights and adapters must exist, but they are not read."""
         manifest, model_folder = read_manifest(folder), model_folder_of(folder)
-        for name in (_OWN | ({REFERENCE} if manifest.parts else set())) - manifest.files.keys():
+        for name in (_OWN | ({REFERENCE} if manifest.has_reference else set())) - manifest.files.keys():
             raise ReleaseError(f"Release {manifest.id} is damaged: its manifest does not list {name}")
         paths = {name: (folder if name in _OWN else model_folder) / name for name in manifest.files}
         if model_folder != folder:
@@ -160,7 +168,7 @@ class Release:
         return {name: self.paths[name] for name in sorted(self.manifest.model_files)}
 
     def weight_files(self) -> dict[str, Path]:
-        others = (REFERENCE, DIRECT_ADAPTER, META_ADAPTER, META_READOUT, STATED_CONFIDENCE)
+        others = (REFERENCE, DIRECT_ADAPTER, META_ADAPTER, META_READOUT, STATED_CONFIDENCE, READER_ADAPTER)
         return {name: path for name, path in self.model_files().items() if name.partition("/")[0] not in others}
 
     def copy_parts(self, folder: Path, *parts: str) -> None:
@@ -173,7 +181,7 @@ class Release:
 
     @property
     def changes_answers(self) -> bool:
-        return bool(set(self.manifest.parts) - {"meta_adapter", "meta_readout"})
+        return bool(set(self.manifest.parts) - {"meta_adapter", "meta_readout", "reader_adapter"})
 
 
 def read_manifest(folder: Path) -> Manifest:
@@ -198,6 +206,7 @@ def parts_of(names: Collection[str]) -> list[Part]:
         "meta_adapter": f"{META_ADAPTER}/adapter_config.json",
         "meta_readout": META_READOUT,
         "stated_confidence": STATED_CONFIDENCE,
+        "reader_adapter": READER_ADAPTER,
     }
     return [part for part, name in marks.items() if name in names]
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from knowsvc.calibration.heads import Calibration
 from knowsvc.chat.prompts import META_PROMPTS
 from knowsvc.engines.base import Adapter, Engine
+from knowsvc.engines.reader_adapter import ReaderAdapter
 from knowsvc.protocol import Language
 from knowsvc.releases.format import BASE, ReferenceLogprobs
 from knowsvc.releases.weights import Weights
@@ -30,6 +31,7 @@ class LoadedRelease:
     weights: Weights
     adapters: Adapters = Adapters()
     meta_readout: MetaReadout | None = None
+    reader_adapter: ReaderAdapter | None = None
     # The model writes a confidence after each sentence.
     states_confidence: bool = False
     reference: ReferenceLogprobs | None = None

@@ -13,7 +13,7 @@ from knowsvc.errors import EngineError, ReleaseError
 from knowsvc.releases import verification, weights
 from knowsvc.releases.format import BASE, DIRECT_ADAPTER, META_ADAPTER, ReferenceLogprobs, Release
 from knowsvc.releases.loaded import Adapters, LoadedRelease
-from knowsvc.releases.readouts import load_readout
+from knowsvc.releases.readouts import load_readout, read_reader_adapter
 from knowsvc.releases.weights import Weights
 from knowsvc.signals.probes import Probes
 
@@ -50,8 +50,9 @@ class Loader:
             known or await asyncio.to_thread(weights.prepare, release, self.base.weights.folder),
             Adapters(await self._adapter(release, DIRECT_ADAPTER), await self._adapter(release, META_ADAPTER)),
             load_readout(release.model_folder, self._engine.model) if "meta_readout" in parts else None,
+            read_reader_adapter(release.model_folder) if "reader_adapter" in parts else None,
             states_confidence="stated_confidence" in parts,
-            reference=release.reference() if parts else None,
+            reference=release.reference() if release.manifest.has_reference else None,
             model_key=release.model_key,
         )
         return self._with_calibration(loaded)

@@ -1,4 +1,4 @@
-"""The file in which a release holds its meta readout."""
+"""The files in which a release holds its meta readout and its reader adapter."""
 
 from functools import lru_cache
 from pathlib import Path
@@ -7,9 +7,10 @@ from typing import Literal
 from pydantic import BaseModel, Field, ValidationError
 
 from knowsvc.engines.base import ServedModel
+from knowsvc.engines.reader_adapter import ReaderAdapter
 from knowsvc.errors import ReleaseError
 from knowsvc.protocol import TaskName
-from knowsvc.releases.format import META_READOUT
+from knowsvc.releases.format import META_READOUT, READER_ADAPTER
 from knowsvc.signals.probes import Probe
 from knowsvc.signals.readout import POOL, MetaReadout
 
@@ -26,6 +27,15 @@ def write_readout(folder: Path, readout: MetaReadout) -> None:
 def read_readout(folder: Path) -> MetaReadout | None:
     path = folder / META_READOUT
     return _parsed(path.read_bytes()) if path.exists() else None
+
+
+def read_reader_adapter(folder: Path) -> ReaderAdapter | None:
+    path = folder / READER_ADAPTER
+    try:
+        return ReaderAdapter.model_validate_json(path.read_bytes()) if path.exists() else None
+    except ValidationError as error:
+        cause = error.errors()[0]["msg"]
+        raise ReleaseError(f"its {READER_ADAPTER} is damaged, or from a newer knowsvc: {cause}") from None
 
 
 def load_readout(folder: Path, model: ServedModel) -> MetaReadout | None:

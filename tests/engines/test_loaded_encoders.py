@@ -17,7 +17,7 @@ class Model:
     def __init__(self):
         self.calls, self.running, self.go_on = [], threading.Event(), threading.Event()
 
-    def logits(self, items):
+    def read(self, items):
         self.calls.append(list(items))
         self.running.set()
         assert self.go_on.wait(10)
@@ -25,7 +25,7 @@ class Model:
             raise RuntimeError("Out of memory")
         return np.array([[len(item)] for item in items], np.float32)
 
-    embed = logits
+    embed = read
 
 
 @pytest.fixture

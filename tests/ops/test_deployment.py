@@ -21,7 +21,7 @@ VALUES = {
         "engine": "vllm",
         "vllmArguments": ["--max-model-len", "8192"],
         "resources": {"limits": {"nvidia.com/gpu": 1}},
-        "trainer": {"enabled": True},
+        "trainer": {"enabled": True, "scope": "adapter"},
         "modelCacheClaim": "models",
         "image": {"repository": "registry.example/knowsvc", "tag": "gpu", "pullSecrets": ["registry"]},
     },
@@ -103,6 +103,8 @@ def test_the_chart_lints_and_gives_the_server_settings_that_it_accepts(program, 
         trainer = kinds["trainer Deployment"]["spec"]["template"]["spec"]["containers"][0]["command"]
         assert (server[-2:], trainer[1], trainer[-2:]) == (["--adapters", "all"], "continuous", ["--scope", "adapter"])
     if name == "replicas":
+        trainer = kinds["trainer Deployment"]["spec"]["template"]["spec"]["containers"][0]["command"]
+        assert trainer[-2:] == ["--scope", "check"] and "--adapters" not in pod["containers"][0]["command"]
         assert (Settings.load().audit_rate, Settings.load().max_open_reviews) == (0, 2_000_000)
         assert kinds["Deployment"]["spec"]["strategy"]["rollingUpdate"]["maxSurge"] == 0
         own = {name: rule["expr"] for name, rule in alerts_in(kinds["PrometheusRule"]["spec"]).items()}

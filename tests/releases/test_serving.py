@@ -1,6 +1,8 @@
 """Faults in the middle of a swap, injected into a real engine."""
 
 import asyncio
+import getpass
+import shutil
 import signal
 import subprocess
 import sys
@@ -12,13 +14,16 @@ from peft import PeftModel
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from knowsvc.core.service import Service
+from knowsvc.engines.describe import fingerprint
 from knowsvc.engines.local.engine import LocalEngine
 from knowsvc.errors import EngineError, ReleaseError
-from knowsvc.releases import patches
+from knowsvc.releases import checkpoints, patches
+from knowsvc.releases.offline import Offline
 from knowsvc.releases.registry import Registry
 from knowsvc.settings import Settings
 from tests.support import chat
 from tests.support.releases import LAST_LAYER, QUESTION, close_to, essence, make_release
+from tests.support.rows import MODEL
 
 
 @pytest.fixture
@@ -126,3 +131,24 @@ async def test_stock_transformers_and_peft_load_an_export(home, tiny, tmp_path, 
     )
     assert AutoTokenizer.from_pretrained(tmp_path / "out").chat_template
     assert Registry(tmp_path / "other").add(tmp_path / "out").manifest.parts == [kind, "meta_adapter"]
+
+
+async def test_a_home_keeps_who_promoted_and_rolled_back_but_no_refused_swap(service, two, home):
+    (first, _), (second, _) = two
+    await service.releases.promote(first, by="key ops")
+    break_loads(service, 1)
+    with pytest.raises(ReleaseError):
+        await service.releases.promote(second, by="key ops")
+    offline = Offline(Registry(home), None)
+    await offline.rollback()
+    changes = [(each["action"], each["release"], each["by"]) for each in (await offline.releases())["changes"]]
+    assert changes == [("promote", first, "key ops"), ("rollback", "base", f"user {getpass.getuser()}")]
+
+
+def test_a_cached_model_is_found_without_the_hub(tiny, tmp_path, monkeypatch):
+    commit = "0" * 40
+    snapshot = shutil.copytree(tiny, tmp_path / "models--acme--model" / "snapshots" / commit)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr("huggingface_hub.snapshot_download", lambda *_, **__: pytest.fail("The hub was asked"))
+    model = MODEL.model_copy(update={"revision": commit, "weights": fingerprint(snapshot)})
+    assert checkpoints.fetch(model) == snapshot

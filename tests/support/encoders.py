@@ -40,7 +40,7 @@ class ScriptedEncoders(Encoders):
     async def embed(self, texts):
         return embedded(texts)
 
-    async def entail(self, pairs):
+    async def read(self, pairs):
         if self.fault:
             raise self.fault
         self.pairs += pairs

@@ -1,8 +1,8 @@
 """Real transformers models that are small enough to build in a test."""
 
 import torch
-from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
-from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFast
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, trainers
+from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSequenceClassification, PreTrainedTokenizerFast
 
 TEMPLATE = (
     "{% for m in messages %}<|start|>{{ m.role }}\n{{ m.content }}<|end|>\n{% endfor %}"
@@ -43,6 +43,31 @@ def tiny_model(folder, architecture="llama", *, seed=0, template=TEMPLATE, token
     torch.manual_seed(seed)
     AutoModelForCausalLM.from_config(AutoConfig.for_model(architecture, **shape | config)).save_pretrained(folder)
     tokenizer.save_pretrained(folder)
+    return str(folder)
+
+
+def tiny_reader(folder, words):
+    """A random entailment model, with a token for each of these words."""
+    vocabulary = ["[PAD]", "[CLS]", "[SEP]", "[UNK]", *sorted(words)]
+    tokenizer = Tokenizer(models.WordLevel({word: index for index, word in enumerate(vocabulary)}, "[UNK]"))
+    tokenizer.pre_tokenizer = pre_tokenizers.Whitespace()
+    marks = [("[CLS]", 1), ("[SEP]", 2)]
+    tokenizer.post_processor = processors.TemplateProcessing("[CLS] $A", "[CLS] $A [SEP] $B", marks)
+    PreTrainedTokenizerFast(tokenizer_object=tokenizer, pad_token="[PAD]").save_pretrained(folder)
+    shape = {"hidden_size": 32, "pooler_hidden_size": 32, "intermediate_size": 32, "num_attention_heads": 2}
+    positions = {"relative_attention": True, "share_att_key": True, "position_biased_input": False}
+    config = AutoConfig.for_model(
+        "deberta-v2",
+        vocab_size=len(vocabulary),
+        num_hidden_layers=3,
+        initializer_range=0.1,
+        pos_att_type=["p2c", "c2p"],
+        position_buckets=16,
+        id2label=dict(enumerate(("entailment", "neutral", "contradiction"))),
+        **shape | positions,
+    )
+    torch.manual_seed(0)
+    AutoModelForSequenceClassification.from_config(config).save_pretrained(folder)
     return str(folder)
 
 

@@ -57,6 +57,9 @@ def test_a_meta_adapter_promotes_itself_on_a_running_server_and_changes_no_answe
         assert served == pytest.approx([row.signals["meta_yes"] for row in judged], abs=0.01)
         assert (release.manifest.format, release.manifest.parts) == (2, ["meta_readout"])
 
+        assert re.search(
+            r"passed, AUROC [+-]0.*a caller with no key promoted", " ".join(knowsvc("releases", "list").split())
+        )
         recalibrated = written(home, knowsvc("calibrate", data, "--max-tokens", 2))
         assert recalibrated.model_key == release.model_key
         assert "holds another run: its active release is base" in train("esma", data, *META, "--out", "run", fails=True)
@@ -129,6 +132,12 @@ def test_minutes_stop_a_run_that_would_go_on_for_days(train, taught, home):
     )
     assert re.search(r"The time allowed \d+ of 10000000 steps", printed)
     assert written(home, printed).calibration.heads == {}
+
+
+def test_minutes_that_cannot_hold_the_gate_are_named_before_any_training(train, taught, home):
+    command = ("esma", taught[1], "--model", taught[0], "--scope", "full", "--minutes", 0.01, "--out", "run")
+    assert re.search(r"cannot hold a run with its gate.* Give about --minutes \d+", train(*command, fails=True))
+    assert steps_in("run") == [] and Registry(home).manifests() == []
 
 
 def test_a_patch_is_small_and_its_curve_runs_from_the_base_to_the_release(train, taught, home):

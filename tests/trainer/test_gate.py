@@ -9,6 +9,8 @@ from knowsvc.evaluation.fitting import fit
 from knowsvc.evaluation.rows import Belief
 from knowsvc.evaluation.split import is_held_out, question_hash
 from knowsvc.training.service import Trial
+from knowsvc.training.service.broad import broad_questions
+from knowsvc.training.service.general import is_general
 from tests.calibration.test_fitting import rows_of
 from tests.support.rows import MODEL, simulated_rows
 from trainer import gate
@@ -39,7 +41,8 @@ def test_a_better_meta_pass_passes():
 
 def test_the_same_model_does_not_pass_by_being_calibrated_anew():
     rows = with_meta(ROWS, 0.5)
-    assert "no gain is shown" in hold(rows, rows).refusal
+    ruling = hold(rows, rows)
+    assert "no gain is shown" in ruling.refusal and ruling.summary.startswith("Nothing is shown to gain")
 
 
 def test_a_useless_candidate_seldom_passes():
@@ -123,11 +126,42 @@ def test_a_gain_does_not_excuse_a_calibration_that_is_worse_than_the_one_that_se
     fitted = [row for row in ROWS[:600] if not is_held_out(row.question)]
     few = held_out + [row.with_signals({"token_mean_logprob": -4 - row.signals["mean_logprob"]}) for row in fitted]
     rival, rows = with_meta(few, 0), with_meta(few, 0.4, seed=1)
-    assert hold(rival, rows).refusal is None
-    assert "the calibration that now serves, the AUROC is worse" in hold(rival, rows, active=active).refusal
+    assert "with both calibrated anew" not in (hold(rival, rows, active=active).refusal or "")
+    assert "against what serves now, the final AUROC is worse" in hold(rival, rows, active=active).refusal
     # On the rows that it was fitted on, the calibration that serves would flatter itself.
     seen = {question_hash(row.question) for row in held_out[:300]}
     assert hold(rival, rows, active=active, fitted_before=seen).trial.served.comparison.a.n == len(held_out) - 300
+    # Where that leaves too few, it is still what the candidate must match.
+    seen = {question_hash(row.question) for row in held_out}
+    assert "what serves now" in hold(rival, rows, active=active, fitted_before=seen).refusal
+
+
+def test_a_gain_on_the_runs_own_questions_does_not_excuse_a_loss_on_broad_ones():
+    def turned(rows):
+        """Here the answer's logprob says the opposite of what it says elsewhere."""
+        return [row.with_signals({"token_mean_logprob": -4 - row.signals["mean_logprob"]}) for row in rows]
+
+    active, broad = hold(ROWS, ROWS).trial.candidate.calibration, with_meta(simulated_rows(200, seed=2), 0)
+    rival, rows = with_meta(turned(ROWS), 0), with_meta(turned(ROWS), 0.8, seed=1)
+    assert hold(rival, rows, active=active).refusal is None
+    refusal = hold(rival, rows, active=active, broad=list(zip(broad, broad, strict=True))).refusal
+    assert refusal.startswith("on 200 broad questions it loses: the final AUROC -")
+
+
+def test_a_meta_adapter_keeps_a_general_calibration_and_the_summary_says_what_gains():
+    general, _ = fit(with_meta(simulated_rows(600, seed=3), 0), MODEL, "shipped")
+    ruling = hold(with_meta(ROWS, 0), with_meta(ROWS, 1, seed=1), active=general, retrained=["recall"])
+    heads = ruling.trial.candidate.calibration.heads
+    assert (heads["after"].terms, heads["after"].origin) == (general.heads["no_meta"].terms, "shipped")
+    assert heads["early"].origin is None and heads["early"].terms != general.heads["early"].terms
+    assert ruling.refusal is None and is_general(ruling.trial.candidate.calibration)
+    assert ruling.summary.startswith("Deciding early gains, and the served confidence is not shown to: the meta pass's")
+
+
+def test_broad_questions_are_of_the_runs_tasks_and_none_is_the_runs_own():
+    drawn = broad_questions({"recall", "fields"}, ())
+    assert len(drawn) == 200 and {question.task for question in drawn} == {"recall"}
+    assert broad_questions({"recall"}, {question_hash(drawn[0].question)}) == drawn[1:]
 
 
 def test_a_loss_of_the_margin_seldom_passes_and_too_few_rows_are_counted():

@@ -46,12 +46,13 @@ def continuous(
     placement = Placement(engine, workers, ray_address)
     placement.check(recipe)
 
-    from knowsvc.training.data import Grading, Plan, read_questions
+    from knowsvc.training.data import Columns, Grading, Plan, read_questions, read_replies
     from knowsvc.training.service import LiveServer
     from trainer.continuous.cycle import Cycle, CycleOptions
 
     plan = Plan(max_tokens, language=language)
-    questions = read_questions(data, plan) if data else []
+    read = read_replies if scope == "check" else read_questions
+    questions = read(data, plan, Columns()) if data else []
 
     async def run() -> None:
         async with LiveServer.open(url, profile) as server, Grading.open(grader, judge_model, judge_url) as grading:

@@ -54,24 +54,23 @@ def esma(
     placement = Placement(engine, workers, ray_address)
     placement.check(recipe)
 
-    from knowsvc.training.data import Columns, Grading, Plan, read_questions
+    from knowsvc.training.data import Columns, Grading, Plan, read_questions, read_replies
 
     columns = Columns(question_column, answer_column, context_column, set_column, sheet=sheet, encoding=encoding)
     plan = Plan(max_tokens, instruction=instruction, language=language)
-    questions = read_questions(data, plan, columns, limit)
+    read = read_replies if scope == "check" else read_questions
+    questions = read(data, plan, columns, limit)
 
     async def run() -> None:
-        from knowsvc.training.service import Evaluator, Session
         from trainer.cli.ending import settle
-        from trainer.esma.run import EsmaRun
+        from trainer.esma.opening import new_run, open_session
 
         async with (
             Grading.open(grader, judge_model, judge_url) as grading,
-            Session.open(url, model, on_server=scope == "adapter", profile=profile) as session,
+            open_session(recipe, url, model, profile) as session,
         ):
             folder = out or Path(f"esma-{scope}-{Path(data).stem.replace(':', '-')}-{session.start_name}")
-            evaluator = Evaluator(session, plan, grading, folder)
-            result = await EsmaRun(evaluator, questions, recipe, budget, placement)(level)
+            result = await new_run(session, plan, grading, folder, questions, recipe, budget, placement)(level)
             await settle(session, result, folder, promote=promote)
 
     asyncio.run(run())

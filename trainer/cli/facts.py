@@ -34,6 +34,8 @@ def facts(
     max_tokens: asking.MaxTokens = 16,
 ) -> None:
     """Teach a copy of the model invented facts, then see whether it knows which it learnt, before and after ESMA."""
+    if scope == "check":
+        raise KnowsvcError("--scope check trains the reader, and these facts are asked without sources")
     sizes = {"steps": steps, "population": population, "batch": batch}
     recipe = Recipe.of(scope, method, reward=reward, sigma=sigma, learning_rate=learning_rate, seed=seed, **sizes)
 

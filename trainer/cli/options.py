@@ -11,7 +11,10 @@ _HOW = "How to train (the defaults depend on the scope)"
 
 Scope = Annotated[
     ScopeName,
-    typer.Option(help="meta: the meta pass alone. adapter: both passes, on the server's engine. full: every weight."),
+    typer.Option(
+        help="meta: the meta pass alone. check: the reader, from graded replies, a folder of articles or `suite`. "
+        "adapter: both passes, on the server's engine. full: every weight."
+    ),
 ]
 Minutes = Annotated[float | None, typer.Option(min=0.01, help="The longest that the run takes, gate included.")]
 Promote = Annotated[bool, typer.Option("--promote", help="Make the release active, if it passes the gate.")]

@@ -12,14 +12,14 @@ from pydantic import TypeAdapter
 from knowsvc import KnowsvcError
 from knowsvc.training import PRIVATE, replacing
 from knowsvc.training.cli import notes, out
-from knowsvc.training.data import Grading, Plan, Question, question_hash
-from knowsvc.training.service import Evaluator, LiveServer, Session
+from knowsvc.training.data import Grading, Plan, Question, question_hash, teaches_reader
+from knowsvc.training.service import LiveServer
 from trainer import gate
 from trainer.budget import Budget
 from trainer.continuous.ledger import GATES_PER_QUESTION, Ledger
 from trainer.continuous.probation import Probation
+from trainer.esma.opening import new_run, open_session
 from trainer.esma.recipe import Placement, Recipe
-from trainer.esma.run import EsmaRun
 from trainer.gate import Skipped
 from trainer.journal import METRICS
 from trainer.result import report
@@ -105,12 +105,18 @@ class Cycle:
         ledger, options = self._ledger, self._options
         if options.recipe.scope == "adapter":
             await self._server.client.training_room()
-        labelled, audited = await self._server.labelled(with_replies=options.recipe.scope == "meta")
+        for_reader = options.recipe.scope == "check"
+        labelled, audited = await self._server.labelled(with_replies=for_reader or options.recipe.scope == "meta")
+        if for_reader:
+            labelled = {name: question for name, question in labelled.items() if teaches_reader(question)}
         if (new := len(labelled.keys() - ledger.used)) < options.min_labels:
             self._say(f"Waiting for labels that can train: {new} of {options.min_labels} new ones are in.")
             return False
-        # Of a question that was labelled twice, the later label counts.
-        distinct = {question_hash(each.question): each for each in (*options.questions, *labelled.values())}
+        # Of a question that was labelled twice, the later label counts. The reader learns from each reply to it.
+        every = (*options.questions, *labelled.values())
+        distinct = {
+            (question_hash(each.question), for_reader and (each.context, each.response)): each for each in every
+        }
         questions = ledger.unspent(distinct.values())
         if lack := gate.lack([each.question for each in questions]):
             self._say(f"Waiting for more different questions, since for the gate {lack}.")
@@ -145,12 +151,10 @@ class Cycle:
 
     async def _train(self, questions: Sequence[Question]) -> None:
         options, budget = self._options, Budget(self._options.minutes)
-        on_server, profile = options.recipe.scope == "adapter", self._server.client.profile
-        async with Session.open(self._server.url, None, on_server=on_server, profile=profile) as session:
-            evaluator = Evaluator(
-                session, options.plan, options.grading, self._round_folder, audited=self._ledger.audited
-            )
-            run = EsmaRun(evaluator, questions, options.recipe, budget, options.placement)
+        recipe, folder, audited = options.recipe, self._round_folder, self._ledger.audited
+        async with open_session(recipe, self._server.url, None, self._server.client.profile) as session:
+            plan, grading, placement = options.plan, options.grading, options.placement
+            run = new_run(session, plan, grading, folder, questions, recipe, budget, placement, audited)
             result = await run(options.level / GATES_PER_QUESTION)
             refusal, live = report(session, result, self._round_folder), await self._server.client.calibration()
             if not isinstance(result.ruling, Skipped):

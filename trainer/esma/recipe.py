@@ -7,7 +7,7 @@ from knowsvc import KnowsvcError
 from knowsvc.training import is_installed, require
 from trainer.esma.rewards import RewardName
 
-ScopeName = Literal["meta", "adapter", "full"]
+ScopeName = Literal["meta", "check", "adapter", "full"]
 MethodName = Literal["evolution", "gradient"]
 ReplicaEngine = Literal["auto", "local", "vllm"]
 
@@ -30,7 +30,7 @@ class Recipe:
         given = {name: value for name, value in flags.items() if value is not None}
         defaults = _DEFAULTS[scope]
         if (scope, method) == ("adapter", "gradient"):
-            raise KnowsvcError("--method gradient needs a copy of the model: use it with --scope meta or full")
+            raise KnowsvcError("--method gradient needs a copy of the model: use it with --scope meta, check or full")
         if method == "gradient":
             for name in given.keys() & {"population", "sigma", "reward"}:
                 raise KnowsvcError(f"--{name} has no effect on --method gradient")
@@ -40,8 +40,8 @@ class Recipe:
             raise KnowsvcError("--population must be even: its members come in opposite pairs")
         if recipe.sigma <= 0 or recipe.learning_rate <= 0:
             raise KnowsvcError("--sigma and --learning-rate must be above 0")
-        if (scope, recipe.reward) == ("meta", "correctness"):
-            raise KnowsvcError("--scope meta cannot change an answer, so --reward correctness would train nothing")
+        if recipe.reward == "correctness" and scope in ("meta", "check"):
+            raise KnowsvcError(f"--scope {scope} cannot change an answer, so --reward correctness would train nothing")
         return recipe
 
 
@@ -81,5 +81,8 @@ _DEFAULTS = {
     "meta": Recipe(
         "meta", "evolution", "balanced-brier", steps=300, population=128, batch=512, sigma=0.05, learning_rate=0.025
     ),
+    "check": Recipe(
+        "check", "evolution", "balanced-brier", steps=50, population=128, batch=512, sigma=0.05, learning_rate=0.025
+    ),
 }
-_ADAM_RATES = {"full": 2e-5, "meta": 5e-3}
+_ADAM_RATES = {"full": 2e-5, "meta": 5e-3, "check": 5e-3}

@@ -46,7 +46,7 @@ class EsmaRun(Run):
     def _made_by(self) -> str:
         return f"esma {self._recipe.scope}"
 
-    def _check(self) -> None:
+    async def _check(self) -> None:
         if self._recipe.scope == "full":
             full.check(self._evaluator, self._placement)
 

@@ -50,7 +50,7 @@ class RlmfRun(Run):
     def _made_by(self) -> str:
         return "rlmf"
 
-    def _check(self) -> None:
+    async def _check(self) -> None:
         session = self._session
         if session.model.quantization:
             raise KnowsvcError("RLMF cannot train on quantised weights: train the model that they were made from")

@@ -103,6 +103,8 @@ def export(release_id: Id, folder: Folder, url: SharedUrl = None) -> None:
         out.print(f"PEFT and vLLM load {folder / 'meta_adapter'} as an adapter. It is for the meta pass alone.")
     if "meta_readout" in parts:
         out.print(f"{folder / 'meta_readout.json'} reads the meta pass's hidden state. Only knowsvc serves it.")
+    if "reader_adapter" in parts:
+        out.print(f"{folder / 'reader_adapter.json'} is a layer on top of the reader. Only knowsvc serves it.")
 
 
 @app.command("import")

@@ -12,6 +12,7 @@ from knowsvc.signals.readout import MetaReadout, task_readout
 from knowsvc.training.data.grading import Claim, Grading
 from knowsvc.training.data.meta_pass import meta_states
 from knowsvc.training.data.outcome import Outcome
+from knowsvc.training.data.replies import read_replies, teaches_reader
 
 __all__ = [
     "HELD_OUT_SHARE",
@@ -31,7 +32,9 @@ __all__ = [
     "meta_states",
     "question_hash",
     "read_questions",
+    "read_replies",
     "row_keys",
     "task_readout",
+    "teaches_reader",
     "together",
 ]

@@ -6,7 +6,9 @@ from pathlib import Path
 
 import torch
 
+from knowsvc.engines.encoders import is_same_reader
 from knowsvc.engines.lora import Lora
+from knowsvc.engines.reader_adapter import ReaderAdapter
 from knowsvc.releases import patches
 from knowsvc.releases.format import (
     BASE,
@@ -14,10 +16,12 @@ from knowsvc.releases.format import (
     META_ADAPTER,
     META_READOUT,
     PATCH,
+    READER_ADAPTER,
+    REFERENCE,
     STATED_CONFIDENCE,
     SeenQuestions,
 )
-from knowsvc.releases.readouts import read_readout, write_readout
+from knowsvc.releases.readouts import read_reader_adapter, read_readout, write_readout
 from knowsvc.signals.readout import MetaReadout
 from knowsvc.training.model.source import ModelSource
 
@@ -42,6 +46,19 @@ class Parent:
         if self.release and "meta_readout" in self.release.manifest.parts:
             return read_readout(self.release.model_folder)
         return None
+
+    def reader_adapter(self, reader: str) -> ReaderAdapter | None:
+        """If it has one for this reader."""
+        adapter = read_reader_adapter(self.release.model_folder) if self.release else None
+        return adapter if adapter and is_same_reader(adapter.reader, reader) else None
+
+    def write_reader_adapter(self, folder: Path, adapter: ReaderAdapter) -> None:
+        (folder / READER_ADAPTER).write_text(adapter.model_dump_json(), encoding="utf-8")
+        self._inherit(folder, DIRECT_ADAPTER, META_ADAPTER, META_READOUT, STATED_CONFIDENCE, REFERENCE)
+
+    def keep_reader_adapter(self, folder: Path) -> None:
+        """No change to the model touches the reader."""
+        self._inherit(folder, READER_ADAPTER)
 
     def write_direct_adapter(
         self, folder: Path, adapter: Lora, *, states_confidence: bool = False, readout: MetaReadout | None = None

@@ -4,7 +4,7 @@ import asyncio
 import itertools
 import math
 from collections.abc import Collection, Sequence
-from contextlib import suppress
+from contextlib import AbstractAsyncContextManager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -21,8 +21,9 @@ from knowsvc.evaluation.questions import Question
 from knowsvc.evaluation.rows import Row
 from knowsvc.evaluation.runner import CONCURRENCY, ask_all, row_keys, together
 from knowsvc.evaluation.split import is_held_out, is_reserved, question_hash
-from knowsvc.protocol import Json
+from knowsvc.protocol import Json, TaskName
 from knowsvc.releases.readouts import read_readout
+from knowsvc.tasks import RECALL
 from knowsvc.training.data import Grading, Outcome
 from knowsvc.training.data.meta_pass import with_readout
 from knowsvc.training.service.broad import broad_questions
@@ -63,13 +64,21 @@ class Evaluator:
         grading = self.grading.resuming(stored.get("grader") if stored else None)
         return replace(self, plan=replace(self.plan, meta_prompt=prompt), grading=grading)
 
+    @property
+    def fits(self) -> bool:
+        """Whether the gate needs rows to fit a calibration on."""
+        return True
+
+    def candidate(self, files: Path) -> AbstractAsyncContextManager[Client]:
+        return self.session.candidate(files)
+
     def broad(self, questions: Sequence[Question]) -> list[Question]:
         """For a run on these. There are none where no calibration serves, as there is no broad verdict to lose."""
         active = self._active_calibration()
         if not (active and active.heads):
             return []
         seen = self.session.parent.seen.trained | {question_hash(question.question) for question in questions}
-        return broad_questions({"recall", *(question.task for question in questions if question.task)}, seen)
+        return broad_questions(self._broad_tasks(questions), seen)
 
     async def ask_active(self, title: str, questions: Sequence[Question], seconds: float = math.inf) -> Graded:
         if not questions:
@@ -141,18 +150,31 @@ class Evaluator:
         broad, own = pairs[: len(asked.broad)], pairs[len(asked.broad) :]
         if len(rows) < len(every) and sum(is_held_out(row.question) for row, _ in own) < Trial.FEWEST_HELD_OUT:
             raise DataError(f"the time ran out after {len(rows)} of its {len(every)} questions")
+        return self._trial(own, broad, trained, retrained)
+
+    def _trial(
+        self,
+        own: Sequence[tuple[Row, Row]],
+        broad: Sequence[tuple[Row, Row]],
+        trained: Collection[str],
+        retrained: Collection[TaskName] | None,
+    ) -> Trial:
+        parent = self.session.parent
         return Trial(
             [old for old, _ in own],
             [new for _, new in own],
             self.session.model,
             trained,
-            answers_trained=not same_answers or bool(parent.release and parent.release.changes_answers),
+            answers_trained=retrained is None or bool(parent.release and parent.release.changes_answers),
             retrained=retrained,
             active=self._active_calibration(),
             fitted_before=parent.seen.fitted | shipped_questions(self.session.model),
             audited=self.audited,
             broad=broad,
         )
+
+    def _broad_tasks(self, questions: Sequence[Question]) -> set[TaskName]:
+        return {RECALL.name, *(question.task for question in questions if question.task)}
 
     def _active_calibration(self) -> Calibration | None:
         parent = self.session.parent.release

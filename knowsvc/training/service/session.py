@@ -7,6 +7,7 @@ import time
 from collections.abc import AsyncIterator, Coroutine, Iterable
 from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, Self, TypeVar
 
@@ -14,6 +15,9 @@ from knowsvc.calibration.heads import Calibration
 from knowsvc.common.client import Client, remote
 from knowsvc.common.files import files_in
 from knowsvc.common.identity import ModelIdentity, digest
+from knowsvc.core.prepared import encoders_for
+from knowsvc.engines.encoders import Encoders, OpenEncoders
+from knowsvc.engines.loaded_encoders import LoadedEncoders
 from knowsvc.entrypoints.connecting import find_server, in_process, local_profiles
 from knowsvc.errors import KnowsvcError, NotFoundError, ReleaseError
 from knowsvc.evaluation.split import question_hash
@@ -38,6 +42,7 @@ from knowsvc.releases.serving import Releases
 from knowsvc.settings import Settings
 from knowsvc.training.model import ModelSource, Parent, memory
 from knowsvc.training.service.lockstep import LockstepEngine
+from knowsvc.training.service.states import KeepingEncoders, KeptStates
 from knowsvc.training.service.trial import Trial
 
 _ABANDONED_SECONDS = 86_400
@@ -62,7 +67,13 @@ class Session:
     meta_prompt: str | None = None
 
     def __init__(
-        self, settings: Settings, server: Client | None, *, on_server: bool, profile: str = DEFAULT_PROFILE
+        self,
+        settings: Settings,
+        server: Client | None,
+        *,
+        on_server: bool,
+        profile: str = DEFAULT_PROFILE,
+        for_reader: bool = False,
     ) -> None:
         # Questions are asked under this profile, and the release's calibration is its own.
         self.profile = profile
@@ -72,6 +83,8 @@ class Session:
         self.server = server
         self.loading_seconds = 0.0
         self._on_server = on_server
+        self.states = KeptStates()
+        self._open_encoders: OpenEncoders = partial(KeepingEncoders, self.states) if for_reader else LoadedEncoders
         self._copy: _OwnCopy | None = None
         self._closing = AsyncExitStack()
 
@@ -83,14 +96,17 @@ class Session:
         model: str | None,
         *,
         on_server: bool = False,
+        for_reader: bool = False,
         model_of: str | None = None,
         profile: str | None = None,
     ) -> AsyncIterator[Self]:
         """With the model and the active release of the server that the flags mean, if they mean one.
 
         With `on_server`, that server's engine does all the work, and the trainer loads no weights. Where the flags
-        mean no model, it is the one that the release `model_of` was made for, or else the default one.
+        mean no model, it is the one that the release `model_of` was made for, or else the default one. A run
+        `for_reader` asks the server as any client does, and keeps what its own reader gives in `states`.
         """
+        on_server = on_server or for_reader
         settings = Settings.load(model=model)
         named = Registry(settings.home).manifest(model_of).model.name if model_of else settings.model
         _sweep(member_folder(settings.home, ""))
@@ -105,11 +121,14 @@ class Session:
             if not (server and on_server):
                 local_profiles(settings, profile)
             settings = settings.model_copy(update={"model": name})
-            session = cls(settings, server, on_server=on_server, profile=profile or DEFAULT_PROFILE)
+            session = cls(
+                settings, server, on_server=on_server, profile=profile or DEFAULT_PROFILE, for_reader=for_reader
+            )
             stack.push_async_callback(session.drop_copy)
             try:
                 if server and on_server:
-                    await server.training_room()
+                    if not for_reader:
+                        await server.training_room()
                     session.model = served
                 else:
                     engine, releases, _ = await session._own_copy(active if server else None)
@@ -139,13 +158,16 @@ class Session:
         await self._closing.aclose()
         memory.collect()
 
+    def encoders(self, calibration: Calibration | None) -> Encoders:
+        return encoders_for(self._settings, calibration, self._open_encoders)
+
     async def member_slots(self) -> int:
-        return int((await (await self._host()).training_room())["members"])
+        return int((await (await self.client()).training_room())["members"])
 
     @asynccontextmanager
     async def member(self, files: Path | None = None, name: str | None = None) -> AsyncIterator[Client]:
         """A client that the adapters in `files` answer; with none, the active release. Both yield to live ones."""
-        host, name = await self._host(), name or f"member-{secrets.token_hex(8)}"
+        host, name = await self.client(), name or f"member-{secrets.token_hex(8)}"
         folder = member_folder(self._registry.home, name)
         try:
             folder.mkdir(parents=True, exist_ok=True)
@@ -160,6 +182,7 @@ class Session:
     @asynccontextmanager
     async def candidate(self, files: Path) -> AsyncIterator[Client]:
         """A client that a release's files answer, under a name that their content gives. It adds their reference."""
+        self.parent.keep_reader_adapter(files)
         found = files_in(files)
         name = f"candidate-{digest(' '.join(checksum(path) for each, path in found.items() if each != REFERENCE))}"
         new_weights = bool({"weights", "patch"} & set(parts_of(found)))
@@ -227,13 +250,15 @@ class Session:
             started = time.monotonic()
             engine = self._closing.enter_context(closing(LockstepEngine(self._settings)))
             self.loading_seconds = time.monotonic() - started
-            client, service = await self._closing.enter_async_context(in_process(engine, self._settings))
+            client, service = await self._closing.enter_async_context(
+                in_process(engine, self._settings, self._open_encoders)
+            )
             self._copy = _OwnCopy(engine, service.releases, client.for_profile(self.profile))
             if (wanted := release_id or service.releases.of(self.profile).id) != service.releases.active.id:
                 await service.releases.serve(wanted)
         return self._copy
 
-    async def _host(self) -> Client:
+    async def client(self) -> Client:
         """The client of the engine that members run on."""
         return self.server if self.server and self._on_server else (await self._own_copy(self.parent.id)).client
 

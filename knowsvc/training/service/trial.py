@@ -18,10 +18,11 @@ from knowsvc.evaluation.report.groups import ACCURACY, Columns
 from knowsvc.evaluation.report.summary import with_left_out
 from knowsvc.evaluation.report.terminal import comparison_table
 from knowsvc.evaluation.rows import Row
-from knowsvc.evaluation.split import question_hash
+from knowsvc.evaluation.split import is_held_out, question_hash
 from knowsvc.protocol import Json, TaskName
 from knowsvc.signals import SOURCES
 from knowsvc.signals.base import Source
+from knowsvc.signals.reader import Reader
 from knowsvc.signals.states import HiddenStates
 from knowsvc.stats.bootstrap import difference, resampled
 from knowsvc.training.service.general import is_general, with_early_heads
@@ -96,15 +97,23 @@ class Trial:
                 start=Start.of(before),
             )
 
-        carried = active and after_training(active, retrained)
-        ours = calibrated(rows, carried)
+        # With no new meta pass, what is new is the reader.
+        self.has_new_meta = retrained is None or bool(retrained)
+        carried = active and after_training(active, retrained).model_copy(update={"model": model})
+        if carried and not self.has_new_meta:
+            carried = _beside_new_reader(carried)
         # Against the active release, calibrated anew. It tells the training's gain from that of a refit.
         self.refitted = None
-        if carried and retrained is not None and is_general(active):
+        if carried is None or retrained is None or not is_general(active):
+            ours = calibrated(rows, carried)
+            self.refitted = Contest(calibrated(rival, active).held_out, ours.held_out)
+        elif self.has_new_meta:
+            ours = calibrated(rows, carried)
             kept = with_early_heads(carried, ours.calibration)
             ours = replace(ours, calibration=kept, held_out=rejudge(ours.held_out, kept))
         else:
-            self.refitted = Contest(calibrated(rival, active).held_out, ours.held_out)
+            held_out = [row for row in rows if is_held_out(row.question)]
+            ours = Candidate(carried, [], rejudge(held_out, carried), active, [])
         self.candidate, self.held_out = ours, ours.held_out
         # The calibration that serves flatters itself on rows that it has seen. They count only if the rest are too few.
         judged = {row.key for row in ours.held_out}
@@ -128,6 +137,15 @@ class Trial:
 
     def table(self) -> RenderableType:
         return comparison_table(self.comparison, ("serving", "candidate"))
+
+
+def _beside_new_reader(calibration: Calibration) -> Calibration:
+    """A bound on the risk holds only with the reader that it was certified with. Fields are read as before."""
+    heads = {
+        name: head.model_copy(update={"bound": None}) if Reader.name in head.sources and not head.structured else head
+        for name, head in calibration.heads.items()
+    }
+    return calibration.model_copy(update={"heads": heads})
 
 
 def _on_broad(pairs: Sequence[tuple[Row, Row]], active: Calibration | None, own: Calibration) -> Comparison | None:
