@@ -8,12 +8,12 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 from knowsvc.errors import RequestError
 
 Json = dict[str, Any]
-Mode = Literal["flag", "abstain", "review", "hedge", "off"]
+Mode = Literal["flag", "abstain", "trim", "review", "hedge", "off"]
 Language = Literal["en", "es", "zh", "ko"]
 TaskName = Literal["recall", "grounded", "choice", "reasoning", "fields", "chat"]
 PartKind = Literal["claim", "no_claim", "declines"]
 Problem = Literal["contradicted", "unsupported", "uncertain"]
-Action = Literal["answered", "abstained", "sent_to_review", "hedged", "reused"]
+Action = Literal["answered", "abstained", "trimmed", "sent_to_review", "hedged", "reused"]
 Reason = Literal[
     "empty_answer",
     "incomplete",
@@ -34,6 +34,8 @@ Probability = Annotated[float, Field(ge=0, le=1, allow_inf_nan=False)]
 
 SAMPLES = 4
 DEFAULT_PROFILE = "default"
+DEFAULT_OMISSION = "[…]"
+WITHHOLDING_MODES = ("abstain", "trim", "review")
 _FOR_VERDICTS = (
     "min_confidence",
     "max_risk",
@@ -54,6 +56,7 @@ _TEXTLESS = (
     "calibration",
     "threshold",
     "action",
+    "removed",
     "reason",
     "review_id",
     "release",
@@ -73,6 +76,7 @@ class Abstention(BaseModel):
     min_confidence: Probability | None = None
     max_risk: Annotated[float, Field(gt=0, lt=1)] | None = None
     message: Annotated[str, Field(min_length=1)] | None = None
+    omission: str = DEFAULT_OMISSION
     decide: Literal["after", "early"] = "after"
     sentences: bool = False
     samples: int = 0
@@ -105,12 +109,16 @@ class Abstention(BaseModel):
             raise _refusal("calls", "cannot be 'judge' with decide 'early', which uses the meta pass alone")
         if self.decide == "early" and not self.meta:
             raise _refusal("meta", "cannot be false with decide 'early', which uses the meta pass alone")
-        if self.decide == "early" and self.mode in ("review", "hedge"):
+        if self.decide == "early" and self.mode in ("trim", "review", "hedge"):
             raise _refusal("decide", f"cannot be 'early' in mode {self.mode!r}, which needs the draft")
         if self.mode in ("flag", "hedge") and self.message is not None:
             raise _refusal("message", f"has no effect in mode {self.mode!r}, which withholds nothing")
         if self.mode not in ("hedge", None) and self.phrasing != "default":
             raise _refusal("phrasing", f"has no effect in mode {self.mode!r}: it is for mode 'hedge'")
+        if self.mode not in ("trim", None) and self.omission != DEFAULT_OMISSION:
+            raise _refusal("omission", f"has no effect in mode {self.mode!r}: it is for mode 'trim'")
+        if self.mode == "trim" and self.max_risk is not None:
+            raise _refusal("max_risk", "bounds whole replies, so it cannot be used in mode 'trim': give min_confidence")
         if self.mode == "off":
             for name in _FOR_VERDICTS:
                 if getattr(self, name) != type(self).model_fields[name].default:
@@ -190,6 +198,8 @@ class Knowledge(BaseModel):
     calibration: Literal["shipped", "own"] | None
     threshold: float | None
     action: Action
+    # In mode `trim`, how many claims were left out.
+    removed: int | None = Field(default=None, exclude_if=lambda removed: removed is None)
     reason: Reason | None
     review_id: str | None = None
     release: str

@@ -11,7 +11,16 @@ from knowsvc.calibration.joining import USUAL_EXPONENT, joined
 from knowsvc.chat.draft import Draft
 from knowsvc.common.threads import cached_property
 from knowsvc.engines.encoders import is_same_reader
-from knowsvc.protocol import DEFAULT_PROFILE, Abstention, Action, Knowledge, Language, Reason, TaskName
+from knowsvc.protocol import (
+    DEFAULT_PROFILE,
+    WITHHOLDING_MODES,
+    Abstention,
+    Action,
+    Knowledge,
+    Language,
+    Reason,
+    TaskName,
+)
 from knowsvc.signals import SOURCES, offered
 from knowsvc.signals.base import Offer, Signals, Source
 from knowsvc.signals.meta import MetaPass
@@ -120,7 +129,7 @@ class Policy:
 
     @property
     def withholds(self) -> bool:
-        return self.options.mode in ("abstain", "review")
+        return self.options.mode in WITHHOLDING_MODES
 
     @property
     def queues(self) -> bool:

@@ -4,7 +4,7 @@ import re
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import accumulate, pairwise
 from typing import NamedTuple, Self, TypeGuard
 
@@ -39,7 +39,7 @@ class Token(NamedTuple):
 
 @dataclass
 class Draft:
-    """An answer that has not been judged yet. Read its tokens only once it is whole."""
+    """An answer that has not been judged yet. It keeps what is read of its tokens, so while it grows, read a copy."""
 
     content: str = ""
     # OpenAI's logprob entries, one for each token.
@@ -89,6 +89,11 @@ class Draft:
         if (cached := vars(self)).pop("answer", None) is not None:
             cached.pop("start", None)
 
+    def beginning(self, length: int) -> Self:
+        """A copy with so many characters of the answer, and with all the tokens that have come."""
+        content = self.content[: self.start + length]
+        return replace(self, content=content, entries=list(self.entries), calls=[], cut_off=False)
+
     @cached_property
     def start(self) -> int:
         """Where the answer begins in the content."""
@@ -112,9 +117,13 @@ class Draft:
         return list(map(_joined_call, pieces.values()))
 
     @property
+    def is_thinking(self) -> bool:
+        """The prompt has opened a thought, and the text has not closed it."""
+        return self.starts_in_reasoning and not self.has_reasoning and END_THINK not in self.content
+
+    @property
     def is_empty(self) -> bool:
-        reasons_on = self.starts_in_reasoning and not self.has_reasoning
-        return not self.answer or (reasons_on and END_THINK not in self.content + self.spelled)
+        return not self.answer or (self.is_thinking and END_THINK not in self.spelled)
 
     @cached_property
     def texts(self) -> list[str]:
@@ -257,6 +266,15 @@ def token_text(entry: Json) -> str:
 
 def call_text(call: Json) -> str:
     return f"{call['function']['name']}({call['function']['arguments']})"
+
+
+def call_fields(calls: Sequence[Json], finish_reason: str, *, streams: bool) -> Json:
+    """Whole calls, as a message or a delta holds them."""
+    if not calls:
+        return {}
+    if finish_reason == "function_call":
+        return {"function_call": calls[0]["function"]}
+    return {"tool_calls": [{"index": index, **call} for index, call in enumerate(calls)] if streams else list(calls)}
 
 
 def message_field(choice: Json) -> str:

@@ -148,6 +148,11 @@ class ChatRequest:
         return int(self.body.get("top_logprobs", 0)) if self.body.get("logprobs") else None
 
     @property
+    def stops(self) -> list[str]:
+        stop = self.body.get("stop") or []
+        return stop if isinstance(stop, list) else [stop]
+
+    @property
     def hides_reasoning(self) -> bool:
         return self.body.get("include_reasoning") is False
 

@@ -8,6 +8,9 @@ from numpy.typing import NDArray
 
 # The key of a choice's states, on its last piece. It never reaches a caller.
 STATES = "knowsvc_states"
+# The key of an async function, on a streamed choice's first piece. Until the last piece has come, it gives what that
+# would hold under `STATES` and `SCORES` if the choice ended now. It never reaches a caller.
+SO_FAR = "knowsvc_so_far"
 States = NDArray[np.float32]
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pydantic import SecretStr
 
 from knowsvc.errors import RequestError
-from knowsvc.protocol import Abstention, Json, Mode
+from knowsvc.protocol import WITHHOLDING_MODES, Abstention, Json, Mode
 
 # A profile's name is also a folder's, and a label in the metrics.
 NAME_PATTERN = r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}"
@@ -19,6 +19,7 @@ _GIVES_WAY_TO = {
     "max_risk": ("min_confidence",),
     # They have no effect in the request's mode.
     "message": ("mode",),
+    "omission": ("mode",),
     "phrasing": ("mode",),
     # They only save a pass, which the request needs.
     "decide": ("mode", "samples", "sentences", "check", "calls", "meta"),
@@ -53,7 +54,7 @@ class Profile:
 
     @property
     def withholds(self) -> bool:
-        return self.mode in ("abstain", "review")
+        return self.mode in WITHHOLDING_MODES
 
     def demo(self) -> "Profile":
         """Where `knowsvc demo` sends. It judges as this profile does, audits every answer, and tells nobody."""

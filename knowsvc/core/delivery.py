@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from knowsvc.chat.draft import MARKS, PROMPT_TRUNCATED, is_cut_off, message_field
 from knowsvc.chat.request import ChatRequest
 from knowsvc.chat.scores import SCORES
-from knowsvc.chat.states import STATES
+from knowsvc.chat.states import SO_FAR, STATES
 from knowsvc.common.threads import off_the_loop
 from knowsvc.core import verdicts
 from knowsvc.core.events import Delta
@@ -40,13 +40,19 @@ async def cleaned(choice: Json, chat: ChatRequest) -> Json:
     if chat.hides_reasoning:
         choice[part] = {name: value for name, value in choice[part].items() if name not in _REASONING}
         choice |= {"logprobs": None, "token_ids": None}
-    if is_cut_off(choice) and choice["finish_reason"] != "content_filter":
-        choice["finish_reason"] = "length"  # The engine cut it off, for a reason of its own.
+    if is_cut_off(choice):
+        choice["finish_reason"] = finish_reason(choice)
     return choice
 
 
+def finish_reason(choice: Json) -> str | None:
+    """Where the engine cut the choice off for a reason of its own, that is `length`."""
+    reason: str | None = choice.get("finish_reason")
+    return "length" if is_cut_off(choice) and reason != "content_filter" else reason
+
+
 def without_our_fields(choice: Json) -> Json:
-    for name in (MARKS, SCORES, STATES, PROMPT_TRUNCATED):
+    for name in (MARKS, SCORES, STATES, SO_FAR, PROMPT_TRUNCATED):
         choice.pop(name, None)
     return choice
 

@@ -10,6 +10,7 @@ from knowsvc.common.threads import off_the_loop, size_of
 from knowsvc.core import stored_rules
 from knowsvc.core.endings import Endings
 from knowsvc.core.prepared import PreparedRequest
+from knowsvc.core.reading_ahead import ReadAhead
 from knowsvc.core.unmarking import Unmarker
 from knowsvc.engines.base import BEST_LOGPROBS, CANNOT_SCORE, TOP_LOGPROBS, VISIBLE_TOKENS, Engine
 from knowsvc.errors import RequestError
@@ -28,17 +29,19 @@ class DirectPass:
         self._stream: AsyncGenerator[Json | TextChunk] | None = None
         self._first: Json | TextChunk = {}
 
-    async def start(self) -> None:
+    async def start(self, ahead: ReadAhead | None) -> None:
         """A stream's start waits for the first chunk, so that the engine's refusal is still the request's."""
         if self._prepared.logged_reply is not None:
             self._whole = asyncio.create_task(self._scored(self._prepared.logged_reply))
             return
         engine, body = self._asking()
         if self._prepared.chat.streams:
-            self._stream = engine.stream(body)
+            self._stream = ahead.listening(engine.stream(body)) if ahead else engine.stream(body)
             self._first = await anext(self._stream)
         else:
-            self._whole = asyncio.create_task(engine.complete(body))
+            self._whole = asyncio.create_task(
+                engine.complete_aloud(body, ahead.hear) if ahead else engine.complete(body)
+            )
 
     async def chunks(self) -> AsyncGenerator[Json | TextChunk]:
         unmarker = Unmarker() if self._prepared.marked and self._prepared.logged_reply is None else None

@@ -31,16 +31,17 @@ def question_of(turn: str) -> str:
     return turn.strip().rpartition("\n")[2][-_LONGEST_QUESTION:]
 
 
-async def outline(encoders: Encoders, evidence: Evidence, *, is_logged: bool) -> Outline:
+async def outline(encoders: Encoders, evidence: Evidence, *, is_logged: bool, ended: Sequence[Part] = ()) -> Outline:
+    """Of an answer that is still being written, only the parts that have `ended`."""
     prompt, draft = evidence.prompt, evidence.draft
     question, answer = question_of(prompt.last_turn), draft.answer
     language = language_of(question, answer)
-    found = await off_the_loop(len(answer), parts.split, answer, language)
+    found = list(ended) or await off_the_loop(len(answer), parts.split, answer, language)
     classes = await _read(encoders, question, answer, found)
     found = [part._replace(kind=kinds.kind_of(classes.get(part, "claim"))) for part in found]
     if draft.cut_off and _trails_off_a_refusal(found):
         found[-1] = found[-1]._replace(kind="declines")
-    if len(found) == 1 and _is_bare_answer(question, answer):
+    if len(found) == 1 and not ended and _is_bare_answer(question, answer):
         found = [_claiming(found[0])]
     result = await off_the_loop(len(answer) + len(prompt.last_turn), evidence.task.result_span, evidence.layout, answer)
     if result:

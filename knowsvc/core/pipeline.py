@@ -12,11 +12,12 @@ from knowsvc.chat.draft import Draft
 from knowsvc.chat.request import usage
 from knowsvc.common import logs
 from knowsvc.common.threads import off_the_loop, size_of
-from knowsvc.core import delivery, failures, reusing, verdicts
+from knowsvc.core import delivery, failures, reusing
 from knowsvc.core.events import Delta, Event, Request, Started, Usage, Verdict, Withheld
 from knowsvc.core.filing import Filing
 from knowsvc.core.passes import Passes
 from knowsvc.core.prepared import PreparedRequest, Preparer
+from knowsvc.core.trimming import trimmed
 from knowsvc.core.watching import watched
 from knowsvc.engines.base import Engine
 from knowsvc.errors import EngineError
@@ -24,7 +25,6 @@ from knowsvc.protocol import Json, Knowledge
 from knowsvc.releases.loaded import LoadedRelease
 from knowsvc.releases.serving import Releases
 from knowsvc.review.service import ReviewService
-from knowsvc.signals.base import Evidence
 
 Lease = AbstractAsyncContextManager[LoadedRelease]
 # In characters. A longer request is held against the model's context before any time is spent on reading it.
@@ -69,6 +69,8 @@ class Pipeline:
                 early = await passes.early_verdict()
                 if prepared.policy.options.mode == "off":
                     events = _unjudged(passes)
+                elif prepared.policy.options.mode == "trim":
+                    events = trimmed(prepared, passes, filing)
                 elif early and not early.knows and not (filing.audited or passes.direct.has_ended):
                     events = _turned_away(prepared, passes, filing, early)  # An audit would need the answer.
                 else:
@@ -123,17 +125,14 @@ async def _settled(
     prepared: PreparedRequest, passes: Passes, filing: Filing, draft: Draft, pieces: list[Delta], released: bool
 ) -> list[Event]:
     """Judge a whole choice, word it, record it, and deliver or withhold it."""
-    index, evidence = pieces[-1].choice["index"], await passes.evidence(draft)
-    knowledge = await verdicts.off_the_loop(verdicts.judge, evidence, prepared.policy)
-    on_text = await _on_text_beside_calls(prepared, passes, draft, knowledge)
-    if on_text:
-        evidence, knowledge = on_text
+    index = pieces[-1].choice["index"]
+    evidence, knowledge, on_text = await passes.judged(draft)
     if released:
         knowledge = knowledge.model_copy(update={"action": "answered"})
     elif prepared.hedges(knowledge):
         knowledge, pieces = await delivery.hedged(prepared, evidence, knowledge, pieces)
     # A person's answer to the text alone must not be served again in place of the calls.
-    knowledge = await filing.file(index, knowledge, evidence, reusable=on_text is None)
+    knowledge = await filing.file(index, knowledge, evidence, reusable=not on_text)
     if knowledge.action in ("abstained", "sent_to_review"):
         withheld = Withheld(index, prepared.policy.message, knowledge.withheld())
         passes_calls = prepared.policy.options.calls == "deliver" or (on_text and not await filing.holds_calls(index))
@@ -142,24 +141,6 @@ async def _settled(
         return [withheld]
     knowledge = await off_the_loop(len(prepared.logged_reply or ""), prepared.in_callers_text, knowledge)
     return [*pieces[:-1], Verdict(pieces[-1], knowledge)]
-
-
-async def _on_text_beside_calls(
-    prepared: PreparedRequest, passes: Passes, draft: Draft, on_calls: Knowledge
-) -> tuple[Evidence, Knowledge] | None:
-    """The verdict on the text beside calls that are delivered, if it claims something and is the weaker."""
-    policy = prepared.policy
-    if not (draft.calls and draft.answer) or policy.by_word_rules or policy.is_structured:
-        return None
-    if on_calls.knows is False and policy.withholds:
-        return None
-    evidence = await passes.evidence_beside_calls(draft)
-    on_text = await verdicts.off_the_loop(verdicts.judge, evidence, policy)
-    if on_text.reason in ("no_claim", "model_declined"):
-        return None
-    must_act = not on_text.knows and policy.options.mode != "flag"
-    is_weaker = on_calls.knows is None or (on_text.confidence or 0) < (on_calls.confidence or 0)
-    return (evidence, on_text) if must_act or is_weaker else None
 
 
 async def _turned_away(

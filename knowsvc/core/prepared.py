@@ -63,6 +63,18 @@ class PreparedRequest:
     def model_name(self) -> str:
         return self.chat.model or self.engine.model.names[0]
 
+    @property
+    def has_claims_in_prose(self) -> bool:
+        """Whether each sentence gets a confidence that a threshold can cut by. The word rules fitted whole replies."""
+        policy = self.policy
+        is_prose = self.chat.is_free_text and not policy.is_structured
+        return is_prose and not policy.by_word_rules and not is_chat(policy.options.task)
+
+    @property
+    def has_standalone_claims(self) -> bool:
+        """Whether a sentence can be judged before the rest is there. A result, or stated confidences, come last."""
+        return self.has_claims_in_prose and not (self.policy.offer.main_task.has_result or self.marked)
+
     def hedges(self, knowledge: Knowledge) -> bool:
         claims = knowledge.reason not in ("tool_call", "empty_answer", "model_declined", "no_claim")
         is_prose = self.chat.is_free_text and knowledge.fields is None

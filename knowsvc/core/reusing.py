@@ -49,6 +49,7 @@ async def served_again(prepared: PreparedRequest, filing: Filing, decision: Json
         calibration=None,
         threshold=None,
         action="reused",
+        removed=0 if policy.options.mode == "trim" else None,
         reason=None,
         review_id=decision["review_id"],
         release=policy.release,

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import AsyncGenerator, Collection, Mapping, Sequence
+from collections.abc import AsyncGenerator, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, Self
@@ -136,6 +136,14 @@ class Engine(ABC):
     @abstractmethod
     async def score_next(self, request: Json, groups: Sequence[Collection[int]]) -> NextToken:
         """For each group of token ids, the `group_logprob` that the reply starts with one of them."""
+
+    async def complete_aloud(self, request: Json, hear: Callable[[str], None]) -> Json:
+        """As `complete`, for a request of one choice. An engine that can lets `hear` have each new piece of text."""
+        return await self.complete(request)
+
+    async def may_shorten(self, request: Json) -> bool:
+        """Whether a stream's end may yet say that the model was not shown all of this prompt."""
+        return False
 
     async def count_prompt(self, request: Json) -> int:
         """The number of tokens in the request's prompt."""

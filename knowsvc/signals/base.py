@@ -171,6 +171,8 @@ class PassContext:
     complete: Callable[[Json], Awaitable[Json]]
     encoders: Encoders
     meta_readout: MetaReadout | None = None
+    # What the check pass has said of each statement, with and without sources. A request may judge a claim again.
+    checked: dict[tuple[str, bool], PassResult] = field(default_factory=dict)
 
 
 class Source:

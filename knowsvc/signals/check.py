@@ -45,5 +45,7 @@ async def _check(context: PassContext, claim: Claim) -> PassResult:
     from_sources = claim.task.reads_sources
     if claim.leaf and not statement:
         statement, from_sources = f"The request needs a tool call with {claim.leaf.key}: {claim.leaf.value}.", False
-    forms = check_requests(body, statement[:_LONGEST_STATEMENT], from_sources=from_sources)
-    return await yes_or_no.run(context.direct_engine, forms, body)
+    if (statement, from_sources) not in context.checked:
+        forms = check_requests(body, statement[:_LONGEST_STATEMENT], from_sources=from_sources)
+        context.checked[statement, from_sources] = await yes_or_no.run(context.direct_engine, forms, body)
+    return context.checked[statement, from_sources]

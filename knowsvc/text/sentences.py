@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 import sentencex
 from markdown_it import MarkdownIt
 
-_MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable("table").disable(["inline", "reference"])
+BLOCK_PARSER = MarkdownIt("commonmark", {"html": False}).enable("table").disable(["inline", "reference"])
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n|\Z)")
 _INLINE_CODE = re.compile(r"`[^`\n]+`")
 _VERBATIM = re.compile(r'^\$\$|\{(?=\s*")|\[(?=\s*["{\[])', re.MULTILINE)
@@ -55,6 +55,11 @@ def is_json(text: str) -> bool:
         return False
 
 
+def line_starts(text: str) -> list[int]:
+    """By the numbers that the parser gives its lines. The text's end comes last."""
+    return [line.start() for line in _LINE.finditer(text)] + [len(text)]
+
+
 def _joined(pieces: list[Piece], text: str) -> list[Piece]:
     """Markdown takes bare JSON and displayed maths for prose. No piece may start inside either."""
     spans, joined = _verbatim(text), list[Piece]()
@@ -87,8 +92,8 @@ def _verbatim(text: str) -> Iterator[tuple[int, int]]:
 
 
 def _blocks(text: str) -> Iterator[Piece]:
-    starts = [line.start() for line in _LINE.finditer(text)] + [len(text)]
-    tokens = _MARKDOWN.parse(text)
+    starts = line_starts(text)
+    tokens = BLOCK_PARSER.parse(text)
     for token, inside in zip(tokens, [*tokens[1:], None], strict=False):
         if token.map is None:
             continue

@@ -55,7 +55,7 @@ USES = {
     "model_executor.layers.utils": "dispatch_cpu_unquantized_gemm(layer,remove_weight=)",
     "model_executor.models.interfaces.SupportsEagle3": "set_aux_hidden_state_layers(layers)",
     "model_executor.models.transformers.base.Base": "load_weights(weights) set_aux_hidden_state_layers(layers)",
-    "outputs.CompletionOutput": "index token_ids logprobs",
+    "outputs.CompletionOutput": "index text token_ids logprobs",
     "outputs.RequestOutput": "request_id outputs finished prompt_logprobs",
     "platforms.interface.Platform": "is_cpu() is_cuda_alike()",
     "renderers.BaseRenderer": "tokenizer chat_template_config",
@@ -89,7 +89,9 @@ USES = {
     "v1.worker.gpu.input_batch.InputBatch": "req_ids",
     "engine.arg_utils.EngineArgs": """dtype max_model_len kv_cache_memory_bytes worker_extension_cls block_size
         skip_tokenizer_init enforce_eager gpu_memory_utilization node_rank data_parallel_start_rank""",
-    "sampling_params.SamplingParams": "temperature detokenize max_tokens stop_token_ids logprobs allowed_token_ids",
+    "sampling_params.RequestOutputKind": "CUMULATIVE",
+    "sampling_params.SamplingParams": """temperature detokenize max_tokens stop_token_ids logprobs allowed_token_ids
+        output_kind""",
 }
 # Names that stand in vLLM's source in a form that has no definition to look up.
 MENTIONS = {

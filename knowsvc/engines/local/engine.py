@@ -4,7 +4,7 @@ import asyncio
 import copy
 import functools
 import weakref
-from collections.abc import AsyncGenerator, Collection, Sequence
+from collections.abc import AsyncGenerator, Callable, Collection, Sequence
 from contextlib import aclosing
 from dataclasses import replace
 from pathlib import Path
@@ -14,7 +14,7 @@ import numpy as np
 import torch
 
 from knowsvc.chat.request import usage
-from knowsvc.chat.states import STATES, Readout, States
+from knowsvc.chat.states import SO_FAR, STATES, Readout, States
 from knowsvc.engines.base import (
     VISIBLE_TOKENS,
     Adapter,
@@ -126,12 +126,16 @@ class LocalEngine(Engine):
         await self._prompt(options, reply)
 
     async def complete(self, request: Json) -> Json:
+        return await self.complete_aloud(request, lambda _: None)
+
+    async def complete_aloud(self, request: Json, hear: Callable[[str], None]) -> Json:
         options = Options.parse({**request, "stream_options": {"include_usage": True}})
-        *chunks, last = [chunk async for chunk in self._generate(options)]
         pieces: list[list[Json]] = [[] for _ in range(options.n)]
-        for chunk in chunks:
-            pieces[chunk["choices"][0]["index"]].append(chunk["choices"][0])
-        return {**last, "object": "chat.completion", "choices": [_joined(choice) for choice in pieces]}
+        async for chunk in self._generate(options):
+            for piece in chunk["choices"]:
+                pieces[piece["index"]].append(piece)
+                hear(piece["delta"].get("content", ""))
+        return {**chunk, "object": "chat.completion", "choices": [_joined(choice) for choice in pieces]}
 
     async def stream(self, request: Json) -> AsyncGenerator[Json]:
         async with aclosing(self._generate(Options.parse(request))) as chunks:
@@ -201,7 +205,10 @@ class LocalEngine(Engine):
                 if index not in running:
                     continue
                 if not counts[index]:
-                    yield self._chunk(index, {"role": "assistant", "content": ""})
+                    chunk = self._chunk(index, {"role": "assistant", "content": ""})
+                    if self._projection:
+                        chunk["choices"][0][SO_FAR] = functools.partial(_so_far, states[index])
+                    yield chunk
                 counts[index] += 1
                 detokenizer, stops = texts[index]
                 piece = "" if token.finish_reason == "stop" else detokenizer.step(token.id)
@@ -256,6 +263,10 @@ class LocalEngine(Engine):
 
 def _stacked(rows: list[States | None]) -> States | None:
     return None if rows[0] is None else np.array(rows)
+
+
+async def _so_far(rows: list[States | None]) -> Json:
+    return {STATES: _stacked(rows)}
 
 
 def _joined(pieces: list[Json]) -> Json:

@@ -93,6 +93,9 @@ class RemoteEngine(Engine):
             async for chunk in chunks:
                 yield chunk
 
+    async def may_shorten(self, request: Json) -> bool:
+        return bool(await self._fewest_tokens(request))
+
     async def _fewest_tokens(self, request: Json) -> int:
         """vLLM refuses a prompt that is too long, where other servers may shorten it."""
         if self._is_vllm:

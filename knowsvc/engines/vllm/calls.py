@@ -1,7 +1,7 @@
 """What lies between vLLM's chat handler and its engines: the choice of a rank, and the tokens that come back."""
 
 from collections import Counter, defaultdict
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from typing import Any
 
@@ -59,3 +59,23 @@ class Call:
                     yield result
         finally:
             ranks.running[rank] -= 1
+
+
+class HeardCall(Call):
+    """A call for a whole reply of one choice, whose text is heard while it is written."""
+
+    def __init__(self, client: Any, route: Route, hear: Callable[[str], None]) -> None:
+        super().__init__(client, route)
+        self._hear = hear
+
+    async def generate(self, prompt: Any, sampling: Any, *arguments: Any, **options: Any) -> AsyncGenerator[Any]:
+        """Each result holds all that has been written, and the handler reads only the last."""
+        sampling.output_kind = type(sampling.output_kind).CUMULATIVE
+        heard = 0
+        async with aclosing(super().generate(prompt, sampling, *arguments, **options)) as results:
+            async for result in results:
+                (output,) = result.outputs
+                self.tokens[0] = list(output.token_ids)
+                self._hear(output.text[heard:])
+                heard = len(output.text)
+                yield result

@@ -4,7 +4,7 @@ import asyncio
 import copy
 import functools
 import secrets
-from collections.abc import AsyncGenerator, Collection, Sequence
+from collections.abc import AsyncGenerator, Callable, Collection, Sequence
 from contextlib import aclosing
 from dataclasses import replace
 from pathlib import Path
@@ -15,7 +15,7 @@ from vllm import SamplingParams
 
 from knowsvc.chat.chunks import TextChunk
 from knowsvc.chat.scores import SCORES
-from knowsvc.chat.states import RAW, STATES, Readout, States
+from knowsvc.chat.states import RAW, SO_FAR, STATES, Readout, States
 from knowsvc.engines.base import (
     HELLO,
     ONE_TOKEN,
@@ -31,7 +31,7 @@ from knowsvc.engines.describe import describe
 from knowsvc.engines.hub import has_chat_template, no_chat_template
 from knowsvc.engines.vllm import dialect, fetching
 from knowsvc.engines.vllm.adapters import Adapters, HiddenAdapter
-from knowsvc.engines.vllm.calls import Call, Ranks, Route
+from knowsvc.engines.vllm.calls import Call, HeardCall, Ranks, Route
 from knowsvc.engines.vllm.compat import chunks, prefixes, weights, worker_calls
 from knowsvc.engines.vllm.compat.chat import ChatHandler
 from knowsvc.engines.vllm.compat.logprobs import in_openai_form
@@ -155,7 +155,12 @@ class VllmEngine(Engine):
             raise EngineError(f"vLLM's engine is down: {error}", status=503) from error
 
     async def complete(self, request: Json) -> Json:
-        call = self._new_call()
+        return await self._complete_and_fetch(request, self._new_call())
+
+    async def complete_aloud(self, request: Json, hear: Callable[[str], None]) -> Json:
+        return await self._complete_and_fetch(request, HeardCall(self._client, self._route or Route(self._ranks), hear))
+
+    async def _complete_and_fetch(self, request: Json, call: Call) -> Json:
         with await self._fetcher(request) as fetcher:
             completion = await self._complete(request, fetcher, call)
             await self._add_fetched(completion["choices"], fetcher, call)
@@ -169,6 +174,7 @@ class VllmEngine(Engine):
                     if (chunk := chunks.read(event)) is None:
                         continue
                     if not isinstance(chunk, TextChunk):
+                        self._add_so_far(chunk["choices"], fetcher, call)
                         await self._add_fetched(chunk["choices"], fetcher, call)
                     yield chunk
 
@@ -277,6 +283,17 @@ class VllmEngine(Engine):
             if self._gives_scores:
                 fetcher.ask_for_scores(self._scoring)
         return fetcher
+
+    def _add_so_far(self, choices: list[Json], fetcher: Fetcher, call: Call) -> None:
+        for choice in choices:
+            if fetcher.xargs and choice["delta"].get("role"):
+                choice[SO_FAR] = functools.partial(self._so_far, choice["index"], fetcher, call)
+
+    async def _so_far(self, index: int, fetcher: Fetcher, call: Call) -> Json:
+        tokens = call.tokens[index]
+        fetched = await fetcher.peek(index, len(tokens))
+        scores = fetched.token_scores(tokens, self._speller.texts(tokens)) if fetcher.has_scores else None
+        return {STATES: fetched.states, SCORES: scores}
 
     async def _add_fetched(self, choices: list[Json], fetcher: Fetcher, call: Call) -> None:
         """Give each choice that has ended what the workers kept of it."""

@@ -172,6 +172,10 @@ class Fetcher:
         self._unfetched -= {index for index, _, _ in wanted}
         return [self._fetched([results[number] for results in of_each_worker]) for number in range(len(wanted))]
 
+    async def peek(self, index: int, count: int) -> Fetched:
+        """What the workers have of a choice's first `count` tokens. They keep it."""
+        return self._fetched(await self._workers.call("knowsvc_peek", self._name, index, count))
+
     def _fetched(self, of_each_worker: list[tuple[bytes | None, bytes | None]]) -> Fetched:
         """Only one worker has anything."""
         states, scores = next(filter(any, of_each_worker), (None, None))

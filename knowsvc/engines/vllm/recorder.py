@@ -122,15 +122,20 @@ class Recorder:
                 self._downloads.start(gathered if matrix is None else gathered @ matrix, parts)
 
     def take(self, key: Key, lookback: int, count: int) -> bytes | None:
-        """`count` rows from `lookback` positions before the prompt's last, if all are there. The rest are freed."""
+        """As `peek`, and all of its rows are freed."""
+        taken = self.peek(key, lookback, count)
+        if key in self._kept:
+            self._drop(self._kept[key])
+        return taken
+
+    def peek(self, key: Key, lookback: int, count: int) -> bytes | None:
+        """`count` rows from `lookback` positions before the prompt's last, if all are there."""
         self._collect()
         if (recording := self._kept.get(key)) is None:
             return None
         start = (recording.prompt_end - lookback - recording.first) * recording.row_bytes
         end = start + count * recording.row_bytes
-        taken = bytes(recording.rows[start:end]) if 0 <= start < end <= len(recording.rows) else None
-        self._drop(recording)
-        return taken
+        return bytes(recording.rows[start:end]) if 0 <= start < end <= len(recording.rows) else None
 
     def _join_weights(self) -> None:
         matrices, self._columns, start = [torch.empty(self._features, 0)], {}, 0

@@ -100,8 +100,13 @@ class Scorer:
                 self._downloads.start(_of_tokens(logprobs, tokens), sampled)
 
     def take(self, key: Key) -> bytes | None:
+        taken = self.peek(key)
+        self._kept.pop(key, None)
+        return taken
+
+    def peek(self, key: Key) -> bytes | None:
         self._collect()
-        scores = self._kept.pop(key, None)
+        scores = self._kept.get(key)
         return None if scores is None else scores.rows.tobytes()
 
     def _of_candidates(self, logprobs: torch.Tensor, candidates: tuple[int, ...]) -> torch.Tensor:

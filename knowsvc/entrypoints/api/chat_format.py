@@ -5,6 +5,7 @@ from contextlib import aclosing
 
 from pydantic_core import to_json
 
+from knowsvc.chat.draft import call_fields
 from knowsvc.chat.request import ChatRequest
 from knowsvc.core.events import Delta, Event, Started, Usage, Verdict, Withheld
 from knowsvc.protocol import Json, Knowledge
@@ -69,13 +70,7 @@ def _notice(event: Withheld, chat: ChatRequest) -> Json:
     notice: Json = {"content": event.message, "refusal": None}
     if chat.asks_for_json:
         notice = {"content": None, "refusal": event.message}
-    if event.finish_reason == "function_call":
-        notice["function_call"] = event.calls[0]["function"]
-    elif event.calls and chat.streams:
-        notice["tool_calls"] = [{"index": index, **call} for index, call in enumerate(event.calls)]
-    elif event.calls:
-        notice["tool_calls"] = list(event.calls)
-    return notice
+    return notice | call_fields(event.calls, event.finish_reason, streams=chat.streams)
 
 
 def _withheld(event: Withheld, text: Json) -> Json:

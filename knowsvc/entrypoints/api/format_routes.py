@@ -27,7 +27,7 @@ from knowsvc.entrypoints.api.routes import service_of
 from knowsvc.entrypoints.api.streams import NamedEventStream
 from knowsvc.entrypoints.api.unscored import UnscoredResponse
 from knowsvc.errors import RequestError
-from knowsvc.protocol import Json
+from knowsvc.protocol import WITHHOLDING_MODES, Json
 
 router = APIRouter(route_class=Route)
 
@@ -154,7 +154,7 @@ def _tool_that_vllm_runs(request: Request, body: Json) -> str | None:
 
 
 def _withholds(request: Request, body: Json) -> bool:
-    return options_of(request.scope, body.get("abstention")).mode in ("abstain", "review")
+    return options_of(request.scope, body.get("abstention")).mode in WITHHOLDING_MODES
 
 
 @contextmanager

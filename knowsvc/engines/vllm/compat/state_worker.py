@@ -81,6 +81,11 @@ class StateWorker(_Worker):  # type: ignore[misc]
             taken.append((states, scores))
         return taken
 
+    def knowsvc_peek(self, name: str, index: int, count: int) -> tuple[bytes | None, bytes | None]:
+        """The same of one choice that goes on, which keeps them."""
+        states = self._recorder.peek((name, index), 0, count) if self._recorder else None
+        return states, self._scorer.peek((name, index)) if self._scorer else None
+
     def _start_recorder(self, depths: tuple[int, ...]) -> None:
         from vllm.model_executor.models.interfaces import supports_eagle3
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-_METHODS = ("knowsvc_add_readout", "knowsvc_remove_readout", "knowsvc_take")
+_METHODS = ("knowsvc_add_readout", "knowsvc_remove_readout", "knowsvc_take", "knowsvc_peek")
 
 
 def engine_count(client: Any) -> int:
