@@ -28,6 +28,7 @@ RESULTS = {
     "logs": ["line 5", "The weakest replies", "Vienna"],
     "extraction": ["customer = Ana Souza", "check 0.", "eval-orders"],
     "agent": ["say at 0.", "Which order do you mean?"],
+    "stronger-model": ["The first model: ", "The stronger model: ", "At 0.0, 0% go on", "At 0.9, "],
     "own-model": ["works", '"calibrating":null', "eval-starter"],
     "review": ['"answer": "Antonin Magne"', "labels.jsonl"],
     "training": ["The gate: passed", "I don't know the answer", "Release base is active"],
@@ -74,7 +75,7 @@ def follow(name, model, home, folder, stand_ins=()):
         ["set -eo pipefail"],
     )
     for token in tokens_of(ROOT / f"docs/guides/{name}.md"):
-        code = token.content.replace("127.0.0.1:8000", f"127.0.0.1:{settings.port}")
+        code = re.sub(r"127\.0\.0\.1:800[01]", f"127.0.0.1:{settings.port}", token.content)
         if token.info == "python":
             script.append(f"python - <<'BLOCK'\n{code}BLOCK")
         elif token.info == "sh":

@@ -8,10 +8,12 @@ import sys
 
 import pytest
 
-from tests.support.chat import UNKNOWN, verdict
+from knowsvc.settings import Settings
+from tests.support.chat import KNOWN, UNKNOWN, verdict
 from tests.support.engines import on_one_engine
 from tests.support.reviewing import act, get
-from tests.support.servers import ROOT
+from tests.support.scripted import ScriptedEngine
+from tests.support.servers import ROOT, free_port, serving_here
 
 
 def started(server, name, *arguments):
@@ -59,6 +61,20 @@ def test_curl_reads_the_verdict_and_gives_feedback(server):
     *lines, label = printed(started(server, "with_curl.sh"))
     assert "x-knowsvc-knows: true" in lines
     assert json.loads(label)["correct"] is True
+
+
+@on_one_engine
+def test_only_what_the_first_model_does_not_know_goes_to_the_stronger_one(server, monkeypatch):
+    engine = ScriptedEngine()
+    engine.say({"content": "There is no such bridge."})
+    with serving_here(engine, Settings(port=free_port(), mode="off")) as stronger:
+        monkeypatch.setenv("STRONGER_URL", stronger.url)
+        monkeypatch.setenv("KNOWSVC_URL", server.url)
+        monkeypatch.setenv("KNOWSVC_API_KEY", "app-key")
+        answer = runpy.run_path(str(ROOT / "examples" / "ask_a_stronger_model.py"))["answer"]
+        engine.requests.clear()
+        assert answer(KNOWN).startswith("The first model: ") and not engine.requests
+        assert answer(UNKNOWN) == "The stronger model: There is no such bridge."
 
 
 @on_one_engine

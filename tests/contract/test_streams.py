@@ -22,6 +22,8 @@ MODES = [
     {"mode": "review", "min_confidence": 1},
     {"mode": "hedge", "min_confidence": 0},
     {"mode": "hedge", "min_confidence": 1},
+    {"mode": "trim", "min_confidence": 0},
+    {"mode": "trim", "min_confidence": 1},
 ]
 
 
@@ -43,6 +45,19 @@ def test_a_strict_client_reads_every_chunk_and_gets_one_verdict_a_choice(server,
 @pytest.mark.parametrize("abstention", [MODES[0], MODES[2], MODES[5]], ids=["live", "held", "cancelled"])
 def test_so_it_does_in_each_way_that_an_engines_stream_is_read(server, abstention):
     read_strictly(server, abstention)
+
+
+def test_trim_judges_each_sentence_as_the_whole_reply_would_and_sends_it_at_once(server):
+    question, fields = "Tell me about Paris in short sentences.", {"max_tokens": 48}
+    flagged = create(server, question, {"sentences": True}, **fields).choices[0]
+    expected = [each["confidence"] for each in flagged.knowledge["sentences"]]
+    options = {"mode": "trim", "min_confidence": 0, "sentences": True}
+    whole = create(server, question, options, **fields).choices[0]
+    pieces = [chunk.choices[0] for chunk in create(server, question, options, stream=True, **fields)]
+    assert "".join(each.delta.content for each in pieces) == whole.message.content == flagged.message.content
+    assert len(pieces) == len(expected) > 1
+    for choice in (whole, pieces[-1]):
+        assert [each["confidence"] for each in choice.knowledge["sentences"]] == pytest.approx(expected, abs=0.02)
 
 
 def read_strictly(server, abstention):

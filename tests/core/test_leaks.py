@@ -1,4 +1,4 @@
-"""Nothing of a withheld draft leaves, whatever the upstream does with it."""
+"""Nothing of a withheld draft or of a removed claim leaves, whatever the upstream does with it."""
 
 import json
 import logging
@@ -12,6 +12,7 @@ from prometheus_client import generate_latest
 from knowsvc.common.logs import JsonFormatter
 from tests.support import servers, upstreams
 from tests.support.chat import request
+from tests.support.encoders import CONTRADICTED, ENTAILED, ScriptedEncoders, calibrate, head
 from tests.support.formats import CHAT, MESSAGES, RESPONSES, body_for
 from tests.support.upstreams import counts, piece, streamed, whole
 
@@ -23,6 +24,12 @@ TRACES = [
     for form in (letter, json.dumps(letter)[1:-1], ",".join(map(str, letter.encode())))  # The last is for logprobs.
 ]
 DRAFT = f"The code is {MARKER} today. It was {MARKER} in 1931."
+PARTLY_KNOWN = [
+    f"The shop opens at 9. {DRAFT} It closes at 5.",
+    f"<think>So. It is {MARKER}. Yes.</think>It opens at 9. Use code {MARKER} there",
+    f"1. Come at 9.\n2. Ring 2 times. Say {MARKER} then.\n3. Go at 5.",
+    f"| Door 1 | Door 2 |\n|---|---|\n| {MARKER} | 4 |\n| 7 | 8 |\n\n```\nopen {MARKER}\n```",
+]
 # This claims nothing, so it is delivered beside the withheld choices of its request.
 GREETING = "Hello!"
 TOOLS = [{"type": "function", "function": {"name": "open", "parameters": {"type": "object"}}}]
@@ -35,14 +42,15 @@ def leaks(text):
 class Upstream:
     """An upstream that puts the draft wherever one might."""
 
-    def __init__(self, draw):
-        self.draw = draw
+    def __init__(self, draw, draft=DRAFT):
+        self.draw, self.draft = draw, draft
         self.fails = draw.random() < 0.2
         self.greeting_at = draw.choice([None, 0, 1])
 
     def __call__(self, body):
         texts = [
-            DRAFT if body.get("n", 1) == 1 or at != self.greeting_at else GREETING for at in range(body.get("n", 1))
+            self.draft if body.get("n", 1) == 1 or at != self.greeting_at else GREETING
+            for at in range(body.get("n", 1))
         ]
         if "response_format" in body:
             texts = [json.dumps({MARKER: MARKER}, ensure_ascii=False)] * len(texts)
@@ -134,6 +142,33 @@ def test_a_marker_in_a_withheld_draft_never_leaves(seed, caplog, monkeypatch, ap
     assert len(outcomes) == 4
     assert leaks(str(application.received)) == leaks(generate_latest().decode()) == []
     assert '"message": "verdict"' in caplog.text and leaks(caplog.text) == []
+
+
+@pytest.mark.parametrize("seed", range(2))
+async def test_a_marker_in_a_removed_claim_never_leaves(seed, caplog):
+    caplog.set_level(logging.DEBUG, "knowsvc")
+    caplog.handler.setFormatter(JsonFormatter())
+    draw, scripts, outcomes = random.Random(seed), [], set()
+    service = upstreams.fronting(lambda body: scripts[-1](body))
+    encoders = ScriptedEncoders().serve(service)
+    encoders.entail = doubting_the_marker
+    calibrate(service, head("grounded", "reader shape exact", reader_log_odds=1))
+    async with upstreams.client(service) as http:
+        for _ in range(100):
+            scripts.append(Upstream(draw, draw.choice(PARTLY_KNOWN)))
+            path, body = a_request(draw)
+            is_prose = "response_format" not in body and "tools" not in body
+            body["abstention"] |= {"mode": "trim", "check": None}
+            body["abstention"] |= {"task": "grounded", "min_confidence": 0.5} if is_prose else {}
+            response = await http.post(path, json=body)
+            assert leaks(f"{response.headers.raw} {response.text}") == [], (body, response.text)
+            outcomes |= {word for word in ("abstained", "trimmed", "left out") if word in response.text}
+    assert len(outcomes) == 3
+    assert '"message": "verdict"' in caplog.text and leaks(caplog.text) == []
+
+
+async def doubting_the_marker(pairs):
+    return [CONTRADICTED if leaks(statement) else ENTAILED for _, statement in pairs]
 
 
 async def test_a_withheld_reply_keeps_its_token_counts_and_a_delivered_one_all_its_fields():

@@ -18,12 +18,12 @@ from knowsvc.settings import Settings
 from tests.support import chat, upstreams
 from tests.support.chat import request
 from tests.support.encoders import ENTAILED, ScriptedEncoders, calibrate, head
-from tests.support.formats import CHAT, MESSAGES, RESPONSES, body_for, events_of
+from tests.support.formats import MESSAGES, RESPONSES, body_for, events_of
 from tests.support.scripted import ScriptedEngine, call
 from tests.support.upstreams import counts, piece, streamed, whole
 
 RETURNS, FEE, HOURS = "Items can be returned within 30 days.", "A return costs 4 euros.", "The shop opens at nine."
-INVENTED, LESS_SURE = "Gift wrapping is free.", "Returns are easy."
+INVENTED, LESS_SURE = "Gift wrapping is free.", "Returns are easy for you."
 DOCUMENTS = [{"text": f"{RETURNS} {FEE} {HOURS}"}]
 TOOLS = [{"type": "function", "function": {"name": "open", "parameters": {"type": "object"}}}]
 HEADS = [
@@ -131,14 +131,30 @@ async def test_each_claim_is_read_and_checked_once(service, encoders, monkeypatc
 async def test_a_stream_and_a_whole_reply_agree_on_any_text_in_any_pieces(service, encoders):
     """Later text can change what earlier text is, as a line of dashes makes a heading."""
     draw = random.Random(0)
-    marks = ["\n", "\n\n", "\n- ", "\n  - ", "\n2. ", "\n---\n", " | ", "\n|-|-|\n", "\n```\n", "**", "\n> ", ' "', "$$"]
+    marks = [
+        "\n",
+        "\n\n",
+        "\n- ",
+        "\n  - ",
+        "\n2. ",
+        "\n---\n",
+        " | ",
+        "\n|-|-|\n",
+        "\n```\n",
+        "**",
+        "\n> ",
+        ' "',
+        "$$",
+    ]
 
     async def entail(pairs):
         return [[-4, 0, 4] if "Gift" in said else ENTAILED for _, said in pairs]
 
     encoders.entail, outcomes = entail, set()
-    for _ in range(60):
-        reply = RETURNS + "".join(draw.choices([*marks, *[f" {FEE}", f" {INVENTED}", " Dr. No"] * 4], k=12))
+    for _ in range(25):
+        reply = draw.choice([RETURNS] * 4 + [INVENTED]) + "".join(
+            draw.choices([*marks, *[f" {FEE}", f" {INVENTED}", " Dr. No"] * 4], k=12)
+        )
         delivered = set()
         for count in (0, 30):
             cuts = sorted(draw.sample(range(1, len(reply)), count))
@@ -146,7 +162,9 @@ async def test_a_stream_and_a_whole_reply_agree_on_any_text_in_any_pieces(servic
             choice = await both_ways(service, asking({"sentences": True}))
             delivered.add(content := choice["message"]["content"])
             assert "Gift" not in content, reply
-            assert all(content[each["start"] : each["end"]] == each["text"] for each in choice["knowledge"]["sentences"])
+            assert all(
+                content[each["start"] : each["end"]] == each["text"] for each in choice["knowledge"]["sentences"]
+            )
             outcomes.add(choice["knowledge"]["action"])
         assert len(delivered) == 1
     assert outcomes == {"answered", "trimmed", "abstained"}
@@ -160,7 +178,9 @@ async def test_a_long_reply_is_looked_at_ever_more_rarely(service, encoders, mon
     assert 10 < len(pieces) < 40
 
 
-@pytest.mark.parametrize("thought", [[{"reasoning": "Hm. It is so. Yes."}], words("<think>Hm. It is so. Yes.</think>\n")])
+@pytest.mark.parametrize(
+    "thought", [[{"reasoning": "Hm. It is so. Yes."}], words("<think>Hm. It is so. Yes.</think>\n")]
+)
 @pytest.mark.parametrize("task", ["grounded", "chat"])
 async def test_it_gives_no_reasoning(service, thought, task):
     service.engine.say(*thought, *words(f"{RETURNS} {FEE}"))

@@ -45,6 +45,22 @@ def test_a_newcomer_asks_moves_the_threshold_and_leaves_no_trace(start, engine, 
     assert (server.metric("knowsvc_verdicts_total"), get(server, "/v1/reviews")["data"]) == (before, [])
 
 
+def test_it_shows_the_trimmed_reply_beside_the_draft(desk, page, engine, monkeypatch):
+    first, last = "The capital of France is Paris.", "It lies on the Seine."
+    monkeypatch.setattr(engine, "says", f"{first} It ~has ~4 ~million ~bridges. {last}")
+    sign_in(page, desk, "app-key", path="playground")
+    press(page, "Ask")
+    trimmed, threshold = page.locator("#trimmed"), page.get_by_role("slider")
+    expect(page.locator(".claim > .text")).to_have_count(3)
+    expect(trimmed.locator(".text")).to_have_text(f"{first} […] {last}")
+    expect(trimmed).to_contain_text("It leaves out 1 claim.")
+    assert fits_the_screen(page)
+    threshold.press("End")
+    expect(trimmed).to_contain_text("all of the answer is withheld")
+    threshold.press("Home")
+    expect(trimmed.locator(".text")).to_contain_text("4 million bridges")
+
+
 def with_verdict(page, **changes):
     """The server's own reply, with a verdict that the scripted engine does not give on demand."""
 

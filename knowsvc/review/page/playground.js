@@ -7,6 +7,7 @@ import { KINDS } from "./examples.js";
 import { complaint } from "./schema.js";
 import { askForKey, onKey } from "./signin.js";
 import { SNIPPETS } from "./snippets.js";
+import { showTrimmed } from "./trimmed.js";
 import { consequence, explanation, knowsAt, ruling } from "./verdict.js";
 
 const TIME_LIMIT_MS = 180_000;
@@ -91,9 +92,7 @@ async function ask() {
     const { abstention, ...parts } = KINDS[fields.kind.value].request(asked.texts);
     const options = { ...abstention, ...(!$("profile").hidden && { profile: fields.profile.value }), sentences: true };
     const request = { model, ...parts, temperature: 0, max_tokens: MAX_TOKENS, abstention: options };
-    const signal = AbortSignal.any([own.signal, AbortSignal.timeout(TIME_LIMIT_MS)]);
-    const sent = { ...request, abstention: { ...options, mode: "flag", synthetic: true } };
-    const [{ message, knowledge, finish_reason }] = (await post("chat/completions", sent, { signal, keepalive: false })).choices;
+    const { message, knowledge, finish_reason } = await choiceFor(request, { mode: "flag" }, own.signal);
     Object.assign(asked, { request, answer: { ...parts, knowledge, draft: message.content ?? "", cut_off: finish_reason === "length" } });
     render();
     $("verdict").scrollIntoView({ block: "nearest" });
@@ -103,6 +102,12 @@ async function ask() {
   } finally {
     if (running === own) setRunning(null);
   }
+}
+
+async function choiceFor(request, options, ...signals) {
+  const signal = AbortSignal.any([...signals, AbortSignal.timeout(TIME_LIMIT_MS)]);
+  const sent = { ...request, abstention: { ...request.abstention, ...options, synthetic: true } };
+  return (await post("chat/completions", sent, { signal, keepalive: false })).choices[0];
 }
 
 // An earlier verdict must not pass for that of what is asked now.
@@ -121,13 +126,14 @@ function setRunning(controller) {
 function render() {
   const { request, answer } = current();
   [$("welcome").hidden, $("verdict").hidden, $("code").hidden] = [Boolean(answer), !answer, !answer];
-  if (!answer) return [$("ruling"), $("answer"), $("snippet")].forEach((part) => fill(part));
+  if (!answer) return [$("ruling"), $("answer"), $("trimmed"), $("snippet")].forEach((part) => fill(part));
   const { knowledge } = answer;
   const threshold = tried ?? knowledge.threshold;
   const knows = knowsAt(knowledge, tried);
   $("verdict").className = `card ${{ true: "good", false: "weak", null: "" }[knows]}`;
   fill($("ruling"), ruling(knowledge, knows, threshold));
   fill($("answer"), explanation(answer, threshold));
+  showTrimmed($("trimmed"), answer, knows, threshold, (options) => choiceFor(request, options));
   $("threshold").value = threshold ?? 1;
   say($("threshold-value"), threshold === null ? "None" : percentBeside(threshold, knowledge.confidence));
   fill($("consequence"), prose(consequence(knows, tried)));
