@@ -38,7 +38,6 @@ from knowsvc.settings import Settings
 
 app = typer.Typer(help=__doc__, rich_markup_mode=None)
 _DEFAULT_THRESHOLD = 0.5
-_THRESHOLDS = [step / 100 for step in range(101)]
 _CLAIMS = 5
 _TOPICS = "Paris, the Moon, Mozart, honey bees, the Nile, chess, volcanoes, Rome, penguins, coffee, Mars, glass"
 _SHOP = Path(__file__).parents[1] / "examples/shop.jsonl"
@@ -70,15 +69,18 @@ def claims(recording: Path, plot: Path | None = None) -> None:
         if row.reason is None and not row.is_structured:
             evidence = recorded[row.key].evidence
             replies.append(_reply(row, evidence.draft.answer, evidence.draft.start, evidence.outline.parts))
-    curves = {"abstain": _curve(replies, _by_abstain), "trim": _curve(replies, _by_trim)}
-    baseline = curves["abstain"][_THRESHOLDS.index(_DEFAULT_THRESHOLD)]
+    confidences = {each.confidence or 0 for reply in replies for each in (reply.row, *reply.sentences)}
+    thresholds = sorted({0, _DEFAULT_THRESHOLD, 1, *confidences})
+    curves = {"abstain": _curve(replies, _by_abstain, thresholds), "trim": _curve(replies, _by_trim, thresholds)}
+    default = thresholds.index(_DEFAULT_THRESHOLD)
+    baseline = curves["abstain"][default]
     matched = next(point for point in curves["trim"] if point.wrong <= baseline.wrong)
     everything = curves["trim"][0]
     print(
         f"{len(replies)} of {len(rows)} replies are scored: {everything.right} right claims, {everything.wrong} wrong"
     )
     print(f"abstain: {baseline}")
-    print(f"trim: {curves['trim'][_THRESHOLDS.index(_DEFAULT_THRESHOLD)]}")
+    print(f"trim: {curves['trim'][default]}")
     print(f"trim, with no more wrong claims: {matched}, {matched.right / baseline.right:.2f} times as many right ones")
     if plot:
         _plot(curves, {"abstain": baseline, "trim": matched}, plot)
@@ -107,9 +109,9 @@ def _by_trim(reply: Reply, threshold: float) -> list[bool | None]:
     return grades if cut.stands else []
 
 
-def _curve(replies: Sequence[Reply], deliver: Callable[[Reply, float], Iterable[bool | None]]) -> list[Delivered]:
+def _curve(replies: Sequence[Reply], deliver: Callable[[Reply, float], Iterable[bool | None]], thresholds: Sequence[float]) -> list[Delivered]:
     curve = []
-    for threshold in _THRESHOLDS:
+    for threshold in thresholds:
         counts = Counter(grade for reply in replies for grade in deliver(reply, threshold))
         curve.append(Delivered(threshold, counts[True], counts[False]))
     return curve
@@ -121,7 +123,7 @@ def _plot(curves: dict[str, list[Delivered]], marked: dict[str, Delivered], path
     for (mode, curve), colour in zip(curves.items(), ("#d97706", "#2563eb"), strict=True):
         point = marked[mode]
         axes.plot([each.wrong for each in curve], [each.right for each in curve], color=colour, label=mode)
-        axes.scatter(point.wrong, point.right, 30, colour, label=f"{mode} at a threshold of {point.threshold:g}")
+        axes.scatter(point.wrong, point.right, 30, colour, label=f"{mode} at a threshold of {point.threshold:.2f}")
     axes.set(xlabel="Wrong claims delivered", ylabel="Right claims delivered", xlim=(0, None), ylim=(0, None))
     axes.spines[["top", "right"]].set_visible(False)
     axes.legend(frameon=False, loc="lower right")

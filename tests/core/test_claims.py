@@ -17,7 +17,7 @@ from knowsvc.signals import excerpts
 from knowsvc.signals.base import MOST_READ
 from tests.support import chat, servers
 from tests.support.chat import request
-from tests.support.encoders import CONTRADICTED, ScriptedEncoders, calibrate, head
+from tests.support.encoders import CONTRADICTED, ENTAILED, ScriptedEncoders, calibrate, head
 from tests.support.scripted import ScriptedEngine
 
 RETURNS, FEE, HOURS = "Items can be returned within 30 days.", "A return costs 4 euros.", "The shop opens at nine."
@@ -123,7 +123,9 @@ async def test_a_bare_answer_is_read_with_its_question(service, encoders):
 
 
 async def test_what_is_past_the_readers_budget_is_judged_without_it_and_never_called_supported(service, encoders):
-    knowledge = await verdict(service, " ".join([RETURNS] * (MOST_READ + 2)), documents=DOCUMENTS)
+    claims = [f"Items can be returned within 30 days at door {number}." for number in range(MOST_READ + 2)]
+    encoders.says |= dict.fromkeys(claims, ENTAILED)
+    knowledge = await verdict(service, " ".join(claims), documents=DOCUMENTS)
     assert len(encoders.pairs) == MOST_READ
     assert each(knowledge, "confidence") == pytest.approx([BORNE_OUT] * MOST_READ + [WITHOUT_READER] * 2)
     assert list(map(quoted, each(knowledge, "support"))) == [RETURNS] * MOST_READ + [None] * 2
