@@ -21,8 +21,11 @@ class Part(NamedTuple):
     kind: PartKind = "claim"
 
 
-def split(text: str, language: str) -> list[Part]:
-    """In order, without the space between them or a list's markers. Each is a claim until a model says otherwise."""
+def split(text: str, language: str, *, at_every_stop: bool = False) -> list[Part]:
+    """In order, without the space between them or a list's markers. Each is a claim until a model says otherwise.
+
+    A stop that may be an abbreviation's ends a part only with `at_every_stop`.
+    """
     parts: list[Part] = []
     for piece in sentences.split(text, language):
         if piece.block == "table":
@@ -31,7 +34,7 @@ def split(text: str, language: str) -> list[Part]:
             parts.append(Part(piece.start, piece.end, "line"))
         elif not piece.is_prose:
             parts.append(Part(piece.start, piece.end, "code"))
-        elif parts and _goes_on(text, parts[-1], piece):
+        elif parts and not at_every_stop and _goes_on(text, parts[-1], piece):
             parts[-1] = parts[-1]._replace(end=piece.end)
         else:
             parts.append(Part(piece.start, piece.end))

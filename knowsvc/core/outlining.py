@@ -36,7 +36,9 @@ async def outline(encoders: Encoders, evidence: Evidence, *, is_logged: bool, en
     prompt, draft = evidence.prompt, evidence.draft
     question, answer = question_of(prompt.last_turn), draft.answer
     language = language_of(question, answer)
-    found = list(ended) or await off_the_loop(len(answer), parts.split, answer, language)
+    # A result's confidence stands for its whole part, so no statement may be joined to it by mistake.
+    split = functools.partial(parts.split, at_every_stop=evidence.task.has_result)
+    found = list(ended) or await off_the_loop(len(answer), split, answer, language)
     classes = await _read(encoders, question, answer, found)
     found = [part._replace(kind=kinds.kind_of(classes.get(part, "claim"))) for part in found]
     if draft.cut_off and _trails_off_a_refusal(found):

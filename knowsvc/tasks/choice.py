@@ -9,8 +9,6 @@ from knowsvc.tasks.layout import Layout
 from knowsvc.tasks.results import chosen_option
 from knowsvc.text.words import Span
 
-_RESTATED = 0.75
-
 
 class Choice(Task):
     """A request with options. Its answer is right if the option that it chooses is."""
@@ -23,7 +21,7 @@ class Choice(Task):
         return (chosen.start, chosen.end) if chosen else None
 
     def working(self, layout: Layout, answer: str, parts: Sequence[Part]) -> set[Part]:
-        return set(working.restating(" ".join([layout.question, *layout.options]), answer, parts, _RESTATED))
+        return set(working.restating(" ".join([layout.question, *layout.options]), answer, parts))
 
 
 class Label(Choice):

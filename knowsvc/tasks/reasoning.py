@@ -9,8 +9,6 @@ from knowsvc.tasks.layout import Layout
 from knowsvc.tasks.results import final_number
 from knowsvc.text.words import Span
 
-_RESTATED = 0.3
-
 
 class Reasoning(Task):
     """A sum, an equation or a word problem."""
@@ -22,7 +20,7 @@ class Reasoning(Task):
         return final_number(answer, layout.question)
 
     def working(self, layout: Layout, answer: str, parts: Sequence[Part]) -> set[Part]:
-        found = set(working.restating(layout.question, answer, parts, _RESTATED))
+        found = set(working.restating(layout.question, answer, parts))
         for part, is_worked_out in working.calculating(layout.question, answer, parts):
             if is_worked_out:
                 found.add(part)

@@ -16,17 +16,18 @@ from knowsvc.text.words import words
 _EQUALS = re.compile(r"[=≈＝]|\\approx")
 _STEP_LABEL = re.compile(r"[\W_]*(?:\w+ )?\d{1,2}[*_]*[.:)]\s")
 _SHORT_WORD = 3
+_RESTATED = 0.75
 # Among more numbers than this, nearly any is the result of two.
 _MOST_KNOWN = 8
 
 
-def restating(asked: str, answer: str, parts: Sequence[Part], least_share: float) -> Iterator[Part]:
-    """The parts that only lead in to the next, or have at least this share of their long words from what was asked."""
+def restating(asked: str, answer: str, parts: Sequence[Part]) -> Iterator[Part]:
+    """The parts that only lead in to the next, or have nearly all their long words from what was asked."""
     known = set(words(asked))
     for part in parts:
         text = answer[part.start : part.end]
         said = [word for word in words(text) if len(word) > _SHORT_WORD or word.isdigit()]
-        if _leads_in(text) or sum(word in known for word in said) >= least_share * len(said):
+        if _leads_in(text) or sum(word in known for word in said) >= _RESTATED * len(said):
             yield part
 
 

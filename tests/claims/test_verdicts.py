@@ -62,8 +62,9 @@ def service():
 
 
 def calibrate(service, head=SURE, **fields):
-    fields = {"source": "own", "model": service.engine.model.identity, "meta_prompts": META_PROMPTS} | fields
-    service.releases.active = replace(service.releases.active, calibration=Calibration(heads={"a": head}, **fields))
+    usual = {"source": "own", "model": service.engine.model.identity, "meta_prompts": META_PROMPTS}
+    calibration = Calibration(**usual | {"heads": {"a": head}} | fields)
+    service.releases.active = replace(service.releases.active, calibration=calibration)
 
 
 async def answered(service, question, reply, *, finish_reason="stop", **options):
@@ -266,3 +267,21 @@ async def test_the_local_engine_scores_a_logged_text_beside_tools(tiny):
     with closing(LocalEngine(Settings(model=tiny))) as engine:
         knowledge = await chat.score(Service(engine, Settings(model=tiny)), request(tools=TOOLS[CHAT]), "It is Paris.")
     assert knowledge.confidence is not None and "logged" in knowledge.traits
+
+
+@pytest.mark.parametrize(
+    ("question", "reply", "guess"),
+    [
+        ("I bought 4 chairs at $25 each. How much is that?", "Chairs ship free. 4 x 25 = 100.", "Chairs ship free."),
+        ("What is 4 x 25?", "Members get a gift. 4 x 25 = 100. The answer is 100.", "Members get a gift."),
+        ("Which one lowers a fever?\nA. Ibuprofen\nB. Insulin", "Ibuprofen. 900 mg is safe.", "900 mg is safe."),
+    ],
+)
+async def test_a_statement_beside_a_result_is_a_claim_of_its_own(service, question, reply, guess):
+    result = SURE.model_copy(update={"tasks": ("reasoning", "choice")})
+    heads = {"result": result, "prose": SURE.model_copy(update={"bias": -3})}
+    calibrate(service, heads=heads)
+    knowledge = await answered(service, question, reply, sentences=True)
+    confidences = {each["text"]: each["confidence"] for each in knowledge["sentences"]}
+    assert confidences[guess] < 0.1 and not knowledge["knows"]
+    assert max(confidences.values()) > 0.9
