@@ -16,6 +16,7 @@ from typing import Literal, get_args
 import numpy as np
 
 from knowsvc.claims.network import Network, Vectors
+from knowsvc.tasks import sections
 from knowsvc.tasks.blocks import Block, Form, Gap
 
 Speaker = Literal["system", "last_turn", "earlier_turn"]
@@ -66,6 +67,8 @@ class Message:
     blocks: list[Block]
     # The first network's probabilities, by the number of each block that it has read.
     read: dict[int, Vectors] = field(default_factory=dict)
+    # The blocks of its worked examples.
+    worked: list[int] = field(default_factory=list)
 
     def text_of(self, block: Block) -> str:
         return self.text[block.start : block.end]
@@ -95,6 +98,20 @@ def read_words(messages: Sequence[Message], classify: Callable[[Sequence[str]], 
             for (message, at), row in zip(wanted, rows, strict=True):
                 message.read[at] = row
             left -= len(wanted)
+    for message in present[:MOST_BLOCKS]:
+        _read_sections(message, classify)
+
+
+def _read_sections(message: Message, classify: Callable[[Sequence[str]], Vectors]) -> None:
+    """A section with a question and its answer is an example if its heading says so. It may as well be an FAQ."""
+    found = sections.with_exchanges(message.text, message.blocks)
+    if len(found) > 2 * _MOST_FROM_AN_END:
+        found = found[:_MOST_FROM_AN_END] + found[-_MOST_FROM_AN_END:]
+    if found:
+        rows = classify([message.words_of(message.blocks[section.start]) for section in found])
+        for section, row in zip(found, rows, strict=True):
+            if row.argmax() == Purpose.EXAMPLE:
+                message.worked += section
 
 
 def _next_blocks(message: Message) -> list[int]:

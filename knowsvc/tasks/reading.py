@@ -110,6 +110,7 @@ def _rows(message: Message, read: Sequence[Message], by_place: Network) -> Vecto
     if message.read:
         rows[sorted(message.read)] = by_place.probabilities(purposes.place_inputs(message, read))
         _join_word_problem(message, rows)
+    rows[message.worked] = np.eye(len(Purpose))[Purpose.EXAMPLE]
     return rows
 
 
@@ -142,7 +143,7 @@ def _is_one_sentence_turn(message: Message) -> bool:
 def _sources(judged: Judged) -> Mask:
     """Whether each block is a source, in a request that is grounded."""
     message, rows = judged
-    is_kept = rows[:, Purpose.SOURCE] >= _KEPT
+    is_kept = (rows[:, Purpose.SOURCE] >= _KEPT) & (rows[:, Purpose.EXAMPLE] < _LIKELY)
     if message.speaker == "last_turn":
         is_kept &= rows[:, Purpose.SOURCE] > rows[:, _ASKS].sum(axis=1)
     is_text = np.array([block.form not in ("tag", "empty") for block in message.blocks])

@@ -190,3 +190,12 @@ def test_reading_takes_linear_time(piece):
         read_layout(prompt, lambda texts: np.zeros((len(texts), width), np.float32))
 
     assert is_linear(read, 16_000)
+
+
+@pytest.mark.parametrize(("heading", "is_source"), [("## Example 3", False), ("## Common questions", True)])
+def test_a_worked_examples_passage_is_no_source_but_an_faq_is(encode, heading, is_source):
+    section = f"{heading}\nThe old mill was closed in 1958.\n\nQ: When did the mill close?\nA: It closed in 1958."
+    layout = read_layout(asking(ASKED, f"Answer from these notes.\n\n{TOLD}\n\n{section}"), encode)
+    sources = " ".join(passage.text for passage in layout.passages)
+    assert TOLD in sources
+    assert ("1958" in sources) == is_source
