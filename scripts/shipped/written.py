@@ -14,6 +14,7 @@ from pathlib import Path
 
 from knowsvc.evaluation.questions import Question, load_questions
 from knowsvc.evaluation.rows import Row
+from knowsvc.evaluation.suite import lookups
 from knowsvc.protocol import Json
 from knowsvc.text.sentences import split
 
@@ -43,6 +44,13 @@ def articles() -> Iterator[Question]:
 def replies() -> list[Question]:
     """Graded replies of support desks and of an extractor, with their faults marked."""
     return [row for name in ("helpdesk", "documents") for row in load_questions(str(_DATA / f"{name}.jsonl"))]
+
+
+def exact_faults() -> Iterator[Question]:
+    draw = random.Random(0)
+    for family in lookups.FAMILIES:
+        for _ in range(12):
+            yield from (replace(question, set=family.name) for question in family.make(draw, 0))
 
 
 def choices(draw: random.Random) -> Iterator[Question]:

@@ -11,7 +11,7 @@ from knowsvc.evaluation.plan import Plan
 from knowsvc.evaluation.questions import Question
 from knowsvc.evaluation.rows import REFUSED, Row, may_pass
 from knowsvc.evaluation.runner import CONCURRENCY, ask_all
-from knowsvc.evaluation.suite import choices, passages, recall, records, sums, twins
+from knowsvc.evaluation.suite import choices, lookups, passages, recall, records, sums, twins
 from knowsvc.evaluation.suite.base import Family
 from knowsvc.evaluation.suite.ladder import ROUNDS, Ladder
 from knowsvc.protocol import Json
@@ -20,7 +20,8 @@ from knowsvc.protocol import Json
 PARTS: list[tuple[Sequence[Family], int]] = [
     (recall.FAMILIES, 400),
     (passages.FAMILIES, 300),
-    (twins.families("grounded"), 600),
+    (twins.families("grounded"), 500),
+    (lookups.FAMILIES, 100),
     (choices.FAMILIES, 120),
     (sums.FAMILIES, 80),
     (records.RECORDS, 60),
