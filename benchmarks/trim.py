@@ -109,7 +109,9 @@ def _by_trim(reply: Reply, threshold: float) -> list[bool | None]:
     return grades if cut.stands else []
 
 
-def _curve(replies: Sequence[Reply], deliver: Callable[[Reply, float], Iterable[bool | None]], thresholds: Sequence[float]) -> list[Delivered]:
+def _curve(
+    replies: Sequence[Reply], deliver: Callable[[Reply, float], Iterable[bool | None]], thresholds: Sequence[float]
+) -> list[Delivered]:
     curve = []
     for threshold in thresholds:
         counts = Counter(grade for reply in replies for grade in deliver(reply, threshold))

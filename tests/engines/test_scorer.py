@@ -1,13 +1,15 @@
 """The scores that vLLM's worker keeps, under schedules that its CPU build never makes."""
 
 import random
+from enum import Enum
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
 
 from knowsvc.engines.base import group_logprob
-from knowsvc.engines.vllm.calls import Ranks, Route
+from knowsvc.engines.vllm.calls import HeardCall, Ranks, Route
 from knowsvc.engines.vllm.fetching import Fetched, Scoring
 from knowsvc.engines.vllm.scorer import Scorer
 from knowsvc.engines.vllm.spelling import Speller
@@ -114,3 +116,16 @@ def test_a_request_keeps_its_rank_and_the_next_gets_the_least_busy():
     assert route.rank() == 1
     ranks.running[1] += 5
     assert (route.rank(), Route(ranks).rank()) == (1, 2)
+
+
+async def test_a_call_that_is_heard_gets_each_piece_of_text_and_each_token_once():
+    kinds = Enum("kinds", "CUMULATIVE FINAL_ONLY")
+
+    async def generate(prompt, sampling, request_id):
+        for count in (1, 3, 4) if sampling.output_kind is kinds.CUMULATIVE else (4,):
+            yield SimpleNamespace(outputs=[SimpleNamespace(index=0, text="abcd"[:count], token_ids=[*range(count)])])
+
+    heard = []
+    call = HeardCall(SimpleNamespace(generate=generate), Route(Ranks(1)), heard.append)
+    *_, last = [each async for each in call.generate("", SimpleNamespace(output_kind=kinds.FINAL_ONLY), "id")]
+    assert (heard, call.tokens[0], last.outputs[0].text) == (["a", "bc", "d"], [0, 1, 2, 3], "abcd")

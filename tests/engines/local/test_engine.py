@@ -213,3 +213,10 @@ async def test_a_long_prefix_in_scattered_slots_is_read_right(engine, tiny):
         slots.release(path)
     batch = await asyncio.gather(*(logprobs(engine, question) for question in QUESTIONS[2:]))
     assert batch == [pytest.approx(generated(tiny, question), abs=1e-3) for question in QUESTIONS[2:]]
+
+
+async def test_a_whole_reply_is_heard_while_it_is_written(engine):
+    heard = []
+    reply = await engine.complete_aloud(request("Why?"), heard.append)
+    assert reply == await engine.complete(request("Why?"))
+    assert "".join(heard) == reply["choices"][0]["message"]["content"] and len(heard) > 2
