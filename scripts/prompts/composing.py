@@ -36,7 +36,7 @@ MARKS = {
 _TOKEN = re.compile(r"(~[a-z]|\{[a-z_]+\??\})")
 _MESSAGE = re.compile(r" ?@(system|user|assistant) ")
 _BORROWED = 1600
-_NOT_BORROWED = ("small model", "rewrites", "asides", "hard")
+_NOT_BORROWED = ("small model", "rewrites", "asides", "hard", "working")
 
 
 class Stretch(NamedTuple):
