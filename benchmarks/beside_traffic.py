@@ -23,12 +23,12 @@ import numpy as np
 from benchmarks.machine import hardware
 from benchmarks.timing import ratio
 from knowsvc.common.client import Client
-from knowsvc.evaluation.asking import Asker
-from knowsvc.evaluation.graders import BY_ALIAS, Matcher
+from knowsvc.evaluation.asking.asker import Asker
+from knowsvc.evaluation.asking.runner import together
 from knowsvc.evaluation.grading import matches_alias
-from knowsvc.evaluation.plan import Plan
+from knowsvc.evaluation.grading.graders import BY_ALIAS, Matcher
 from knowsvc.evaluation.questions import Question, load_questions
-from knowsvc.evaluation.runner import together
+from knowsvc.evaluation.questions.plan import Plan
 from knowsvc.training.data import Grading
 from knowsvc.training.service import Evaluator, Session
 from tests.support.chat import request

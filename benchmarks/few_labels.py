@@ -18,9 +18,9 @@ from matplotlib.figure import Figure
 from benchmarks.without_labels import as_calibration, prior_without, rows_of
 from knowsvc.calibration.heads import Calibration
 from knowsvc.calibration.start import Start
-from knowsvc.evaluation.calibrating import calibrate
-from knowsvc.evaluation.recording import Recording
-from knowsvc.evaluation.rejudging import rejudge
+from knowsvc.evaluation.asking.recording import Recording
+from knowsvc.evaluation.calibrating.candidate import calibrate
+from knowsvc.evaluation.calibrating.rejudging import rejudge
 from knowsvc.evaluation.rows import Row
 from knowsvc.evaluation.suite import fit_suite
 from knowsvc.stats.metrics import auroc, reliability

@@ -25,10 +25,10 @@ from benchmarks.timing import alternate, ratio, spread
 from knowsvc.chat.prompts import META_PROMPTS
 from knowsvc.engines.describe import describe
 from knowsvc.engines.local.loading import choose_device
-from knowsvc.evaluation.graders import BY_ALIAS
 from knowsvc.evaluation.grading import matches_alias
-from knowsvc.evaluation.plan import Plan
+from knowsvc.evaluation.grading.graders import BY_ALIAS
 from knowsvc.evaluation.questions import Question, load_questions
+from knowsvc.evaluation.questions.plan import Plan
 from knowsvc.settings import Settings
 from knowsvc.training.data import Grading
 from knowsvc.training.model import ModelSource

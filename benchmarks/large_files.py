@@ -30,8 +30,8 @@ from knowsvc.core.recording import Origin, RecordedAnswer
 from knowsvc.engines.base import logprob_entry
 from knowsvc.entrypoints.cli import calibrator, reports  # noqa: F401  (imported ahead, so that the timing leaves them out)
 from knowsvc.entrypoints.cli.main import run
+from knowsvc.evaluation.asking.recording import Recording
 from knowsvc.evaluation.questions import Question
-from knowsvc.evaluation.recording import Recording
 from knowsvc.protocol import Abstention, Json
 from knowsvc.signals.base import Evidence, Offer, PassResult
 from knowsvc.tasks import RECALL, Layout, Prompt

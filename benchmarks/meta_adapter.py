@@ -17,9 +17,9 @@ from typing import get_args
 import numpy as np
 
 from benchmarks.quality import shown
-from knowsvc.evaluation.graders import BY_KIND
-from knowsvc.evaluation.recording import Recording
-from knowsvc.evaluation.replay import Replay
+from knowsvc.evaluation.asking.recording import Recording
+from knowsvc.evaluation.asking.replay import Replay
+from knowsvc.evaluation.grading.graders import BY_KIND
 from knowsvc.evaluation.report import summarise
 from knowsvc.settings import Settings
 from knowsvc.training.data import MetaReadout, Row, is_reserved

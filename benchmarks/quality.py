@@ -12,12 +12,12 @@ from pathlib import Path
 
 from knowsvc.calibration.heads import Calibration
 from knowsvc.calibration.store import shipped_calibration
-from knowsvc.evaluation import fitting
-from knowsvc.evaluation.graders import BY_KIND
-from knowsvc.evaluation.plan import Plan
-from knowsvc.evaluation.recording import Recording
-from knowsvc.evaluation.rejudging import rejudge
-from knowsvc.evaluation.replay import Replay
+from knowsvc.evaluation.asking.recording import Recording
+from knowsvc.evaluation.asking.replay import Replay
+from knowsvc.evaluation.calibrating import fitting
+from knowsvc.evaluation.calibrating.rejudging import rejudge
+from knowsvc.evaluation.grading.graders import BY_KIND
+from knowsvc.evaluation.questions.plan import Plan
 from knowsvc.evaluation.report import compare, summarise
 from knowsvc.evaluation.rows import ClaimRow, Row
 from knowsvc.evaluation.split import question_hash

@@ -23,9 +23,9 @@ from knowsvc.core.outlining import outline
 from knowsvc.core.prepared import encoders_for, laid_out
 from knowsvc.engines.encoders import DEFAULT_READER, Encoders, Pair
 from knowsvc.engines.entailment import EntailmentModel
-from knowsvc.evaluation.plan import Plan
+from knowsvc.evaluation.asking.runner import together
 from knowsvc.evaluation.questions import Question, load_questions
-from knowsvc.evaluation.runner import together
+from knowsvc.evaluation.questions.plan import Plan
 from knowsvc.settings import Settings
 from knowsvc.signals import reader
 from knowsvc.signals.base import Evidence

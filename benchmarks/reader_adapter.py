@@ -23,12 +23,12 @@ from knowsvc.common.identity import digest
 from knowsvc.core.prepared import encoders_for
 from knowsvc.engines.encoders import Encoders, Rows
 from knowsvc.engines.reader_adapter import ReaderAdapter, adapted
-from knowsvc.evaluation.graders import BY_KIND
-from knowsvc.evaluation.plan import Plan
+from knowsvc.evaluation.asking.recording import Recording
+from knowsvc.evaluation.asking.replay import Replay
+from knowsvc.evaluation.calibrating.rejudging import rejudge
+from knowsvc.evaluation.grading.graders import BY_KIND
 from knowsvc.evaluation.questions import Columns, Question
-from knowsvc.evaluation.recording import Recording
-from knowsvc.evaluation.rejudging import rejudge
-from knowsvc.evaluation.replay import Replay
+from knowsvc.evaluation.questions.plan import Plan
 from knowsvc.evaluation.report import compare
 from knowsvc.evaluation.split import part_of
 from knowsvc.settings import Settings

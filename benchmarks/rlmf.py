@@ -18,13 +18,13 @@ from scipy.stats import pearsonr
 
 from benchmarks.quality import shown
 from knowsvc.entrypoints.connecting import connect
-from knowsvc.evaluation.asking import Asker
-from knowsvc.evaluation.graders import BY_KIND
-from knowsvc.evaluation.plan import Plan
+from knowsvc.evaluation.asking.asker import Asker
+from knowsvc.evaluation.asking.runner import ask_all
+from knowsvc.evaluation.grading.graders import BY_KIND
 from knowsvc.evaluation.questions import load_questions
+from knowsvc.evaluation.questions.plan import Plan
 from knowsvc.evaluation.report import compare, write_report
 from knowsvc.evaluation.rows import Row
-from knowsvc.evaluation.runner import ask_all
 from knowsvc.stats.bootstrap import Estimate
 from knowsvc.training.data import Grading, is_reserved
 from knowsvc.training.service import Evaluator, Session

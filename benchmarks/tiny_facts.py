@@ -10,8 +10,8 @@ import asyncio
 import os
 from pathlib import Path
 
-from knowsvc.evaluation.plan import Plan
 from knowsvc.evaluation.questions import load_questions
+from knowsvc.evaluation.questions.plan import Plan
 from knowsvc.training.data import Grading
 from knowsvc.training.service import Evaluator, Session
 from tests.support.tiny import tiny_student

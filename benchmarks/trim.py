@@ -29,9 +29,9 @@ from knowsvc.core.cutting import Cut, Item, items_of
 from knowsvc.core.events import Delta, Request, Verdict
 from knowsvc.core.service import Service
 from knowsvc.entrypoints.api import chat_format
-from knowsvc.evaluation.graders import BY_KIND
-from knowsvc.evaluation.recording import Recording
-from knowsvc.evaluation.replay import Replay
+from knowsvc.evaluation.asking.recording import Recording
+from knowsvc.evaluation.asking.replay import Replay
+from knowsvc.evaluation.grading.graders import BY_KIND
 from knowsvc.evaluation.rows import Row
 from knowsvc.protocol import DEFAULT_OMISSION, Json, Sentence
 from knowsvc.settings import Settings

@@ -17,10 +17,10 @@ from knowsvc.calibration.start import Start
 from knowsvc.chat.prompts import META_PROMPTS
 from knowsvc.common.identity import ModelIdentity
 from knowsvc.engines.encoders import DEFAULT_READER
-from knowsvc.evaluation.graders import BY_KIND
-from knowsvc.evaluation.recording import Recording
-from knowsvc.evaluation.rejudging import rejudge
-from knowsvc.evaluation.replay import Replay
+from knowsvc.evaluation.asking.recording import Recording
+from knowsvc.evaluation.asking.replay import Replay
+from knowsvc.evaluation.calibrating.rejudging import rejudge
+from knowsvc.evaluation.grading.graders import BY_KIND
 from knowsvc.evaluation.report import summarise
 from knowsvc.evaluation.rows import Row
 from knowsvc.evaluation.suite import fit_suite

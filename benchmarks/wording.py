@@ -18,12 +18,12 @@ from benchmarks.quality import PLAN, RUNS, shown
 from knowsvc.common.client import Client
 from knowsvc.entrypoints.cli.judges import open_agreement
 from knowsvc.entrypoints.connecting import connect
-from knowsvc.evaluation.asking import Asker
-from knowsvc.evaluation.graders import BY_ALIAS
+from knowsvc.evaluation.asking.asker import Asker
+from knowsvc.evaluation.asking.runner import ask_all, together
+from knowsvc.evaluation.grading.graders import BY_ALIAS
 from knowsvc.evaluation.questions import Question, load_questions
 from knowsvc.evaluation.report import summarise
 from knowsvc.evaluation.rows import Row
-from knowsvc.evaluation.runner import ask_all, together
 from knowsvc.text.sentences import split
 from tests.support.chat import request
 

@@ -14,7 +14,7 @@ from pathlib import Path
 from knowsvc.calibration import prior
 from knowsvc.calibration.heads import Head
 from knowsvc.common.identity import ModelIdentity
-from knowsvc.evaluation import fitting
+from knowsvc.evaluation.calibrating import fitting
 from knowsvc.evaluation.rows import Row
 from knowsvc.signals.meta import MetaPass
 from knowsvc.signals.samples import Samples

@@ -31,15 +31,15 @@ from benchmarks.quality import shown
 from benchmarks.timing import alternate
 from knowsvc.calibration.store import shipped_calibration
 from knowsvc.common.client import remote
-from knowsvc.evaluation import fitting
-from knowsvc.evaluation.graders import BY_KIND
-from knowsvc.evaluation.plan import Plan
-from knowsvc.evaluation.recording import Recording
-from knowsvc.evaluation.rejudging import rejudge
-from knowsvc.evaluation.replay import Replay
+from knowsvc.evaluation.asking.recording import Recording
+from knowsvc.evaluation.asking.replay import Replay
+from knowsvc.evaluation.asking.runner import together
+from knowsvc.evaluation.calibrating import fitting
+from knowsvc.evaluation.calibrating.rejudging import rejudge
+from knowsvc.evaluation.grading.graders import BY_KIND
+from knowsvc.evaluation.questions.plan import Plan
 from knowsvc.evaluation.report import compare
 from knowsvc.evaluation.rows import Row
-from knowsvc.evaluation.runner import together
 from tests.support.servers import ROOT, environment, serving
 
 OUT = Path("runs/peers")

@@ -1,1 +1,1 @@
-"""Question sets, grading, metrics and the report."""
+"""Measure a model: read questions, ask them, grade the replies, calibrate on them, and report."""

@@ -7,7 +7,7 @@ from typing import Self
 from pydantic import BaseModel, model_validator
 
 from knowsvc.calibration.examples import PooledStates
-from knowsvc.errors import DataError
+from knowsvc.errors import DataError, KnowsvcError
 from knowsvc.protocol import Language, PartKind, TaskName
 from knowsvc.tasks import Task, is_chat, task_of
 
@@ -27,6 +27,10 @@ VERDICT_REASONS = (
 )
 # The engine did not take all of the request, or of its meta pass. Every other reason is a failure that may pass.
 UNANSWERED_REASONS = (TOO_LONG, "prompt_truncated", "meta_prompt_too_long", REFUSED)
+
+
+class FailedRowsError(KnowsvcError):
+    """Some questions failed, and the same run asks them again."""
 
 
 class Belief(BaseModel):
@@ -187,6 +191,14 @@ def by_reason(reasons: Iterable[str | None]) -> dict[str, int]:
 
 def listed(counts: dict[str, int]) -> str:
     return ", ".join(f"{rows:,} {reason}" for reason, rows in counts.items())
+
+
+def failures(rows: Sequence[Row]) -> str | None:
+    """How many of the rows failed and why, if any did."""
+    counts = by_reason(row.failure for row in rows if row.failure)
+    if not counts:
+        return None
+    return f"{sum(counts.values()):,} of {len(rows):,} questions failed ({listed(counts)})"
 
 
 def only_graded(rows: Sequence[Row]) -> list[Row]:

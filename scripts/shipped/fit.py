@@ -16,10 +16,10 @@ from knowsvc.calibration.heads import Calibration
 from knowsvc.calibration.store import SHIPPED_QUESTIONS, shipped_questions
 from knowsvc.claims import traits
 from knowsvc.common.identity import ModelIdentity
-from knowsvc.evaluation import fitting
-from knowsvc.evaluation.graders import BY_KIND
-from knowsvc.evaluation.recording import Recording
-from knowsvc.evaluation.replay import Replay
+from knowsvc.evaluation.asking.recording import Recording
+from knowsvc.evaluation.asking.replay import Replay
+from knowsvc.evaluation.calibrating import fitting
+from knowsvc.evaluation.grading.graders import BY_KIND
 from knowsvc.evaluation.rows import Row
 from knowsvc.evaluation.split import is_held_out, question_hash
 

@@ -18,12 +18,12 @@ from typing import NamedTuple
 
 from knowsvc.common.client import Client
 from knowsvc.entrypoints.connecting import connect
-from knowsvc.evaluation.asking import Asker
-from knowsvc.evaluation.graders import BY_KIND
-from knowsvc.evaluation.plan import Plan
+from knowsvc.evaluation.asking.asker import Asker
+from knowsvc.evaluation.asking.runner import ask_all
+from knowsvc.evaluation.grading.graders import BY_KIND
 from knowsvc.evaluation.questions import Question, load_questions
+from knowsvc.evaluation.questions.plan import Plan
 from knowsvc.evaluation.rows import Row
-from knowsvc.evaluation.runner import ask_all
 from knowsvc.evaluation.suite import twins
 from scripts.shipped import layouts, structured, written
 

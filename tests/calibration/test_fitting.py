@@ -12,9 +12,9 @@ from knowsvc.calibration.examples import PooledStates
 from knowsvc.calibration.heads import best_head
 from knowsvc.calibration.joining import USUAL_EXPONENT
 from knowsvc.calibration.policy import Policy
-from knowsvc.evaluation.calibrating import calibrate
-from knowsvc.evaluation.fitting import fit
-from knowsvc.evaluation.rejudging import rejudge
+from knowsvc.evaluation.calibrating.candidate import calibrate
+from knowsvc.evaluation.calibrating.fitting import fit
+from knowsvc.evaluation.calibrating.rejudging import rejudge
 from knowsvc.evaluation.rows import ClaimRow
 from knowsvc.signals import SOURCES
 from knowsvc.signals.base import Offer

@@ -17,8 +17,8 @@ from knowsvc.calibration.start import Start
 from knowsvc.common import telemetry
 from knowsvc.core import drift
 from knowsvc.errors import DataError
-from knowsvc.evaluation.calibrating import calibrate, certifies
-from knowsvc.evaluation.rejudging import rejudge
+from knowsvc.evaluation.calibrating.candidate import calibrate, certifies
+from knowsvc.evaluation.calibrating.rejudging import rejudge
 from knowsvc.evaluation.suite import fit_suite
 from knowsvc.signals.base import Offer
 from tests.support.rows import MODEL, simulated_rows

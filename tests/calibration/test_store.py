@@ -1,7 +1,7 @@
 import pytest
 
 from knowsvc.calibration.store import CalibrationStore
-from knowsvc.evaluation import fitting
+from knowsvc.evaluation.calibrating import fitting
 from tests.support.rows import MODEL, simulated_rows
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from knowsvc.errors import DataError
-from knowsvc.evaluation.articles import Sentence, read_sentences, write_questions
+from knowsvc.evaluation.questions.articles import Sentence, read_sentences, write_questions
 
 FEE, DAYS = "A return label costs $4 in every shop.", "Refunds reach your card in 6 business days."
 

@@ -8,8 +8,8 @@ from knowsvc.calibration.heads import Calibration
 from knowsvc.calibration.inheriting import inherit
 from knowsvc.calibration.policy import Policy
 from knowsvc.errors import DataError
-from knowsvc.evaluation.calibrating import calibrate
-from knowsvc.evaluation.rejudging import rejudge
+from knowsvc.evaluation.calibrating.candidate import calibrate
+from knowsvc.evaluation.calibrating.rejudging import rejudge
 from knowsvc.evaluation.split import part_of, question_hash
 from knowsvc.signals.base import Offer
 from knowsvc.stats import metrics

@@ -7,11 +7,11 @@ import pytest
 
 from knowsvc.engines.local.engine import LocalEngine
 from knowsvc.entrypoints.connecting import in_process
-from knowsvc.evaluation import fitting
-from knowsvc.evaluation.asking import Asker
-from knowsvc.evaluation.graders import BY_KIND
-from knowsvc.evaluation.plan import Plan
+from knowsvc.evaluation.asking.asker import Asker
+from knowsvc.evaluation.calibrating import fitting
+from knowsvc.evaluation.grading.graders import BY_KIND
 from knowsvc.evaluation.questions import load_questions
+from knowsvc.evaluation.questions.plan import Plan
 from knowsvc.settings import Settings
 from tests.support.encoders import ScriptedEncoders
 from tests.support.rows import MODEL

@@ -1,7 +1,7 @@
 import pytest
 
-from knowsvc.evaluation.doubts import doubts
 from knowsvc.evaluation.questions import Question
+from knowsvc.evaluation.report.doubts import doubts
 from knowsvc.evaluation.rows import Row
 
 PLAIN = Question("Where?", ("Ely",))

@@ -3,8 +3,8 @@ from types import SimpleNamespace
 import pytest
 
 from knowsvc.errors import KnowsvcError
-from knowsvc.evaluation.calibrating import calibrate
-from knowsvc.evaluation.graders import BY_ALIAS, BY_KIND, EXACTLY, Judge
+from knowsvc.evaluation.calibrating.candidate import calibrate
+from knowsvc.evaluation.grading.graders import BY_ALIAS, BY_KIND, EXACTLY, Judge
 from knowsvc.evaluation.questions import Question
 from knowsvc.evaluation.report import compare, summarise
 from tests.support.rows import MODEL, simulated_rows

@@ -3,9 +3,9 @@ import json
 
 import pytest
 
-from knowsvc.evaluation.asking import question_key
-from knowsvc.evaluation.plan import Plan
+from knowsvc.evaluation.asking.asker import question_key
 from knowsvc.evaluation.questions import Question, load_questions
+from knowsvc.evaluation.questions.plan import Plan
 from knowsvc.review.records import REQUEST_PARTS
 
 SYSTEM, USER = {"role": "system", "content": "Be brief."}, {"role": "user", "content": "Q?"}

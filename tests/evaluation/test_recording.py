@@ -9,8 +9,8 @@ from safetensors.numpy import load_file
 
 from knowsvc.common.client import Client
 from knowsvc.engines.local.engine import LocalEngine
-from knowsvc.evaluation.recording import Recording
-from knowsvc.evaluation.runner import read_rows
+from knowsvc.evaluation.asking.recording import Recording
+from knowsvc.evaluation.asking.runner import read_rows
 from tests.support.training import written
 
 

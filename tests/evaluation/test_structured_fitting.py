@@ -8,8 +8,8 @@ from knowsvc.calibration.examples import PooledStates
 from knowsvc.calibration.start import Start
 from knowsvc.common.identity import ModelIdentity
 from knowsvc.entrypoints.cli.fit_tables import show_own
-from knowsvc.evaluation.calibrating import calibrate
-from knowsvc.evaluation.rejudging import rejudge
+from knowsvc.evaluation.calibrating.candidate import calibrate
+from knowsvc.evaluation.calibrating.rejudging import rejudge
 from knowsvc.evaluation.report import summarise
 from knowsvc.evaluation.rows import ClaimRow, FieldRow, Row
 from knowsvc.signals.leaves import Leaves

@@ -12,7 +12,8 @@ from knowsvc.core.service import Service
 from knowsvc.engines.base import ScoredReply
 from knowsvc.entrypoints.api.app import create_app
 from knowsvc.errors import EngineError, KnowsvcError, RequestError
-from knowsvc.evaluation import fitting, suite
+from knowsvc.evaluation import suite
+from knowsvc.evaluation.calibrating import fitting
 from knowsvc.evaluation.unattended.job import SelfCalibration
 from knowsvc.evaluation.unattended.pacing import Pace, Traffic
 from knowsvc.releases.format import EVALUATION, SeenQuestions

@@ -6,7 +6,7 @@ import pytest
 
 from knowsvc.engines.describe import describe
 from knowsvc.errors import NotFoundError, ReleaseError
-from knowsvc.evaluation import fitting
+from knowsvc.evaluation.calibrating import fitting
 from knowsvc.releases.format import FORMAT, SeenQuestions
 from knowsvc.releases.registry import Registry
 from knowsvc.releases.serving import Releases

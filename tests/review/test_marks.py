@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from knowsvc.evaluation.labels import as_questions
 from knowsvc.evaluation.questions import load_questions
+from knowsvc.evaluation.questions.labels import as_questions
 from tests.support import helpdesk
 from tests.support.helpdesk import HelpdeskEngine
 from tests.support.profiles import decide, item_for, post

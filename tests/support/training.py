@@ -8,7 +8,7 @@ from pathlib import Path
 
 from knowsvc.engines.local import engine
 from knowsvc.engines.local.text import encode_chat
-from knowsvc.evaluation.runner import read_rows
+from knowsvc.evaluation.asking.runner import read_rows
 from knowsvc.releases.registry import Registry
 
 

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from benchmarks import gate_errors
-from knowsvc.evaluation.fitting import fit
+from knowsvc.evaluation.calibrating.fitting import fit
 from knowsvc.evaluation.rows import Belief
 from knowsvc.evaluation.split import is_held_out, question_hash
 from knowsvc.training.service import Trial

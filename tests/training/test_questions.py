@@ -4,10 +4,10 @@ import pytest
 
 from knowsvc.engines.local.engine import LocalEngine
 from knowsvc.entrypoints.connecting import in_process
-from knowsvc.evaluation.asking import Asker
-from knowsvc.evaluation.graders import BY_ALIAS
-from knowsvc.evaluation.plan import Plan
+from knowsvc.evaluation.asking.asker import Asker
+from knowsvc.evaluation.grading.graders import BY_ALIAS
 from knowsvc.evaluation.questions import Question
+from knowsvc.evaluation.questions.plan import Plan
 from knowsvc.settings import Settings
 from knowsvc.training.data import Grading
 from knowsvc.training.model import BatchPasses, TokenizedQuestions

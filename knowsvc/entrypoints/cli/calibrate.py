@@ -58,10 +58,10 @@ def calibrate(
     from knowsvc.entrypoints.cli.judges import open_grader, questions_from
     from knowsvc.entrypoints.cli.reading import read_questions
     from knowsvc.entrypoints.connecting import connect, offline
-    from knowsvc.evaluation.articles import read_sentences
-    from knowsvc.evaluation.asking import Asker
-    from knowsvc.evaluation.calibrating import check_questions
-    from knowsvc.evaluation.plan import Plan
+    from knowsvc.evaluation.asking.asker import Asker
+    from knowsvc.evaluation.calibrating.candidate import check_questions
+    from knowsvc.evaluation.questions.articles import read_sentences
+    from knowsvc.evaluation.questions.plan import Plan
     from knowsvc.evaluation.suite import SIZE, Suite, SuiteAsker
     from knowsvc.protocol import DEFAULT_PROFILE
 

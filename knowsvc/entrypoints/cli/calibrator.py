@@ -18,15 +18,13 @@ from knowsvc.entrypoints.cli.console import out
 from knowsvc.entrypoints.cli.fit_tables import show_general, show_own
 from knowsvc.entrypoints.cli.tallying import ask_with_progress
 from knowsvc.errors import KnowsvcError
-from knowsvc.evaluation import labels
-from knowsvc.evaluation.articles import ANSWERABLE, UNANSWERABLE
-from knowsvc.evaluation.asking import Asker
-from knowsvc.evaluation.calibrating import Candidate, calibrate, check_questions
-from knowsvc.evaluation.failures import FailedRowsError, failures
-from knowsvc.evaluation.questions import Question
+from knowsvc.evaluation.asking.asker import Asker
+from knowsvc.evaluation.calibrating.candidate import Candidate, calibrate, check_questions
+from knowsvc.evaluation.questions import Question, labels
+from knowsvc.evaluation.questions.articles import ANSWERABLE, UNANSWERABLE
 from knowsvc.evaluation.report import summarise
 from knowsvc.evaluation.report.summary import with_left_out
-from knowsvc.evaluation.rows import Row
+from knowsvc.evaluation.rows import FailedRowsError, Row, failures
 from knowsvc.evaluation.split import question_hash
 from knowsvc.evaluation.suite import Suite, fit_suite
 from knowsvc.protocol import Json

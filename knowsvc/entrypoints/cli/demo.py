@@ -22,7 +22,7 @@ def demo(
     from knowsvc.entrypoints.cli.demo_traffic import run_demo
     from knowsvc.entrypoints.cli.reading import read_questions
     from knowsvc.entrypoints.connecting import find_server
-    from knowsvc.evaluation.plan import Plan
+    from knowsvc.evaluation.questions.plan import Plan
     from knowsvc.settings import Settings
 
     plan = Plan(max_tokens)

@@ -11,8 +11,8 @@ from knowsvc.common.client import Client
 from knowsvc.entrypoints.cli.console import out
 from knowsvc.errors import KnowsvcError
 from knowsvc.evaluation.grading import grade
-from knowsvc.evaluation.plan import Plan
 from knowsvc.evaluation.questions import Question
+from knowsvc.evaluation.questions.plan import Plan
 from knowsvc.protocol import Json
 from knowsvc.stats.writing import count
 

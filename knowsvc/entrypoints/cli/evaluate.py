@@ -55,9 +55,9 @@ def evaluate(
     from knowsvc.entrypoints.cli.judges import open_agreement, open_grader
     from knowsvc.entrypoints.cli.reading import read_questions
     from knowsvc.entrypoints.connecting import connect
-    from knowsvc.evaluation.asking import Asker
-    from knowsvc.evaluation.plan import Plan
+    from knowsvc.evaluation.asking.asker import Asker
     from knowsvc.evaluation.questions import Question
+    from knowsvc.evaluation.questions.plan import Plan
     from knowsvc.evaluation.suite import SIZE, Suite, SuiteAsker
 
     if not faithful and (belief_samples, agreement, agreement_model, agreement_url) != (8, "overlap", None, None):

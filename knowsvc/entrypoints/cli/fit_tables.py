@@ -9,8 +9,8 @@ from rich.table import Table
 from knowsvc.calibration.heads import Calibration, Head
 from knowsvc.calibration.risk import RiskBound
 from knowsvc.entrypoints.cli.console import out
-from knowsvc.evaluation.calibrating import Candidate
-from knowsvc.evaluation.rejudging import rejudge
+from knowsvc.evaluation.calibrating.candidate import Candidate
+from knowsvc.evaluation.calibrating.rejudging import rejudge
 from knowsvc.evaluation.report import compare
 from knowsvc.evaluation.report.terminal import comparison_table
 from knowsvc.evaluation.rows import Row

@@ -14,12 +14,12 @@ from knowsvc.entrypoints.cli.console import notes
 from knowsvc.entrypoints.cli.progress import phase
 from knowsvc.entrypoints.connecting import connect
 from knowsvc.errors import KnowsvcError
-from knowsvc.evaluation.agreement import ENTAILMENT_MODEL, Agreement, Entailment, Judged, Overlap
-from knowsvc.evaluation.articles import ANSWERABLE, UNANSWERABLE, Sentence, write_questions
-from knowsvc.evaluation.graders import BUILT_IN, BY_KIND, Grader, Judge, WithReader
+from knowsvc.evaluation.asking.agreement import ENTAILMENT_MODEL, Agreement, Entailment, Judged, Overlap
+from knowsvc.evaluation.asking.runner import together
+from knowsvc.evaluation.grading.graders import BUILT_IN, BY_KIND, Grader, Judge, WithReader
 from knowsvc.evaluation.questions import Question
+from knowsvc.evaluation.questions.articles import ANSWERABLE, UNANSWERABLE, Sentence, write_questions
 from knowsvc.evaluation.report.labels import excerpt
-from knowsvc.evaluation.runner import together
 from knowsvc.protocol import Json
 from knowsvc.settings import Settings
 

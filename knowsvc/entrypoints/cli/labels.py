@@ -24,7 +24,7 @@ def export(
     profile: options.Profile = None,
 ) -> None:
     """Write the labelled questions as a file that eval, calibrate and the trainers read."""
-    from knowsvc.evaluation import labels
+    from knowsvc.evaluation.questions import labels
 
     stored = asyncio.run(_stored(url, profile))
     written = labels.export(stored, file, with_replies=not questions_only)

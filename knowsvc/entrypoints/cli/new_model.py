@@ -3,8 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from knowsvc.entrypoints.cli.console import out
-from knowsvc.evaluation import labels
-from knowsvc.evaluation.questions import Question
+from knowsvc.evaluation.questions import Question, labels
 from knowsvc.evaluation.report import compare
 from knowsvc.evaluation.report.terminal import comparison_table
 from knowsvc.evaluation.rows import Row

@@ -8,10 +8,10 @@ from typing import TypeVar
 
 from knowsvc.chat.request import text_of
 from knowsvc.entrypoints.cli.console import notes
-from knowsvc.evaluation.doubts import doubts
-from knowsvc.evaluation.plan import Plan
 from knowsvc.evaluation.questions import Columns, Question, QuestionSet, read_set
 from knowsvc.evaluation.questions.choices import MEANINGS
+from knowsvc.evaluation.questions.plan import Plan
+from knowsvc.evaluation.report.doubts import doubts
 from knowsvc.evaluation.report.labels import count, excerpt
 from knowsvc.evaluation.rows import Row, by_reason, listed
 from knowsvc.protocol import Json

@@ -8,10 +8,10 @@ from knowsvc.entrypoints.cli.console import notes
 from knowsvc.entrypoints.cli.reading import tell_left_out, warn_of_doubts
 from knowsvc.entrypoints.connecting import local_profiles
 from knowsvc.errors import DataError
-from knowsvc.evaluation.graders import Grader
-from knowsvc.evaluation.plan import Plan
-from knowsvc.evaluation.recording import Recording
-from knowsvc.evaluation.replay import Replay
+from knowsvc.evaluation.asking.recording import Recording
+from knowsvc.evaluation.asking.replay import Replay
+from knowsvc.evaluation.grading.graders import Grader
+from knowsvc.evaluation.questions.plan import Plan
 from knowsvc.evaluation.rows import Row
 from knowsvc.protocol import DEFAULT_PROFILE, Json
 from knowsvc.releases import listing

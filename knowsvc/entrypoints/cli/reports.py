@@ -7,14 +7,13 @@ from knowsvc.common.files import replacing
 from knowsvc.entrypoints.cli.console import notes, out
 from knowsvc.entrypoints.cli.tallying import ask_with_progress
 from knowsvc.errors import DataError, KnowsvcError
-from knowsvc.evaluation.asking import Asker
-from knowsvc.evaluation.failures import FailedRowsError, failures
+from knowsvc.evaluation.asking.asker import Asker
+from knowsvc.evaluation.asking.runner import read_rows
 from knowsvc.evaluation.questions import Question
 from knowsvc.evaluation.report import compare, write_report
 from knowsvc.evaluation.report.page import ROWS
 from knowsvc.evaluation.report.terminal import comparison_table, report_table
-from knowsvc.evaluation.rows import Row
-from knowsvc.evaluation.runner import read_rows
+from knowsvc.evaluation.rows import FailedRowsError, Row, failures
 from knowsvc.evaluation.split import question_hash
 from knowsvc.evaluation.suite import Suite
 from knowsvc.protocol import Json

@@ -7,10 +7,10 @@ from pathlib import Path
 from knowsvc.entrypoints.cli.console import notes
 from knowsvc.entrypoints.cli.progress import phase
 from knowsvc.entrypoints.cli.reading import tell_left_out, warn_of_doubts
-from knowsvc.evaluation.asking import Asker
+from knowsvc.evaluation.asking.asker import Asker
+from knowsvc.evaluation.asking.runner import ask_all
 from knowsvc.evaluation.questions import Question
 from knowsvc.evaluation.rows import Row
-from knowsvc.evaluation.runner import ask_all
 from knowsvc.evaluation.suite.asking import Suite, ask_suite
 from knowsvc.protocol import Json
 

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from knowsvc.entrypoints.api.formats import messages_body, responses_body
 from knowsvc.errors import DataError, RequestError
-from knowsvc.evaluation.plan import Plan
 from knowsvc.evaluation.questions import Columns, nested, structures
 from knowsvc.evaluation.questions.layout import find_layout
+from knowsvc.evaluation.questions.plan import Plan
 from knowsvc.evaluation.questions.records import Record, to_entry
 from knowsvc.protocol import Json
 

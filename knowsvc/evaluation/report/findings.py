@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
-from knowsvc.evaluation.doubts import is_one_sided
+from knowsvc.evaluation.report.doubts import is_one_sided
 from knowsvc.evaluation.report.labels import count, number, percent
 from knowsvc.evaluation.report.schema import Group, Report
 from knowsvc.evaluation.report.thresholds import MIN_ANSWERED

@@ -5,12 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from knowsvc.errors import KnowsvcError
-from knowsvc.evaluation.asking import Asker
-from knowsvc.evaluation.failures import FailedRowsError, failures
-from knowsvc.evaluation.plan import Plan
+from knowsvc.evaluation.asking.asker import Asker
+from knowsvc.evaluation.asking.runner import CONCURRENCY, ask_all
 from knowsvc.evaluation.questions import Question
-from knowsvc.evaluation.rows import REFUSED, Row, may_pass
-from knowsvc.evaluation.runner import CONCURRENCY, ask_all
+from knowsvc.evaluation.questions.plan import Plan
+from knowsvc.evaluation.rows import REFUSED, FailedRowsError, Row, failures, may_pass
 from knowsvc.evaluation.suite import choices, lookups, passages, recall, records, sums, twins
 from knowsvc.evaluation.suite.base import Family
 from knowsvc.evaluation.suite.ladder import ROUNDS, Ladder

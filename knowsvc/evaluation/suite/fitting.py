@@ -6,8 +6,8 @@ from knowsvc.calibration.heads import Calibration, Head
 from knowsvc.calibration.start import Start
 from knowsvc.claims import traits
 from knowsvc.common.identity import ModelIdentity
-from knowsvc.evaluation import fitting
-from knowsvc.evaluation.rejudging import Rejudge
+from knowsvc.evaluation.calibrating import fitting
+from knowsvc.evaluation.calibrating.rejudging import Rejudge
 from knowsvc.evaluation.rows import Row
 from knowsvc.protocol import TaskName
 from knowsvc.signals.meta import MetaPass

@@ -7,7 +7,7 @@ from itertools import accumulate, cycle, islice, pairwise
 from random import Random
 from statistics import fmean
 
-from knowsvc.evaluation.asking import question_key
+from knowsvc.evaluation.asking.asker import question_key
 from knowsvc.evaluation.questions import Question
 from knowsvc.evaluation.rows import Row
 from knowsvc.evaluation.suite.base import HARDEST, Family

@@ -11,10 +11,9 @@ from knowsvc.common.files import replacing
 from knowsvc.core.service import Service
 from knowsvc.errors import DataError, KnowsvcError
 from knowsvc.evaluation import suite
-from knowsvc.evaluation.failures import FailedRowsError, failures
-from knowsvc.evaluation.graders import BY_KIND
+from knowsvc.evaluation.grading.graders import BY_KIND
 from knowsvc.evaluation.report import summarise
-from knowsvc.evaluation.rows import Row
+from knowsvc.evaluation.rows import FailedRowsError, Row, failures
 from knowsvc.evaluation.suite.recall import load_facts
 from knowsvc.evaluation.unattended.client import Inside, is_replaceable
 from knowsvc.evaluation.unattended.pacing import Traffic

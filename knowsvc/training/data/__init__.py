@@ -1,11 +1,11 @@
 """What a trainer learns from: questions, their split, and how replies to them are graded."""
 
 from knowsvc.entrypoints.cli.reading import read_questions
-from knowsvc.evaluation.plan import Plan
+from knowsvc.evaluation.asking.runner import row_keys, together
 from knowsvc.evaluation.questions import Columns, Question, load_questions
+from knowsvc.evaluation.questions.plan import Plan
 from knowsvc.evaluation.questions.public import download
 from knowsvc.evaluation.rows import Row
-from knowsvc.evaluation.runner import row_keys, together
 from knowsvc.evaluation.split import HELD_OUT_SHARE, is_held_out, is_reserved, question_hash
 from knowsvc.protocol import TaskName
 from knowsvc.signals.readout import MetaReadout, task_readout

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
 from knowsvc.entrypoints.cli.judges import open_agreement, open_grader
-from knowsvc.evaluation.agreement import Agreement, Overlap, beliefs
-from knowsvc.evaluation.graders import BY_ALIAS, BY_KIND, Grader, Judge
+from knowsvc.evaluation.asking.agreement import Agreement, Overlap, beliefs
+from knowsvc.evaluation.grading.graders import BY_ALIAS, BY_KIND, Grader, Judge
 from knowsvc.evaluation.questions import Question
 from knowsvc.text.marks import Stated, mark
 from knowsvc.text.sentences import split

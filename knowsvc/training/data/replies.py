@@ -9,9 +9,9 @@ from random import Random
 from knowsvc.common.identity import digest
 from knowsvc.entrypoints.cli.reading import read_questions
 from knowsvc.errors import DataError
-from knowsvc.evaluation.articles import Sentence, read_sentences
-from knowsvc.evaluation.plan import Plan
 from knowsvc.evaluation.questions import Columns, Question
+from knowsvc.evaluation.questions.articles import Sentence, read_sentences
+from knowsvc.evaluation.questions.plan import Plan
 from knowsvc.evaluation.suite import twins
 from knowsvc.tasks import GROUNDED, task_of
 

@@ -18,8 +18,8 @@ from knowsvc.engines.local.engine import LocalEngine
 from knowsvc.engines.local.job import Job, Token
 from knowsvc.engines.local.options import Options
 from knowsvc.engines.local.text import encode_chat
-from knowsvc.evaluation.plan import Plan
 from knowsvc.evaluation.questions import Question
+from knowsvc.evaluation.questions.plan import Plan
 from knowsvc.protocol import Json
 from knowsvc.signals.base import Signals
 from knowsvc.signals.meta import meta_signals

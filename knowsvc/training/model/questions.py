@@ -8,8 +8,8 @@ import numpy as np
 
 from knowsvc.chat.draft import END_THINK
 from knowsvc.errors import DataError
-from knowsvc.evaluation.graders import BY_ALIAS
 from knowsvc.evaluation.grading import matches_alias
+from knowsvc.evaluation.grading.graders import BY_ALIAS
 from knowsvc.evaluation.questions import Question
 from knowsvc.signals.base import Signals
 from knowsvc.training.data import Grading, Outcome

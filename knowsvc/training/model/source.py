@@ -12,7 +12,7 @@ from knowsvc.common.identity import ModelIdentity
 from knowsvc.engines.hub import load_tokenizer
 from knowsvc.engines.local import loading
 from knowsvc.engines.local.engine import LocalEngine
-from knowsvc.evaluation.plan import Plan
+from knowsvc.evaluation.questions.plan import Plan
 from knowsvc.releases import checkpoints, weights
 from knowsvc.releases.format import BASE, Release
 from knowsvc.settings import Settings

@@ -9,8 +9,8 @@ from knowsvc.chat.request import ChatRequest
 from knowsvc.core.outlining import outline
 from knowsvc.core.prepared import laid_out
 from knowsvc.engines.encoders import Encoders, Pair, Rows
-from knowsvc.evaluation.plan import Plan
 from knowsvc.evaluation.questions import Question
+from knowsvc.evaluation.questions.plan import Plan
 from knowsvc.signals import reader
 from knowsvc.signals.base import Evidence
 from knowsvc.signals.claims import Claim

@@ -15,11 +15,11 @@ from knowsvc.chat.prompts import FORMAT_1_META_PROMPTS, META_PROMPTS
 from knowsvc.common.client import Client
 from knowsvc.entrypoints.cli.progress import phase
 from knowsvc.errors import DataError
-from knowsvc.evaluation.asking import Asker
-from knowsvc.evaluation.plan import Plan
+from knowsvc.evaluation.asking.asker import Asker
+from knowsvc.evaluation.asking.runner import CONCURRENCY, ask_all, row_keys, together
 from knowsvc.evaluation.questions import Question
+from knowsvc.evaluation.questions.plan import Plan
 from knowsvc.evaluation.rows import Row
-from knowsvc.evaluation.runner import CONCURRENCY, ask_all, row_keys, together
 from knowsvc.evaluation.split import is_held_out, is_reserved, question_hash
 from knowsvc.protocol import Json, TaskName
 from knowsvc.releases.readouts import read_readout

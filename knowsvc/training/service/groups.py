@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from knowsvc.common.client import Client
-from knowsvc.evaluation.asking import Asker
-from knowsvc.evaluation.plan import Plan
+from knowsvc.evaluation.asking.asker import Asker
+from knowsvc.evaluation.asking.runner import row_keys
 from knowsvc.evaluation.questions import Question
+from knowsvc.evaluation.questions.plan import Plan
 from knowsvc.evaluation.rows import Row
-from knowsvc.evaluation.runner import row_keys
 from knowsvc.training.data import Grading
 from knowsvc.training.service.session import Session
 

@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import Self
 
 from knowsvc.common.client import Client, remote
-from knowsvc.evaluation import labels
-from knowsvc.evaluation.questions import Question
+from knowsvc.evaluation.questions import Question, labels
 from knowsvc.evaluation.split import question_hash
 from knowsvc.protocol import DEFAULT_PROFILE
 from knowsvc.settings import Settings

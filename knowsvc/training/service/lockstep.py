@@ -19,7 +19,7 @@ from knowsvc.engines.local.job import Job
 from knowsvc.engines.local.job_group import JobGroup
 from knowsvc.engines.local.worker import Worker
 from knowsvc.errors import PromptTooLongError
-from knowsvc.evaluation.runner import together
+from knowsvc.evaluation.asking.runner import together
 from knowsvc.protocol import Json
 
 _T = TypeVar("_T")

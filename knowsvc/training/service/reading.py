@@ -13,11 +13,11 @@ from knowsvc.engines.encoders import Encoders, is_same_reader
 from knowsvc.engines.reader_adapter import adapted
 from knowsvc.entrypoints.cli.progress import phase
 from knowsvc.errors import KnowsvcError
-from knowsvc.evaluation.asking import Asker
+from knowsvc.evaluation.asking.asker import Asker
+from knowsvc.evaluation.asking.recording import Recording
+from knowsvc.evaluation.asking.runner import row_keys, together
 from knowsvc.evaluation.questions import Question
-from knowsvc.evaluation.recording import Recording
 from knowsvc.evaluation.rows import Row
-from knowsvc.evaluation.runner import row_keys, together
 from knowsvc.protocol import TaskName
 from knowsvc.releases.readouts import read_reader_adapter
 from knowsvc.signals import reader

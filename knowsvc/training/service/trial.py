@@ -11,8 +11,8 @@ from knowsvc.calibration.heads import Calibration
 from knowsvc.calibration.inheriting import after_training
 from knowsvc.calibration.start import Start
 from knowsvc.common.identity import ModelIdentity
-from knowsvc.evaluation.calibrating import Candidate, calibrate, certifies
-from knowsvc.evaluation.rejudging import rejudge
+from knowsvc.evaluation.calibrating.candidate import Candidate, calibrate, certifies
+from knowsvc.evaluation.calibrating.rejudging import rejudge
 from knowsvc.evaluation.report import Comparison, compare, summarise
 from knowsvc.evaluation.report.groups import ACCURACY, Columns
 from knowsvc.evaluation.report.summary import with_left_out

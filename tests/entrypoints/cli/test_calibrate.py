@@ -3,7 +3,7 @@ import re
 from pathlib import Path
 
 from knowsvc.calibration.heads import Calibration, Head
-from knowsvc.evaluation.calibrating import Candidate
+from knowsvc.evaluation.calibrating.candidate import Candidate
 from knowsvc.releases.format import SeenQuestions
 from knowsvc.releases.registry import Registry
 from tests.support.chat import user, verdict

@@ -8,10 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from knowsvc.evaluation import labels
 from knowsvc.evaluation.grading import grade
-from knowsvc.evaluation.plan import Plan
-from knowsvc.evaluation.questions import load_questions
+from knowsvc.evaluation.questions import labels, load_questions
+from knowsvc.evaluation.questions.plan import Plan
 from knowsvc.review.records import REQUEST_PARTS
 from knowsvc.settings import Settings
 from knowsvc.training.service import LiveServer

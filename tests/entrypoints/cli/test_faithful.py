@@ -9,7 +9,7 @@ import torch
 from transformers import AutoConfig, AutoModelForSequenceClassification
 
 from knowsvc.errors import KnowsvcError
-from knowsvc.evaluation.agreement import Entailment, Overlap, beliefs
+from knowsvc.evaluation.asking.agreement import Entailment, Overlap, beliefs
 from tests.support.tiny import tiny_tokenizer
 
 

@@ -11,7 +11,7 @@ import pytest
 
 from knowsvc.engines.base import NextToken
 from knowsvc.errors import EngineError, PromptTooLongError
-from knowsvc.evaluation.runner import read_rows
+from knowsvc.evaluation.asking.runner import read_rows
 from knowsvc.releases.registry import Registry
 from knowsvc.settings import Settings
 from knowsvc.training.service import Trial

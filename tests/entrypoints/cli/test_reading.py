@@ -1,5 +1,5 @@
 from knowsvc.entrypoints.cli.reading import read_questions
-from knowsvc.evaluation.plan import Plan
+from knowsvc.evaluation.questions.plan import Plan
 
 
 def test_a_command_shows_how_it_read_the_file(jsonl, capsys):

@@ -5,9 +5,9 @@ import logging
 import pytest
 
 from knowsvc.core.prepared import encoders_for
-from knowsvc.evaluation.answers import Answer
-from knowsvc.evaluation.graders import BY_ALIAS, BY_KIND, WithReader
+from knowsvc.evaluation.asking.answers import Answer
 from knowsvc.evaluation.grading import match
+from knowsvc.evaluation.grading.graders import BY_ALIAS, BY_KIND, WithReader
 from knowsvc.evaluation.questions import Question
 from knowsvc.settings import Settings
 

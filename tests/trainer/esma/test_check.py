@@ -24,8 +24,8 @@ from knowsvc.engines.local.engine import LocalEngine
 from knowsvc.engines.reader_adapter import ReaderAdapter, adapted
 from knowsvc.engines.shared_encoders import EncoderProcess, SharedEncoders
 from knowsvc.errors import DataError, EngineError
-from knowsvc.evaluation.plan import Plan
 from knowsvc.evaluation.questions import Columns, load_questions
+from knowsvc.evaluation.questions.plan import Plan
 from knowsvc.evaluation.split import part_of, question_hash
 from knowsvc.releases.format import SeenQuestions
 from knowsvc.releases.registry import Registry

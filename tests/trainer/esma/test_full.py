@@ -7,8 +7,8 @@ from contextlib import closing
 import pytest
 
 from knowsvc.engines.local.engine import LocalEngine
-from knowsvc.evaluation.plan import Plan
 from knowsvc.evaluation.questions import Question
+from knowsvc.evaluation.questions.plan import Plan
 from knowsvc.releases.checkpoints import Checkpoint
 from knowsvc.settings import Settings
 from knowsvc.training.data import Grading

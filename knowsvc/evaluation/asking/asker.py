@@ -10,12 +10,12 @@ from knowsvc.common.client import Client
 from knowsvc.common.identity import digest
 from knowsvc.core.recording import RecordedAnswer
 from knowsvc.errors import KnowsvcError
-from knowsvc.evaluation.agreement import Agreement, Overlap, beliefs
-from knowsvc.evaluation.answers import Answer, pass_failure, to_row
-from knowsvc.evaluation.graders import Grader
-from knowsvc.evaluation.plan import Plan
+from knowsvc.evaluation.asking.agreement import Agreement, Overlap, beliefs
+from knowsvc.evaluation.asking.answers import Answer, pass_failure, to_row
+from knowsvc.evaluation.asking.recording import Recording
+from knowsvc.evaluation.grading.graders import Grader
 from knowsvc.evaluation.questions import Question
-from knowsvc.evaluation.recording import Recording
+from knowsvc.evaluation.questions.plan import Plan
 from knowsvc.evaluation.rows import TOO_LONG, Belief, Row, may_pass
 from knowsvc.protocol import Json, Language
 from knowsvc.signals.samples import SAMPLING

@@ -15,7 +15,7 @@ from knowsvc.chat.prompts import META_PROMPTS
 from knowsvc.common.files import append_line, open_lines
 from knowsvc.common.identity import digest
 from knowsvc.errors import DataError, KnowsvcError
-from knowsvc.evaluation.asking import Asker, question_key
+from knowsvc.evaluation.asking.asker import Asker, question_key
 from knowsvc.evaluation.questions import Question
 from knowsvc.evaluation.rows import Row
 from knowsvc.protocol import Json

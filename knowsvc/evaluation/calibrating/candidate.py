@@ -14,8 +14,8 @@ from knowsvc.calibration.spread import Spread
 from knowsvc.calibration.start import Start
 from knowsvc.common.identity import ModelIdentity
 from knowsvc.errors import DataError
-from knowsvc.evaluation import fitting
-from knowsvc.evaluation.rejudging import Rejudge, confidence_by, probed, rejudge
+from knowsvc.evaluation.calibrating import fitting
+from knowsvc.evaluation.calibrating.rejudging import Rejudge, confidence_by, probed, rejudge
 from knowsvc.evaluation.report import Comparison, compare
 from knowsvc.evaluation.rows import Row, only_graded
 from knowsvc.evaluation.split import is_held_out, question_hash

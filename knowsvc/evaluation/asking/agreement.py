@@ -7,7 +7,7 @@ from statistics import fmean
 from typing import Any, Protocol
 
 from knowsvc.errors import KnowsvcError
-from knowsvc.evaluation.graders import Judge
+from knowsvc.evaluation.grading.graders import Judge
 from knowsvc.evaluation.grading.terms import FUNCTION_WORDS
 from knowsvc.text.words import words
 

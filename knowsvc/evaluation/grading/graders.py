@@ -12,8 +12,8 @@ from knowsvc.engines.encoders import Encoders
 from knowsvc.errors import EngineError, KnowsvcError
 from knowsvc.evaluation.grading import grade, match, matches_alias, matches_exactly
 from knowsvc.evaluation.grading.matches import hypothesis
-from knowsvc.evaluation.plan import Plan
 from knowsvc.evaluation.questions import Question
+from knowsvc.evaluation.questions.plan import Plan
 from knowsvc.protocol import Json
 from knowsvc.tasks.layout import document_text
 from knowsvc.text.words import words

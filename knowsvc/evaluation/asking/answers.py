@@ -8,11 +8,10 @@ from knowsvc.calibration.examples import PooledStates
 from knowsvc.chat.draft import Draft, call_text
 from knowsvc.chat.states import States
 from knowsvc.core.recording import RecordedAnswer
-from knowsvc.evaluation import claim_grades
-from knowsvc.evaluation.graders import BY_ALIAS, Grader
-from knowsvc.evaluation.grading import grade_refusal, matches_alias
+from knowsvc.evaluation.grading import claim_grades, grade_refusal, matches_alias
 from knowsvc.evaluation.grading.calls import grade_arguments
 from knowsvc.evaluation.grading.fields import grade_at, grade_fields
+from knowsvc.evaluation.grading.graders import BY_ALIAS, Grader
 from knowsvc.evaluation.questions import Question
 from knowsvc.evaluation.rows import VERDICT_REASONS, ClaimRow, FieldRow, Row, may_pass
 from knowsvc.protocol import SAMPLES, Abstention, Json, Language, Reason

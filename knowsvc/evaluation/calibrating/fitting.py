@@ -17,7 +17,7 @@ from knowsvc.claims import traits
 from knowsvc.common.identity import ModelIdentity
 from knowsvc.engines.encoders import is_same_reader
 from knowsvc.errors import DataError
-from knowsvc.evaluation.rejudging import Rejudge, probed
+from knowsvc.evaluation.calibrating.rejudging import Rejudge, probed
 from knowsvc.evaluation.rows import ClaimRow, Row, only_graded
 from knowsvc.evaluation.split import question_hash
 from knowsvc.signals import SOURCES

@@ -8,12 +8,12 @@ from knowsvc.core import stored_rules
 from knowsvc.core.outlining import outline
 from knowsvc.core.prepared import encoders_for, laid_out
 from knowsvc.core.recording import RecordedAnswer
-from knowsvc.evaluation.answers import Answer, to_row
-from knowsvc.evaluation.graders import Grader
-from knowsvc.evaluation.plan import Plan
-from knowsvc.evaluation.recording import FORMAT, Recording
+from knowsvc.evaluation.asking.answers import Answer, to_row
+from knowsvc.evaluation.asking.recording import FORMAT, Recording
+from knowsvc.evaluation.asking.runner import together
+from knowsvc.evaluation.grading.graders import Grader
+from knowsvc.evaluation.questions.plan import Plan
 from knowsvc.evaluation.rows import Row
-from knowsvc.evaluation.runner import together
 from knowsvc.protocol import SAMPLES, Abstention, Language
 from knowsvc.settings import Settings
 from knowsvc.signals import reader, stated
