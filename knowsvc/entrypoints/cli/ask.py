@@ -12,6 +12,7 @@ from knowsvc.errors import KnowsvcError
 from knowsvc.protocol import Json, Knowledge
 
 _BAR_WIDTH = 20
+_BASES = {"shipped": "general calibration", "own": "own calibration", None: "not calibrated"}
 
 
 def ask(
@@ -56,7 +57,7 @@ def _verdict(knowledge: Knowledge) -> Text:
         full, empty = "█░" if out.encoding.startswith("utf") else "#."
         line.append(full * filled, colour).append(empty * (_BAR_WIDTH - filled), "dim")
         line.append(f"  {knowledge.confidence:.0%}  ")
-    basis = f"{knowledge.calibration} calibration" if knowledge.calibration else "not calibrated"
+    basis = _BASES[knowledge.calibration]
     if knowledge.calibration and not knowledge.calibrated:
         basis += ", not fitted on such replies"
     why = knowledge.reason.replace("_", " ") if knowledge.reason else basis

@@ -24,7 +24,7 @@ def test_ask_prints_the_answer_the_verdict_and_a_bar(knowsvc, local_server, monk
     monkeypatch.setenv("KNOWSVC_PORT", local_server.url.rpartition(":")[2])
     answer, verdict = knowsvc("ask", "What is the capital of France?").splitlines()
     assert "Paris" in answer
-    assert verdict.startswith("knows") and "█" in verdict and "shipped calibration" in verdict
+    assert verdict.startswith("knows") and "█" in verdict and "general calibration" in verdict
 
 
 def test_ask_loads_a_model_itself(knowsvc, tiny):
