@@ -19,8 +19,9 @@ from scipy.special import logsumexp
 
 from knowsvc.chat.draft import Draft
 from knowsvc.chat.request import ChatRequest
+from knowsvc.core.laying_out import laid_out
 from knowsvc.core.outlining import outline
-from knowsvc.core.prepared import encoders_for, laid_out
+from knowsvc.core.prepared import encoders_for
 from knowsvc.engines.encoders import DEFAULT_READER, Encoders, Pair
 from knowsvc.engines.entailment import EntailmentModel
 from knowsvc.evaluation.plan import Plan

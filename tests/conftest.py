@@ -117,7 +117,9 @@ def local_server(tmp_path_factory):
 def vllm_server(vllm_installed, tmp_path_factory):
     env = servers.KEYS | {"KNOWSVC_KEEP_ALIVE_SECONDS": "0.05"}
     home = tmp_path_factory.mktemp("vllm")
-    with servers.serving("vllm", servers.SMALL_MODEL, home, env=env, vllm_arguments=TOOLS) as server:
+    with servers.serving(
+        "vllm", servers.SMALL_MODEL, home, env=env, vllm_arguments=[*TOOLS, "--api-server-count", "2"]
+    ) as server:
         yield server
 
 

@@ -1,4 +1,7 @@
-"""The requests that are timed. Each has a passage of its own, so that no cache has seen it."""
+"""The requests that are timed. Each has a passage and a question of its own.
+
+The instruction and the single sentences come again, as an application's do.
+"""
 
 import random
 import re
@@ -49,7 +52,8 @@ class Ask:
 
     def messages(self) -> list[Json]:
         article = _sentences(self.prompt_tokens)
-        return [{"role": "user", "content": f"{_INSTRUCTION}.\n\n<article>\n{article}\n</article>\n\n{_QUESTION}?"}]
+        question = f"{_QUESTION} with ticket {random.randrange(10**6)}?"
+        return [{"role": "user", "content": f"{_INSTRUCTION}.\n\n<article>\n{article}\n</article>\n\n{question}"}]
 
     def body(self, **fields: object) -> Json:
         return {"model": self.model, **({"abstention": self.abstention} if self.abstention else {}), **fields}

@@ -4,6 +4,7 @@ import functools
 import math
 from collections.abc import Iterable
 
+from knowsvc.chat.chunks import TextChunk
 from knowsvc.chat.draft import MARKS, PROMPT_TRUNCATED, is_cut_off, message_field
 from knowsvc.chat.request import ChatRequest
 from knowsvc.chat.scores import SCORES
@@ -29,6 +30,8 @@ _DETAILED_COUNTS = {
 }
 _REASONING = ("reasoning", "reasoning_content")
 _UNLIKELY = -9999.0
+# Some clients limit a line's length.
+_JOINED_CHARACTERS = 1000
 
 
 async def cleaned(choice: Json, chat: ChatRequest) -> Json:
@@ -43,6 +46,15 @@ async def cleaned(choice: Json, chat: ChatRequest) -> Json:
     if is_cut_off(choice) and choice["finish_reason"] != "content_filter":
         choice["finish_reason"] = "length"  # The engine cut it off, for a reason of its own.
     return choice
+
+
+def hold_text(pieces: list[Delta], chunk: TextChunk) -> None:
+    """Add it to the held pieces. They will all leave at once, so plain text is joined, and costs few writes."""
+    is_after_text = bool(pieces) and not pieces[-1].chunk
+    if is_after_text and len(pieces[-1].choice["delta"]["content"]) < _JOINED_CHARACTERS:
+        pieces[-1].choice["delta"]["content"] += chunk.content
+    else:
+        pieces.append(Delta(chunk.choice(), {}))
 
 
 def without_our_fields(choice: Json) -> Json:

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from knowsvc.calibration.policy import Policy
 from knowsvc.chat.draft import Draft
-from knowsvc.common.threads import off_the_loop
 from knowsvc.core import verdicts
 from knowsvc.core.direct import DirectPass
 from knowsvc.core.outlining import outline
@@ -80,7 +79,7 @@ class Passes:
             outlining = outline(prepared.encoders, evidence, is_logged=prepared.logged_reply is not None)
             evidence = replace(evidence, given_outline=await self._watch("outline").run(outlining))
         results = {}
-        if await off_the_loop(draft.size, self._is_read_further, evidence, policy):
+        if await verdicts.off_the_loop(self._is_read_further, evidence, policy):
             works = ((source.name, source.after(self._context, evidence)) for source in policy.sources)
             running = {name: self._watch(name).run(work) for name, work in works if work}
             results = dict(zip(running, await asyncio.gather(*running.values()), strict=True))

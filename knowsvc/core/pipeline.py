@@ -94,7 +94,7 @@ async def _judged(
         if isinstance(chunk, TextChunk):
             drafts[0].add_text(chunk.content)
             if holding:
-                held[0].append(Delta(chunk.choice(), {}))
+                delivery.hold_text(held[0], chunk)
             else:
                 yield Delta(chunk.choice(), {}, chunk.encoded)
             continue

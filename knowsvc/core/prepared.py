@@ -1,9 +1,7 @@
 """Everything about a request that is settled before the model runs, so that no swap can change it midway."""
 
-import asyncio
 import functools
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from knowsvc.calibration import prior
@@ -14,18 +12,18 @@ from knowsvc.chat.request import ChatRequest
 from knowsvc.common.threads import off_the_loop, size_of
 from knowsvc.core import stored_rules
 from knowsvc.core.events import Request
+from knowsvc.core.laying_out import KnownBlocks, laid_out
 from knowsvc.engines.base import Engine
-from knowsvc.engines.encoders import Encoders, OpenEncoders, Rows
+from knowsvc.engines.encoders import Encoders, OpenEncoders
 from knowsvc.engines.loaded_encoders import LoadedEncoders
-from knowsvc.errors import EngineError, RequestError
+from knowsvc.errors import RequestError
 from knowsvc.hedging.phrasing import Phrasing, Phrasings
-from knowsvc.protocol import Knowledge, Sentence, TaskName
+from knowsvc.protocol import Knowledge, Sentence
 from knowsvc.releases.loaded import LoadedRelease
 from knowsvc.settings import Settings
 from knowsvc.signals.base import Offer
 from knowsvc.signals.readout import MetaReadout
 from knowsvc.tasks import FIELDS, RECALL, Layout, Prompt, is_chat
-from knowsvc.tasks.reading import needs_encoder, read_layout
 from knowsvc.text import marks
 
 # Escape the mark, or a question could dictate the confidence that the model states.
@@ -83,6 +81,7 @@ class Preparer:
         self._open_encoders = open_encoders
         self._engine = engine
         self._settings = settings
+        self._known_blocks = KnownBlocks()
         self._phrasings = Phrasings(settings.phrasings)
         self._escaper = Escaper(engine.model.special_tokens)
 
@@ -98,7 +97,7 @@ class Preparer:
         elif calibration and calibration.needs_word_rules:
             prompt, layout = await off_the_loop(size, stored_rules.load().laid_out, prompt, named)
         else:
-            layout = await laid_out(prompt, named, self.encoders(calibration))
+            layout = await laid_out(prompt, named, self.encoders(calibration), self._known_blocks)
         return await off_the_loop(size, self._prepared, request, release, prompt, layout)
 
     def _is_ours(self, chat: ChatRequest) -> bool:
@@ -172,19 +171,6 @@ def encoders_for(
     """With the reader of the settings, or else the calibration's, or else the prior's."""
     reader = settings.reader or (calibration and calibration.reader) or prior.READER
     return open_encoders(settings.encoder, None if reader == "none" else reader, settings.device)
-
-
-async def laid_out(prompt: Prompt, named: TaskName | None, encoders: Encoders) -> Layout:
-    """Where the encoder cannot load, the request's structure alone decides."""
-    size, loop = size_of(prompt.messages, prompt.documents), asyncio.get_running_loop()
-
-    def describe(texts: Sequence[str]) -> Rows:
-        return asyncio.run_coroutine_threadsafe(encoders.describe(texts), loop).result()
-
-    if await off_the_loop(size, needs_encoder, prompt):
-        with suppress(EngineError):
-            return await asyncio.to_thread(read_layout, prompt, describe, named)
-    return await off_the_loop(size, read_layout, prompt, None, named)
 
 
 def _reads_states(request: Request, calibration: Calibration) -> bool:

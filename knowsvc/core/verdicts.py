@@ -1,7 +1,7 @@
 """From evidence to a verdict. Nothing here runs a model, so a recording can be judged again."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from knowsvc.calibration.policy import Policy
 from knowsvc.chat.leaves import Malformed, json_leaves
@@ -18,6 +18,7 @@ from knowsvc.signals.samples import Samples
 from knowsvc.signals.tokens import mean_logprob
 from knowsvc.tasks import is_chat
 
+_T = TypeVar("_T")
 # Beside the signals of a reply's weakest claim: how many claims it has, and that a pass failed and was done without.
 # Why it failed is then a signal too, under the name of that reason.
 CLAIM_COUNT, PASS_FAILED = "claims", "pass_failed"
@@ -49,8 +50,8 @@ def judge(evidence: Evidence, policy: Policy) -> Knowledge:
     return whole
 
 
-async def off_the_loop(work: Callable[..., Knowledge], evidence: Evidence, *arguments: object) -> Knowledge:
-    """`judge` or `explained`, in a thread where the texts are long enough to keep other requests waiting."""
+async def off_the_loop(work: Callable[..., _T], evidence: Evidence, *arguments: object) -> _T:
+    """Work on the evidence, in a thread where the texts are long enough to keep other requests waiting."""
     prompt = evidence.prompt
     asked = threads.size_of(prompt.messages, prompt.documents, prompt.choices, prompt.schema, prompt.functions)
     return await threads.off_the_loop(max(asked, evidence.draft.size), work, evidence, *arguments)

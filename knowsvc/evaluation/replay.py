@@ -5,8 +5,9 @@ from dataclasses import replace
 from knowsvc.calibration.heads import Calibration
 from knowsvc.core import recording as recorded_answers
 from knowsvc.core import stored_rules
+from knowsvc.core.laying_out import laid_out
 from knowsvc.core.outlining import outline
-from knowsvc.core.prepared import encoders_for, laid_out
+from knowsvc.core.prepared import encoders_for
 from knowsvc.core.recording import RecordedAnswer
 from knowsvc.evaluation.answers import Answer, to_row
 from knowsvc.evaluation.graders import Grader

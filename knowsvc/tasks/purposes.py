@@ -7,11 +7,11 @@ and what the first made of the blocks around it.
 import functools
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
@@ -79,21 +79,39 @@ class Message:
         return whole.decode(errors="ignore")
 
 
+class Round(NamedTuple):
+    """The blocks that are read in one call of the encoder, each by its message and its number there."""
+
+    blocks: list[tuple[Message, int]]
+
+    @property
+    def texts(self) -> list[str]:
+        return [message.words_of(message.blocks[at]) for message, at in self.blocks]
+
+    def keep(self, rows: Iterable[Vectors]) -> None:
+        for (message, at), row in zip(self.blocks, rows, strict=True):
+            message.read[at] = row
+
+
 @functools.cache
 def shipped() -> tuple[Network, Network]:
     return Network.load(BY_WORDS), Network.load(BY_PLACE)
 
 
 def read_words(messages: Sequence[Message], classify: Callable[[Sequence[str]], Vectors]) -> None:
-    """Fill each message's `read`, with as few blocks as will do. Earlier turns get what is left of the cap."""
+    """Fill each message's `read`."""
+    for wanted in rounds(messages):
+        wanted.keep(classify(wanted.texts))
+
+
+def rounds(messages: Sequence[Message]) -> Iterator[Round]:
+    """As few blocks as will do, which the rows kept so far decide. Earlier turns get what is left of the cap."""
     earlier = [message for message in messages if message.speaker == "earlier_turn"]
     present = [message for message in messages if message.speaker != "earlier_turn"]
     left = MOST_BLOCKS
     for group in (present, earlier):
         while wanted := [(message, at) for message in group[:MOST_BLOCKS] for at in _next_blocks(message)][:left]:
-            rows = classify([message.words_of(message.blocks[at]) for message, at in wanted])
-            for (message, at), row in zip(wanted, rows, strict=True):
-                message.read[at] = row
+            yield Round(wanted)
             left -= len(wanted)
 
 

@@ -52,9 +52,15 @@ def read_layout(prompt: Prompt, encode: Encode | None, named: TaskName | None = 
     if prompt.schema is not None or named == "fields":
         return Layout(named or "fields", prompt.last_turn.strip()[-_LONGEST_QUESTION:], prompt.everything)
     messages = messages_of(prompt)
-    by_words, by_place = purposes.shipped()
+    by_words, _ = purposes.shipped()
     if encode is not None and needs_encoder(prompt):
         purposes.read_words(messages, lambda texts: by_words.probabilities(encode(texts)))
+    return named_layout(prompt, messages, named)
+
+
+def named_layout(prompt: Prompt, messages: Sequence[Message], named: TaskName | None) -> Layout:
+    """As `layout_of`, with the shipped network and under the task that the request has named."""
+    _, by_place = purposes.shipped()
     layout = layout_of(prompt, messages, by_place, is_named_grounded=named == "grounded")
     return replace(layout, task=named) if named else layout
 

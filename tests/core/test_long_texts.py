@@ -12,13 +12,17 @@ import pytest
 
 from knowsvc import Abstention
 from knowsvc.calibration.policy import Policy
+from knowsvc.chat import leaves
+from knowsvc.chat.chunks import TextChunk
 from knowsvc.chat.escaping import Escaper
 from knowsvc.claims import parts
 from knowsvc.core import prepared, verdicts
 from knowsvc.core.service import Service
+from knowsvc.engines.base import logprob_entry
 from knowsvc.engines.local.engine import LocalEngine
 from knowsvc.errors import PromptTooLongError
 from knowsvc.settings import Settings
+from knowsvc.signals import excerpts
 from knowsvc.signals.base import Offer
 from knowsvc.tasks import Prompt
 from knowsvc.tasks import reading as layouts
@@ -34,7 +38,7 @@ HUGE = "Why is that so? " * 2**18
 
 @pytest.mark.parametrize("role", ["user", "assistant", "reply"])
 async def test_the_local_engine_refuses_a_huge_text_before_it_is_read_or_tokenised(tiny, monkeypatch, role):
-    monkeypatch.setattr(prepared, "read_layout", lambda *_: pytest.fail("The prompt was read"))
+    monkeypatch.setattr(prepared, "laid_out", lambda *_: pytest.fail("The prompt was read"))
     with closing(LocalEngine(Settings(model=tiny))) as engine:
         service, encode, lengths = Service(engine, Settings()), engine.tokenizer.encode, []
         monkeypatch.setattr(
@@ -94,6 +98,48 @@ async def test_a_long_stream_that_was_held_gives_other_requests_turns():
         sent.append(chunk)
     watching.cancel()
     assert len(sent) > 1000 and len(seen) >= 10
+
+
+@pytest.mark.parametrize(("threshold", "is_delivered"), [(0, True), (1, False)])
+async def test_plain_text_that_was_held_leaves_in_few_chunks_or_not_at_all(threshold, is_delivered):
+    engine, said = ScriptedEngine(), [f" word{number}" for number in range(400)]
+
+    async def stream(_):
+        for number, text in enumerate(said):
+            yield TextChunk(text, "unused") if number != 200 else TextChunk(text, "").whole()
+        entries = [logprob_entry(text, -0.5, [(text, -0.5)]) for text in said]
+        yield {"choices": [{"index": 0, "delta": {}, "logprobs": {"content": entries}, "finish_reason": "stop"}]}
+
+    engine.stream = stream
+    body = request(stream=True, abstention={"mode": "abstain", "min_confidence": threshold, "message": "No."})
+    chunks = [chunk async for chunk in chat.stream(Service(engine, Settings()), body) if chunk]
+    texts = [chunk["choices"][0]["delta"].get("content", "") for chunk in chunks]
+    assert "".join(texts) == ("".join(said) if is_delivered else "No.")
+    assert len(texts) < 10 and max(map(len, texts)) < 1100
+
+
+async def test_a_short_answer_is_held_against_a_large_schema_in_a_thread(monkeypatch):
+    engine, threads, breaks = ScriptedEngine(), set(), leaves.breaks
+    monkeypatch.setattr(leaves, "breaks", lambda *given: threads.add(threading.current_thread()) or breaks(*given))
+    engine.say({"content": '{"count": 1}'})
+    schema = {"$defs": {f"d{number}": {"type": "integer"} for number in range(1000)}, "type": "object"}
+    asked = request(response_format={"type": "json_schema", "json_schema": {"name": "count", "schema": schema}})
+    await chat.complete(Service(engine, Settings()), asked)
+    assert threads and threading.current_thread() not in threads
+
+
+async def test_the_sources_are_read_once_for_all_choices(monkeypatch):
+    engine, read, spans = ScriptedEngine(), [], excerpts._spans
+    monkeypatch.setattr(excerpts, "_spans", lambda text: read.append(text) or spans(text))
+    complete, text = engine.complete, "The sixteenth order went to Paris. " * 200
+
+    async def several(body):
+        (choice,) = (await complete(body))["choices"]
+        return {"choices": [choice | {"index": index} for index in range(body["n"])]}
+
+    engine.complete = several
+    reply = await chat.complete(Service(engine, Settings()), request(n=16, documents=[{"text": text}]))
+    assert (len(reply["choices"]), read) == (16, [text])
 
 
 def judged(prompt, reply, task):

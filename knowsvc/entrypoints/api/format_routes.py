@@ -1,6 +1,5 @@
 """The routes of the Responses and Messages APIs. Each runs a chat request through the one pipeline."""
 
-import asyncio
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -12,6 +11,7 @@ from fastapi import APIRouter, Body, Request, Response
 
 from knowsvc.chat.near_misses import refuse_near_misses
 from knowsvc.chat.request import ChatRequest
+from knowsvc.common.threads import off_the_loop, size_of
 from knowsvc.core.counting import count_prompt
 from knowsvc.engines.vllm.options import refuse_harmful
 from knowsvc.entrypoints.api import chat_routes
@@ -98,7 +98,7 @@ async def count_tokens(request: Request, body: Annotated[Json, Body()]) -> Respo
 
 
 async def _count(request: Request, body: Json, api: Format) -> int:
-    translation = await asyncio.to_thread(api.translate, body | {"stream": None})
+    translation = await off_the_loop(size_of(body), api.translate, body | {"stream": None})
     with _under_callers_names(api.names):
         chat = chat_routes.parse(request, translation.chat_body).chat
         return await count_prompt(service_of(request).engine, chat)
@@ -106,7 +106,7 @@ async def _count(request: Request, body: Json, api: Format) -> int:
 
 async def _answer(request: Request, body: Json, api: Format) -> Response:
     try:
-        translation = await asyncio.to_thread(api.translate, body)
+        translation = await off_the_loop(size_of(body), api.translate, body)
     except NotCarriedError as error:
         return await _unscored(request, body, error)
     with _under_callers_names(api.names):

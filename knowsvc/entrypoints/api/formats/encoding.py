@@ -117,6 +117,8 @@ class Encoder(ABC):
 
     def _encode(self, event: Event) -> Iterator[Json]:
         match event:
+            case Delta() if event.encoded:
+                yield from self._add("text", event.choice["delta"]["content"], [])
             case Started():
                 self.started = event
                 yield from self.on_start()
