@@ -1,7 +1,7 @@
 """Lay a prompt out, with an encoder whose answers are awaited."""
 
 from collections import OrderedDict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from knowsvc.claims.network import Vectors
@@ -10,6 +10,7 @@ from knowsvc.engines.encoders import Encoders
 from knowsvc.errors import EngineError
 from knowsvc.protocol import TaskName
 from knowsvc.tasks import Layout, Prompt, purposes
+from knowsvc.tasks.purposes import Round
 from knowsvc.tasks.reading import messages_of, named_layout, needs_encoder, read_layout
 
 # Each takes about 500 bytes.
@@ -40,11 +41,17 @@ async def laid_out(
     prompt: Prompt, named: TaskName | None, encoders: Encoders, known: KnownBlocks | None = None
 ) -> Layout:
     """Where the encoder cannot load, the request's structure alone decides."""
-    size, known = size_of(prompt.messages, prompt.documents), known or KnownBlocks()
+    size = size_of(prompt.messages, prompt.documents)
+    known = known or KnownBlocks()
     if named != "fields" and await off_the_loop(size, needs_encoder, prompt):
         with suppress(EngineError):
             messages = await off_the_loop(size, messages_of, prompt)
-            for wanted in purposes.rounds(messages):
+            rounds = purposes.rounds(messages)
+            while wanted := await off_the_loop(size, _next_of, rounds):
                 wanted.keep(await known.rows(encoders, wanted.texts))
             return await off_the_loop(size, named_layout, prompt, messages, named)
     return await off_the_loop(size, read_layout, prompt, None, named)
+
+
+def _next_of(rounds: Iterator[Round]) -> Round | None:
+    return next(rounds, None)

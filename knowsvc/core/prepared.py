@@ -16,6 +16,7 @@ from knowsvc.core.laying_out import KnownBlocks, laid_out
 from knowsvc.engines.base import Engine
 from knowsvc.engines.encoders import Encoders, OpenEncoders
 from knowsvc.engines.loaded_encoders import LoadedEncoders
+from knowsvc.engines.reader_adapter import adapted
 from knowsvc.errors import RequestError
 from knowsvc.hedging.phrasing import Phrasing, Phrasings
 from knowsvc.protocol import Knowledge, Sentence
@@ -60,6 +61,18 @@ class PreparedRequest:
     @property
     def model_name(self) -> str:
         return self.chat.model or self.engine.model.names[0]
+
+    @property
+    def has_claims_in_prose(self) -> bool:
+        """Whether each sentence gets a confidence that a threshold can cut by. The word rules fitted whole replies."""
+        policy = self.policy
+        is_prose = self.chat.is_free_text and not policy.is_structured
+        return is_prose and not policy.by_word_rules and not is_chat(policy.options.task)
+
+    @property
+    def has_standalone_claims(self) -> bool:
+        """Whether a sentence can be judged before the rest is there. A result, or stated confidences, come last."""
+        return self.has_claims_in_prose and not (self.policy.offer.main_task.has_result or self.marked)
 
     def hedges(self, knowledge: Knowledge) -> bool:
         claims = knowledge.reason not in ("tool_call", "empty_answer", "model_declined", "no_claim")
@@ -136,6 +149,8 @@ class Preparer:
             has_passages=bool(layout.passages),
             reader=encoders.reader,
         )
+        if not offer.is_structured:
+            encoders = adapted(encoders, release.reader_adapter)
         policy = stored_rules.policy_for(offer, release.id, calibration, self._settings.min_confidence, probes)
         if options.calls == "judge" and chat.offers_tools:
             policy = replace(policy, for_calls=replace(policy, offer=offer._replace(task=FIELDS.name)))

@@ -51,7 +51,7 @@ def judge(evidence: Evidence, policy: Policy) -> Knowledge:
 
 
 async def off_the_loop(work: Callable[..., _T], evidence: Evidence, *arguments: object) -> _T:
-    """Work on the evidence, in a thread where the texts are long enough to keep other requests waiting."""
+    """Work such as `judge`, in a thread where the texts are long enough to keep other requests waiting."""
     prompt = evidence.prompt
     asked = threads.size_of(prompt.messages, prompt.documents, prompt.choices, prompt.schema, prompt.functions)
     return await threads.off_the_loop(max(asked, evidence.draft.size), work, evidence, *arguments)
@@ -63,8 +63,18 @@ def explained(evidence: Evidence, policy: Policy, whole: Knowledge) -> Knowledge
         return stored_rules.load().explained(evidence, policy, whole)
     if whole.sentences is not None or whole.fields is not None:
         return whole
-    judged = _judged(evidence, policy.of(evidence.prompt, evidence.draft))
-    return whole.model_copy(update={"sentences": _sentences(evidence, judged)})
+    return whole.model_copy(update={"sentences": sentences(evidence, policy)})
+
+
+def sentences(evidence: Evidence, policy: Policy) -> list[Sentence]:
+    """One for each part of the outline. The policy must not go by the word rules."""
+    return _sentences(evidence, _judged(evidence, policy.of(evidence.prompt, evidence.draft)))
+
+
+def signals_of(claim: Claim, evidence: Evidence, policy: Policy) -> Signals:
+    """What a verdict on this claim alone would show."""
+    draft = evidence.draft
+    return read(policy.sources, claim, evidence) | mean_logprob(draft, [draft.positions(*claim.span)])
 
 
 def parts(evidence: Evidence, policy: Policy) -> Sequence[Part]:

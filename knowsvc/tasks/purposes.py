@@ -16,6 +16,7 @@ from typing import Literal, NamedTuple, get_args
 import numpy as np
 
 from knowsvc.claims.network import Network, Vectors
+from knowsvc.tasks import sections
 from knowsvc.tasks.blocks import Block, Form, Gap
 
 Speaker = Literal["system", "last_turn", "earlier_turn"]
@@ -66,6 +67,8 @@ class Message:
     blocks: list[Block]
     # The first network's probabilities, by the number of each block that it has read.
     read: dict[int, Vectors] = field(default_factory=dict)
+    # The blocks of its worked examples.
+    worked: list[int] = field(default_factory=list)
 
     def text_of(self, block: Block) -> str:
         return self.text[block.start : block.end]
@@ -80,17 +83,10 @@ class Message:
 
 
 class Round(NamedTuple):
-    """The blocks that are read in one call of the encoder, each by its message and its number there."""
+    """The blocks that are read in one call of the encoder, and what takes the first network's row for each."""
 
-    blocks: list[tuple[Message, int]]
-
-    @property
-    def texts(self) -> list[str]:
-        return [message.words_of(message.blocks[at]) for message, at in self.blocks]
-
-    def keep(self, rows: Iterable[Vectors]) -> None:
-        for (message, at), row in zip(self.blocks, rows, strict=True):
-            message.read[at] = row
+    texts: list[str]
+    keep: Callable[[Iterable[Vectors]], None]
 
 
 @functools.cache
@@ -111,8 +107,28 @@ def rounds(messages: Sequence[Message]) -> Iterator[Round]:
     left = MOST_BLOCKS
     for group in (present, earlier):
         while wanted := [(message, at) for message in group[:MOST_BLOCKS] for at in _next_blocks(message)][:left]:
-            yield Round(wanted)
+            texts = [message.words_of(message.blocks[at]) for message, at in wanted]
+            yield Round(texts, functools.partial(_keep_blocks, wanted))
             left -= len(wanted)
+    for message in present[:MOST_BLOCKS]:
+        found = sections.with_exchanges(message.text, message.blocks)
+        if len(found) > 2 * _MOST_FROM_AN_END:
+            found = found[:_MOST_FROM_AN_END] + found[-_MOST_FROM_AN_END:]
+        if found:
+            headings = [message.words_of(message.blocks[section.start]) for section in found]
+            yield Round(headings, functools.partial(_keep_examples, message, found))
+
+
+def _keep_blocks(wanted: Sequence[tuple[Message, int]], rows: Iterable[Vectors]) -> None:
+    for (message, at), row in zip(wanted, rows, strict=True):
+        message.read[at] = row
+
+
+def _keep_examples(message: Message, found: Sequence[range], rows: Iterable[Vectors]) -> None:
+    """A section with a question and its answer is an example if its heading says so. It may as well be an FAQ."""
+    for section, row in zip(found, rows, strict=True):
+        if row.argmax() == Purpose.EXAMPLE:
+            message.worked += section
 
 
 def _next_blocks(message: Message) -> list[int]:

@@ -4,7 +4,7 @@ import asyncio
 import copy
 import functools
 import weakref
-from collections.abc import AsyncGenerator, Collection, Sequence
+from collections.abc import AsyncGenerator, Callable, Collection, Sequence
 from contextlib import aclosing
 from dataclasses import replace
 from pathlib import Path
@@ -13,9 +13,8 @@ from typing import Self
 import numpy as np
 import torch
 
-from knowsvc.chat.prompts import shown_tools
 from knowsvc.chat.request import usage
-from knowsvc.chat.states import STATES, Readout, States
+from knowsvc.chat.states import SO_FAR, STATES, Readout, States
 from knowsvc.engines.base import (
     VISIBLE_TOKENS,
     Adapter,
@@ -37,7 +36,7 @@ from knowsvc.engines.local.runners import best_runner
 from knowsvc.engines.local.scheduler import Scheduler
 from knowsvc.engines.local.states import describe_states
 from knowsvc.engines.local.text import Detokenizer, StopFilter, encode_chat
-from knowsvc.engines.local.tools import calls_in
+from knowsvc.engines.local.tools import calls_in, check_open_choice
 from knowsvc.engines.local.worker import Worker
 from knowsvc.engines.lora import Lora
 from knowsvc.engines.time_sharing import TimeSharing
@@ -121,15 +120,22 @@ class LocalEngine(Engine):
 
     async def check_length(self, request: Json, reply: str | None = None) -> None:
         await super().check_length(request, reply)
-        await self._prompt(Options.parse(request), reply)
+        options = Options.parse(request)
+        if reply is None:
+            check_open_choice(options, self.tokenizer)
+        await self._prompt(options, reply)
 
     async def complete(self, request: Json) -> Json:
+        return await self.complete_aloud(request, lambda _: None)
+
+    async def complete_aloud(self, request: Json, hear: Callable[[str], None]) -> Json:
         options = Options.parse({**request, "stream_options": {"include_usage": True}})
-        *chunks, last = [chunk async for chunk in self._generate(options)]
         pieces: list[list[Json]] = [[] for _ in range(options.n)]
-        for chunk in chunks:
-            pieces[chunk["choices"][0]["index"]].append(chunk["choices"][0])
-        return {**last, "object": "chat.completion", "choices": [_joined(choice) for choice in pieces]}
+        async for chunk in self._generate(options):
+            for piece in chunk["choices"]:
+                pieces[piece["index"]].append(piece)
+                hear(piece["delta"].get("content", ""))
+        return {**chunk, "object": "chat.completion", "choices": [_joined(choice) for choice in pieces]}
 
     async def stream(self, request: Json) -> AsyncGenerator[Json]:
         async with aclosing(self._generate(Options.parse(request))) as chunks:
@@ -145,9 +151,7 @@ class LocalEngine(Engine):
         return NextToken([group_logprob(token.alternatives, group) for group in groups], _stacked([token.state]))
 
     async def score_reply(self, request: Json, reply: str, top_logprobs: int) -> ScoredReply:
-        # Nothing is generated, so it does not matter whether this engine could have called a tool.
-        is_left_open = request.get("tool_choice", "auto") == "auto"
-        options = Options.parse(request | shown_tools(request) if is_left_open else request)
+        options = Options.parse(request)
         prompt, tokens = await self._prompt(options), await self._prompt(options, reply)
         # The reply's first characters may merge with the prompt's last token.
         start = len(prompt) if tokens[: len(prompt)] == prompt else len(prompt) - 1
@@ -179,6 +183,7 @@ class LocalEngine(Engine):
         return JobGroup(self.worker, namespace=namespace, adapter=self.adapter, training=self._training)
 
     async def _generate(self, options: Options) -> AsyncGenerator[Json]:
+        check_open_choice(options, self.tokenizer)
         limit = options.max_completion_tokens or options.max_tokens
         prompt = await self._prompt(options, room=limit or 1)
         if options.n > SAMPLES and options.n * len(prompt) > _MOST_ATTENDED:
@@ -200,7 +205,10 @@ class LocalEngine(Engine):
                 if index not in running:
                     continue
                 if not counts[index]:
-                    yield self._chunk(index, {"role": "assistant", "content": ""})
+                    chunk = self._chunk(index, {"role": "assistant", "content": ""})
+                    if self._projection:
+                        chunk["choices"][0][SO_FAR] = functools.partial(_so_far, states[index])
+                    yield chunk
                 counts[index] += 1
                 detokenizer, stops = texts[index]
                 piece = "" if token.finish_reason == "stop" else detokenizer.step(token.id)
@@ -255,6 +263,10 @@ class LocalEngine(Engine):
 
 def _stacked(rows: list[States | None]) -> States | None:
     return None if rows[0] is None else np.array(rows)
+
+
+async def _so_far(rows: list[States | None]) -> Json:
+    return {STATES: _stacked(rows)}
 
 
 def _joined(pieces: list[Json]) -> Json:
