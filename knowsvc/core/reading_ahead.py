@@ -30,7 +30,7 @@ class RememberingEncoders(Encoders):
     def __init__(self, encoders: Encoders) -> None:
         self.reader = encoders.reader
         self._encoders = encoders
-        self._logits: dict[Pair, Rows] = {}
+        self._rows: dict[Pair, Rows] = {}
         self._reading = asyncio.Lock()
 
     async def describe(self, texts: Sequence[str]) -> Rows:
@@ -39,11 +39,11 @@ class RememberingEncoders(Encoders):
     async def embed(self, texts: Sequence[str]) -> Rows:
         return await self._encoders.embed(texts)
 
-    async def entail(self, pairs: Sequence[Pair]) -> Rows:
+    async def read(self, pairs: Sequence[Pair]) -> Rows:
         async with self._reading:
-            if new := [pair for pair in dict.fromkeys(pairs) if pair not in self._logits]:
-                self._logits.update(zip(new, await self._encoders.entail(new), strict=True))
-        return np.array([self._logits[pair] for pair in pairs])
+            if new := [pair for pair in dict.fromkeys(pairs) if pair not in self._rows]:
+                self._rows.update(zip(new, await self._encoders.read(new), strict=True))
+        return np.array([self._rows[pair] for pair in pairs])
 
 
 def can_read_ahead(prepared: PreparedRequest) -> bool:

@@ -151,7 +151,7 @@ async def test_a_marker_in_a_removed_claim_never_leaves(seed, caplog):
     draw, scripts, outcomes = random.Random(seed), [], set()
     service = upstreams.fronting(lambda body: scripts[-1](body))
     encoders = ScriptedEncoders().serve(service)
-    encoders.entail = doubting_the_marker
+    encoders.read = doubting_the_marker
     calibrate(service, head("grounded", "reader shape exact", reader_log_odds=1))
     async with upstreams.client(service) as http:
         for _ in range(100):

@@ -147,10 +147,10 @@ async def test_a_stream_and_a_whole_reply_agree_on_any_text_in_any_pieces(servic
         "$$",
     ]
 
-    async def entail(pairs):
+    async def read(pairs):
         return [[-4, 0, 4] if "Gift" in said else ENTAILED for _, said in pairs]
 
-    encoders.entail, outcomes = entail, set()
+    encoders.read, outcomes = read, set()
     for _ in range(25):
         reply = draw.choice([RETURNS] * 4 + [INVENTED]) + "".join(
             draw.choices([*marks, *[f" {FEE}", f" {INVENTED}", " Dr. No"] * 4], k=12)

@@ -6,8 +6,8 @@ import numpy as np
 
 from knowsvc.chat.draft import Draft
 from knowsvc.chat.request import ChatRequest
+from knowsvc.core.laying_out import laid_out
 from knowsvc.core.outlining import outline
-from knowsvc.core.prepared import laid_out
 from knowsvc.engines.encoders import Encoders, Pair, Rows
 from knowsvc.evaluation.plan import Plan
 from knowsvc.evaluation.questions import Question
