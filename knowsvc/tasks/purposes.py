@@ -7,11 +7,11 @@ and what the first made of the blocks around it.
 import functools
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
@@ -82,36 +82,53 @@ class Message:
         return whole.decode(errors="ignore")
 
 
+class Round(NamedTuple):
+    """The blocks that are read in one call of the encoder, and what takes the first network's row for each."""
+
+    texts: list[str]
+    keep: Callable[[Iterable[Vectors]], None]
+
+
 @functools.cache
 def shipped() -> tuple[Network, Network]:
     return Network.load(BY_WORDS), Network.load(BY_PLACE)
 
 
 def read_words(messages: Sequence[Message], classify: Callable[[Sequence[str]], Vectors]) -> None:
-    """Fill each message's `read`, with as few blocks as will do. Earlier turns get what is left of the cap."""
+    """Fill each message's `read`."""
+    for wanted in rounds(messages):
+        wanted.keep(classify(wanted.texts))
+
+
+def rounds(messages: Sequence[Message]) -> Iterator[Round]:
+    """As few blocks as will do, which the rows kept so far decide. Earlier turns get what is left of the cap."""
     earlier = [message for message in messages if message.speaker == "earlier_turn"]
     present = [message for message in messages if message.speaker != "earlier_turn"]
     left = MOST_BLOCKS
     for group in (present, earlier):
         while wanted := [(message, at) for message in group[:MOST_BLOCKS] for at in _next_blocks(message)][:left]:
-            rows = classify([message.words_of(message.blocks[at]) for message, at in wanted])
-            for (message, at), row in zip(wanted, rows, strict=True):
-                message.read[at] = row
+            texts = [message.words_of(message.blocks[at]) for message, at in wanted]
+            yield Round(texts, functools.partial(_keep_blocks, wanted))
             left -= len(wanted)
     for message in present[:MOST_BLOCKS]:
-        _read_sections(message, classify)
+        found = sections.with_exchanges(message.text, message.blocks)
+        if len(found) > 2 * _MOST_FROM_AN_END:
+            found = found[:_MOST_FROM_AN_END] + found[-_MOST_FROM_AN_END:]
+        if found:
+            headings = [message.words_of(message.blocks[section.start]) for section in found]
+            yield Round(headings, functools.partial(_keep_examples, message, found))
 
 
-def _read_sections(message: Message, classify: Callable[[Sequence[str]], Vectors]) -> None:
+def _keep_blocks(wanted: Sequence[tuple[Message, int]], rows: Iterable[Vectors]) -> None:
+    for (message, at), row in zip(wanted, rows, strict=True):
+        message.read[at] = row
+
+
+def _keep_examples(message: Message, found: Sequence[range], rows: Iterable[Vectors]) -> None:
     """A section with a question and its answer is an example if its heading says so. It may as well be an FAQ."""
-    found = sections.with_exchanges(message.text, message.blocks)
-    if len(found) > 2 * _MOST_FROM_AN_END:
-        found = found[:_MOST_FROM_AN_END] + found[-_MOST_FROM_AN_END:]
-    if found:
-        rows = classify([message.words_of(message.blocks[section.start]) for section in found])
-        for section, row in zip(found, rows, strict=True):
-            if row.argmax() == Purpose.EXAMPLE:
-                message.worked += section
+    for section, row in zip(found, rows, strict=True):
+        if row.argmax() == Purpose.EXAMPLE:
+            message.worked += section
 
 
 def _next_blocks(message: Message) -> list[int]:
