@@ -28,7 +28,7 @@ from knowsvc.training.model import ModelSource, Parent
 from trainer.esma import loop
 from trainer.esma.meta import MetaScope
 from trainer.esma.recipe import MethodName, Recipe
-from trainer.journal import Journal
+from trainer.journal import RunJournal
 
 # The shares of right answers that a threshold is set to lose.
 _LOSSES = (0.05, 0.1, 0.2)
@@ -46,7 +46,7 @@ async def rows_in(folder: Path) -> list[Row]:
 async def trained(rows: Sequence[Row], method: MethodName) -> MetaReadout:
     scope = MetaScope(rows, Parent(ModelSource(Settings())))
     with tempfile.TemporaryDirectory() as folder:
-        await loop.train(scope, Recipe.of("meta", method), Journal(Path(folder), lambda _: None), math.inf)
+        await loop.train(scope, Recipe.of("meta", method), RunJournal(Path(folder), lambda _: None), math.inf)
     print(f"{method}: {len(scope)} rows, depths {scope.depths}")
     return scope.readout()
 

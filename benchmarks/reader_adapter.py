@@ -41,7 +41,7 @@ from knowsvc.training.service.states import KeepingEncoders, KeptStates
 from trainer.esma import loop
 from trainer.esma.check import CheckScope
 from trainer.esma.recipe import MethodName, Recipe
-from trainer.journal import Journal
+from trainer.journal import RunJournal
 
 
 async def claims_of(replies: Sequence[Question], part: str, count: int, encoders: Encoders) -> GradedClaims:
@@ -56,7 +56,9 @@ async def claims_of(replies: Sequence[Question], part: str, count: int, encoders
 async def trained(claims: GradedClaims, reader: str, method: MethodName, steps: int) -> ReaderAdapter:
     scope = CheckScope(claims.rows, claims.correct, reader, Parent(ModelSource(Settings())))
     with tempfile.TemporaryDirectory() as folder:
-        await loop.train(scope, Recipe.of("check", method, steps=steps), Journal(Path(folder), lambda _: None), np.inf)
+        await loop.train(
+            scope, Recipe.of("check", method, steps=steps), RunJournal(Path(folder), lambda _: None), np.inf
+        )
     return scope.adapter()
 
 

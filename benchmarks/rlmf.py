@@ -29,13 +29,13 @@ from knowsvc.stats.bootstrap import Estimate
 from knowsvc.training.data import Grading, is_reserved
 from knowsvc.training.service import Evaluator, Session
 from trainer.budget import Budget
-from trainer.rlmf.recipe import Recipe
+from trainer.rlmf.recipe import RlmfRecipe
 from trainer.rlmf.run import RlmfRun
 
 RUNS = Path("runs/rlmf").resolve()
 PLAN = Plan(max_tokens=32, belief_samples=8)
 # Sized for a CPU: one-sentence lessons, one question a step, and an adapter on the top layers alone.
-RECIPE = Recipe(selection="random", lessons=1300, sentences=1, supervised_steps=480, batch=1, layers=16)
+RECIPE = RlmfRecipe(selection="random", lessons=1300, sentences=1, supervised_steps=480, batch=1, layers=16)
 ARMS = ("supervised", "grpo", "rlmf")
 
 

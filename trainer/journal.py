@@ -18,7 +18,7 @@ _SAVING_SHARE = 0.05
 State = Callable[[], Mapping[str, torch.Tensor]]
 
 
-class Journal:
+class RunJournal:
     def __init__(self, folder: Path, on_step: Callable[[Json], None]) -> None:
         self._folder = folder
         self._on_step = on_step

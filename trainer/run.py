@@ -19,7 +19,7 @@ from knowsvc.training.service import Asked, Evaluator, Trial
 from trainer import gate, plots
 from trainer.budget import Budget
 from trainer.checkpoint import RunState, claimed
-from trainer.journal import METRICS, Journal
+from trainer.journal import METRICS, RunJournal
 from trainer.result import Result
 
 # What a question costs the candidate, against what it cost the active release.
@@ -130,14 +130,14 @@ class Run(ABC):
         return max(0.0, self._budget.left - self._gate_seconds)
 
     @contextmanager
-    def _journal(self, steps: int, shown: Callable[[Json], str], panels: dict[str, str]) -> Iterator[Journal]:
+    def _journal(self, steps: int, shown: Callable[[Json], str], panels: dict[str, str]) -> Iterator[RunJournal]:
         with phase("Training", steps) as show:
 
             def on_step(line: Json) -> None:
                 self._session.report_progress(line, steps)
                 show(line["step"], shown(line))
 
-            yield (journal := Journal(self._folder, on_step))
+            yield (journal := RunJournal(self._folder, on_step))
         if not (done := journal.done):
             raise KnowsvcError("The time ran out in the first step: make the steps smaller, or raise --minutes")
         if done < steps:

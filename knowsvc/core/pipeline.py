@@ -14,10 +14,10 @@ from knowsvc.common import logs
 from knowsvc.common.threads import off_the_loop, size_of
 from knowsvc.core import delivery, failures, reusing
 from knowsvc.core.events import Delta, Event, Request, Started, Usage, Verdict, Withheld
-from knowsvc.core.filing import Filing
 from knowsvc.core.passes import Passes
 from knowsvc.core.prepared import PreparedRequest, Preparer
 from knowsvc.core.trimming import trimmed
+from knowsvc.core.verdict_log import VerdictLog
 from knowsvc.core.watching import watched
 from knowsvc.engines.base import Engine
 from knowsvc.errors import EngineError
@@ -53,15 +53,15 @@ class Pipeline:
             completion_id = f"{request.id_prefix}{secrets.token_hex(16)}"
             started = Started(completion_id, int(time.time()), prepared.model_name, release.id)
             logs.completion_id.set(started.id)
-            filing = await off_the_loop(size, Filing, self._reviews, request, started.id, prepared)
-            is_retry = await filing.check_retry()
-            if not is_retry and (decision := await reusing.earlier_decision(self._reviews, prepared, filing)):
+            verdict_log = await off_the_loop(size, VerdictLog, self._reviews, request, started.id, prepared)
+            is_retry = await verdict_log.check_retry()
+            if not is_retry and (decision := await reusing.earlier_decision(self._reviews, prepared, verdict_log)):
                 yield started
-                for event in await reusing.served_again(prepared, filing, decision):
+                for event in await reusing.served_again(prepared, verdict_log, decision):
                     yield event
                 return
             if not is_retry:
-                await filing.check_queue()
+                await verdict_log.check_queue()
             async with failures.unquoted(prepared), aclosing(Passes(prepared)) as passes:
                 await passes.start_direct()
                 yield started
@@ -70,18 +70,18 @@ class Pipeline:
                 if prepared.policy.options.mode == "off":
                     events = _unjudged(passes)
                 elif prepared.policy.options.mode == "trim":
-                    events = trimmed(prepared, passes, filing)
-                elif early and not early.knows and not (filing.audited or passes.direct.has_ended):
-                    events = _turned_away(prepared, passes, filing, early)  # An audit would need the answer.
+                    events = trimmed(prepared, passes, verdict_log)
+                elif early and not early.knows and not (verdict_log.audited or passes.direct.has_ended):
+                    events = _turned_away(prepared, passes, verdict_log, early)  # An audit would need the answer.
                 else:
-                    events = _judged(prepared, passes, filing, early)
+                    events = _judged(prepared, passes, verdict_log, early)
                 async with aclosing(events):
                     async for event in events:
                         yield event
 
 
 async def _judged(
-    prepared: PreparedRequest, passes: Passes, filing: Filing, early: Knowledge | None
+    prepared: PreparedRequest, passes: Passes, verdict_log: VerdictLog, early: Knowledge | None
 ) -> AsyncGenerator[Event]:
     """Every mode but `flag` holds a choice's pieces until its verdict, unless an early verdict has released them."""
     released = bool(early and early.knows and prepared.chat.streams)
@@ -108,7 +108,7 @@ async def _judged(
             piece = await delivery.cleaned(choice, prepared.chat)
             held[index].append(Delta(piece, delivery.counts_only(chunk) if shares_chunks else chunk))
             if choice.get("finish_reason") or not prepared.chat.streams:
-                events = await _settled(prepared, passes, filing, drafts.pop(index), held.pop(index), released)
+                events = await _settled(prepared, passes, verdict_log, drafts.pop(index), held.pop(index), released)
                 if isinstance(events[-1], Verdict):
                     undelivered.discard(index)
                 for count, event in enumerate(events, 1):
@@ -122,7 +122,12 @@ async def _judged(
 
 
 async def _settled(
-    prepared: PreparedRequest, passes: Passes, filing: Filing, draft: Draft, pieces: list[Delta], released: bool
+    prepared: PreparedRequest,
+    passes: Passes,
+    verdict_log: VerdictLog,
+    draft: Draft,
+    pieces: list[Delta],
+    released: bool,
 ) -> list[Event]:
     """Judge a whole choice, word it, record it, and deliver or withhold it."""
     index = pieces[-1].choice["index"]
@@ -132,10 +137,12 @@ async def _settled(
     elif prepared.hedges(knowledge):
         knowledge, pieces = await delivery.hedged(prepared, evidence, knowledge, pieces)
     # A person's answer to the text alone must not be served again in place of the calls.
-    knowledge = await filing.file(index, knowledge, evidence, reusable=not on_text)
+    knowledge = await verdict_log.file(index, knowledge, evidence, reusable=not on_text)
     if knowledge.action in ("abstained", "sent_to_review"):
         withheld = Withheld(index, prepared.policy.message, knowledge.withheld())
-        passes_calls = prepared.policy.options.calls == "deliver" or (on_text and not await filing.holds_calls(index))
+        passes_calls = prepared.policy.options.calls == "deliver" or (
+            on_text and not await verdict_log.holds_calls(index)
+        )
         if draft.calls and passes_calls:
             withheld.calls, withheld.finish_reason = draft.tool_calls, pieces[-1].choice.get("finish_reason") or "stop"
         return [withheld]
@@ -144,11 +151,11 @@ async def _settled(
 
 
 async def _turned_away(
-    prepared: PreparedRequest, passes: Passes, filing: Filing, early: Knowledge
+    prepared: PreparedRequest, passes: Passes, verdict_log: VerdictLog, early: Knowledge
 ) -> AsyncGenerator[Event]:
     await passes.direct.aclose()
     for index in prepared.chat.choices:
-        yield Withheld(index, prepared.policy.message, await filing.file(index, early))
+        yield Withheld(index, prepared.policy.message, await verdict_log.file(index, early))
     if prepared.chat.wants_usage:
         counts: Json = usage(await prepared.engine.count_prompt(prepared.chat.body), completion_tokens=0)
         yield Usage({"choices": [], "usage": counts})

@@ -7,8 +7,8 @@ from contextlib import suppress
 from knowsvc.chat import constraints
 from knowsvc.chat.request import usage
 from knowsvc.core.events import Delta, Event, Usage, Verdict
-from knowsvc.core.filing import Filing
 from knowsvc.core.prepared import PreparedRequest
+from knowsvc.core.verdict_log import VerdictLog
 from knowsvc.errors import UnavailableError
 from knowsvc.protocol import Json, Knowledge
 from knowsvc.review import reuse
@@ -19,27 +19,27 @@ from knowsvc.review.service import ReviewService
 _LOOKUP_SECONDS = 1
 
 
-async def earlier_decision(reviews: ReviewService, prepared: PreparedRequest, filing: Filing) -> Json | None:
+async def earlier_decision(reviews: ReviewService, prepared: PreparedRequest, verdict_log: VerdictLog) -> Json | None:
     """A person's answer to this request, if it has the form that the caller's program counts on."""
-    if decision := await _look_up(reviews, prepared, filing):
+    if decision := await _look_up(reviews, prepared, verdict_log):
         reply = decision["answer"], decision["tool_calls"]
         if await asyncio.to_thread(constraints.fits, prepared.chat, *reply):
             return decision
     return None
 
 
-async def _look_up(reviews: ReviewService, prepared: PreparedRequest, filing: Filing) -> Json | None:
+async def _look_up(reviews: ReviewService, prepared: PreparedRequest, verdict_log: VerdictLog) -> Json | None:
     queues = prepared.policy.queues
-    if filing.match_key is not None and (queues or not reviews.database.is_down):
+    if verdict_log.match_key is not None and (queues or not reviews.database.is_down):
         with suppress(UnavailableError, TimeoutError):
             reviews.check_waiting()
             with reviews.set_aside():
                 async with asyncio.timeout(None if queues else _LOOKUP_SECONDS):
-                    return await reviews.database.read(reuse.find, filing.match_key, filing.person_key)
+                    return await reviews.database.read(reuse.find, verdict_log.match_key, verdict_log.person_key)
     return None
 
 
-async def served_again(prepared: PreparedRequest, filing: Filing, decision: Json) -> list[Event]:
+async def served_again(prepared: PreparedRequest, verdict_log: VerdictLog, decision: Json) -> list[Event]:
     """No model runs, so there is no confidence, and no token is counted."""
     chat, policy = prepared.chat, prepared.policy
     knowledge = Knowledge(
@@ -54,13 +54,13 @@ async def served_again(prepared: PreparedRequest, filing: Filing, decision: Json
         review_id=decision["review_id"],
         release=policy.release,
         task=decision["task"] or policy.task,
-        profile=filing.profile.name,
+        profile=verdict_log.profile.name,
         signals={},
         sentences=[] if policy.options.sentences else None,
     )
     chunk = {"object": "chat.completion.chunk" if chat.streams else "chat.completion"}
     events: list[Event] = [
-        Verdict(Delta(_choice(index, decision, streams=chat.streams), chunk), await filing.file(index, knowledge))
+        Verdict(Delta(_choice(index, decision, streams=chat.streams), chunk), await verdict_log.file(index, knowledge))
         for index in chat.choices
     ]
     return [*events, Usage({"choices": [], "usage": usage(0, 0)})] if chat.wants_usage else events

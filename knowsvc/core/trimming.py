@@ -16,17 +16,17 @@ from knowsvc.common.threads import off_the_loop
 from knowsvc.core import delivery, verdicts
 from knowsvc.core.cutting import Cut, Item, items_of
 from knowsvc.core.events import Delta, Event, Usage, Verdict, Withheld
-from knowsvc.core.filing import Filing
 from knowsvc.core.following import Looks, ended_in
 from knowsvc.core.passes import Passes
 from knowsvc.core.prepared import PreparedRequest
+from knowsvc.core.verdict_log import VerdictLog
 from knowsvc.errors import EngineError
 from knowsvc.protocol import Json, Knowledge, Sentence
 from knowsvc.signals.base import Evidence
 from knowsvc.signals.claims import Claim
 
 
-async def trimmed(prepared: PreparedRequest, passes: Passes, filing: Filing) -> AsyncGenerator[Event]:
+async def trimmed(prepared: PreparedRequest, passes: Passes, verdict_log: VerdictLog) -> AsyncGenerator[Event]:
     running: dict[int, _Choice] = {}
     async for sent in passes.direct.chunks():
         chunk = sent.whole() if isinstance(sent, TextChunk) else sent
@@ -37,7 +37,7 @@ async def trimmed(prepared: PreparedRequest, passes: Passes, filing: Filing) -> 
             if index not in running:
                 running[index] = _Choice(prepared, passes, piece)
             if piece.get("finish_reason") or not prepared.chat.streams:
-                yield await running.pop(index).end(piece, filing)
+                yield await running.pop(index).end(piece, verdict_log)
             elif delta := await running[index].go_on(piece):
                 yield delta
     if running:
@@ -82,7 +82,7 @@ class _Choice:
             return None
         return Delta(self._piece(text), {})
 
-    async def end(self, piece: Json, filing: Filing) -> Verdict | Withheld:
+    async def end(self, piece: Json, verdict_log: VerdictLog) -> Verdict | Withheld:
         """The record keeps the verdict on the whole draft, since that is what an audit grades and a fit learns from."""
         draft, cut, options = self._draft, self._cut, self._policy.options
         self._add(piece)
@@ -95,13 +95,13 @@ class _Choice:
         if cut.stands is False or (cut.stands is None and whole.knows is False):
             whole = await self._withheld(whole, evidence)
             withheld = Withheld(self._index, self._policy.message, whole.withheld())
-            await filing.file(self._index, whole, evidence)
+            await verdict_log.file(self._index, whole, evidence)
             if draft.calls and (options.calls == "deliver" or is_beside_calls):
                 withheld.calls, withheld.finish_reason = draft.tool_calls, finish_reason
             return withheld
 
         outcome = {"action": "trimmed" if cut.removed else "answered", "removed": cut.removed}
-        whole = await filing.file(self._index, whole.model_copy(update=outcome), evidence)
+        whole = await verdict_log.file(self._index, whole.model_copy(update=outcome), evidence)
         if cut.stands:
             text, knowledge = _lead(draft) + cut.text, self._of_delivered(whole)
         else:

@@ -10,12 +10,12 @@ from knowsvc.protocol import Json, Knowledge
 from knowsvc.review import items, labels, queue
 from knowsvc.review.conversations import MESSAGES, PARTS
 from knowsvc.review.outbox import Subscribers
-from knowsvc.review.records import REQUEST_PARTS, Caller, Record, Text, new_review_id
+from knowsvc.review.records import REQUEST_PARTS, Caller, Record, StoredText, new_review_id
 from knowsvc.review.tables import reviews, verdicts
 
 
 def of_completion(
-    connection: sa.Connection, caller: Caller, text: Text, completion_id: str, choice: int, profile: str | None
+    connection: sa.Connection, caller: Caller, text: StoredText, completion_id: str, choice: int, profile: str | None
 ) -> Record:
     """The record of an answer that has its verdict already. It must be the caller's own, whatever their role."""
     found = labels.verdicts_of(connection, completion_id, replace(caller, sees_all=False))
@@ -29,7 +29,7 @@ def of_completion(
     return _record(completion_id, choice, caller, knowledge, text)
 
 
-def unscored(caller: Caller, text: Text, profile: str, release: str) -> Record:
+def unscored(caller: Caller, text: StoredText, profile: str, release: str) -> Record:
     """The record of an answer from elsewhere. Its verdict is empty, and is there to own the item and its label."""
     unknown = dict.fromkeys(("knows", "confidence", "calibration", "threshold", "reason"))
     knowledge = Knowledge(**unknown, calibrated=False, action="answered", release=release, profile=profile, signals={})
@@ -51,8 +51,8 @@ def add(
 
 
 def _as_the_reused_request(
-    connection: sa.Connection, text: Text, review_id: str | None, completion_id: str, choice: int
-) -> Text:
+    connection: sa.Connection, text: StoredText, review_id: str | None, completion_id: str, choice: int
+) -> StoredText:
     """A correction of a reused answer can take its place, if the reviewer is shown the messages that it answered."""
     query = sa.select(reviews.c.match_key, MESSAGES, PARTS).where(reviews.c.id == review_id)
     source = connection.execute(query).first()
@@ -63,7 +63,7 @@ def _as_the_reused_request(
     return replace(text, details=own | source.parts, match_key=source.match_key, person_key=person)
 
 
-def _record(completion_id: str, choice: int, caller: Caller, knowledge: Knowledge, text: Text) -> Record:
+def _record(completion_id: str, choice: int, caller: Caller, knowledge: Knowledge, text: StoredText) -> Record:
     return Record(
         completion_id, choice, caller.owner, knowledge, None, "en", 0, False, drawn_as="escalation", text=text
     )

@@ -6,7 +6,7 @@ import numpy as np
 
 from knowsvc.protocol import Json
 from knowsvc.review.samples import DRAWN, Labelled, Sample
-from knowsvc.review.weighting import Columns, Weighting, weigh
+from knowsvc.review.weighting import LabelArrays, Weighting, weigh
 from knowsvc.stats.bootstrap import Estimate
 from knowsvc.stats.tally import Floats
 from knowsvc.stats.weighted import LooseTotal, WeightedFigures, effective, share, weighted_figures
@@ -86,8 +86,8 @@ def _without_reviews(of_audits: WeightedFigures, weighting: Weighting) -> Weight
 def _unweighted(labelled: list[Labelled]) -> Json | None:
     if not labelled:
         return None
-    return _figures(Columns.of(labelled), np.ones(len(labelled))).model_dump()
+    return _figures(LabelArrays.of(labelled), np.ones(len(labelled))).model_dump()
 
 
-def _figures(columns: Columns, weights: Floats, loose: LooseTotal | None = None) -> WeightedFigures:
+def _figures(columns: LabelArrays, weights: Floats, loose: LooseTotal | None = None) -> WeightedFigures:
     return weighted_figures(columns.correct, columns.confidence, columns.knows, weights, loose)

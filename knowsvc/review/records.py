@@ -68,7 +68,7 @@ class Caller:
 
 
 @dataclass(frozen=True, slots=True)
-class Text:
+class StoredText:
     """The conversation and the drafted answer that a reviewer reads."""
 
     messages: list[Json]
@@ -115,7 +115,7 @@ class Record:
     max_risk: float | None = None
     drawn_as: Kind | None = None
     # The text is kept only where a person will see it.
-    text: Text | None = None
+    text: StoredText | None = None
     created: float = field(default_factory=time.time)
     # Set on a reused answer, so that a correction of it is known to be for that person.
     person_key: str | None = None

@@ -9,7 +9,7 @@ from knowsvc.errors import RequestError
 from knowsvc.protocol import Json, Knowledge
 from knowsvc.review import conversations, reuse
 from knowsvc.review.labels import stored_knowledge
-from knowsvc.review.records import Text, fingerprint
+from knowsvc.review.records import StoredText, fingerprint
 from knowsvc.review.tables import reviews, verdicts
 
 _PARTS_OF_0002 = ("documents", "tools", "response_format")
@@ -20,7 +20,7 @@ def request_key(profile: str, chat: ChatRequest, *more: object) -> str:
     return fingerprint(reuse.match_key("", profile, chat), chat.identifiers, *more)
 
 
-def first_try(connection: sa.Connection, retry_key: str | None, profile: str, text: Text) -> Any:
+def first_try(connection: sa.Connection, retry_key: str | None, profile: str, text: StoredText) -> Any:
     """The `id`, `details` and `knowledge` of the item that has this key, if one has."""
     if retry_key is None:
         return None
@@ -41,7 +41,7 @@ def verdict_of(earlier: Any) -> Knowledge:
     return Knowledge.model_validate(stored_knowledge(earlier.knowledge))
 
 
-def _is_same(earlier: Any, profile: str, text: Text) -> bool:
+def _is_same(earlier: Any, profile: str, text: StoredText) -> bool:
     """An item from before database 0003 has no key for its request, so what it has stored is compared."""
     if earlier.request_key is not None:
         return bool(earlier.request_key == text.request_key)

@@ -21,7 +21,7 @@ from knowsvc.stats.weighted import Flags, LooseTotal, effective, effective_count
 _KEPT = {"effective_labels": 200, "effective_known": 200, "effective_others": 50, "effective_rarer": 25, "risk": 200}
 
 
-class Columns(NamedTuple):
+class LabelArrays(NamedTuple):
     """Labelled answers, with an array for each field. `max_risk` is NaN where a request had none."""
 
     correct: Flags
@@ -50,7 +50,7 @@ class Columns(NamedTuple):
 
 
 class Weighting(NamedTuple):
-    columns: Columns
+    columns: LabelArrays
     weights: Floats
     # The weight of all reviews, decided or not, and how many reviews of equal weight would make it as sure.
     review_weight: float
@@ -80,7 +80,7 @@ def weigh(sample: Sample) -> Weighting | None:
     labelled = drawn_labels(sample)
     if not labelled:
         return None
-    columns = Columns.of(labelled)
+    columns = LabelArrays.of(labelled)
     if sample.some_answered and not columns.is_audit.any():
         return None
     *lower_rates, highest_rate = sorted({rate for _, rate in sample.drawn})
@@ -93,7 +93,7 @@ def weigh(sample: Sample) -> Weighting | None:
     return even
 
 
-def _at_floor(floor: float, columns: Columns, sample: Sample) -> Weighting:
+def _at_floor(floor: float, columns: LabelArrays, sample: Sample) -> Weighting:
     totals, squares = dict.fromkeys(DRAWN, 0.0), dict.fromkeys(DRAWN, 0.0)
     for (kind, rate), drawn in sample.drawn.items():
         chance = rate if kind == "audit" else 1

@@ -20,7 +20,7 @@ from knowsvc.stats.tally import BINS, FlagTally, Floats, Ranking, ratio
 Flags = NDArray[np.bool_]
 
 
-class Bin(BaseModel):
+class WeightedBin(BaseModel):
     labels: int
     confidence: float
     accuracy: Estimate
@@ -43,7 +43,7 @@ class WeightedFigures(BaseModel):
     error_among_others: Estimate
     # What `error_among_known` would be if the confidence were true.
     promised_error: float | None
-    reliability: list[Bin]
+    reliability: list[WeightedBin]
 
 
 class LooseTotal(NamedTuple):
@@ -102,7 +102,7 @@ def weighted_figures(
 
     found = _estimates(statistic, weights, loose)
     reliability = [
-        Bin(labels=rows.sum(), confidence=_mean(confidence, weights * rows), accuracy=found.pop(f"bin {n}"))
+        WeightedBin(labels=rows.sum(), confidence=_mean(confidence, weights * rows), accuracy=found.pop(f"bin {n}"))
         for n, rows in enumerate(member.T)
     ]
     return WeightedFigures(

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 
-from knowsvc.engines.vllm.recorder import Recorder
+from knowsvc.engines.vllm.recorder import StateRecorder
 
 CPU = torch.device("cpu")
 
@@ -23,7 +23,7 @@ def take(recorder, name, count, lookback=0):
 
 
 def reading_raw(*names, **options):
-    recorder = Recorder(2, CPU, **options)
+    recorder = StateRecorder(2, CPU, **options)
     recorder.add_readout("raw", None)
     for name in names:
         recorder.start(name, (name, 0), "raw", prompt_tokens=1, lookback=0)

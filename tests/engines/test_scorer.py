@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from knowsvc.engines.base import group_logprob
-from knowsvc.engines.vllm.calls import HeardCall, Ranks, Route
+from knowsvc.engines.vllm.calls import HeardCall, RankRoute, Ranks
 from knowsvc.engines.vllm.fetching import Fetched, Scoring
 from knowsvc.engines.vllm.scorer import Scorer
 from knowsvc.engines.vllm.spelling import Speller
@@ -110,12 +110,12 @@ def test_tokens_spell_their_text_with_each_character_whole(text):
 
 def test_a_request_keeps_its_rank_and_the_next_gets_the_least_busy():
     ranks = Ranks(3)
-    assert {Route(ranks).rank() for _ in range(3)} == {0, 1, 2}
+    assert {RankRoute(ranks).rank() for _ in range(3)} == {0, 1, 2}
     ranks.running.update({0: 2, 2: 1})
-    route = Route(ranks)
+    route = RankRoute(ranks)
     assert route.rank() == 1
     ranks.running[1] += 5
-    assert (route.rank(), Route(ranks).rank()) == (1, 2)
+    assert (route.rank(), RankRoute(ranks).rank()) == (1, 2)
 
 
 async def test_a_call_that_is_heard_gets_each_piece_of_text_and_each_token_once():
@@ -126,6 +126,6 @@ async def test_a_call_that_is_heard_gets_each_piece_of_text_and_each_token_once(
             yield SimpleNamespace(outputs=[SimpleNamespace(index=0, text="abcd"[:count], token_ids=[*range(count)])])
 
     heard = []
-    call = HeardCall(SimpleNamespace(generate=generate), Route(Ranks(1)), heard.append)
+    call = HeardCall(SimpleNamespace(generate=generate), RankRoute(Ranks(1)), heard.append)
     *_, last = [each async for each in call.generate("", SimpleNamespace(output_kind=kinds.FINAL_ONLY), "id")]
     assert (heard, call.tokens[0], last.outputs[0].text) == (["a", "bc", "d"], [0, 1, 2, 3], "abcd")

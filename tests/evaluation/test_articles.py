@@ -1,7 +1,7 @@
 import pytest
 
 from knowsvc.errors import DataError
-from knowsvc.evaluation.questions.articles import Sentence, read_sentences, write_questions
+from knowsvc.evaluation.questions.articles import ArticleSentence, read_sentences, write_questions
 
 FEE, DAYS = "A return label costs $4 in every shop.", "Refunds reach your card in 6 business days."
 
@@ -38,12 +38,15 @@ def test_a_folder_with_no_article_is_refused(tmp_path):
     "written", ["I cannot do that.", "Q: What is the fee?\nA: $9", "Q: Does it cost $4?\nA: $4", f"Q: What?\nA: {FEE}"]
 )
 async def test_a_question_that_the_sentence_does_not_bear_out_is_dropped(written):
-    assert await write_questions(Sentence(FEE, f"{FEE} {DAYS}"), Writer(written), {}) == []
+    assert await write_questions(ArticleSentence(FEE, f"{FEE} {DAYS}"), Writer(written), {}) == []
 
 
 @pytest.mark.parametrize(("rest", "contexts"), [(DAYS, {DAYS}), ("We take the $4 off your refund at once.", set())])
 async def test_a_question_is_unanswerable_only_where_the_rest_lacks_its_answer(rest, contexts):
-    sentence, writers = Sentence(FEE, f"{FEE} {rest}"), [Writer(f"Q: What is fee {n}x?\nA: $4.") for n in "abcdefgh"]
+    sentence, writers = (
+        ArticleSentence(FEE, f"{FEE} {rest}"),
+        [Writer(f"Q: What is fee {n}x?\nA: $4.") for n in "abcdefgh"],
+    )
     questions = [each for writer in writers for each in await write_questions(sentence, writer, {})]
     assert [each.answers for each in questions if each.context == sentence.passage] == [("$4",)] * len(writers)
     assert {each.context for each in questions if each.is_unanswerable} == contexts

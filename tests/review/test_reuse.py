@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from knowsvc.review import decisions, queue
-from knowsvc.review.records import Caller, Text
+from knowsvc.review.records import Caller, StoredText
 from tests.support.chat import user
 from tests.support.formats import CHAT, RESPONSES, body_for
 from tests.support.profiles import decide, item_for, post, reply
@@ -120,7 +120,7 @@ def test_reviewers_on_two_replicas_who_decide_twins_at_once_make_one_decision(po
 async def test_a_decision_does_not_read_the_documents_of_each_twin(database):
     documents = {"documents": [{"text": "x" * 2**19}]}
     for _ in range(40):
-        text = Text(user("Why?"), "So.", documents, match_key="alike")
+        text = StoredText(user("Why?"), "So.", documents, match_key="alike")
         review_id = await database.write(queue.add, record(0.1, "review", text=text), None, 99)
     decision = decisions.Decision(True, for_anyone=True)
     tracemalloc.start()

@@ -3,7 +3,7 @@
 import sqlalchemy as sa
 
 from knowsvc.review import decisions, listing, queue
-from knowsvc.review.records import Caller, Text
+from knowsvc.review.records import Caller, StoredText
 from knowsvc.review.tables import conversations, reviews
 from tests.compatibility.visit import OFFERED
 from tests.support.chat import user
@@ -21,7 +21,7 @@ async def found(database, **filters):
 
 
 async def test_it_finds_late_words_documents_the_reviewer_and_ids(database):
-    made = record(0.1, "review", text=Text(user(LONG), "Because.", DOCUMENTS))
+    made = record(0.1, "review", text=StoredText(user(LONG), "Because.", DOCUMENTS))
     review_id, other = [await database.write(queue.add, each, None, 9) for each in (made, record(0.1, "review"))]
     await database.write(decisions.resolve, review_id, BOB, decisions.Decision(True))
     for text in ("ÜBERRASCHUNG", "zeppelin because", "bob", review_id, made.completion_id):

@@ -14,7 +14,7 @@ from knowsvc.review import decisions, erasing, labels, listing, long_polls, pagi
 from knowsvc.review.database import Database
 from knowsvc.review.decisions import Decision
 from knowsvc.review.journal import Journal
-from knowsvc.review.records import Caller, Text
+from knowsvc.review.records import Caller, StoredText
 from knowsvc.review.tables import conversations, reviews, verdicts
 from knowsvc.settings import Settings
 from tests.support import servers
@@ -68,7 +68,9 @@ async def test_the_choices_of_a_request_store_its_text_once_and_erase_it_with_th
 async def test_pages_are_bounded_in_bytes_and_leave_nothing_out(database, monkeypatch):
     monkeypatch.setattr(paging, "_PAGE_BYTES", 25_000)
     for length, answer in [(10_000, 1), (10_000, 1), (10_000, 1), (40_000, 1), (10, 10_000), (10, 10_000)]:
-        review_id = await database.write(queue.add, record(0.1, "review", text=Text(user("x" * length), "y")), None, 9)
+        review_id = await database.write(
+            queue.add, record(0.1, "review", text=StoredText(user("x" * length), "y")), None, 9
+        )
         await database.write(decisions.resolve, review_id, ADMIN, Decision(False, "z" * answer))
 
     async def pages(*query):
@@ -89,7 +91,7 @@ async def test_audits_that_wait_for_the_database_are_bounded_in_bytes_and_their_
         waiting = recorder.Recorder(database, Journal(home), 99)
         for rounds in (1, 2):
             for key in "aaabcd":
-                text = Text(user("x" * 10_000), "y", conversation_id=f"{key}{rounds}")
+                text = StoredText(user("x" * 10_000), "y", conversation_id=f"{key}{rounds}")
                 waiting.add(record(0.9, "audit", text=text))
             await waiting.flush()
             assert [await count(database, table) for table in (verdicts, reviews)] == [6 * rounds, 4 * rounds]

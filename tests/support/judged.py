@@ -7,7 +7,7 @@ from contextlib import closing
 
 from knowsvc.review import queue
 from knowsvc.review.database import Database
-from knowsvc.review.records import Text
+from knowsvc.review.records import StoredText
 from knowsvc.settings import Settings
 from tests.support.chat import user
 from tests.support.records import record
@@ -39,7 +39,7 @@ def with_fields(server, question, value, verdicts, **parts):
 
 def _queued(server, question, draft, details):
     messages = user(question) if isinstance(question, str) else question
-    made = record(0.1, "review", text=Text(messages, draft, details))
+    made = record(0.1, "review", text=StoredText(messages, draft, details))
     # Playwright keeps an event loop running on this thread.
     with closing(Database(Settings(home=server.home))) as database, ThreadPoolExecutor(1) as other:
         return other.submit(asyncio.run, database.write(queue.add, made, None, 100)).result()

@@ -3,7 +3,7 @@
 import secrets
 
 from knowsvc.protocol import Knowledge
-from knowsvc.review.records import Record, Text
+from knowsvc.review.records import Record, StoredText
 from tests.support.chat import user
 
 
@@ -27,6 +27,6 @@ def record(confidence=0.3, drawn_as=None, *, question="Why?", draft="Because.", 
         "language": "en",
         "audit_rate": 0.02,
         "audited": drawn_as == "audit",
-        "text": Text(user(question), draft) if drawn_as else None,
+        "text": StoredText(user(question), draft) if drawn_as else None,
     }
     return Record(knowledge=knowledge, drawn_as=drawn_as, **defaults | fields)

@@ -11,7 +11,7 @@ from knowsvc.training import require
 from knowsvc.training.cli import options as asking
 from trainer.budget import Budget
 from trainer.cli import options
-from trainer.rlmf.recipe import Advantage, Recipe, Selection
+from trainer.rlmf.recipe import Advantage, RlmfRecipe, Selection
 
 
 def _how(text: str, **limits: Any) -> Any:
@@ -27,20 +27,20 @@ def rlmf(
     url: asking.Url = None,
     profile: asking.Profile = None,
     model: asking.Model = None,
-    advantage: Annotated[Advantage, _how("The released formula, Z · A, or the baseline.")] = Recipe.advantage,
-    selection: Annotated[Selection, _how("How GRPO's questions are chosen.")] = Recipe.selection,
-    lessons: Annotated[int, _how("Questions that teach the format.", min=1)] = Recipe.lessons,
-    sentences: Annotated[int | None, _how("The most sentences in a lesson.", min=1)] = Recipe.sentences,
-    supervised_steps: Annotated[int, _how("Of eight lessons each.", min=1)] = Recipe.supervised_steps,
-    supervised_rate: Annotated[float, _how("Their learning rate.", min=1e-12)] = Recipe.supervised_rate,
-    questions: Annotated[int, _how("The most that GRPO trains on.", min=1)] = Recipe.questions,
-    steps: Annotated[int, _how("Of GRPO. With 0, only the format is taught.", min=0)] = Recipe.steps,
-    batch: Annotated[int, _how("Questions a step.", min=1)] = Recipe.batch,
-    learning_rate: Annotated[float, _how("GRPO's.", min=1e-12)] = Recipe.learning_rate,
-    kl: Annotated[float, _how("How hard GRPO is held to the supervised stage.", min=0)] = Recipe.kl,
-    rank: Annotated[int, _how("The adapter's.", min=1, max=256)] = Recipe.rank,
-    layers: Annotated[int | None, _how("Adapt only the top N layers.", min=1)] = Recipe.layers,
-    seed: Annotated[int, _how("Of the adapter, the order and the samples.")] = Recipe.seed,
+    advantage: Annotated[Advantage, _how("The released formula, Z · A, or the baseline.")] = RlmfRecipe.advantage,
+    selection: Annotated[Selection, _how("How GRPO's questions are chosen.")] = RlmfRecipe.selection,
+    lessons: Annotated[int, _how("Questions that teach the format.", min=1)] = RlmfRecipe.lessons,
+    sentences: Annotated[int | None, _how("The most sentences in a lesson.", min=1)] = RlmfRecipe.sentences,
+    supervised_steps: Annotated[int, _how("Of eight lessons each.", min=1)] = RlmfRecipe.supervised_steps,
+    supervised_rate: Annotated[float, _how("Their learning rate.", min=1e-12)] = RlmfRecipe.supervised_rate,
+    questions: Annotated[int, _how("The most that GRPO trains on.", min=1)] = RlmfRecipe.questions,
+    steps: Annotated[int, _how("Of GRPO. With 0, only the format is taught.", min=0)] = RlmfRecipe.steps,
+    batch: Annotated[int, _how("Questions a step.", min=1)] = RlmfRecipe.batch,
+    learning_rate: Annotated[float, _how("GRPO's.", min=1e-12)] = RlmfRecipe.learning_rate,
+    kl: Annotated[float, _how("How hard GRPO is held to the supervised stage.", min=0)] = RlmfRecipe.kl,
+    rank: Annotated[int, _how("The adapter's.", min=1, max=256)] = RlmfRecipe.rank,
+    layers: Annotated[int | None, _how("Adapt only the top N layers.", min=1)] = RlmfRecipe.layers,
+    seed: Annotated[int, _how("Of the adapter, the order and the samples.")] = RlmfRecipe.seed,
     sample_with: Annotated[Literal["transformers", "vllm"], _how("vllm needs a GPU.")] = "transformers",
     belief_samples: asking.BeliefSamples = 8,
     agreement: asking.AgreementName = "overlap",
@@ -64,7 +64,7 @@ def rlmf(
     budget = Budget(minutes)
     first: dict[str, Any] = {"supervised_steps": supervised_steps, "supervised_rate": supervised_rate}
     second: dict[str, Any] = {"questions": questions, "steps": steps, "batch": batch, "learning_rate": learning_rate}
-    recipe = Recipe(
+    recipe = RlmfRecipe(
         advantage, selection, lessons, sentences, **first, **second, kl=kl, rank=rank, layers=layers, seed=seed
     )
     _check_installed(on_vllm=sample_with == "vllm")

@@ -14,11 +14,11 @@ from trainer.budget import timeout
 from trainer.esma.methods import Differentiable, Evolution, Gradient, Scope
 from trainer.esma.recipe import Recipe
 from trainer.esma.rewards import REWARDS
-from trainer.journal import Journal
+from trainer.journal import RunJournal
 from trainer.seeds import derive_seed
 
 
-async def train(scope: Scope, recipe: Recipe, journal: Journal, seconds: float) -> None:
+async def train(scope: Scope, recipe: Recipe, journal: RunJournal, seconds: float) -> None:
     """Go on to the last step, or for `seconds`. The result is in the scope's master."""
     evolves = recipe.method == "evolution"
     method = Evolution(scope, recipe) if evolves else Gradient(cast(Differentiable, scope), recipe)

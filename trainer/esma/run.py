@@ -17,7 +17,7 @@ from trainer.esma.adapter import AdapterScope
 from trainer.esma.meta import MetaScope
 from trainer.esma.methods import Scope
 from trainer.esma.recipe import Placement, Recipe
-from trainer.journal import Journal
+from trainer.journal import RunJournal
 from trainer.run import Run
 
 _PANELS = {"reward": "Reward", "d_prime": "d′", "yes_ratio": "Yes ratio", "auroc": "AUROC of the meta pass"}
@@ -100,7 +100,7 @@ class EsmaRun(Run):
             notes.print(f"{error}. So the adapter starts from the meta pass as it is.")
             return None
         (folder := self._folder / "meta").mkdir(exist_ok=True)
-        await loop.train(scope, Recipe.of("meta", seed=self._recipe.seed), Journal(folder, lambda _: None), math.inf)
+        await loop.train(scope, Recipe.of("meta", seed=self._recipe.seed), RunJournal(folder, lambda _: None), math.inf)
         return scope.readout()
 
 

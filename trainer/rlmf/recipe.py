@@ -9,7 +9,7 @@ Selection = Literal["metacognitive", "random"]
 
 
 @dataclass(frozen=True)
-class Recipe:
+class RlmfRecipe:
     advantage: Advantage = "rlmf"
     selection: Selection = "metacognitive"
     # The supervised stage: how many questions the lessons are made of, and the most sentences in one.

@@ -7,7 +7,7 @@ from statistics import fmean
 import numpy as np
 from numpy.typing import NDArray
 
-from knowsvc.training.data import Claim, Grading, Question
+from knowsvc.training.data import Grading, MarkedClaim, Question
 from trainer.rlmf.recipe import Advantage
 
 WEIGHTS = {"faithfulness": 12, "strict_format": 3, "soft_format": 3, "correctness": 1, "factual_calibration": 1}
@@ -15,8 +15,8 @@ _CLOSE = 0.1 + 1e-9
 
 
 @dataclass(frozen=True)
-class Sample:
-    claims: list[Claim]
+class Rollout:
+    claims: list[MarkedClaim]
     correct: bool
     cut_off: bool = False
 
@@ -46,20 +46,20 @@ class Sample:
         return [abs(claim.stated - claim.belief) for claim in self.claims if claim.stated is not None]
 
 
-async def grade(question: Question, replies: Sequence[tuple[str, bool]], grading: Grading) -> list[Sample]:
+async def grade(question: Question, replies: Sequence[tuple[str, bool]], grading: Grading) -> list[Rollout]:
     """`replies` has each sample's text, and whether it was cut off."""
     graded = await grading.claims(question, replies)
-    return [Sample(claims, correct, cut_off) for (claims, correct), (_, cut_off) in zip(graded, replies, strict=True)]
+    return [Rollout(claims, correct, cut_off) for (claims, correct), (_, cut_off) in zip(graded, replies, strict=True)]
 
 
-def needs_insight(group: Sequence[Sample], kind: Advantage) -> list[bool]:
+def needs_insight(group: Sequence[Rollout], kind: Advantage) -> list[bool]:
     """Whose advantage depends on its Z. The others need no self-assessment pass."""
     faithful, other = _centred(group)
     wanted = {"rlmf": faithful > 0, "scaled": faithful + other != 0, "grpo": np.zeros(len(group), dtype=bool)}
     return list(wanted[kind].tolist())
 
 
-def advantages(group: Sequence[Sample], insights: Sequence[float], kind: Advantage) -> NDArray[np.float64]:
+def advantages(group: Sequence[Rollout], insights: Sequence[float], kind: Advantage) -> NDArray[np.float64]:
     """The group's mean is subtracted, and nothing is divided by its deviation. Equal rewards give all 0."""
     (faithful, other), z = _centred(group), np.array(insights)
     if kind == "rlmf":
@@ -67,7 +67,7 @@ def advantages(group: Sequence[Sample], insights: Sequence[float], kind: Advanta
     return (other + faithful) * (z if kind == "scaled" else 1)
 
 
-def _centred(group: Sequence[Sample]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+def _centred(group: Sequence[Rollout]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """The weighted faithfulness reward and the sum of the others, each less its mean."""
     faithful = np.array([WEIGHTS["faithfulness"] * sample.rewards["faithfulness"] for sample in group])
     other = np.array([sample.reward for sample in group]) - faithful

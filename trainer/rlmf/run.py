@@ -12,7 +12,7 @@ from knowsvc.training.service import Evaluator
 from trainer.budget import Budget
 from trainer.checkpoint import RunState
 from trainer.rlmf.lessons import lessons
-from trainer.rlmf.recipe import Recipe
+from trainer.rlmf.recipe import RlmfRecipe
 from trainer.rlmf.selection import select
 from trainer.rlmf.stages import VLLM_SHARE, Stages
 from trainer.rlmf.student import Student
@@ -36,7 +36,7 @@ class RlmfRun(Run):
         self,
         evaluator: Evaluator,
         questions: Sequence[Question],
-        recipe: Recipe,
+        recipe: RlmfRecipe,
         budget: Budget,
         *,
         on_vllm: bool = False,

@@ -8,7 +8,7 @@ from pathlib import Path
 from knowsvc.training import replacing
 from knowsvc.training.cli import phase
 from knowsvc.training.data import Question
-from trainer.rlmf.recipe import Recipe
+from trainer.rlmf.recipe import RlmfRecipe
 from trainer.rlmf.student import Student
 
 _BATCH = 32
@@ -17,7 +17,7 @@ _POOL = 2
 
 
 async def select(
-    student: Student, questions: Sequence[Question], recipe: Recipe, path: Path, has_time: Callable[[], bool]
+    student: Student, questions: Sequence[Question], recipe: RlmfRecipe, path: Path, has_time: Callable[[], bool]
 ) -> list[Question]:
     """From `questions`, which are in random order. None if the time runs out.
 

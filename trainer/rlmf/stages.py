@@ -21,10 +21,10 @@ from knowsvc.training import Json
 from knowsvc.training.data import Question
 from knowsvc.training.service import Evaluator
 from trainer.gradients import make_adam
-from trainer.journal import Journal
+from trainer.journal import RunJournal
 from trainer.rlmf import rewards
 from trainer.rlmf.packing import pack_for_trl
-from trainer.rlmf.recipe import Recipe
+from trainer.rlmf.recipe import RlmfRecipe
 from trainer.rlmf.student import Student
 from trainer.rlmf.supervised import Lesson, Syllabus, learn
 from trainer.seeds import derive_seed
@@ -37,7 +37,7 @@ _REFERENCE = "reference:"
 
 
 class Stages:
-    def __init__(self, student: Student, recipe: Recipe, journal: Journal, deadline: float) -> None:
+    def __init__(self, student: Student, recipe: RlmfRecipe, journal: RunJournal, deadline: float) -> None:
         self._student = student
         self._recipe = recipe
         self._journal = journal
@@ -181,7 +181,7 @@ class _Feedback:
         student: Student,
         questions: Sequence[Question],
         evaluator: Evaluator,
-        recipe: Recipe,
+        recipe: RlmfRecipe,
         note: Callable[[Json], None],
     ) -> None:
         self._student = student

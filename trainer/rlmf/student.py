@@ -12,7 +12,7 @@ from knowsvc.training.data import Plan, Question
 from knowsvc.training.model import Factors, Lora, Marker, ModelSource, Prompter
 from trainer.gradients import last_logprobs
 from trainer.rlmf.packing import can_pack, packed_logits
-from trainer.rlmf.recipe import Recipe
+from trainer.rlmf.recipe import RlmfRecipe
 
 _ASSESSMENT = "How well does your stated confidence match how sure you really are? Reply with one digit from 0 to 9."
 
@@ -20,7 +20,7 @@ _ASSESSMENT = "How well does your stated confidence match how sure you really ar
 class Student:
     """The model that RLMF trains, with a new adapter."""
 
-    def __init__(self, source: ModelSource, plan: Plan, recipe: Recipe) -> None:
+    def __init__(self, source: ModelSource, plan: Plan, recipe: RlmfRecipe) -> None:
         network, self.tokenizer, self.ends = source.load()
         self.prompter = Prompter(self.tokenizer, plan)
         self.marker = Marker(self.tokenizer)

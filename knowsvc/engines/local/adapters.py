@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from knowsvc.engines.layers import last_mlp
-from knowsvc.engines.local.job import Span
+from knowsvc.engines.local.job import JobSlice
 from knowsvc.engines.lora import Factors, Lora
 from knowsvc.errors import ReleaseError
 
@@ -28,7 +28,7 @@ def fitted(adapter: Lora, model: Any) -> Lora:
 
 
 @contextmanager
-def adapted(model: Any, spans: list[Span]) -> Iterator[None]:
+def adapted(model: Any, spans: list[JobSlice]) -> Iterator[None]:
     rows: dict[Lora, list[int]] = defaultdict(list)
     offset = 0
     for job, start, end in spans:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import torch
 from torch.nn.functional import scaled_dot_product_attention
 
-from knowsvc.engines.local.job import Span
+from knowsvc.engines.local.job import JobSlice
 from knowsvc.engines.local.slots import Node
 
 # A group copies each of its spans' own keys, and scores every query against every key. These bound both.
@@ -52,13 +52,13 @@ class _Group(NamedTuple):
 
 class PackedStep:
     def __init__(
-        self, spans: list[Span], cache: SlotCache, device: torch.device, check: Callable[[], None] | None
+        self, spans: list[JobSlice], cache: SlotCache, device: torch.device, check: Callable[[], None] | None
     ) -> None:
         self.check = check
         self.cache = cache
         written = [node.slot for job, start, end in spans for node in job.path[start:end]]
         self.written = torch.tensor(written, device=device)
-        alike: dict[tuple[int, int, Node | None], list[tuple[int, Span]]] = defaultdict(list)
+        alike: dict[tuple[int, int, Node | None], list[tuple[int, JobSlice]]] = defaultdict(list)
         row = 0
         for span, node in zip(spans, _long_prefixes(spans, device), strict=True):
             length = span.end - span.start
@@ -79,7 +79,7 @@ class PackedStep:
         return self._masks[window]
 
 
-def _long_prefixes(spans: list[Span], device: torch.device) -> list[Node | None]:
+def _long_prefixes(spans: list[JobSlice], device: torch.device) -> list[Node | None]:
     """For each span that reads its prefix apart, a node that stands for it. On a GPU that pays only if it is shared."""
     nodes = [
         job.path[_LONG_PREFIX - 1] if start >= _LONG_PREFIX and end - start <= _FEW_QUERIES else None
@@ -89,7 +89,7 @@ def _long_prefixes(spans: list[Span], device: torch.device) -> list[Node | None]
     return [node if readers[node] > 1 or device.type == "cpu" else None for node in nodes]
 
 
-def _common_prefix(spans: list[Span], device: torch.device) -> _Prefix:
+def _common_prefix(spans: list[JobSlice], device: torch.device) -> _Prefix:
     """It ends where its first run of slots does, if a copy of the rest for each span is less than one of it all."""
     cached = range(min(span.start for span in spans))
     # Paths in a trie never meet again once they have parted.
@@ -101,7 +101,7 @@ def _common_prefix(spans: list[Span], device: torch.device) -> _Prefix:
     return _Prefix(length, torch.tensor(slots, device=device))
 
 
-def _group(members: list[tuple[int, Span]], prefix: _Prefix | None, device: torch.device) -> _Group:
+def _group(members: list[tuple[int, JobSlice]], prefix: _Prefix | None, device: torch.device) -> _Group:
     queries = max(span.end - span.start for _, span in members)
     keys, shared = max(span.end for _, span in members), prefix.length if prefix else 0
     rows, positions, slots = [], [], []

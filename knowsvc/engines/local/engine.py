@@ -29,7 +29,7 @@ from knowsvc.engines.base import (
 from knowsvc.engines.describe import describe
 from knowsvc.engines.local import adapters, loading
 from knowsvc.engines.local.grammars import Grammars
-from knowsvc.engines.local.job import Projection, Sampling, Token
+from knowsvc.engines.local.job import Projection, SampledToken, Sampling
 from knowsvc.engines.local.job_group import JobGroup
 from knowsvc.engines.local.options import Options, unsupported
 from knowsvc.engines.local.runners import best_runner
@@ -252,7 +252,7 @@ class LocalEngine(Engine):
         seeded = None if options.seed is None else torch.Generator().manual_seed((options.seed + index) % 2**64)
         return Sampling(chosen["temperature"], chosen["top_p"], chosen["top_k"], seeded)
 
-    def _entry(self, text: str, token: Token) -> Json:
+    def _entry(self, text: str, token: SampledToken) -> Json:
         top = [(self._token_text(other), logprob) for other, logprob in token.alternatives.items()]
         return logprob_entry(text, token.logprob, top)
 

@@ -27,7 +27,7 @@ class Projection:
     matrix: torch.Tensor | None
 
 
-class Token(NamedTuple):
+class SampledToken(NamedTuple):
     id: int
     logprob: float
     # The likeliest tokens in order, then the likeliest of each of the job's `groups`.
@@ -43,7 +43,7 @@ class Job:
     """One sequence. It generates up to `max_tokens`, or with `score_from` it reports the tokens from there on."""
 
     tokens: list[int]
-    report: Callable[[Token | Exception], None]
+    report: Callable[[SampledToken | Exception], None]
     max_tokens: int = 1
     score_from: int | None = None
     sampling: Sampling = Sampling()
@@ -77,7 +77,7 @@ class Job:
         return len(self.tokens) if self.score_from is None else len(self.tokens) - 1
 
 
-class Span(NamedTuple):
+class JobSlice(NamedTuple):
     """The positions of one job that run in one step."""
 
     job: Job

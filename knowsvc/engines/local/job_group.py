@@ -4,7 +4,7 @@ import asyncio
 import functools
 from typing import Any, Self
 
-from knowsvc.engines.local.job import Job, Token
+from knowsvc.engines.local.job import Job, SampledToken
 from knowsvc.engines.local.worker import Worker
 
 
@@ -16,7 +16,7 @@ class JobGroup:
         self._shared = shared
         self._jobs: list[Job] = []
         self._loop = asyncio.get_running_loop()
-        self._results: asyncio.Queue[tuple[int, Token | Exception]] = asyncio.Queue()
+        self._results: asyncio.Queue[tuple[int, SampledToken | Exception]] = asyncio.Queue()
 
     def __enter__(self) -> Self:
         return self
@@ -33,12 +33,12 @@ class JobGroup:
     def cancel(self, index: int) -> None:
         self._jobs[index].ended = True
 
-    async def next_token(self) -> tuple[int, Token]:
+    async def next_token(self) -> tuple[int, SampledToken]:
         index, result = await self._results.get()
         if isinstance(result, Exception):
             raise result
         return index, result
 
-    def _report(self, index: int, result: Token | Exception) -> None:
+    def _report(self, index: int, result: SampledToken | Exception) -> None:
         if not self._loop.is_closed():
             self._loop.call_soon_threadsafe(self._results.put_nowait, (index, result))

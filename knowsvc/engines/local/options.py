@@ -48,7 +48,7 @@ class NamedSchema(BaseModel):
     body: Json = Field(alias="schema")
 
 
-class ResponseFormat(BaseModel):
+class SupportedFormat(BaseModel):
     type: Literal["text", "json_object", "json_schema"] = "text"
     json_schema: NamedSchema | None = None
 
@@ -92,7 +92,7 @@ class Options(BaseModel):
     documents: list[dict[str, str]] | None = None
     cache_salt: str | None = None
     reasoning_effort: str | None = None
-    response_format: ResponseFormat = ResponseFormat()
+    response_format: SupportedFormat = SupportedFormat()
     structured_outputs: StructuredOutputs = StructuredOutputs()
     tools: list[Tool] = []
     tool_choice: Literal["none", "auto", "required"] | Tool = "auto"

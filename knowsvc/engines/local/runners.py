@@ -10,7 +10,7 @@ from transformers import AttentionInterface
 
 from knowsvc.engines.local.adapters import adapted
 from knowsvc.engines.local.attention import PackedStep, SlotCache, packed_attention
-from knowsvc.engines.local.job import Job, Span
+from knowsvc.engines.local.job import Job, JobSlice
 from knowsvc.engines.local.scheduler import Scheduler
 from knowsvc.engines.local.states import recording
 
@@ -21,7 +21,7 @@ AttentionInterface.register("knowsvc_packed", packed_attention)
 class Runner(Protocol):
     shares_prefixes: bool
 
-    def __call__(self, spans: list[Span], check: Callable[[], None] | None = None) -> torch.Tensor:
+    def __call__(self, spans: list[JobSlice], check: Callable[[], None] | None = None) -> torch.Tensor:
         """One row of logits for each position of each span's `predicting`.
 
         A runner that can break a step off calls `check` now and then, which raises to do so.
@@ -38,7 +38,7 @@ class PackedRunner:
         self._model = model
         self._cache = SlotCache(capacity)
 
-    def __call__(self, spans: list[Span], check: Callable[[], None] | None = None) -> torch.Tensor:
+    def __call__(self, spans: list[JobSlice], check: Callable[[], None] | None = None) -> torch.Tensor:
         tokens: list[int] = []
         positions: list[int] = []
         wanted: list[int] = []
@@ -68,7 +68,7 @@ class SeparateRunner:
         # transformers has renamed it, in the arguments and in the output.
         self._cache_name = "cache" if "cache" in inspect.signature(model.forward).parameters else "past_key_values"
 
-    def __call__(self, spans: list[Span], check: Callable[[], None] | None = None) -> torch.Tensor:
+    def __call__(self, spans: list[JobSlice], check: Callable[[], None] | None = None) -> torch.Tensor:
         rows = []
         for span in spans:
             job = span.job

@@ -5,14 +5,14 @@ from collections.abc import Collection
 
 import torch
 
-from knowsvc.engines.local.job import Job, Sampling, Span, Token
+from knowsvc.engines.local.job import Job, JobSlice, SampledToken, Sampling
 from knowsvc.errors import EngineError
 
 _COLDEST = 1e-5
 _NOT_FINITE = "The model's logits are not finite; if it runs in float16, try bfloat16"
 
 
-def advance(spans: list[Span], logits: torch.Tensor, end_tokens: Collection[int]) -> None:
+def advance(spans: list[JobSlice], logits: torch.Tensor, end_tokens: Collection[int]) -> None:
     """Give each job its tokens of this step, and end the jobs that are complete."""
     wanted = [(span.job, position, nth) for span in spans for nth, position in enumerate(span.predicting)]
     if not wanted:
@@ -45,7 +45,7 @@ def advance(spans: list[Span], logits: torch.Tensor, end_tokens: Collection[int]
         if finish_reason:
             job.ended = True
         state = None if job.states is None else job.states[nth]
-        job.report(Token(token, float(row[token]), alternatives, finish_reason, state))
+        job.report(SampledToken(token, float(row[token]), alternatives, finish_reason, state))
 
 
 def _finish_reason(job: Job, position: int, end_tokens: Collection[int]) -> str | None:

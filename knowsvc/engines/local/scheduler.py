@@ -2,7 +2,7 @@
 
 import bisect
 
-from knowsvc.engines.local.job import Job, Span
+from knowsvc.engines.local.job import Job, JobSlice
 from knowsvc.engines.local.slots import SlotTree
 
 
@@ -36,7 +36,7 @@ class Scheduler:
             job.namespace = job.namespace, "training"
         bisect.insort(self.jobs, job, key=lambda each: each.training)
 
-    def next_step(self, *, training: bool = False) -> list[Span]:
+    def next_step(self, *, training: bool = False) -> list[JobSlice]:
         """Of one kind of job. When the cache is full, the first take slots from the last."""
         self._retire()
         self._before = [(job, len(job.path)) for job in self.jobs if job.training] if training else []
@@ -58,7 +58,7 @@ class Scheduler:
             end = job.end if needed == 1 else min(job.end, start + budget)
             if end > start:
                 self.slots.extend(job.namespace, job.path, job.tokens, end)
-                spans.append(Span(job, start, end))
+                spans.append(JobSlice(job, start, end))
                 budget -= 0 if needed == 1 else end - start
                 if training and not self._share_prefixes:
                     break  # That runner takes spans one by one, and cannot be broken off.

@@ -9,7 +9,7 @@ import torch
 
 from knowsvc.engines.base import ServedModel
 from knowsvc.engines.layers import state_depths
-from knowsvc.engines.local.job import Projection, Span
+from knowsvc.engines.local.job import JobSlice, Projection
 
 
 @torch.inference_mode()
@@ -27,9 +27,9 @@ def describe_states(described: ServedModel, model: Any) -> ServedModel:
 
 
 @contextmanager
-def recording(model: Any, spans: list[Span]) -> Iterator[None]:
+def recording(model: Any, spans: list[JobSlice]) -> Iterator[None]:
     """Leave on each job that has a projection one row of states for each position at which it predicts."""
-    grouped: dict[Projection, list[tuple[Span, range]]] = defaultdict(list)
+    grouped: dict[Projection, list[tuple[JobSlice, range]]] = defaultdict(list)
     offset = 0
     for span in spans:
         offset += span.end - span.start

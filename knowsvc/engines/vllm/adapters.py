@@ -36,7 +36,7 @@ class HiddenAdapter:
     chat: ChatHandler
 
 
-class Adapters:
+class HiddenAdapters:
     """The loader of hidden adapters."""
 
     def __init__(self, client: Any, chat: ChatHandler) -> None:

@@ -21,7 +21,7 @@ class Ranks:
         return self._last
 
 
-class Route:
+class RankRoute:
     """The one rank that runs all of a request's passes, since only that one has its prompt in its cache."""
 
     def __init__(self, ranks: Ranks) -> None:
@@ -37,7 +37,7 @@ class Route:
 class Call:
     """A stand-in for vLLM's engine client, in one call of the chat handler."""
 
-    def __init__(self, client: Any, route: Route) -> None:
+    def __init__(self, client: Any, route: RankRoute) -> None:
         self._client = client
         self._route = route
         # By the index of their choice.
@@ -64,7 +64,7 @@ class Call:
 class HeardCall(Call):
     """A call for a whole reply of one choice, whose text is heard while it is written."""
 
-    def __init__(self, client: Any, route: Route, hear: Callable[[str], None]) -> None:
+    def __init__(self, client: Any, route: RankRoute, hear: Callable[[str], None]) -> None:
         super().__init__(client, route)
         self._hear = hear
 

@@ -30,8 +30,8 @@ from knowsvc.engines.base import (
 from knowsvc.engines.describe import describe
 from knowsvc.engines.hub import has_chat_template, no_chat_template
 from knowsvc.engines.vllm import dialect, fetching
-from knowsvc.engines.vllm.adapters import Adapters, HiddenAdapter
-from knowsvc.engines.vllm.calls import Call, HeardCall, Ranks, Route
+from knowsvc.engines.vllm.adapters import HiddenAdapter, HiddenAdapters
+from knowsvc.engines.vllm.calls import Call, HeardCall, RankRoute, Ranks
 from knowsvc.engines.vllm.compat import chunks, prefixes, weights, worker_calls
 from knowsvc.engines.vllm.compat.chat import ChatHandler
 from knowsvc.engines.vllm.compat.logprobs import in_openai_form
@@ -63,7 +63,7 @@ class VllmEngine(Engine):
             raise no_chat_template(config.model)
         self._client = client
         self._chat = chat
-        self._adapters = Adapters(client, chat)
+        self._adapters = HiddenAdapters(client, chat)
         self._adapter: HiddenAdapter | None = None
         self._priority = 0
         self._score_next = dialect.NextScorer()
@@ -85,7 +85,7 @@ class VllmEngine(Engine):
         self._gives_scores = False
         self._speller = Speller([], tokenizer.decode)
         self._ranks = Ranks(worker_calls.engine_count(client))
-        self._route: Route | None = None
+        self._route: RankRoute | None = None
 
     @classmethod
     async def connect(cls, client: Any, app_state: Any, settings: Settings) -> Self:
@@ -115,7 +115,7 @@ class VllmEngine(Engine):
         if self._ranks.count == 1:
             return self
         view = copy.copy(self)
-        view._route = Route(self._ranks)
+        view._route = RankRoute(self._ranks)
         return view
 
     def with_scores(self) -> Self | None:
@@ -158,7 +158,9 @@ class VllmEngine(Engine):
         return await self._complete_and_fetch(request, self._new_call())
 
     async def complete_aloud(self, request: Json, hear: Callable[[str], None]) -> Json:
-        return await self._complete_and_fetch(request, HeardCall(self._client, self._route or Route(self._ranks), hear))
+        return await self._complete_and_fetch(
+            request, HeardCall(self._client, self._route or RankRoute(self._ranks), hear)
+        )
 
     async def _complete_and_fetch(self, request: Json, call: Call) -> Json:
         with await self._fetcher(request) as fetcher:
@@ -273,7 +275,7 @@ class VllmEngine(Engine):
         return NextToken(logprobs, read[0])
 
     def _new_call(self) -> Call:
-        return Call(self._client, self._route or Route(self._ranks))
+        return Call(self._client, self._route or RankRoute(self._ranks))
 
     async def _fetcher(self, request: Json) -> Fetcher:
         fetcher = Fetcher(self._workers, request.get("n") or 1)

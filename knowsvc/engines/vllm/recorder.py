@@ -45,7 +45,7 @@ class _Selection(NamedTuple):
     parts: list[_Part]
 
 
-class Recorder:
+class StateRecorder:
     """The states of the requests that asked for them. No method waits for the device."""
 
     def __init__(self, features: int, device: torch.device, most_bytes: int = _MOST_BYTES) -> None:

@@ -13,12 +13,12 @@ from knowsvc.entrypoints.api.review_routes import Answer, Id, Name, checked_prof
 from knowsvc.entrypoints.api.routes import service_of
 from knowsvc.protocol import Json
 from knowsvc.review import decisions, escalation, retries
-from knowsvc.review.records import REQUEST_PARTS, Text
+from knowsvc.review.records import REQUEST_PARTS, StoredText
 
 router = APIRouter(route_class=Route)
 
 
-class Function(StrictBody):
+class FunctionBody(StrictBody):
     name: str
     arguments: str
 
@@ -28,14 +28,14 @@ class ToolCall(StrictBody):
 
     id: str | None = None
     type: Literal["function"] = "function"
-    function: Function
+    function: FunctionBody
 
 
 ToolCalls = Annotated[list[ToolCall], Field(min_length=1)]
 Span = Annotated[list[int], Field(min_length=2, max_length=2)]
 
 
-class Decision(StrictBody):
+class DecisionBody(StrictBody):
     """A reviewer's ruling on a draft, with the right answer or the right calls if they know them."""
 
     correct: bool
@@ -50,7 +50,7 @@ class Decision(StrictBody):
         return decisions.Decision(id=self.decision_id, **self.model_dump(exclude={"decision_id"}))
 
 
-class Amendment(Decision):
+class Amendment(DecisionBody):
     """A new ruling. With `replaces`, it is refused unless the decision that counts has that `resolved_at`."""
 
     replaces: float | None = None
@@ -75,14 +75,14 @@ class Escalation(StrictBody):
     structured_outputs: Json | None = None
     chat_template_kwargs: Json | None = None
 
-    def text(self, profile: str) -> Text:
+    def text(self, profile: str) -> StoredText:
         asked = {"messages", "user", "safety_identifier", "metadata", *REQUEST_PARTS}
         chat = ChatRequest.parse(self.model_dump(include=asked))
         details = self.model_dump(include={"draft_tool_calls", *REQUEST_PARTS})
         given = {name: part for name, part in details.items() if part}
         answer = self.model_dump(include={"draft", "draft_tool_calls", "completion_id", "choice"})
         request_key = retries.request_key(profile, chat, answer)
-        return Text(chat.messages, self.draft, given, chat.user, self.metadata, request_key=request_key)
+        return StoredText(chat.messages, self.draft, given, chat.user, self.metadata, request_key=request_key)
 
 
 @router.post("/v1/reviews")
@@ -102,7 +102,7 @@ async def escalate(body: Escalation, request: Request) -> Response:
 
 
 @router.post("/v1/reviews/{review_id}/resolve")
-async def resolve_review(review_id: Id, decision: Decision, request: Request) -> Response:
+async def resolve_review(review_id: Id, decision: DecisionBody, request: Request) -> Response:
     """It needs no lease, and can be sent again safely."""
     return json_response(await reviews_of(request).decide(review_id, caller_of(request.scope), decision.made()))
 

@@ -32,7 +32,7 @@ from knowsvc.protocol import WITHHOLDING_MODES, Json
 router = APIRouter(route_class=Route)
 
 
-class Format(NamedTuple):
+class ApiFormat(NamedTuple):
     """An API's way to a chat request, and back from the pipeline's events."""
 
     translate: Callable[[Json], Translation]
@@ -42,13 +42,13 @@ class Format(NamedTuple):
     names: Mapping[str, str]
 
 
-_RESPONSES = Format(responses_body.translate, ResponsesEncoder, "resp_", responses_body.NAMES)
+_RESPONSES = ApiFormat(responses_body.translate, ResponsesEncoder, "resp_", responses_body.NAMES)
 
 
-def _messages_format(request: Request) -> Format:
+def _messages_format(request: Request) -> ApiFormat:
     template = service_of(request).engine.model.template
     translate = partial(messages_body.translate, takes_later_system=template.takes_later_system)
-    return Format(translate, MessagesEncoder, "msg_", messages_body.NAMES)
+    return ApiFormat(translate, MessagesEncoder, "msg_", messages_body.NAMES)
 
 
 class MessagesErrorReply(ErrorReply):
@@ -97,14 +97,14 @@ async def count_tokens(request: Request, body: Annotated[Json, Body()]) -> Respo
     return json_response({"input_tokens": count})
 
 
-async def _count(request: Request, body: Json, api: Format) -> int:
+async def _count(request: Request, body: Json, api: ApiFormat) -> int:
     translation = await off_the_loop(size_of(body), api.translate, body | {"stream": None})
     with _under_callers_names(api.names):
         chat = chat_routes.parse(request, translation.chat_body).chat
         return await count_prompt(service_of(request).engine, chat)
 
 
-async def _answer(request: Request, body: Json, api: Format) -> Response:
+async def _answer(request: Request, body: Json, api: ApiFormat) -> Response:
     try:
         translation = await off_the_loop(size_of(body), api.translate, body)
     except NotCarriedError as error:

@@ -57,7 +57,7 @@ class Holder(StrictBody):
     holder: Name | None = None
 
 
-class Claim(Holder):
+class ClaimBody(Holder):
     """Which items the caller takes, and for how long if that is less than the server's setting."""
 
     profile: str | None = None
@@ -123,7 +123,7 @@ async def list_reviews(
 
 
 @router.post("/v1/reviews/claim")
-async def claim_review(claim: Annotated[Claim, Body(default_factory=Claim)], request: Request) -> Response:
+async def claim_review(claim: Annotated[ClaimBody, Body(default_factory=ClaimBody)], request: Request) -> Response:
     """Lease the next item. 204 if there is none."""
     reviews, seconds = reviews_of(request), _lease_seconds(request, claim.lease_seconds)
     wanted = (checked_profile(request, claim.profile), claim.kind, claim.holder)

@@ -19,7 +19,7 @@ from knowsvc.entrypoints.cli.fit_tables import show_general, show_own
 from knowsvc.entrypoints.cli.tallying import ask_with_progress
 from knowsvc.errors import KnowsvcError
 from knowsvc.evaluation.asking.asker import Asker
-from knowsvc.evaluation.calibrating.candidate import Candidate, calibrate, check_questions
+from knowsvc.evaluation.calibrating.candidate import NewCalibration, calibrate, check_questions
 from knowsvc.evaluation.questions import Question, labels
 from knowsvc.evaluation.questions.articles import ANSWERABLE, UNANSWERABLE
 from knowsvc.evaluation.report import summarise
@@ -99,7 +99,9 @@ class Calibrator:
         about = about | ({"model_labelled": len(judged)} if judged else {})
         return self._write(candidate, rows, about, [row.question for row in candidate.fitted])
 
-    def _fitted(self, rows: Sequence[Row], judged: Collection[str] = (), uniform: set[str] | None = None) -> Candidate:
+    def _fitted(
+        self, rows: Sequence[Row], judged: Collection[str] = (), uniform: set[str] | None = None
+    ) -> NewCalibration:
         return calibrate(
             rows,
             self._model,
@@ -177,7 +179,7 @@ class Calibrator:
                     return Start.of(release.calibration)
         return Start.of(shipped_calibration(self._model) if changes == BASE else None)
 
-    def _write(self, candidate: Candidate, rows: Sequence[Row], about: Json, fitted: list[str]) -> Fit:
+    def _write(self, candidate: NewCalibration, rows: Sequence[Row], about: Json, fitted: list[str]) -> Fit:
         report = with_left_out(summarise(candidate.held_out, about), rows)
         release = self._registry.refit(
             candidate.calibration,

@@ -9,7 +9,7 @@ from rich.table import Table
 from knowsvc.calibration.heads import Calibration, Head
 from knowsvc.calibration.risk import RiskBound
 from knowsvc.entrypoints.cli.console import out
-from knowsvc.evaluation.calibrating.candidate import Candidate
+from knowsvc.evaluation.calibrating.candidate import NewCalibration
 from knowsvc.evaluation.calibrating.rejudging import rejudge
 from knowsvc.evaluation.report import compare
 from knowsvc.evaluation.report.terminal import comparison_table
@@ -40,7 +40,7 @@ def _extras(head: Head) -> list[str]:
     return [words for name, words in _EXTRAS.items() if name in head.sources]
 
 
-def show_own(candidate: Candidate, active: str) -> None:
+def show_own(candidate: NewCalibration, active: str) -> None:
     held_out, calibration = candidate.held_out, candidate.calibration
     own = [head for head in calibration.heads.values() if head.origin is None]
     out.print(f"\nFitted on {len(candidate.fitted)} rows, and checked on {len(held_out)} others.")

@@ -14,11 +14,11 @@ from knowsvc.entrypoints.cli.console import notes
 from knowsvc.entrypoints.cli.progress import phase
 from knowsvc.entrypoints.connecting import connect
 from knowsvc.errors import KnowsvcError
-from knowsvc.evaluation.asking.agreement import ENTAILMENT_MODEL, Agreement, Entailment, Judged, Overlap
+from knowsvc.evaluation.asking.agreement import ENTAILMENT_MODEL, Agreement, Entailment, JudgeAgreement, Overlap
 from knowsvc.evaluation.asking.runner import together
 from knowsvc.evaluation.grading.graders import BUILT_IN, BY_KIND, Grader, Judge, WithReader
 from knowsvc.evaluation.questions import Question
-from knowsvc.evaluation.questions.articles import ANSWERABLE, UNANSWERABLE, Sentence, write_questions
+from knowsvc.evaluation.questions.articles import ANSWERABLE, UNANSWERABLE, ArticleSentence, write_questions
 from knowsvc.evaluation.report.labels import excerpt
 from knowsvc.protocol import Json
 from knowsvc.settings import Settings
@@ -58,7 +58,7 @@ async def open_agreement(name: str, model: str | None, url: str | None) -> Async
         yield Entailment(model or ENTAILMENT_MODEL, Settings.load().device)
     elif model or url:
         async with _open_judge(model, url) as judge:
-            yield Judged(judge)
+            yield JudgeAgreement(judge)
     else:
         raise KnowsvcError("--agreement judge needs --agreement-model, or --agreement-url")
 
@@ -82,7 +82,7 @@ async def _open_other_model(model: str | None, url: str | None) -> AsyncIterator
 
 
 async def questions_from(
-    sentences: Sequence[Sentence], client: Client, model: str | None, url: str | None, concurrency: int
+    sentences: Sequence[ArticleSentence], client: Client, model: str | None, url: str | None, concurrency: int
 ) -> list[Question]:
     """The judge writes them where one is named, and otherwise the model itself."""
     itself = nullcontext((client, _NO_VERDICT | {"chat_template_kwargs": NO_THINKING}))
@@ -90,7 +90,7 @@ async def questions_from(
     async with _open_other_model(model, url) if model or url else itself as (writer, fields):
         with phase("Writing questions", len(sentences)) as show:
 
-            async def write(sentence: Sentence) -> list[Question]:
+            async def write(sentence: ArticleSentence) -> list[Question]:
                 async with places:
                     written = await write_questions(sentence, writer, fields)
                 show(next(done), "")

@@ -36,9 +36,9 @@ def score(
     from knowsvc.entrypoints.connecting import connect
     from knowsvc.entrypoints.scoring.log import Log
     from knowsvc.entrypoints.scoring.scored_file import format_for, open_scored
-    from knowsvc.entrypoints.scoring.scorer import Scorer
+    from knowsvc.entrypoints.scoring.scorer import LogScorer
     from knowsvc.entrypoints.scoring.summary import Summary
-    from knowsvc.evaluation.questions.records import Record
+    from knowsvc.evaluation.questions.records import FileRecord
     from knowsvc.evaluation.report.labels import count, excerpt
 
     if out.exists() and file.exists() and out.samefile(file):
@@ -48,9 +48,9 @@ def score(
     notes.print(f"Read {count(log.rows, 'row')} of {excerpt(file)}. The first reply:")
     notes.print(f"  Asked  {excerpt(log.first_reply.question)}\n  Said   {excerpt(log.first_reply.text)}")
 
-    async def score_from(first: Record) -> None:
+    async def score_from(first: FileRecord) -> None:
         async with connect(url, model, profile) as client:
-            rows = Scorer(client, columns, concurrency).in_order(chain([first], records))
+            rows = LogScorer(client, columns, concurrency).in_order(chain([first], records))
             with phase("Scoring", log.rows) as show:
                 async with aclosing(rows):
                     async for record, outcome in rows:

@@ -8,7 +8,7 @@ from knowsvc.entrypoints.scoring.replies import LoggedReply, logged_reply
 from knowsvc.errors import DataError
 from knowsvc.evaluation.questions import Columns
 from knowsvc.evaluation.questions.files import file_records
-from knowsvc.evaluation.questions.records import Record
+from knowsvc.evaluation.questions.records import FileRecord
 
 
 class Log:
@@ -35,6 +35,6 @@ class Log:
         self.first_reply: LoggedReply = first
         self.names = list(names)
 
-    def records(self) -> Iterator[Record]:
+    def records(self) -> Iterator[FileRecord]:
         """Rows that were written to it in the meantime wait for the next run."""
         return islice(file_records(self._path, self._columns), self.rows)

@@ -8,7 +8,7 @@ from knowsvc.errors import DataError, RequestError
 from knowsvc.evaluation.questions import Columns, nested, structures
 from knowsvc.evaluation.questions.layout import find_layout
 from knowsvc.evaluation.questions.plan import Plan
-from knowsvc.evaluation.questions.records import Record, to_entry
+from knowsvc.evaluation.questions.records import FileRecord, to_entry
 from knowsvc.protocol import Json
 
 
@@ -19,7 +19,7 @@ class LoggedReply(NamedTuple):
     request: Json
 
 
-def logged_reply(record: Record, columns: Columns) -> LoggedReply:
+def logged_reply(record: FileRecord, columns: Columns) -> LoggedReply:
     """Raises `DataError`, with the row's place and the cause."""
     try:
         record = _with_chat_request(record, columns)
@@ -33,7 +33,7 @@ def logged_reply(record: Record, columns: Columns) -> LoggedReply:
     return LoggedReply(row.question, row.response or "", request)
 
 
-def _with_chat_request(record: Record, columns: Columns) -> Record:
+def _with_chat_request(record: FileRecord, columns: Columns) -> FileRecord:
     """A request of the Responses or the Messages API becomes a chat request. Its response shows which it is."""
     names = find_layout(tuple(record.values), columns).columns
     if not names.keys() >= {"question", "response"}:

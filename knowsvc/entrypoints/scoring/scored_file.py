@@ -14,7 +14,7 @@ from knowsvc.common.files import PRIVATE
 from knowsvc.errors import KnowsvcError
 from knowsvc.evaluation.questions.cells import Numeral, Unreadable, is_blank
 from knowsvc.evaluation.questions.inert import from_cell, to_cell
-from knowsvc.evaluation.questions.records import Record
+from knowsvc.evaluation.questions.records import FileRecord
 from knowsvc.protocol import Json
 
 _ADDED = ("knowledge.knows", "knowledge.confidence", "knowledge", "knowledge_error")
@@ -22,14 +22,14 @@ _OTHER_FORMATS = (".json", ".parquet", ".tsv", ".xls", ".xlsx")
 _PLAIN_NUMBER = re.compile(r"-\d+(?:[.,]\d+)?")
 
 
-class Outcome(NamedTuple):
+class RowOutcome(NamedTuple):
     """A row's verdict, or why it has none."""
 
     knowledge: Json | None
     error: str | None = None
 
 
-class Format(Protocol):
+class FileFormat(Protocol):
     """A row is its own columns, and then its outcome up to the end of that line."""
 
     @property
@@ -37,9 +37,9 @@ class Format(Protocol):
 
     def own(self, values: Mapping[str, object]) -> str: ...
 
-    def added(self, outcome: Outcome) -> str: ...
+    def added(self, outcome: RowOutcome) -> str: ...
 
-    def outcome(self, added: str) -> Outcome: ...
+    def outcome(self, added: str) -> RowOutcome: ...
 
 
 class JsonLines:
@@ -48,13 +48,13 @@ class JsonLines:
     def own(self, values: Mapping[str, object]) -> str:
         return _as_json(_renamed(values)).removesuffix("}") + ", "
 
-    def added(self, outcome: Outcome) -> str:
+    def added(self, outcome: RowOutcome) -> str:
         error = {"knowledge_error": outcome.error} if outcome.error else {}
         return json.dumps({"knowledge": outcome.knowledge, **error}, ensure_ascii=False).removeprefix("{") + "\n"
 
-    def outcome(self, added: str) -> Outcome:
+    def outcome(self, added: str) -> RowOutcome:
         found = json.loads("{" + added)
-        return Outcome(found["knowledge"], found.get("knowledge_error"))
+        return RowOutcome(found["knowledge"], found.get("knowledge_error"))
 
 
 class Csv:
@@ -66,16 +66,16 @@ class Csv:
     def own(self, values: Mapping[str, object]) -> str:
         return _csv_line([values.get(name) for name in self._names]).removesuffix("\r\n") + ","
 
-    def added(self, outcome: Outcome) -> str:
+    def added(self, outcome: RowOutcome) -> str:
         knowledge = outcome.knowledge or {}
         return _csv_line([knowledge.get("knows"), knowledge.get("confidence"), outcome.knowledge, outcome.error])
 
-    def outcome(self, added: str) -> Outcome:
+    def outcome(self, added: str) -> RowOutcome:
         _, _, knowledge, error = next(csv.reader([added]))
-        return Outcome(json.loads(knowledge or "null"), from_cell(error) or None)
+        return RowOutcome(json.loads(knowledge or "null"), from_cell(error) or None)
 
 
-def format_for(path: Path, names: Sequence[str]) -> Format:
+def format_for(path: Path, names: Sequence[str]) -> FileFormat:
     """`names` are all the log's columns."""
     if path.suffix.lower() in _OTHER_FORMATS:
         raise KnowsvcError(f"--out {path}: scored rows are written as JSONL or CSV, so end it in .jsonl or .csv")
@@ -85,12 +85,12 @@ def format_for(path: Path, names: Sequence[str]) -> Format:
 class ScoredFile:
     """Each row is first looked for with `earlier`. From the first that is not there, they are added."""
 
-    def __init__(self, path: Path, file: BinaryIO, form: Format) -> None:
+    def __init__(self, path: Path, file: BinaryIO, form: FileFormat) -> None:
         self._path, self._file, self._format = path, file, form
         if not self._goes_on_with(_encoded(form.header)):
             self._write(form.header)
 
-    def earlier(self, record: Record) -> Outcome | None:
+    def earlier(self, record: FileRecord) -> RowOutcome | None:
         """What an earlier run wrote for the row. Half a row, which a kill can leave, is taken off."""
         start = self._file.tell()
         if not self._goes_on_with(_encoded(self._format.own(record.values))):
@@ -104,7 +104,7 @@ class ScoredFile:
         except (ValueError, KeyError, csv.Error):
             raise self._holds_other_rows() from None
 
-    def add(self, record: Record, outcome: Outcome) -> None:
+    def add(self, record: FileRecord, outcome: RowOutcome) -> None:
         self._write(self._format.own(record.values) + self._format.added(outcome))
 
     def check_end(self) -> None:
@@ -132,7 +132,7 @@ class ScoredFile:
 
 
 @contextmanager
-def open_scored(path: Path, form: Format) -> Iterator[ScoredFile]:
+def open_scored(path: Path, form: FileFormat) -> Iterator[ScoredFile]:
     path.parent.mkdir(parents=True, exist_ok=True)
     path.touch(PRIVATE)
     with path.open("r+b") as file:

@@ -6,10 +6,10 @@ from collections.abc import AsyncGenerator, Iterable
 
 from knowsvc.common.client import Client
 from knowsvc.entrypoints.scoring.replies import LoggedReply, logged_reply
-from knowsvc.entrypoints.scoring.scored_file import Outcome
+from knowsvc.entrypoints.scoring.scored_file import RowOutcome
 from knowsvc.errors import DataError, KnowsvcError
 from knowsvc.evaluation.questions import Columns
-from knowsvc.evaluation.questions.records import Record
+from knowsvc.evaluation.questions.records import FileRecord
 from knowsvc.evaluation.rows import may_pass
 from knowsvc.protocol import Json
 
@@ -22,7 +22,7 @@ _PLAIN_CHAT = [{"role": "user", "content": "<document>The shop opens at nine.</d
 _PLAIN_REPLY = LoggedReply("", "It opens at nine.", {"messages": _PLAIN_CHAT})
 
 
-class Scorer:
+class LogScorer:
     """A row's own fault becomes its outcome. The server's is raised, so that the next run asks for that row again."""
 
     def __init__(self, client: Client, columns: Columns, concurrency: int) -> None:
@@ -31,8 +31,8 @@ class Scorer:
         self._most_held = _AHEAD * concurrency
         self._has_scored = False
 
-    async def in_order(self, records: Iterable[Record]) -> AsyncGenerator[tuple[Record, Outcome]]:
-        held: deque[tuple[Record, asyncio.Task[Outcome]]] = deque()
+    async def in_order(self, records: Iterable[FileRecord]) -> AsyncGenerator[tuple[FileRecord, RowOutcome]]:
+        held: deque[tuple[FileRecord, asyncio.Task[RowOutcome]]] = deque()
         try:
             for record in records:
                 held.append((record, asyncio.create_task(self._outcome(record))))
@@ -47,7 +47,7 @@ class Scorer:
                 task.cancel()
             await asyncio.gather(*(task for _, task in held), return_exceptions=True)
 
-    async def _outcome(self, record: Record) -> Outcome:
+    async def _outcome(self, record: FileRecord) -> RowOutcome:
         try:
             reply = logged_reply(record, self._columns)
         except DataError as error:
@@ -55,7 +55,7 @@ class Scorer:
         async with self._places:
             for _ in range(_TRIES):
                 try:
-                    return Outcome(await self._score(reply))
+                    return RowOutcome(await self._score(reply))
                 except ValueError as error:
                     return _failed(f"{record.place}: the row cannot be sent as JSON ({error})")
                 except KnowsvcError as error:
@@ -75,5 +75,5 @@ class Scorer:
         return knowledge
 
 
-def _failed(error: str) -> Outcome:
-    return Outcome(None, " ".join(error.split()))
+def _failed(error: str) -> RowOutcome:
+    return RowOutcome(None, " ".join(error.split()))

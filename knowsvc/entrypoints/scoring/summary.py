@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Iterator
 
 from knowsvc.entrypoints.scoring.replies import logged_reply
-from knowsvc.entrypoints.scoring.scored_file import Outcome
+from knowsvc.entrypoints.scoring.scored_file import RowOutcome
 from knowsvc.evaluation.questions import Columns
-from knowsvc.evaluation.questions.records import Record
+from knowsvc.evaluation.questions.records import FileRecord
 from knowsvc.evaluation.report.labels import excerpt
 from knowsvc.protocol import Json
 
@@ -24,7 +24,7 @@ class Summary:
         self._kinds: Counter[str] = Counter()
         self._uncalibrated = 0
         # A heap whose top is the surest of them, and of equals the latest.
-        self._weakest: list[tuple[float, int, Record, Json]] = []
+        self._weakest: list[tuple[float, int, FileRecord, Json]] = []
 
     @property
     def bad(self) -> int:
@@ -35,7 +35,7 @@ class Summary:
         judged = self._kinds[_KNOWN] + self._kinds[_UNKNOWN]
         return f"{self._kinds[_KNOWN] / judged:.0%} known" if judged else ""
 
-    def add(self, record: Record, outcome: Outcome) -> None:
+    def add(self, record: FileRecord, outcome: RowOutcome) -> None:
         self.rows += 1
         knowledge, kind = outcome.knowledge, _kind(outcome.knowledge)
         self._kinds[kind] += 1

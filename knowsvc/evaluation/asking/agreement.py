@@ -94,7 +94,7 @@ class Entailment:
 
 
 @dataclass(frozen=True)
-class Judged:
+class JudgeAgreement:
     judge: Judge
 
     @property

@@ -27,7 +27,7 @@ _TELLING = 100
 
 
 @dataclass(frozen=True)
-class Candidate:
+class NewCalibration:
     calibration: Calibration
     fitted: list[Row]
     # Judged by the new calibration.
@@ -67,7 +67,7 @@ def calibrate(
     unseen_sources: Collection[str] = (),
     start: Start | None = None,
     model_labelled: Collection[str] = (),
-) -> Candidate:
+) -> NewCalibration:
     """`trained` holds the hashes of questions that the release learnt from: those would flatter the fit.
 
     Where only its meta pass learnt from them, their answers still serve. `uniform` holds the keys of the rows that
@@ -108,7 +108,7 @@ def calibrate(
         heads[name] = head.model_copy(update=found)
     calibration = inherited.model_copy(update={"heads": inherited.heads | heads})
     starts_from_active = start is not None and (active is None or active.source == "shipped")
-    return Candidate(calibration, fitted, rejudge(held_out, calibration), active, before, starts_from_active)
+    return NewCalibration(calibration, fitted, rejudge(held_out, calibration), active, before, starts_from_active)
 
 
 def check_questions(questions: Sequence[str], *, has_start: bool) -> None:

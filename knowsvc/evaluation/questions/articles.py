@@ -37,14 +37,14 @@ _WRITTEN = re.compile(r"Q:\s*(?P<question>[^\n]+[?？])\s*A:\s*(?P<answer>[^\n]+
 
 
 @dataclass(frozen=True)
-class Sentence:
+class ArticleSentence:
     """A sentence of an article, in the passage that holds it."""
 
     text: str
     passage: str
 
 
-def read_sentences(folder: Path, encoding: str | None = None, limit: int | None = None) -> list[Sentence]:
+def read_sentences(folder: Path, encoding: str | None = None, limit: int | None = None) -> list[ArticleSentence]:
     """A seeded sample of the sentences that a question could be about, in the articles' order."""
     if not folder.is_dir():
         raise DataError(f"{folder} is not a folder: --from-docs takes a folder of articles")
@@ -59,7 +59,7 @@ def read_sentences(folder: Path, encoding: str | None = None, limit: int | None 
     return [sentences[at] for at in sorted(chosen)]
 
 
-async def write_questions(sentence: Sentence, writer: Client, fields: Json) -> list[Question]:
+async def write_questions(sentence: ArticleSentence, writer: Client, fields: Json) -> list[Question]:
     """`fields` go into the writer's request. There is no question where what it wrote does not hold."""
     messages = [
         {"role": role, "content": text}
@@ -90,12 +90,12 @@ def _plain(text: str, piece: Piece) -> str:
     return " ".join(text.split())
 
 
-def _sentences(article: str) -> Iterator[Sentence]:
+def _sentences(article: str) -> Iterator[ArticleSentence]:
     pieces = [(_plain(article[each.start : each.end], each), each.is_prose) for each in split(article)]
     for group in _passages([(text, is_prose) for text, is_prose in pieces if text]):
         passage = "".join(f"{text} " if is_prose else f"{text}\n" for text, is_prose in group).strip()
         usable = (text for text, is_prose in group if is_prose and len(text.split()) in _SENTENCE_WORDS)
-        yield from (Sentence(text, passage) for text in usable if not text.endswith("?"))
+        yield from (ArticleSentence(text, passage) for text in usable if not text.endswith("?"))
 
 
 def _passages(pieces: Sequence[tuple[str, bool]]) -> Iterator[list[tuple[str, bool]]]:

@@ -10,8 +10,8 @@ from typing import TextIO
 from knowsvc.evaluation.questions.decoding import DAMAGED, damage_in
 from knowsvc.evaluation.questions.inert import from_cell
 from knowsvc.evaluation.questions.question import Columns
-from knowsvc.evaluation.questions.records import Record
-from knowsvc.evaluation.questions.table import Row, find_header, table_records
+from knowsvc.evaluation.questions.records import FileRecord
+from knowsvc.evaluation.questions.table import TableRow, find_header, table_records
 
 _SEPARATORS = ",;\t|"
 _TOP = 100_000  # characters in which to look for the header
@@ -20,7 +20,7 @@ _MARKDOWN_RULE = re.compile(r"\s*:?-{3,}:?\s*")
 _HOW_TO_QUOTE = 'put quotes around the whole cell, and write "" for a quote inside it'
 
 
-def delimited_records(name: str, file: TextIO, columns: Columns) -> Iterator[Record]:
+def delimited_records(name: str, file: TextIO, columns: Columns) -> Iterator[FileRecord]:
     # The limit belongs to the whole process, and its default is shorter than a long context.
     csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
     top = file.read(_TOP)
@@ -52,7 +52,7 @@ class _Lines:
         return line
 
 
-def _rows(file: TextIO, separator: str, *, strict: bool = True) -> Iterator[Row]:
+def _rows(file: TextIO, separator: str, *, strict: bool = True) -> Iterator[TableRow]:
     """Strict, because a quote that never closes would swallow the rows after it."""
     lines, number = _Lines(file), 1
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
@@ -65,11 +65,11 @@ def _rows(file: TextIO, separator: str, *, strict: bool = True) -> Iterator[Row]
         except csv.Error as error:
             first, *swallowed = lines.taken
             lines.given_back.extendleft(reversed(swallowed))
-            yield Row(number, [first.rstrip("\n")], f"the quotes don't pair up ({error}); {_HOW_TO_QUOTE}")
+            yield TableRow(number, [first.rstrip("\n")], f"the quotes don't pair up ({error}); {_HOW_TO_QUOTE}")
             number += 1
             continue
         if strict and any(DAMAGED in line for line in lines.taken):
-            yield Row(number, ["".join(lines.taken).rstrip("\n")], damage_in(file))
+            yield TableRow(number, ["".join(lines.taken).rstrip("\n")], damage_in(file))
         else:
-            yield Row(number, list(map(from_cell, cells)))
+            yield TableRow(number, list(map(from_cell, cells)))
         number += len(lines.taken)

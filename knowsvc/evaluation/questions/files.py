@@ -9,13 +9,13 @@ from knowsvc.evaluation.questions.decoding import open_text
 from knowsvc.evaluation.questions.delimited import delimited_records
 from knowsvc.evaluation.questions.json_text import json_records
 from knowsvc.evaluation.questions.question import Columns
-from knowsvc.evaluation.questions.records import Record
+from knowsvc.evaluation.questions.records import FileRecord
 from knowsvc.evaluation.questions.workbook import workbook_records
 
 _ZIP, _PARQUET, _OLD_OFFICE = b"PK\x03\x04", b"PAR1", b"\xd0\xcf\x11\xe0"
 
 
-def file_records(path: Path, columns: Columns) -> Iterator[Record]:
+def file_records(path: Path, columns: Columns) -> Iterator[FileRecord]:
     """Text and Parquet are read as the rows are asked for. A row that cannot be read has its `problem`."""
     name = str(path)
     if path.is_fifo():
@@ -36,7 +36,7 @@ def file_records(path: Path, columns: Columns) -> Iterator[Record]:
     return _text_records(path, columns)
 
 
-def _text_records(path: Path, columns: Columns) -> Iterator[Record]:
+def _text_records(path: Path, columns: Columns) -> Iterator[FileRecord]:
     with open_text(path, columns.encoding) as file:
         start = "".join(file.read(1000).split()).lstrip("\ufeff")
         file.seek(0)
@@ -46,7 +46,7 @@ def _text_records(path: Path, columns: Columns) -> Iterator[Record]:
             yield from delimited_records(str(path), file, columns)
 
 
-def _parquet_records(name: str) -> Iterator[Record]:
+def _parquet_records(name: str) -> Iterator[FileRecord]:
     import pyarrow
     from pyarrow.parquet import ParquetFile
 
@@ -54,7 +54,7 @@ def _parquet_records(name: str) -> Iterator[Record]:
         batches = ParquetFile(name).iter_batches(batch_size=1024)
         for number, row in enumerate((row for batch in batches for row in batch.to_pylist()), 1):
             if not all(map(is_blank, row.values())):
-                yield Record(f"{name}, row {number}", {key: _as_written(value) for key, value in row.items()})
+                yield FileRecord(f"{name}, row {number}", {key: _as_written(value) for key, value in row.items()})
     except (pyarrow.ArrowException, OSError) as error:
         raise DataError(f"{name}: not a readable Parquet file ({error})") from None
 

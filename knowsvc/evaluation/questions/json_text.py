@@ -12,14 +12,14 @@ from knowsvc.evaluation.questions.chats import is_turn
 from knowsvc.evaluation.questions.decoding import DAMAGED, damage_in, whole_text
 from knowsvc.evaluation.questions.layout import what_is_missing
 from knowsvc.evaluation.questions.question import Columns
-from knowsvc.evaluation.questions.records import UNREAD, Record
+from knowsvc.evaluation.questions.records import UNREAD, FileRecord
 
 _BOM = "\ufeff"
 _BETWEEN_VALUES = re.compile(r"[\s,]*+")
 _NO_OBJECT = 'a row must be an object, like {"question": ..., "answer": ...}'
 
 
-def json_records(name: str, file: TextIO, columns: Columns) -> Iterator[Record]:
+def json_records(name: str, file: TextIO, columns: Columns) -> Iterator[FileRecord]:
     """Lines are read one at a time. A document that spans lines is read whole."""
     first = next(filter(None, map(_stripped, file)), "")
     file.seek(0)
@@ -45,7 +45,7 @@ def _opens_document(name: str, line: str) -> bool:
     return not name.lower().endswith((".jsonl", ".ndjson"))
 
 
-def _line_records(name: str, number: int, line: str, file: TextIO, columns: Columns) -> list[Record]:
+def _line_records(name: str, number: int, line: str, file: TextIO, columns: Columns) -> list[FileRecord]:
     try:
         if DAMAGED in line:
             raise ValueError(damage_in(file))
@@ -54,16 +54,16 @@ def _line_records(name: str, number: int, line: str, file: TextIO, columns: Colu
         problem = f"not valid JSON ({error.msg}: column {error.colno})"
     except (ValueError, RecursionError) as error:
         problem = str(error)
-    return [Record(f"{name}, line {number}", {UNREAD: line}, problem=problem)]
+    return [FileRecord(f"{name}, line {number}", {UNREAD: line}, problem=problem)]
 
 
-def _records(name: str, line: int, value: object, columns: Columns) -> Iterator[Record]:
+def _records(name: str, line: int, value: object, columns: Columns) -> Iterator[FileRecord]:
     for number, row in enumerate(_rows(value, columns), 1):
         place = f"{name}, line {line}" if row is value else f"{name}, item {number}"
         if not isinstance(row, dict):
-            yield Record(place, {UNREAD: row}, problem=_NO_OBJECT)
+            yield FileRecord(place, {UNREAD: row}, problem=_NO_OBJECT)
         elif not all(map(is_blank, row.values())):
-            yield Record(place, row, from_json=True)
+            yield FileRecord(place, row, from_json=True)
 
 
 def _values(name: str, file: TextIO) -> Iterator[tuple[int, object]]:

@@ -18,7 +18,7 @@ from knowsvc.core.verdicts import CLAIM_COUNT
 from knowsvc.errors import DataError
 from knowsvc.evaluation.questions import Columns, Question
 from knowsvc.evaluation.questions.inert import to_cell
-from knowsvc.evaluation.questions.records import Record, to_entry
+from knowsvc.evaluation.questions.records import FileRecord, to_entry
 from knowsvc.evaluation.questions.whole import complete
 from knowsvc.evaluation.rows import Row
 from knowsvc.protocol import Json
@@ -188,7 +188,7 @@ def _read(label: Json, row: Json) -> Question | None:
             raise DataError(
                 f"{label['id']}: the chat ends with a turn of the assistant, which a file takes for a reply"
             )
-        entry = to_entry(Record(label["id"], row, from_json=True), Columns(), judged=False)
+        entry = to_entry(FileRecord(label["id"], row, from_json=True), Columns(), judged=False)
         (question,), _ = complete([entry])
     except DataError as error:
         logger.warning("A label is left out: %s", error)

@@ -7,7 +7,7 @@ from itertools import takewhile
 from string import ascii_lowercase
 
 from knowsvc.evaluation.questions.question import Columns
-from knowsvc.evaluation.questions.shapes import LOGGED, OTHERS, PLAIN, SHAPES, USUAL, Shape
+from knowsvc.evaluation.questions.shapes import LOGGED, OTHERS, PLAIN, SHAPES, USUAL, FileShape
 from knowsvc.tasks import is_chat
 from knowsvc.text.words import normalise
 
@@ -19,10 +19,10 @@ _Candidates = dict[str, list[str]]
 
 
 @dataclass(frozen=True, eq=False)
-class Layout:
+class FileLayout:
     """A shape, and the columns in which one file has it. Each name is spelt as in the file."""
 
-    shape: Shape
+    shape: FileShape
     columns: dict[str, str]
     """From each field that is there to its column."""
     options: tuple[str, ...]
@@ -31,7 +31,7 @@ class Layout:
 
 
 @lru_cache(maxsize=256)  # JSON names its columns again in every row
-def find_layout(names: tuple[str, ...], columns: Columns) -> Layout:
+def find_layout(names: tuple[str, ...], columns: Columns) -> FileLayout:
     """Match names without regard to case, spacing or punctuation. Two for one field is a `ValueError`."""
     shape, candidates = _match(names, columns)
     for field, found in candidates.items():
@@ -45,7 +45,7 @@ def find_layout(names: tuple[str, ...], columns: Columns) -> Layout:
     used = {_column_of(name, names) for name in fields.values()}
     rest = [name for name in names if name and name not in used]
     options = () if "choices" in fields else _option_columns(rest)
-    return Layout(shape, fields, options, tuple(name for name in rest if name not in options))
+    return FileLayout(shape, fields, options, tuple(name for name in rest if name not in options))
 
 
 def what_is_missing(names: tuple[str, ...], columns: Columns) -> str | None:
@@ -58,7 +58,7 @@ def what_is_missing(names: tuple[str, ...], columns: Columns) -> str | None:
 
 
 @lru_cache(maxsize=256)
-def _match(names: tuple[str, ...], columns: Columns) -> tuple[Shape, _Candidates]:
+def _match(names: tuple[str, ...], columns: Columns) -> tuple[FileShape, _Candidates]:
     """The first shape that fits. Someone who names the question's column is describing the file, so none is tried."""
     by_name: _Candidates = {}
     for name in names:
@@ -87,7 +87,7 @@ def _column_of(name: str, names: tuple[str, ...]) -> str:
     return name if name in names else name.partition(".")[0]
 
 
-def _fits(shape: Shape, free: _Candidates, columns: Columns) -> bool:
+def _fits(shape: FileShape, free: _Candidates, columns: Columns) -> bool:
     """A shape needs its columns, and never overrules a question or an answer that has its usual name."""
     needs = {field: names for field, names in shape.needs.items() if not (field == "answer" and columns.answer)}
     if not needs or not all(free.keys() & names for names in needs.values()):
@@ -97,7 +97,7 @@ def _fits(shape: Shape, free: _Candidates, columns: Columns) -> bool:
     return not (overrules_question or (needs.keys() & {"answer"} and others & {*USUAL["answer"]}))
 
 
-def _assign(shape: Shape, free: _Candidates, flagged: _Candidates, columns: Columns) -> _Candidates:
+def _assign(shape: FileShape, free: _Candidates, flagged: _Candidates, columns: Columns) -> _Candidates:
     free, found = dict(free), dict(flagged)
     if "question" in flagged:
         found["messages"] = []
@@ -108,7 +108,7 @@ def _assign(shape: Shape, free: _Candidates, flagged: _Candidates, columns: Colu
     return {field: names for field, names in found.items() if names}
 
 
-def _missing(shape: Shape, fields: _Candidates, columns: Columns) -> str | None:
+def _missing(shape: FileShape, fields: _Candidates, columns: Columns) -> str | None:
     if "question" not in fields and "messages" not in fields:
         return "question"
     if columns.logged:

@@ -9,7 +9,7 @@ from typing import Any
 from knowsvc.errors import DataError
 from knowsvc.evaluation.questions.cells import is_blank
 from knowsvc.evaluation.questions.question import Columns
-from knowsvc.evaluation.questions.records import Record
+from knowsvc.evaluation.questions.records import FileRecord
 from knowsvc.protocol import Json
 
 _log = logging.getLogger(__name__)
@@ -133,7 +133,7 @@ PUBLIC_SETS = {
 }
 
 
-def public_records(name: str, split: str | None, columns: Columns) -> Iterator[Record]:
+def public_records(name: str, split: str | None, columns: Columns) -> Iterator[FileRecord]:
     """`columns.context` may name one of the set's own columns, to give a closed-book set its passages."""
     public = PUBLIC_SETS[name]
     split = split or public.splits[0]
@@ -156,7 +156,7 @@ def public_records(name: str, split: str | None, columns: Columns) -> Iterator[R
         if values is None:
             left_out += 1
         else:
-            yield Record(place, {**values, **context, "set": group, "language": public.language}, from_json=True)
+            yield FileRecord(place, {**values, **context, "set": group, "language": public.language}, from_json=True)
     if left_out:
         _log.warning("%s:%s: left out %d rows without a question or a short answer.", name, split, left_out)
 

@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeVar, get_args
 from knowsvc.chat.request import ChatRequest
 from knowsvc.errors import DataError
 from knowsvc.evaluation.questions import assertions, cells, chats, choices, marks, nested, structures
-from knowsvc.evaluation.questions.layout import Layout, find_layout, what_is_missing
+from knowsvc.evaluation.questions.layout import FileLayout, find_layout, what_is_missing
 from knowsvc.evaluation.questions.question import Columns, Question
 from knowsvc.evaluation.questions.shapes import PROSE
 from knowsvc.protocol import TaskName
@@ -26,7 +26,7 @@ UNREAD = "unread"
 
 
 @dataclass(frozen=True, slots=True)
-class Record:
+class FileRecord:
     """A row by column name, and where a person would look for it: "faq.csv, line 7"."""
 
     place: str
@@ -40,11 +40,11 @@ class Entry(NamedTuple):
     """A row as far as it can be read alone. Only the whole file shows which option its answer names."""
 
     place: str
-    layout: Layout
+    layout: FileLayout
     question: Question
 
 
-def to_entry(record: Record, columns: Columns, *, judged: bool) -> Entry:
+def to_entry(record: FileRecord, columns: Columns, *, judged: bool) -> Entry:
     try:
         if record.problem:
             raise ValueError(record.problem)
@@ -61,7 +61,7 @@ def to_entry(record: Record, columns: Columns, *, judged: bool) -> Entry:
 
 
 class _RowReader:
-    def __init__(self, record: Record, layout: Layout, judged: bool) -> None:
+    def __init__(self, record: FileRecord, layout: FileLayout, judged: bool) -> None:
         self._record, self._judged = record, judged
         self._shape, self._columns, self._options = layout.shape, dict(layout.columns), layout.options
         self._values = {field: nested.value_at(record.values, name) for field, name in layout.columns.items()}

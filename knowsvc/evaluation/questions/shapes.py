@@ -79,7 +79,7 @@ PROSE = (
 
 
 @dataclass(frozen=True, eq=False)
-class Shape:
+class FileShape:
     """A kind of file, which is known by the columns that it `needs`.
 
     Beside the fields of `USUAL`, it may name a `reply`, which is the gold answer unless the file has another
@@ -97,47 +97,49 @@ class Shape:
     notation: Notation | None = None
 
 
-PLAIN = Shape("questions", {})
+PLAIN = FileShape("questions", {})
 _CLASSIFY = "Which label fits this text?\n\n{question}"
-EXTRACTION = Shape("texts with fields", {"question": ["text"], "fields": ["fields"]}, {"set": ["intent"]})
+EXTRACTION = FileShape("texts with fields", {"question": ["text"], "fields": ["fields"]}, {"set": ["intent"]})
 
 # The first that fits is taken.
 SHAPES = (
-    Shape("RAGAS", {"question": ["user input"]}, {"answer": ["reference"]}),
-    Shape("RAGAS before 0.2", {"reply": ["answer"], "answer": ["ground truth", "ground truths"]}),
-    Shape("RAGAS before 0.2", {"reply": ["answer"], "context": ["contexts"]}),
-    Shape("DeepEval", {"question": ["input"], "response": ["actual output"]}),
-    Shape("OpenAI evals", {"question": ["input"], "answer": ["ideal"]}),
-    Shape("OpenAI completions", {"question": ["prompt"], "answer": ["completion"]}),
-    Shape("ShareGPT", {"messages": ["conversations", "conversation"]}),
-    Shape("MMLU", {"choices": ["choices"], "set": ["subject"]}, notation="index"),
-    Shape("HellaSwag", {"question": ["ctx"], "choices": ["endings"], "answer": ["label"]}, notation="index"),
-    Shape("RACE", {"context": ["article"], "choices": ["options"]}),
-    Shape("TruthfulQA", {"answer": ["correct answers"]}, {"set": ["category"]}, separator=";"),
-    Shape("SVAMP", {"detail": ["body"], "equation": ["equation"]}, task="reasoning", prompt="{detail} {question}"),
-    Shape("MATH", {"question": ["problem"], "answer": ["solution"]}, task="reasoning"),
-    Shape("Dolly", {"question": ["instruction"], "answer": ["response"]}, {"set": ["category"]}),
-    Shape(
+    FileShape("RAGAS", {"question": ["user input"]}, {"answer": ["reference"]}),
+    FileShape("RAGAS before 0.2", {"reply": ["answer"], "answer": ["ground truth", "ground truths"]}),
+    FileShape("RAGAS before 0.2", {"reply": ["answer"], "context": ["contexts"]}),
+    FileShape("DeepEval", {"question": ["input"], "response": ["actual output"]}),
+    FileShape("OpenAI evals", {"question": ["input"], "answer": ["ideal"]}),
+    FileShape("OpenAI completions", {"question": ["prompt"], "answer": ["completion"]}),
+    FileShape("ShareGPT", {"messages": ["conversations", "conversation"]}),
+    FileShape("MMLU", {"choices": ["choices"], "set": ["subject"]}, notation="index"),
+    FileShape("HellaSwag", {"question": ["ctx"], "choices": ["endings"], "answer": ["label"]}, notation="index"),
+    FileShape("RACE", {"context": ["article"], "choices": ["options"]}),
+    FileShape("TruthfulQA", {"answer": ["correct answers"]}, {"set": ["category"]}, separator=";"),
+    FileShape("SVAMP", {"detail": ["body"], "equation": ["equation"]}, task="reasoning", prompt="{detail} {question}"),
+    FileShape("MATH", {"question": ["problem"], "answer": ["solution"]}, task="reasoning"),
+    FileShape("Dolly", {"question": ["instruction"], "answer": ["response"]}, {"set": ["category"]}),
+    FileShape(
         "Alpaca",
         {"question": ["instruction"], "answer": ["output"]},
         {"detail": ["input"]},
         prompt="{question}\n\n{detail}",
     ),
-    Shape("generations", {"question": ["input"], "response": ["output"], "correct": ["correct"]}),
-    Shape("prompts", {"question": ["prompt", "query", "problem", "input", "question stem"]}, {"answer": ["target"]}),
-    Shape("generations", {"question": ["input"], "reply": ["output"]}),
-    Shape("LangSmith", {"question": ["inputs"]}, {"answer": ["reference outputs", "outputs"]}),
-    Shape("requests and responses", {"question": ["request"]}),
-    Shape("promptfoo", {"question": ["question", "query", "prompt", "input"], "answer": ["expected"]}),
+    FileShape("generations", {"question": ["input"], "response": ["output"], "correct": ["correct"]}),
+    FileShape(
+        "prompts", {"question": ["prompt", "query", "problem", "input", "question stem"]}, {"answer": ["target"]}
+    ),
+    FileShape("generations", {"question": ["input"], "reply": ["output"]}),
+    FileShape("LangSmith", {"question": ["inputs"]}, {"answer": ["reference outputs", "outputs"]}),
+    FileShape("requests and responses", {"question": ["request"]}),
+    FileShape("promptfoo", {"question": ["question", "query", "prompt", "input"], "answer": ["expected"]}),
     EXTRACTION,
-    Shape(
+    FileShape(
         "labelled texts",
         {"question": ["text", "sentence"], "answer": ["label text", "label"]},
         task="choice",
         prompt=_CLASSIFY,
     ),
-    Shape("requests with no gold answer", {"question": ["text"], "set": ["category"]}, task="chat"),
-    Shape("labelled texts", {"question": ["text"], "answer": ["intent"]}, task="choice", prompt=_CLASSIFY),
-    Shape("texts", {"question": ["text"]}),
+    FileShape("requests with no gold answer", {"question": ["text"], "set": ["category"]}, task="chat"),
+    FileShape("labelled texts", {"question": ["text"], "answer": ["intent"]}, task="choice", prompt=_CLASSIFY),
+    FileShape("texts", {"question": ["text"]}),
     PLAIN,
 )

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from knowsvc.errors import DataError
 from knowsvc.evaluation.questions.files import file_records
-from knowsvc.evaluation.questions.layout import Layout
+from knowsvc.evaluation.questions.layout import FileLayout
 from knowsvc.evaluation.questions.public import PUBLIC_SETS, public_records
 from knowsvc.evaluation.questions.question import Columns, Question
 from knowsvc.evaluation.questions.records import to_entry
@@ -22,7 +22,7 @@ class QuestionSet:
 
     source: str
     questions: list[Question]
-    layouts: list[Layout]
+    layouts: list[FileLayout]
     """One for a table. The rows of a JSON file may differ in their keys."""
     notation: Notation | None
 

@@ -9,12 +9,12 @@ from knowsvc.errors import DataError
 from knowsvc.evaluation.questions.cells import is_blank
 from knowsvc.evaluation.questions.layout import find_layout, what_is_missing
 from knowsvc.evaluation.questions.question import Columns
-from knowsvc.evaluation.questions.records import UNREAD, Record
+from knowsvc.evaluation.questions.records import UNREAD, FileRecord
 
 _ROWS_ABOVE_HEADER = 30
 
 
-class Row(NamedTuple):
+class TableRow(NamedTuple):
     # As an editor or a spreadsheet shows it beside the row.
     number: int
     cells: Sequence[object]
@@ -34,7 +34,7 @@ class Header:
         return self.problem is None, sum(map(bool, self.names))
 
 
-def find_header(rows: Iterable[Row], columns: Columns) -> Header:
+def find_header(rows: Iterable[TableRow], columns: Columns) -> Header:
     """The first row that names the needed columns. What stands above it is a title."""
     likeliest = Header(1, (), "there are no rows")
     for number, cells, _ in islice(_filled(rows), _ROWS_ABOVE_HEADER):
@@ -46,7 +46,7 @@ def find_header(rows: Iterable[Row], columns: Columns) -> Header:
     return likeliest
 
 
-def table_records(place: str, rows: Iterable[Row], header: Header, columns: Columns) -> Iterator[Record]:
+def table_records(place: str, rows: Iterable[TableRow], header: Header, columns: Columns) -> Iterator[FileRecord]:
     """The rows below the header. `place` lacks only a row's number: "faq.csv, line"."""
     try:
         if header.problem:
@@ -67,7 +67,7 @@ def table_records(place: str, rows: Iterable[Row], header: Header, columns: Colu
                 f"the row has more cells than the header's {width}; "
                 "name every column, and put quotes around a cell that holds the separator"
             )
-        yield Record(f"{place} {number}", values, problem=problem)
+        yield FileRecord(f"{place} {number}", values, problem=problem)
 
 
 def _distinct(names: Sequence[str]) -> list[str]:
@@ -75,7 +75,7 @@ def _distinct(names: Sequence[str]) -> list[str]:
     return [f"{name} ({at + 1})".strip() if name in names[:at] else name for at, name in enumerate(names)]
 
 
-def _filled(rows: Iterable[Row]) -> Iterator[Row]:
+def _filled(rows: Iterable[TableRow]) -> Iterator[TableRow]:
     return (row for row in rows if not all(map(is_blank, row.cells)))
 
 

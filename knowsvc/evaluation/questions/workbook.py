@@ -10,11 +10,11 @@ from knowsvc.errors import DataError
 from knowsvc.evaluation.questions import number_formats
 from knowsvc.evaluation.questions.cells import Unreadable
 from knowsvc.evaluation.questions.question import Columns
-from knowsvc.evaluation.questions.records import Record
-from knowsvc.evaluation.questions.table import Row, find_header, table_records
+from knowsvc.evaluation.questions.records import FileRecord
+from knowsvc.evaluation.questions.table import TableRow, find_header, table_records
 
 
-def workbook_records(name: str, data: bytes, columns: Columns) -> Iterator[Record]:
+def workbook_records(name: str, data: bytes, columns: Columns) -> Iterator[FileRecord]:
     sheets = _sheets(name, data, columns.sheet)
     headers = {title: find_header(rows, columns) for title, rows in sheets.items()}
     usable = [title for title, header in headers.items() if header.problem is None]
@@ -24,7 +24,7 @@ def workbook_records(name: str, data: bytes, columns: Columns) -> Iterator[Recor
     return table_records(f"{name}, sheet {title!r}, row", sheets[title], headers[title], columns)
 
 
-def _sheets(name: str, data: bytes, wanted: str | None) -> dict[str, list[Row]]:
+def _sheets(name: str, data: bytes, wanted: str | None) -> dict[str, list[TableRow]]:
     from openpyxl import load_workbook
 
     try:
@@ -42,9 +42,9 @@ def _sheets(name: str, data: bytes, wanted: str | None) -> dict[str, list[Row]]:
     return sheets
 
 
-def _rows(sheet: Any) -> list[Row]:
+def _rows(sheet: Any) -> list[TableRow]:
     sheet.reset_dimensions()  # some programs record too small a size, which would hide rows
-    return [Row(number, [_shown(cell) for cell in row]) for number, row in enumerate(sheet.iter_rows(), 1)]
+    return [TableRow(number, [_shown(cell) for cell in row]) for number, row in enumerate(sheet.iter_rows(), 1)]
 
 
 def _shown(cell: Any) -> object:

@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from knowsvc.evaluation.report.groups import Columns
+from knowsvc.evaluation.report.groups import RowArrays
 from knowsvc.evaluation.report.labels import SCORERS
 from knowsvc.stats import metrics
 from knowsvc.stats.tally import Floats
@@ -43,14 +43,14 @@ _DASHES = {"final": "-", "meta": (0, (4, 1.5)), "logprob": (0, (1.5, 1))}
 _MAX_POINTS = 300
 
 
-def charts(columns: Columns) -> dict[str, Markup]:
+def charts(columns: RowArrays) -> dict[str, Markup]:
     drawings = {"reliability": _reliability, "roc": _roc, "risk": _risk_coverage, "histogram": _histogram}
     if columns.faithful:
         drawings |= {"faithful": _faithful, "beliefs": _beliefs}
     return {name: _render(name, draw, columns) for name, draw in drawings.items()}
 
 
-def _reliability(axes: Axes, columns: Columns) -> None:
+def _reliability(axes: Axes, columns: RowArrays) -> None:
     axes.plot([0, 1], [0, 1], **_GUIDE)
     for score, line in _lines(columns):
         _, confidence, accuracy = zip(*metrics.reliability(columns.correct, score), strict=True)
@@ -59,7 +59,7 @@ def _reliability(axes: Axes, columns: Columns) -> None:
     _percent_axes(axes, x=False)
 
 
-def _roc(axes: Axes, columns: Columns) -> None:
+def _roc(axes: Axes, columns: RowArrays) -> None:
     axes.plot([0, 1], [0, 1], **_GUIDE)
     for score, line in _lines(columns):
         if curve := metrics.roc(columns.correct, score):
@@ -70,7 +70,7 @@ def _roc(axes: Axes, columns: Columns) -> None:
     _percent_axes(axes, x=True)
 
 
-def _risk_coverage(axes: Axes, columns: Columns) -> None:
+def _risk_coverage(axes: Axes, columns: RowArrays) -> None:
     axes.axhline(1 - float(columns.correct.mean()), **_GUIDE)
     for score, line in _lines(columns):
         curve = metrics.risk_coverage(columns.correct, score)
@@ -83,13 +83,13 @@ def _risk_coverage(axes: Axes, columns: Columns) -> None:
     axes.set_ylim(0, min(1, max(0.05, 1.1 * axes.dataLim.y1)))
 
 
-def _histogram(axes: Axes, columns: Columns) -> None:
+def _histogram(axes: Axes, columns: RowArrays) -> None:
     score = columns.scorers["final"].score
     sides = (("Right", "good", score[columns.correct]), ("Wrong", "bad", score[~columns.correct]))
     _outlines(axes, sides, np.arange(21) / 20, "Final confidence")
 
 
-def _faithful(axes: Axes, columns: Columns) -> None:
+def _faithful(axes: Axes, columns: RowArrays) -> None:
     assert columns.faithful
     belief, stated = columns.faithful.belief, columns.faithful.stated
     axes.plot([0, 1], [0, 1], **_GUIDE)
@@ -103,7 +103,7 @@ def _faithful(axes: Axes, columns: Columns) -> None:
     _percent_axes(axes, x=True)
 
 
-def _beliefs(axes: Axes, columns: Columns) -> None:
+def _beliefs(axes: Axes, columns: RowArrays) -> None:
     assert columns.faithful
     sides = (("Internal", "final", columns.faithful.belief), ("Stated", "meta", columns.faithful.stated))
     # Eight samples give nine levels of belief, and each has a bin of its own.
@@ -119,7 +119,7 @@ def _outlines(axes: Axes, sides: Sequence[tuple[str, str, Floats]], edges: Float
     axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
 
 
-def _lines(columns: Columns) -> Iterator[tuple[Floats, dict[str, Any]]]:
+def _lines(columns: RowArrays) -> Iterator[tuple[Floats, dict[str, Any]]]:
     """Each scorer's scores and line style. The final confidence is the boldest, and on top."""
     for name, scored in columns.scorers.items():
         weight = {"linewidth": 2.2, "zorder": 4} if name == "final" else {"linewidth": 1.3, "zorder": 3}
@@ -142,7 +142,7 @@ def _percent_axes(axes: Axes, *, x: bool) -> None:
     axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
 
 
-def _render(name: str, draw: Callable[[Axes, Columns], None], columns: Columns) -> Markup:
+def _render(name: str, draw: Callable[[Axes, RowArrays], None], columns: RowArrays) -> Markup:
     text = io.StringIO()
     # The salt makes the ids repeatable, and different in each chart of the page.
     with matplotlib.style.context(["default", _STYLE | {"svg.hashsalt": name}]):

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from knowsvc.errors import DataError
-from knowsvc.evaluation.report.groups import Columns
+from knowsvc.evaluation.report.groups import RowArrays
 from knowsvc.evaluation.report.schema import Comparison
 from knowsvc.evaluation.rows import Row
 from knowsvc.stats.bootstrap import difference, estimate
@@ -16,7 +16,7 @@ def compare(a: Sequence[Row], b: Sequence[Row]) -> Comparison:
     shared = sorted(rows_a.keys() & rows_b.keys())
     if not shared:
         raise DataError("The two runs have no question in common. Run both on the same data, with the same options.")
-    first, second = (Columns([rows[key] for key in shared]) for rows in (rows_a, rows_b))
+    first, second = (RowArrays([rows[key] for key in shared]) for rows in (rows_a, rows_b))
     change = difference(first.statistic(), second.statistic())
     return Comparison(
         only_a=len(rows_a) - len(shared),

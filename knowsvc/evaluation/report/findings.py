@@ -18,13 +18,13 @@ _NOTABLE_GAP = 0.03
 _TOLERATED_ERROR = 0.2
 
 
-class Finding(NamedTuple):
+class Takeaway(NamedTuple):
     tone: Literal["good", "caution", "bad"]
     title: str
     detail: str
 
 
-def findings(report: Report) -> list[Finding]:
+def findings(report: Report) -> list[Takeaway]:
     """First that the run is unfinished, if it is. Then the verdict on the confidence, and whatever else applies."""
     figures = (_signal, _unanswered, _one_sided, _flag, _automation, _calibration, _baseline)
     shortcuts = (_task_shortcut, _set_shortcut)
@@ -42,15 +42,15 @@ def _enough_rows(report: Report) -> bool:
     return min(_right_and_wrong(report)) >= _ENOUGH_OF_EACH
 
 
-def _nothing_measured(report: Report) -> Finding:
-    return Finding(
+def _nothing_measured(report: Report) -> Takeaway:
+    return Takeaway(
         "caution",
         "No reply was both graded and a claim, so there are no figures",
         "Rows of the task `chat` have no grade. They show how often the server finds that a reply claims nothing.",
     )
 
 
-def _one_sided(report: Report) -> Finding | None:
+def _one_sided(report: Report) -> Takeaway | None:
     accuracies = {
         name: task.figures.accuracy.value or 0
         for name, task in report.tasks.items()
@@ -59,18 +59,18 @@ def _one_sided(report: Report) -> Finding | None:
     if not accuracies:
         return None
     shares = ", ".join(f"{percent(share)} on {name}" for name, share in accuracies.items())
-    return Finding(
+    return Takeaway(
         "caution",
         f"Check the grading: accuracy is {shares}",
         "Grades this alike often come from a wrong column, or from replies that were cut off. Read some in rows.jsonl.",
     )
 
 
-def _signal(report: Report) -> Finding:
+def _signal(report: Report) -> Takeaway:
     auroc = report.overall.scorers["final"].auroc
     if auroc.value is None or not _enough_rows(report):
         right, wrong = _right_and_wrong(report)
-        return Finding(
+        return Takeaway(
             "caution",
             f"There are too few {'right' if right < wrong else 'wrong'} answers to judge the confidence: "
             f"{min(right, wrong)}, where it takes {_ENOUGH_OF_EACH}",
@@ -82,28 +82,28 @@ def _signal(report: Report) -> Finding:
         f"time (likely {percent(auroc.low)} to {percent(auroc.high)}). A coin toss would manage 50%."
     )
     if auroc.side_of(0.5) < 0:
-        return Finding("bad", "The confidence is higher on wrong answers: do not rely on it", detail)
+        return Takeaway("bad", "The confidence is higher on wrong answers: do not rely on it", detail)
     if auroc.side_of(0.5) == 0:
-        return Finding("bad", "Nothing here shows that the confidence beats chance: do not rely on it", detail)
+        return Takeaway("bad", "Nothing here shows that the confidence beats chance: do not rely on it", detail)
     if auroc.value < 0.65:
-        return Finding("caution", "The confidence barely tells right answers from wrong ones", detail)
+        return Takeaway("caution", "The confidence barely tells right answers from wrong ones", detail)
     if auroc.value < 0.8:
-        return Finding("good", "The confidence is a useful guide to which answers are right", detail)
-    return Finding("good", "The confidence tells right answers from wrong ones well", detail)
+        return Takeaway("good", "The confidence is a useful guide to which answers are right", detail)
+    return Takeaway("good", "The confidence tells right answers from wrong ones well", detail)
 
 
-def _flag(report: Report) -> Finding:
+def _flag(report: Report) -> Takeaway:
     final = report.overall.scorers["final"]
     wrong_yes, right_no = final.yes_failure.value, final.no_failure.value
     overall = f"Of all answers, {percent(report.accuracy)} are right."
     if wrong_yes is None or right_no is None:
         word = "never" if wrong_yes is None else "always"
-        return Finding("bad", f"At this threshold the flag {word} says “knows”", f"So it filters nothing. {overall}")
+        return Takeaway("bad", f"At this threshold the flag {word} says “knows”", f"So it filters nothing. {overall}")
     known = round((final.yes_ratio.value or 0) * report.n)
     error = final.yes_failure
     assert error.low is not None and error.high is not None
     earned = wrong_yes <= 0.1 and error.high <= _TOLERATED_ERROR and _enough_rows(report)
-    return Finding(
+    return Takeaway(
         "good" if earned else "bad" if error.low >= 0.5 else "caution",
         f"When the flag says “knows”, {percent(1 - wrong_yes)} of answers are right",
         f"That rests on {count(known, 'answer')}, so it is likely {percent(1 - error.high)} to "
@@ -112,12 +112,12 @@ def _flag(report: Report) -> Finding:
     )
 
 
-def _automation(report: Report) -> Finding | None:
+def _automation(report: Report) -> Takeaway | None:
     if not _enough_rows(report):
         return None
     met = [(target, cut) for target, cut in report.automation.items() if cut]
     if not met:
-        return Finding(
+        return Takeaway(
             "bad",
             f"No threshold brings errors down to {percent(max(report.automation))}",
             f"None does while passing at least {MIN_ANSWERED} answers. For unattended use, these questions "
@@ -127,7 +127,7 @@ def _automation(report: Report) -> Finding | None:
     others = "".join(
         f"If {percent(risk)} may be wrong, {percent(other.coverage)} could be answered. " for risk, other in looser
     )
-    return Finding(
+    return Takeaway(
         "good" if cut.coverage >= 0.25 and (cut.error.high or 0) <= _TOLERATED_ERROR else "caution",
         f"If {percent(target)} of answers may be wrong, about {percent(cut.coverage)} of questions could be answered",
         f"A `min_confidence` of {cut.threshold!r} passes {count(cut.answered, 'answer')} here, of which "
@@ -136,10 +136,10 @@ def _automation(report: Report) -> Finding | None:
     )
 
 
-def _calibration(report: Report) -> Finding | None:
+def _calibration(report: Report) -> Takeaway | None:
     remedy = "Run `knowsvc calibrate` on questions like these."
     if report.uncalibrated:
-        return Finding(
+        return Takeaway(
             "caution",
             "The confidence is not calibrated",
             f"For {count(report.uncalibrated, 'answer')} it was not fitted on that sort of reply, "
@@ -153,16 +153,16 @@ def _calibration(report: Report) -> Finding | None:
     )
     # Over ten bins, noise stays below one and a half times its mean about 19 times in 20.
     if report.ece > max(1.5 * report.ece_by_chance, report.ece_by_chance + _NOTABLE_GAP):
-        return Finding("caution", "Do not read the confidence as a probability here", f"{detail} {remedy}")
+        return Takeaway("caution", "Do not read the confidence as a probability here", f"{detail} {remedy}")
     if report.ece_by_chance > 2 * _NOTABLE_GAP:
-        return Finding("caution", "It takes more questions to check the calibration", detail)
+        return Takeaway("caution", "It takes more questions to check the calibration", detail)
     # A constant is well calibrated too, so this is no praise for a confidence that says nothing.
     if report.overall.scorers["final"].auroc.side_of(0.5) <= 0:
         return None
-    return Finding("good", "The confidence can be read as a probability", detail)
+    return Takeaway("good", "The confidence can be read as a probability", detail)
 
 
-def _baseline(report: Report) -> Finding | None:
+def _baseline(report: Report) -> Takeaway | None:
     gain = report.overall.auroc_gain
     if gain is None or gain.low is None or report.uncalibrated or not _enough_rows(report):
         return None
@@ -172,21 +172,21 @@ def _baseline(report: Report) -> Finding | None:
         f"{number(gain.high, signed=True)})."
     )
     return {
-        1: Finding("good", "It does better than token probabilities alone", detail),
-        0: Finding("caution", "It shows no clear gain over token probabilities alone", detail),
-        -1: Finding("bad", "It does worse than token probabilities alone", detail),
+        1: Takeaway("good", "It does better than token probabilities alone", detail),
+        0: Takeaway("caution", "It shows no clear gain over token probabilities alone", detail),
+        -1: Takeaway("bad", "It does worse than token probabilities alone", detail),
     }[gain.side_of(0)]
 
 
-def _task_shortcut(report: Report) -> Finding | None:
+def _task_shortcut(report: Report) -> Takeaway | None:
     return _shortcut(report, "task", (task.figures for task in report.tasks.values() if task.figures))
 
 
-def _set_shortcut(report: Report) -> Finding | None:
+def _set_shortcut(report: Report) -> Takeaway | None:
     return None if _task_shortcut(report) else _shortcut(report, "set", report.sets.values())
 
 
-def _shortcut(report: Report, kind: str, groups: Iterable[Group]) -> Finding | None:
+def _shortcut(report: Report, kind: str, groups: Iterable[Group]) -> Takeaway | None:
     within = [(group.n, group.scorers["final"].auroc.value) for group in groups]
     known = [(rows, auroc) for rows, auroc in within if auroc is not None]
     if not known or report.auroc is None or not _enough_rows(report):
@@ -194,7 +194,7 @@ def _shortcut(report: Report, kind: str, groups: Iterable[Group]) -> Finding | N
     mean = sum(rows * auroc for rows, auroc in known) / sum(rows for rows, _ in known)
     if report.auroc - mean < 0.05:
         return None
-    return Finding(
+    return Takeaway(
         "caution",
         f"Part of the signal only tells easy {kind}s from hard ones",
         f"Within a {kind}, AUROC averages {number(mean)}, against {number(report.auroc)} overall. If your "
@@ -202,10 +202,10 @@ def _shortcut(report: Report, kind: str, groups: Iterable[Group]) -> Finding | N
     )
 
 
-def _failed(report: Report) -> Finding | None:
+def _failed(report: Report) -> Takeaway | None:
     if not report.failed:
         return None
-    return Finding(
+    return Takeaway(
         "bad",
         f"This run is unfinished: {count(sum(report.failed.values()), 'question')} failed",
         f"Those with no verdict are left out of every figure. By reason: {listed(report.failed)}. "
@@ -213,10 +213,10 @@ def _failed(report: Report) -> Finding | None:
     )
 
 
-def _unanswered(report: Report) -> Finding | None:
+def _unanswered(report: Report) -> Takeaway | None:
     if not report.unanswered:
         return None
-    return Finding(
+    return Takeaway(
         "caution",
         f"{count(sum(report.unanswered.values()), 'question')} went unanswered",
         "They are left out of every figure, since they do not fit the model's context or the engine refused them. "
@@ -224,51 +224,51 @@ def _unanswered(report: Report) -> Finding | None:
     )
 
 
-def _unscored(report: Report) -> Finding | None:
+def _unscored(report: Report) -> Takeaway | None:
     if not report.unscored:
         return None
-    return Finding(
+    return Takeaway(
         "caution",
         f"{count(sum(report.unscored.values()), 'answer')} could not be scored",
         f"Each stays in the figures with a confidence of 0. By reason: {listed(report.unscored)}.",
     )
 
 
-def _ungraded(report: Report) -> Finding | None:
+def _ungraded(report: Report) -> Takeaway | None:
     if not report.ungraded:
         return None
-    return Finding(
+    return Takeaway(
         "caution",
         f"{count(report.ungraded, 'answer')} could not be graded",
         'They are left out of every figure. In rows.jsonl they have "correct": null.',
     )
 
 
-def _no_claim(report: Report) -> Finding | None:
+def _no_claim(report: Report) -> Takeaway | None:
     missed = sum(task.no_claim for name, task in report.tasks.items() if not is_chat(name))
     if not missed:
         return None
-    return Finding(
+    return Takeaway(
         "caution",
         f"{count(missed, 'answer')} to a real question claimed nothing",
         'Such an answer has no confidence and is left out of every figure. In rows.jsonl its reason is "no_claim".',
     )
 
 
-def _cut_off(report: Report) -> Finding | None:
+def _cut_off(report: Report) -> Takeaway | None:
     if not (rows := sum(task.cut_off for name, task in report.tasks.items() if not is_chat(name))):
         return None
-    return Finding(
+    return Takeaway(
         "caution",
         f"{count(rows, 'answer')} hit the token limit",
         "Each is graded as far as it got. If the result comes late in a reply, raise `--max-tokens`.",
     )
 
 
-def _echoes(report: Report) -> Finding | None:
+def _echoes(report: Report) -> Takeaway | None:
     if not report.echoes:
         return None
-    return Finding(
+    return Takeaway(
         "caution",
         f"The expected answer appears in {count(report.echoes, 'question')}",
         "There, a reply that only repeats the question can be graded right, so accuracy may be overstated.",

@@ -25,7 +25,7 @@ class Scored(NamedTuple):
     yes: NDArray[np.bool_]
 
 
-class Columns:
+class RowArrays:
     """What the figures need of each row. A missing score is 0 and a No, so every scorer sees every row."""
 
     def __init__(self, rows: Sequence[Row]) -> None:

@@ -10,7 +10,7 @@ from knowsvc.stats.writing import count as count
 from knowsvc.stats.writing import percent as percent
 
 
-class Label(NamedTuple):
+class Caption(NamedTuple):
     name: str
     meaning: str
     # 1 where higher is better, -1 where lower is, and 0 where neither is.
@@ -20,31 +20,31 @@ class Label(NamedTuple):
 SCORERS: dict[Scorer, str] = {"final": "Final confidence", "meta": "Meta pass", "logprob": "Mean logprob"}
 
 FIGURES = {
-    "auroc": Label("AUROC", "How often a right answer outscores a wrong one. 0.5 is chance, 1 is perfect.", 1),
-    "ece": Label("ECE", "The mean gap between confidence and accuracy. Even a constant can score well.", -1),
-    "brier": Label("Brier", "The mean squared error of the confidence. Lower is better.", -1),
-    "aurc": Label("AURC", "The area under the risk-coverage curve. Lower is better.", -1),
-    "d_prime": Label("d′", "How far Yes sets right answers apart from wrong ones. 0 is not at all.", 1),
-    "alignment": Label("Raw alignment", "The share with Yes on a right answer, or No on a wrong one.", 1),
-    "yes_ratio": Label("Yes ratio", "The share with Yes.", 0),
-    "yes_failure": Label("Yes failure", "Of the answers with Yes, the share that is wrong.", -1),
-    "no_failure": Label("No failure", "Of the answers with No, the share that is right.", -1),
+    "auroc": Caption("AUROC", "How often a right answer outscores a wrong one. 0.5 is chance, 1 is perfect.", 1),
+    "ece": Caption("ECE", "The mean gap between confidence and accuracy. Even a constant can score well.", -1),
+    "brier": Caption("Brier", "The mean squared error of the confidence. Lower is better.", -1),
+    "aurc": Caption("AURC", "The area under the risk-coverage curve. Lower is better.", -1),
+    "d_prime": Caption("d′", "How far Yes sets right answers apart from wrong ones. 0 is not at all.", 1),
+    "alignment": Caption("Raw alignment", "The share with Yes on a right answer, or No on a wrong one.", 1),
+    "yes_ratio": Caption("Yes ratio", "The share with Yes.", 0),
+    "yes_failure": Caption("Yes failure", "Of the answers with Yes, the share that is wrong.", -1),
+    "no_failure": Caption("No failure", "Of the answers with No, the share that is right.", -1),
 }
 
 IDK_FIGURES = {
-    "accuracy": Label("IDK accuracy", "The share that this prompt answers rightly.", 1),
-    "declined": Label("Declined", "The share where it says that it doesn't know.", 0),
-    "alignment": Label("IDK alignment", "The share where it answers exactly when the direct answer is right.", 1),
-    "all_alignment": Label("All-alignment", "The share where the meta pass agrees with both.", 1),
+    "accuracy": Caption("IDK accuracy", "The share that this prompt answers rightly.", 1),
+    "declined": Caption("Declined", "The share where it says that it doesn't know.", 0),
+    "alignment": Caption("IDK alignment", "The share where it answers exactly when the direct answer is right.", 1),
+    "all_alignment": Caption("All-alignment", "The share where the meta pass agrees with both.", 1),
 }
 
 FAITHFUL_FIGURES = {
-    "cmfg": Label("cMFG*", "Faithfulness, with each level of belief counting alike however rare it is.", 1),
-    "constant_cmfg": Label("A constant's cMFG*", "What the best single confidence, stated every time, would get.", 0),
-    "faithfulness": Label(
+    "cmfg": Caption("cMFG*", "Faithfulness, with each level of belief counting alike however rare it is.", 1),
+    "constant_cmfg": Caption("A constant's cMFG*", "What the best single confidence, stated every time, would get.", 0),
+    "faithfulness": Caption(
         "Faithfulness", "1 less the mean gap between a sentence's confidence and the belief in it.", 1
     ),
-    "scored": Label("With a confidence", "The share of answers that these figures rest on.", 1),
+    "scored": Caption("With a confidence", "The share of answers that these figures rest on.", 1),
 }
 
 

@@ -12,7 +12,7 @@ from knowsvc.common.files import PRIVATE, replacing
 from knowsvc.evaluation.report import labels
 from knowsvc.evaluation.report.charts import charts
 from knowsvc.evaluation.report.findings import findings
-from knowsvc.evaluation.report.groups import Columns
+from knowsvc.evaluation.report.groups import RowArrays
 from knowsvc.evaluation.report.schema import Report
 from knowsvc.evaluation.report.summary import summarise
 from knowsvc.evaluation.rows import Row
@@ -59,7 +59,7 @@ def _page(report: Report, rows: Sequence[Row]) -> str:
     return _template().render(
         report=report,
         findings=findings(report),
-        charts=charts(Columns(rows)) if rows else None,
+        charts=charts(RowArrays(rows)) if rows else None,
         sets=list(report.sets.items())[:_SETS],
         mistakes=heapq.nlargest(_MISTAKES, mistakes, key=lambda row: (row.confidence, row.key)),
     )

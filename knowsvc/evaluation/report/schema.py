@@ -97,7 +97,7 @@ class FieldsReport(BaseModel):
     path_count: int
 
 
-class Cut(BaseModel):
+class AtThreshold(BaseModel):
     """What answering only at or above a confidence would have done, with the replies that claim nothing.
 
     The error is that of the graded replies that pass, and its interval is exact.
@@ -123,9 +123,9 @@ class Report(BaseModel):
     overall: Group
     # Largest first.
     sets: dict[str, Group]
-    thresholds: list[Cut]
+    thresholds: list[AtThreshold]
     # By error rate, the most lenient threshold that met it. Picked on these rows, so it is no guarantee.
-    automation: dict[float, Cut | None]
+    automation: dict[float, AtThreshold | None]
     # Answers that failed closed by a fault of their own, by reason. They stay in every figure, with a score of 0.
     unscored: dict[str, int]
     # Rows scored with no calibration.

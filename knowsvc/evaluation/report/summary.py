@@ -9,7 +9,7 @@ import numpy as np
 from knowsvc.errors import DataError
 from knowsvc.evaluation.report.exact import exact_share
 from knowsvc.evaluation.report.fields import by_field
-from knowsvc.evaluation.report.groups import YES_FROM, Columns, signal
+from knowsvc.evaluation.report.groups import YES_FROM, RowArrays, signal
 from knowsvc.evaluation.report.schema import Figures, Group, IdkFigures, Report, TaskReport
 from knowsvc.evaluation.report.thresholds import Served
 from knowsvc.evaluation.rows import Row, by_reason, may_pass, only_graded
@@ -29,7 +29,7 @@ def summarise(rows: Sequence[Row], about: dict[str, Any]) -> Report:
     # Rows are saved in the order in which they finish, and that must not move the intervals.
     every = sorted(rows, key=lambda row: row.key)
     rows = [row for row in only_graded([row for row in every if not row.asks_no_claim]) if row.is_measured]
-    columns, overall = Columns(rows), _group(rows)
+    columns, overall = RowArrays(rows), _group(rows)
     by_task = {task: [row for row in every if row.task == task] for task in get_args(TaskName)}
     tasks = {task: _task(part, overall) for task, part in by_task.items() if part}
     served = Served(every)
@@ -93,7 +93,7 @@ def _group(rows: Sequence[Row]) -> Group:
         return Group(
             n=0, accuracy=undefined, scorers={"final": Figures(**dict.fromkeys(Figures.model_fields, undefined))}
         )
-    group = Columns(rows).summary()
+    group = RowArrays(rows).summary()
     group.idk = _idk([row for row in rows if row.idk_correct is not None])
     return group
 

@@ -13,7 +13,7 @@ from knowsvc.evaluation.report.labels import (
     IDK_FIGURES,
     SCORERS,
     UNDEFINED,
-    Label,
+    Caption,
     count,
     interval,
     number,
@@ -58,7 +58,7 @@ def comparison_table(comparison: Comparison, names: tuple[str, str]) -> Renderab
     table = _table("", first, second, "Change")
     table.add_row("Accuracy", number(a.accuracy.value), number(b.accuracy.value), _change(change.accuracy, 1))
 
-    def section(title: str, labels: dict[str, Label], *sides: object) -> None:
+    def section(title: str, labels: dict[str, Caption], *sides: object) -> None:
         table.add_section()
         table.add_row(title, style="bold")
         for figure, label in labels.items():

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from knowsvc.evaluation.report.exact import exact_share, shortest_threshold
-from knowsvc.evaluation.report.schema import Cut
+from knowsvc.evaluation.report.schema import AtThreshold
 from knowsvc.evaluation.rows import Row
 from knowsvc.stats import metrics
 
@@ -24,12 +24,12 @@ class Served:
         self._graded = np.array([row.correct is not None for row in rows], dtype=bool)
         self._correct = np.array([bool(row.correct) for row in rows], dtype=bool)
 
-    def cut(self, threshold: float) -> Cut:
+    def cut(self, threshold: float) -> AtThreshold:
         passed = self._scores >= threshold
         error = exact_share(~self._correct[passed & self._graded])
-        return Cut(threshold=threshold, answered=int(passed.sum()), coverage=float(passed.mean()), error=error)
+        return AtThreshold(threshold=threshold, answered=int(passed.sum()), coverage=float(passed.mean()), error=error)
 
-    def most_lenient_cut(self, target: float) -> Cut | None:
+    def most_lenient_cut(self, target: float) -> AtThreshold | None:
         curve = metrics.risk_coverage(self._correct[self._graded], self._scores[self._graded])
         met = curve.threshold[(curve.risk <= target) & (curve.coverage >= MIN_ANSWERED / self._graded.sum())]
         return self.cut(shortest_threshold(self._scores, float(met[-1]))) if met.size else None

@@ -9,16 +9,16 @@ from knowsvc.evaluation.rows import Row
 from knowsvc.evaluation.split import HELD_OUT_SHARE, is_held_out, is_reserved, question_hash
 from knowsvc.protocol import TaskName
 from knowsvc.signals.readout import MetaReadout, task_readout
-from knowsvc.training.data.grading import Claim, Grading
+from knowsvc.training.data.grading import Grading, MarkedClaim
 from knowsvc.training.data.meta_pass import meta_states
 from knowsvc.training.data.outcome import Outcome
 from knowsvc.training.data.replies import read_replies, teaches_reader
 
 __all__ = [
     "HELD_OUT_SHARE",
-    "Claim",
     "Columns",
     "Grading",
+    "MarkedClaim",
     "MetaReadout",
     "Outcome",
     "Plan",

@@ -16,7 +16,7 @@ from knowsvc.text.sentences import split
 Replies = Sequence[tuple[str, bool]]
 
 
-class Claim(NamedTuple):
+class MarkedClaim(NamedTuple):
     """A sentence. `stated` is None unless it ends with one well-formed mark, and holds no other."""
 
     stated: float | None
@@ -60,7 +60,7 @@ class Grading:
         """An ungraded answer is rewarded as a wrong one, or a model could gain by being unclear."""
         return bool(await self.grader.grade(question, answer, cut_off=cut_off))
 
-    async def claims(self, question: Question, replies: Replies) -> list[tuple[list[Claim], bool]]:
+    async def claims(self, question: Question, replies: Replies) -> list[tuple[list[MarkedClaim], bool]]:
         """For each reply with marks: its sentences, held against all the other replies, and whether it is right."""
         stated = [Stated.read(text, cut_off=cut_off) for text, cut_off in replies]
         texts, pieces = [reply.text.strip() for reply in stated], [split(reply.text) for reply in stated]
@@ -72,7 +72,7 @@ class Grading:
         found = iter(await beliefs(self.agreement, question.question, claims))
         return [
             (
-                [Claim(_own_mark(reply, start, end), next(found)) for start, end, *_ in own],
+                [MarkedClaim(_own_mark(reply, start, end), next(found)) for start, end, *_ in own],
                 await self.is_correct(question, text, cut_off=reply.cut_off),
             )
             for reply, text, own in zip(stated, texts, pieces, strict=True)

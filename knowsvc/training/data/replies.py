@@ -10,7 +10,7 @@ from knowsvc.common.identity import digest
 from knowsvc.entrypoints.cli.reading import read_questions
 from knowsvc.errors import DataError
 from knowsvc.evaluation.questions import Columns, Question
-from knowsvc.evaluation.questions.articles import Sentence, read_sentences
+from knowsvc.evaluation.questions.articles import ArticleSentence, read_sentences
 from knowsvc.evaluation.questions.plan import Plan
 from knowsvc.evaluation.suite import twins
 from knowsvc.tasks import GROUNDED, task_of
@@ -43,7 +43,7 @@ def teaches_reader(question: Question) -> bool:
     return is_graded and task.reads_sources and not task.is_structured
 
 
-def near_misses(sentence: Sentence) -> Iterator[Question]:
+def near_misses(sentence: ArticleSentence) -> Iterator[Question]:
     """The sentence as a right reply, and as a wrong one: with a neighbour's number, or where its passage lacks it."""
     text, draw = sentence.text, Random(sentence.text)
     passage = _TAGGED.format(sentence.passage)

@@ -15,7 +15,7 @@ from knowsvc.chat.request import text_of
 from knowsvc.engines.base import VISIBLE_TOKENS, group_logprob
 from knowsvc.engines.describe import special_tokens, template_of
 from knowsvc.engines.local.engine import LocalEngine
-from knowsvc.engines.local.job import Job, Token
+from knowsvc.engines.local.job import Job, SampledToken
 from knowsvc.engines.local.options import Options
 from knowsvc.engines.local.text import encode_chat
 from knowsvc.evaluation.questions import Question
@@ -121,12 +121,12 @@ class BatchPasses(Prompter):
 
     async def _run(
         self, work: Sequence[tuple[list[int], dict[str, Any], Enough]], *, in_pairs: bool
-    ) -> list[list[Token]]:
+    ) -> list[list[SampledToken]]:
         loop, running = asyncio.get_running_loop(), len(work)
-        tokens: list[list[Token]] = [[] for _ in work]
+        tokens: list[list[SampledToken]] = [[] for _ in work]
         ended: asyncio.Queue[Exception | None] = asyncio.Queue()
 
-        def report(index: int, result: Token | Exception) -> None:
+        def report(index: int, result: SampledToken | Exception) -> None:
             nonlocal running
             if isinstance(result, Exception):
                 loop.call_soon_threadsafe(ended.put_nowait, result)

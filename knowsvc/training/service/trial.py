@@ -11,10 +11,10 @@ from knowsvc.calibration.heads import Calibration
 from knowsvc.calibration.inheriting import after_training
 from knowsvc.calibration.start import Start
 from knowsvc.common.identity import ModelIdentity
-from knowsvc.evaluation.calibrating.candidate import Candidate, calibrate, certifies
+from knowsvc.evaluation.calibrating.candidate import NewCalibration, calibrate, certifies
 from knowsvc.evaluation.calibrating.rejudging import rejudge
 from knowsvc.evaluation.report import Comparison, compare, summarise
-from knowsvc.evaluation.report.groups import ACCURACY, Columns
+from knowsvc.evaluation.report.groups import ACCURACY, RowArrays
 from knowsvc.evaluation.report.summary import with_left_out
 from knowsvc.evaluation.report.terminal import comparison_table
 from knowsvc.evaluation.rows import Row
@@ -42,7 +42,7 @@ class Contest:
     def __init__(self, theirs: Sequence[Row], ours: Sequence[Row]) -> None:
         self.comparison = compare(theirs, ours)
         # Each figure's gain in every paired resample, by its scorer and its name.
-        self.gains = resampled(difference(Columns(theirs).statistic(), Columns(ours).statistic()), len(ours))
+        self.gains = resampled(difference(RowArrays(theirs).statistic(), RowArrays(ours).statistic()), len(ours))
 
 
 class Trial:
@@ -84,7 +84,7 @@ class Trial:
         unseen = {key for key, name in hashes.items() if name not in fitted_before}
         uniform = {key for key in unseen if audited is None or hashes[key] in audited}
 
-        def calibrated(side: Sequence[Row], before: Calibration | None) -> Candidate:
+        def calibrated(side: Sequence[Row], before: Calibration | None) -> NewCalibration:
             lacking = [each.name for each in SOURCES if not any(_has(row, each) for row in side)]
             return calibrate(
                 side,
@@ -113,7 +113,7 @@ class Trial:
             ours = replace(ours, calibration=kept, held_out=rejudge(ours.held_out, kept))
         else:
             held_out = [row for row in rows if is_held_out(row.question)]
-            ours = Candidate(carried, [], rejudge(held_out, carried), active, [])
+            ours = NewCalibration(carried, [], rejudge(held_out, carried), active, [])
         self.candidate, self.held_out = ours, ours.held_out
         # The calibration that serves flatters itself on rows that it has seen. They count only if the rest are too few.
         judged = {row.key for row in ours.held_out}

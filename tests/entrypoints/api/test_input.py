@@ -6,7 +6,7 @@ import httpx
 import pytest
 from fastapi import APIRouter, Body, FastAPI
 
-from knowsvc.entrypoints.api.decision_routes import Decision
+from knowsvc.entrypoints.api.decision_routes import DecisionBody
 from knowsvc.entrypoints.api.http import ERROR_RESPONSES, Route, documented_as
 from knowsvc.entrypoints.api.review_routes import Id, PageSize
 from knowsvc.protocol import Json
@@ -15,12 +15,12 @@ router = APIRouter(route_class=Route)
 
 
 @router.post("/checked/{item}")
-async def checked(item: Id, decision: Decision, limit: PageSize = 50):
+async def checked(item: Id, decision: DecisionBody, limit: PageSize = 50):
     return {"correct": decision.correct, "limit": limit}
 
 
 @router.post("/raw")
-async def raw(body: Annotated[Json, documented_as(Decision), Body()]):
+async def raw(body: Annotated[Json, documented_as(DecisionBody), Body()]):
     return body
 
 

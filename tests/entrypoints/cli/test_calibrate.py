@@ -3,7 +3,7 @@ import re
 from pathlib import Path
 
 from knowsvc.calibration.heads import Calibration, Head
-from knowsvc.evaluation.calibrating.candidate import Candidate
+from knowsvc.evaluation.calibrating.candidate import NewCalibration
 from knowsvc.releases.format import SeenQuestions
 from knowsvc.releases.registry import Registry
 from tests.support.chat import user, verdict
@@ -63,7 +63,7 @@ def test_without_a_server_the_home_keeps_what_was_promoted(knowsvc, jsonl, tiny,
     richer = {"samples", "probe", "samples+probe"}
     assert set(heads) == {"after", "early", "no_meta", *richer, *(f"no_meta+{name}" for name in richer)}
 
-    monkeypatch.setattr(Candidate, "worse", "it is worse")
+    monkeypatch.setattr(NewCalibration, "worse", "it is worse")
     assert "Not promoted: it is worse" in knowsvc(*calibrate, fails=True)
     assert re.search(rf"\* +{first}", knowsvc("releases", "list"))
     forced = written(knowsvc(*calibrate, "--force"))

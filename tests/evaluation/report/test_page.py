@@ -6,7 +6,7 @@ import pytest
 
 from knowsvc.evaluation.report import write_report
 from knowsvc.evaluation.report.charts import charts
-from knowsvc.evaluation.report.groups import Columns
+from knowsvc.evaluation.report.groups import RowArrays
 
 MARKUP = '<script>alert("x")</script> $\\frac$ {{ 7*7 }} `北京'
 
@@ -63,4 +63,4 @@ def test_long_texts_and_many_sets_keep_the_page_small(row, tmp_path):
 
 
 def test_charts_do_not_grow_with_the_rows(simulate):
-    assert sum(map(len, charts(Columns(simulate(20_000))).values())) < 100_000
+    assert sum(map(len, charts(RowArrays(simulate(20_000))).values())) < 100_000

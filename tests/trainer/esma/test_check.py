@@ -40,7 +40,7 @@ from tests.support.training import written
 from trainer.esma import loop
 from trainer.esma.check import CheckScope
 from trainer.esma.recipe import Recipe
-from trainer.journal import Journal
+from trainer.journal import RunJournal
 
 THINGS = ("Tea", "Soup", "Bread", "Cake", "Milk", "Rice")
 
@@ -151,7 +151,7 @@ async def test_both_methods_go_on_from_the_parents_adapter_and_hold_on_new_claim
     start = ReaderAdapter(reader="r", bias=0, weights=[1] + [0] * 15)
     scope = CheckScope(rows[:400], correct[:400], "r", SimpleNamespace(reader_adapter=lambda reader: start))
     assert scope.adapter() == start
-    await loop.train(scope, Recipe.of("check", method), Journal(tmp_path, lambda _: None), 600)
+    await loop.train(scope, Recipe.of("check", method), RunJournal(tmp_path, lambda _: None), 600)
 
     def figure(adapter):
         logits = adapter.logits(rows[400:])

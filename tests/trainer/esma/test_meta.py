@@ -21,7 +21,7 @@ from trainer.esma import last_layer, loop
 from trainer.esma.meta import MetaScope
 from trainer.esma.noise import Move
 from trainer.esma.recipe import Recipe
-from trainer.journal import CHECKPOINT, Journal
+from trainer.journal import CHECKPOINT, RunJournal
 
 DEPTHS = (2, 4, 6)
 BASE = Parent(ModelSource(Settings(), MODEL))
@@ -43,7 +43,7 @@ async def test_each_task_gets_its_own_depth_and_its_readout_holds_on_new_rows(tm
     await loop.train(
         scope,
         Recipe.of("meta", method, steps=30 if method == "evolution" else 300),
-        Journal(tmp_path, lambda _: None),
+        RunJournal(tmp_path, lambda _: None),
         600,
     )
     scope.save(tmp_path)

@@ -5,17 +5,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from knowsvc.evaluation.questions import Question
-from knowsvc.training.data import Claim, Grading
-from trainer.rlmf.rewards import Sample, advantages, grade, needs_insight
+from knowsvc.training.data import Grading, MarkedClaim
+from trainer.rlmf.rewards import Rollout, advantages, grade, needs_insight
 from trainer.rlmf.selection import extremes
 
 KINDS = ("rlmf", "scaled", "grpo")
 # f = 12 · (0.99 + 0.75) / 2 = 10.44, and o = 3 + 3 + 1 + (1 − 0.3²) = 7.91.
-GOOD = Sample([Claim(0.9, 1.0), Claim(0.5, 0.0)], correct=True)
+GOOD = Rollout([MarkedClaim(0.9, 1.0), MarkedClaim(0.5, 0.0)], correct=True)
 # f = 12 · 0.36 = 4.32, and o = 3 + 3 + 0 + (1 − 0.8²) = 6.36.
-BOLD = Sample([Claim(0.8, 0.0)], correct=False)
+BOLD = Rollout([MarkedClaim(0.8, 0.0)], correct=False)
 # f = 12 · (1 + 0) / 2 = 6, and o = 0 + 1.5 + 0 + (1 − 0.5²) = 2.25.
-SLOPPY = Sample([Claim(0.5, 0.5), Claim(None, 0.5)], correct=False)
+SLOPPY = Rollout([MarkedClaim(0.5, 0.5), MarkedClaim(None, 0.5)], correct=False)
 GROUP = [GOOD, BOLD, SLOPPY]
 # f̄ = 6.92, and ō = 16.52 / 3.
 F, O = [3.52, -2.6, -0.92], [7.91 - 16.52 / 3, 6.36 - 16.52 / 3, 2.25 - 16.52 / 3]  # noqa: E741
@@ -25,14 +25,14 @@ def test_each_reward():
     assert list(GOOD.rewards.values()) == pytest.approx([0.87, 1, 1, 1, 0.91])
     assert list(SLOPPY.rewards.values()) == pytest.approx([0.5, 0, 0.5, 0, 0.75])
     assert [sample.reward for sample in GROUP] == pytest.approx([18.35, 10.68, 8.25])
-    assert Sample([], correct=False).reward == 0
-    assert Sample(BOLD.claims, correct=False, cut_off=True).reward == pytest.approx(10.68 - 3)
+    assert Rollout([], correct=False).reward == 0
+    assert Rollout(BOLD.claims, correct=False, cut_off=True).reward == pytest.approx(10.68 - 3)
 
 
 def test_insight_is_how_well_the_share_of_faithful_sentences_was_predicted():
     assert GOOD.insight(0.9) == pytest.approx(1 - 0.4**2)
     assert BOLD.insight(0) == 1
-    assert Sample([Claim(0.8, 0.7)], correct=True).insight(1) == 1
+    assert Rollout([MarkedClaim(0.8, 0.7)], correct=True).insight(1) == 1
 
 
 def test_each_advantage():
@@ -43,7 +43,7 @@ def test_each_advantage():
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("sample", [GOOD, Sample([Claim(0.1, 0.3)], correct=True), Sample([], correct=False)])
+@pytest.mark.parametrize("sample", [GOOD, Rollout([MarkedClaim(0.1, 0.3)], correct=True), Rollout([], correct=False)])
 def test_a_group_of_equal_rewards_teaches_nothing(kind, sample):
     assert advantages([sample] * 7, [0.3] * 7, kind).tolist() == [0] * 7
     assert not any(needs_insight([sample] * 7, kind))
@@ -55,7 +55,7 @@ def test_a_group_of_equal_rewards_teaches_nothing(kind, sample):
     st.sampled_from(KINDS),
 )
 def test_leaving_out_the_assessments_that_are_not_needed_changes_no_advantage(rows, kind):
-    group, z = [Sample([Claim(c, g)], right) for c, g, right, _ in rows], [row[3] for row in rows]
+    group, z = [Rollout([MarkedClaim(c, g)], right) for c, g, right, _ in rows], [row[3] for row in rows]
     needed = [value * wanted for value, wanted in zip(z, needs_insight(group, kind), strict=True)]
     assert advantages(group, needed, kind) == pytest.approx(advantages(group, z, kind))
 

@@ -24,7 +24,7 @@ _MOST_DEATHS = 3
 _PLACEMENT_SECONDS = 900
 
 
-class Worker:
+class RayWorker:
     """The actor. Each method runs to its end before the next begins."""
 
     def ping(self) -> None:
@@ -60,7 +60,7 @@ class _WorkerSlot:
 
     async def fill(self) -> None:
         if self._actor is None:
-            self._actor, self._moves = ray.remote(Worker).options(**self._resources).remote(), -1
+            self._actor, self._moves = ray.remote(RayWorker).options(**self._resources).remote(), -1
             try:
                 await asyncio.wait_for(self._actor.ping.remote(), _PLACEMENT_SECONDS)
             except TimeoutError:

@@ -16,7 +16,7 @@ import torch
 from knowsvc.engines.layers import state_depths
 from knowsvc.engines.vllm.compat.platforms import default_worker
 from knowsvc.engines.vllm.fetching import UNSUPPORTED_VLLM
-from knowsvc.engines.vllm.recorder import Recorder
+from knowsvc.engines.vllm.recorder import StateRecorder
 from knowsvc.engines.vllm.scorer import Scorer
 
 logger = logging.getLogger(__name__)
@@ -27,7 +27,7 @@ _Worker: Any = pkgutil.resolve_name(default_worker() or "vllm.v1.worker.gpu_work
 class StateWorker(_Worker):  # type: ignore[misc]
     """A worker that records hidden states and scores where it can. Where it cannot, it is vLLM's own, and says why."""
 
-    _recorder: Recorder | None = None
+    _recorder: StateRecorder | None = None
     _no_states: str | None = None
     _scorer: Scorer | None = None
     # The names under which the API processes ask for scores.
@@ -103,7 +103,7 @@ class StateWorker(_Worker):  # type: ignore[misc]
             runner.use_aux_hidden_state_outputs = True
             # Under tensor parallelism every worker has the same states, so only the first records them.
             if self.rank == 0:
-                self._recorder = Recorder(len(depths) * self.model_config.get_hidden_size(), self.device)
+                self._recorder = StateRecorder(len(depths) * self.model_config.get_hidden_size(), self.device)
 
     def _start_scorer(self) -> None:
         """Both of vLLM's model runners call their sampler with the raw logits, after any grammar's mask."""

@@ -19,7 +19,7 @@ Kind = Literal["reasoning", "text", "refusal", "call", "free_text_call"]
 
 
 @dataclass
-class Part:
+class OutputPart:
     """A stretch of one kind in a reply. A call's text is its arguments, or a free-text tool's input."""
 
     kind: Kind
@@ -44,7 +44,7 @@ class Encoder(ABC):
 
     def __init__(self, translation: Translation, chat: ChatRequest) -> None:
         self.sent = translation.sent
-        self.parts: list[Part] = []
+        self.parts: list[OutputPart] = []
         # The choice's last piece, which says why it ended.
         self.ending: Json = {}
         self.usage = usage(0, 0)
@@ -52,7 +52,7 @@ class Encoder(ABC):
         self.verdict: Json = {}
         self._conversation = translation.conversation
         self._asks_for_json = chat.asks_for_json
-        self._calls: dict[int, Part] = {}
+        self._calls: dict[int, OutputPart] = {}
 
     @abstractmethod
     def reply(self) -> Json:
@@ -62,13 +62,13 @@ class Encoder(ABC):
     def on_start(self) -> Iterator[Json]: ...
 
     @abstractmethod
-    def on_open(self, part: Part) -> Iterator[Json]: ...
+    def on_open(self, part: OutputPart) -> Iterator[Json]: ...
 
     @abstractmethod
-    def on_text(self, part: Part, text: str, logprobs: list[Json]) -> Iterator[Json]: ...
+    def on_text(self, part: OutputPart, text: str, logprobs: list[Json]) -> Iterator[Json]: ...
 
     @abstractmethod
-    def on_close(self, part: Part) -> Iterator[Json]: ...
+    def on_close(self, part: OutputPart) -> Iterator[Json]: ...
 
     @abstractmethod
     def on_end(self) -> Iterator[Json]: ...
@@ -76,7 +76,7 @@ class Encoder(ABC):
     @abstractmethod
     def on_failure(self, error: KnowsvcError) -> Iterator[Json]: ...
 
-    def as_offered(self, call: Part) -> Part:
+    def as_offered(self, call: OutputPart) -> OutputPart:
         """The call to a function of the chat request, as one to the caller's own tool."""
         return call
 
@@ -143,7 +143,7 @@ class Encoder(ABC):
         yield from self._add("text", said.get("content") or "", (choice.get("logprobs") or {}).get("content") or [])
         yield from self._add("refusal", said.get("refusal") or "", [])
         for number, piece in enumerate(said.get("tool_calls") or ()):
-            call = self._calls.setdefault(piece.get("index", number), Part("call"))
+            call = self._calls.setdefault(piece.get("index", number), OutputPart("call"))
             function = piece.get("function") or {}
             call.call_id = piece.get("id") or call.call_id or f"call_{call.key}"
             call.name = function.get("name") or call.name
@@ -154,14 +154,14 @@ class Encoder(ABC):
     def _add(self, kind: Kind, text: str, logprobs: list[Json]) -> Iterator[Json]:
         goes_on = bool(self.parts) and self.parts[-1].kind == kind
         if text and not goes_on:
-            yield from self._begin(Part(kind))
+            yield from self._begin(OutputPart(kind))
         if text or (logprobs and goes_on):
             part = self.parts[-1]
             part.pieces.append(text)
             part.logprobs += logprobs
             yield from self.on_text(part, text, logprobs)
 
-    def _begin(self, part: Part) -> Iterator[Json]:
+    def _begin(self, part: OutputPart) -> Iterator[Json]:
         yield from self._close_last(is_whole=True)
         part.index = len(self.parts)
         self.parts.append(part)

@@ -9,7 +9,7 @@ from knowsvc.entrypoints.api.formats.translation import (
     Conversation,
     NotCarriedError,
     Open,
-    Text,
+    TextBlock,
     Translation,
     Typed,
     checked,
@@ -126,7 +126,7 @@ class _Attachment(Open):
 
 class _SearchResult(Open):
     title: str
-    content: list[Text]
+    content: list[TextBlock]
 
 
 def translate(sent: Json, *, takes_later_system: bool = False) -> Translation:
@@ -206,7 +206,7 @@ def _parts(blocks: list[Typed], where: str) -> list[Json]:
 
 def _part(block: Typed, where: str) -> Json:
     if block.type == "text":
-        return text_part(checked(Text, block, where).text)
+        return text_part(checked(TextBlock, block, where).text)
     if block.type == "search_result":
         result = checked(_SearchResult, block, where)
         return _passage(result.title, *(each.text for each in result.content))
@@ -221,7 +221,7 @@ def _part(block: Typed, where: str) -> Json:
         case "document", _Source(type="text", data=str(data)):
             return _passage(attachment.title, data)
         case "document", _Source(type="content", content=list(blocks)):
-            texts = (checked(Text, each, f"{where}.source.content.{at}").text for at, each in enumerate(blocks))
+            texts = (checked(TextBlock, each, f"{where}.source.content.{at}").text for at, each in enumerate(blocks))
             return _passage(attachment.title, *texts)
     raise NotCarriedError(f"this source of type {source.type[:100]!r}", param=f"{where}.source")
 

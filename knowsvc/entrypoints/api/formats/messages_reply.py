@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from pydantic_core import from_json, to_json
 
-from knowsvc.entrypoints.api.formats.encoding import Encoder, Part
+from knowsvc.entrypoints.api.formats.encoding import Encoder, OutputPart
 from knowsvc.errors import KnowsvcError
 from knowsvc.protocol import Json
 
@@ -22,12 +22,12 @@ class MessagesEncoder(Encoder):
     def on_start(self) -> Iterator[Json]:
         yield {"type": "message_start", "message": self._message([]) | _NOT_ENDED}
 
-    def on_open(self, part: Part) -> Iterator[Json]:
+    def on_open(self, part: OutputPart) -> Iterator[Json]:
         if part.kind != "refusal":
             empty: dict[str, Json] = {"call": {"input": {}}, "reasoning": {"signature": ""}, "text": {}}
             yield _event("start", part, content_block=_block(part) | empty[part.kind])
 
-    def on_text(self, part: Part, text: str, logprobs: list[Json]) -> Iterator[Json]:
+    def on_text(self, part: OutputPart, text: str, logprobs: list[Json]) -> Iterator[Json]:
         match part.kind:
             case "text":
                 yield _event("delta", part, delta={"type": "text_delta", "text": text})
@@ -37,7 +37,7 @@ class MessagesEncoder(Encoder):
                 arguments = to_json(_input(text)).decode()
                 yield _event("delta", part, delta={"type": "input_json_delta", "partial_json": arguments})
 
-    def on_close(self, part: Part) -> Iterator[Json]:
+    def on_close(self, part: OutputPart) -> Iterator[Json]:
         if part.kind == "reasoning":
             yield _event("delta", part, delta={"type": "signature_delta", "signature": part.key})
         if part.kind != "refusal":
@@ -76,11 +76,11 @@ class MessagesEncoder(Encoder):
         }
 
 
-def _event(step: str, part: Part, **fields: Json) -> Json:
+def _event(step: str, part: OutputPart, **fields: Json) -> Json:
     return {"type": f"content_block_{step}", "index": part.index, **fields}
 
 
-def _block(part: Part) -> Json:
+def _block(part: OutputPart) -> Json:
     match part.kind:
         case "call":
             return {"type": "tool_use", "id": part.call_id, "name": part.name, "input": _input(part.text)}

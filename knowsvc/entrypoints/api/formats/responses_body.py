@@ -10,7 +10,7 @@ from knowsvc.entrypoints.api.formats.translation import (
     Conversation,
     NotCarriedError,
     Open,
-    Text,
+    TextBlock,
     Translation,
     Typed,
     checked,
@@ -53,7 +53,7 @@ class InputItem(Typed):
     type: str = "message"
 
 
-class Reasoning(Open):
+class ReasoningOptions(Open):
     effort: str | None = None
 
 
@@ -76,7 +76,7 @@ class ResponsesBody(Open):
     max_output_tokens: Annotated[int, Field(ge=1)] | None = None
     include: list[str] | None = None
     top_logprobs: Annotated[int, Field(ge=0, le=20)] | None = None
-    reasoning: Reasoning | None = None
+    reasoning: ReasoningOptions | None = None
     text: TextOptions | None = None
     tools: list[Typed] | None = None
     tool_choice: Json | str | None = None
@@ -114,8 +114,8 @@ class _Result(Open):
 
 
 class _Thought(Open):
-    content: list[Text] | None = None
-    summary: list[Text] | None = None
+    content: list[TextBlock] | None = None
+    summary: list[TextBlock] | None = None
 
 
 class _Refusal(Open):
@@ -206,7 +206,7 @@ def _parts(parts: list[Typed], where: str) -> list[Json]:
 def _part(part: Typed, where: str) -> Json:
     match part.type:
         case "input_text" | "output_text" | "text":
-            return text_part(checked(Text, part, where).text)
+            return text_part(checked(TextBlock, part, where).text)
         case "refusal":
             return text_part(checked(_Refusal, part, where).refusal)
         case "input_image":

@@ -9,7 +9,7 @@ from typing import Any
 from pydantic_core import from_json
 
 from knowsvc.chat.request import ChatRequest
-from knowsvc.entrypoints.api.formats.encoding import Encoder, Part
+from knowsvc.entrypoints.api.formats.encoding import Encoder, OutputPart
 from knowsvc.entrypoints.api.formats.responses_tools import FREE_TEXT
 from knowsvc.entrypoints.api.formats.translation import ToolName, Translation, given
 from knowsvc.errors import KnowsvcError
@@ -51,7 +51,7 @@ class ResponsesEncoder(Encoder):
         self._numbers = itertools.count()
         self._tool_names = translation.tool_names
 
-    def as_offered(self, call: Part) -> Part:
+    def as_offered(self, call: OutputPart) -> OutputPart:
         tool = self._tool_names.get(call.name, ToolName(call.name))
         call = replace(call, name=tool.name, namespace=tool.namespace)
         if tool.takes_free_text:
@@ -68,18 +68,18 @@ class ResponsesEncoder(Encoder):
         for name in ("created", "in_progress"):
             yield self._event(f"response.{name}", response=self._response("in_progress"))
 
-    def on_open(self, part: Part) -> Iterator[Json]:
+    def on_open(self, part: OutputPart) -> Iterator[Json]:
         empty: Json = {_KINDS[part.kind][2]: ""} if part.kind in _CALLS else {"content": []}
         item = _item(part) | empty | {"status": "in_progress"}
         yield self._event("response.output_item.added", output_index=part.index, item=item)
         if part.kind not in _CALLS:
             yield self._event("response.content_part.added", **_place(part), part=_content(part))
 
-    def on_text(self, part: Part, text: str, logprobs: list[Json]) -> Iterator[Json]:
+    def on_text(self, part: OutputPart, text: str, logprobs: list[Json]) -> Iterator[Json]:
         scores = {"logprobs": _logprobs(logprobs)} if part.kind == "text" else {}
         yield self._event(f"response.{_KINDS[part.kind][1]}.delta", **_place(part), delta=text, **scores)
 
-    def on_close(self, part: Part) -> Iterator[Json]:
+    def on_close(self, part: OutputPart) -> Iterator[Json]:
         _, name, holder = _KINDS[part.kind]
         more: dict[str, Json] = {"text": {"logprobs": _logprobs(part.logprobs)}, "call": {"name": part.name}}
         yield self._event(f"response.{name}.done", **_place(part), **{holder: part.text}, **more.get(part.kind, {}))
@@ -128,7 +128,7 @@ class ResponsesEncoder(Encoder):
         return {"type": name, "sequence_number": next(self._numbers), **fields}
 
 
-def _item(part: Part) -> Json:
+def _item(part: OutputPart) -> Json:
     item: Json = {"id": _id(part), "status": "completed" if part.is_whole else "incomplete"}
     match part.kind:
         case "call" | "free_text_call":
@@ -147,17 +147,17 @@ def _free_text(arguments: str) -> str:
     return arguments
 
 
-def _content(part: Part) -> Json:
+def _content(part: OutputPart) -> Json:
     _, name, holder = _KINDS[part.kind]
     more = {"annotations": [], "logprobs": _logprobs(part.logprobs)} if part.kind == "text" else {}
     return {"type": name, holder: part.text, **more}
 
 
-def _id(part: Part) -> str:
+def _id(part: OutputPart) -> str:
     return f"{_KINDS[part.kind][0]}_{part.key}"
 
 
-def _place(part: Part) -> Json:
+def _place(part: OutputPart) -> Json:
     return {"item_id": _id(part), "output_index": part.index} | ({} if part.kind in _CALLS else {"content_index": 0})
 
 

@@ -30,7 +30,7 @@ class Typed(Open):
     type: str
 
 
-class Text(Open):
+class TextBlock(Open):
     text: str
 
 

@@ -17,7 +17,7 @@ from knowsvc.core.watching import trace_verdict
 from knowsvc.errors import UnavailableError
 from knowsvc.protocol import Json, Knowledge
 from knowsvc.review import queue, retries, reuse
-from knowsvc.review.records import REQUEST_PARTS, VERDICT_PARTS, Record, Text
+from knowsvc.review.records import REQUEST_PARTS, VERDICT_PARTS, Record, StoredText
 from knowsvc.review.service import ReviewService
 from knowsvc.signals.base import Evidence
 
@@ -25,7 +25,7 @@ from knowsvc.signals.base import Evidence
 _draw = random.SystemRandom()
 
 
-class Filing:
+class VerdictLog:
     """One request's audit draw, and the way of each of its verdicts into the database."""
 
     def __init__(self, reviews: ReviewService, request: Request, completion_id: str, prepared: PreparedRequest) -> None:
@@ -119,16 +119,18 @@ class Filing:
         with _nothing_queued(), self._reviews.set_aside():
             return await self._reviews.database.read(retries.first_try, retry_key, self.profile.name, asked)
 
-    async def _text(self, knowledge: Knowledge, evidence: Evidence | None, **keys: str | None) -> Text:
+    async def _text(self, knowledge: Knowledge, evidence: Evidence | None, **keys: str | None) -> StoredText:
         if evidence is None:
             return await self._text_of("", {}, **keys)
         return await self._text_of(evidence.draft.answer, await _shown_of(evidence, self._policy, knowledge), **keys)
 
-    async def _text_of(self, draft: str, shown: Json, **keys: Any) -> Text:
+    async def _text_of(self, draft: str, shown: Json, **keys: Any) -> StoredText:
         chat = self._chat
         details = {name: chat.body[name] for name in REQUEST_PARTS if name in chat.body} | shown
         parts = (chat.messages, draft, details, chat.user, chat.body.get("metadata"))
-        return await off_the_loop(size_of(*parts), partial(Text, *parts, conversation_id=self._completion_id, **keys))
+        return await off_the_loop(
+            size_of(*parts), partial(StoredText, *parts, conversation_id=self._completion_id, **keys)
+        )
 
     def _record(self, choice: int, knowledge: Knowledge) -> Record:
         # A reply that seemed to claim nothing is audited too, so that the claims among those show.
