@@ -3,9 +3,8 @@
 import os
 import tomllib
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Literal, Self, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, SecretStr, TypeAdapter, ValidationError
 
@@ -101,7 +100,7 @@ class Config:
 
 def bad_entry(settings: Settings, where: Sequence[str | int], cause: str) -> KnowsvcError:
     names = [step for step in where if isinstance(step, str) and step != "[key]"]
-    return KnowsvcError(f"{settings.config}, line {_line_of(names, _text(settings))}: {'.'.join(names)}: {cause}")
+    return KnowsvcError(f"{settings.config}: {'.'.join(names)}: {cause}")
 
 
 class _EntryError(Exception):
@@ -159,13 +158,17 @@ def _profile(name: str, table: _ProfileTable, settings: Settings) -> Profile:
 
 
 def _keys(file: _File, profiles: list[str]) -> list[NamedKey]:
-    keys, holders = [], dict[str, str]()
+    keys = []
+    holders: dict[str, str] = {}
     for name, table in file.keys.items():
-        for unknown in (each for each in table.profiles or () if each not in profiles):
-            cause = f"there is no profile {unknown!r}, only {', '.join(profiles)}"
-            raise _EntryError(("keys", name, "profiles"), cause)
+        for profile in table.profiles or ():
+            if profile not in profiles:
+                cause = f"there is no profile {profile!r}, only {', '.join(profiles)}"
+                raise _EntryError(("keys", name, "profiles"), cause)
+        values = [os.environ.get(variable, "").strip() for variable in table.secret_env]
+        secrets = [value for value in values if value]
         # The variables are not named, since a secret that was written there by mistake would reach the log.
-        if not (secrets := [secret for each in table.secret_env if (secret := os.environ.get(each, "").strip())]):
+        if not secrets:
             raise _EntryError(("keys", name, "secret_env"), "no environment variable that it names is set")
         for secret in secrets:
             if holders.setdefault(secret, name) != name:
@@ -173,20 +176,3 @@ def _keys(file: _File, profiles: list[str]) -> list[NamedKey]:
         allowed = tuple(dict.fromkeys(table.profiles)) if table.profiles else None
         keys.append(NamedKey(name, table.role, tuple(map(SecretStr, secrets)), allowed))
     return keys
-
-
-def _line_of(path: Sequence[str], text: str) -> int:
-    """Where an entry begins, or the table that lacks it. tomllib keeps no positions, so it reads ever more lines."""
-    lines, begins, found, deepest = text.split("\n"), 1, 1, 0
-    for count in range(1, len(lines) + 1):
-        with suppress(tomllib.TOMLDecodeError):
-            depth = _depth(tomllib.loads("\n".join([*lines[:count], ""])), path)
-            if depth > deepest:
-                found, deepest = begins, depth
-            begins = count + 1
-    return found
-
-
-def _depth(table: Any, path: Sequence[str]) -> int:
-    """How many of the path's steps the table has."""
-    return 1 + _depth(table[path[0]], path[1:]) if path and isinstance(table, dict) and path[0] in table else 0

@@ -15,6 +15,8 @@ from knowsvc.settings import Settings
 
 SUPPORT = '# Our applications.\n[profiles.support]\nmode = "review"\n'
 KEY = '\n[keys.helpdesk]\nrole = "app"\n'
+WHOLE_KEY = KEY + 'secret_env = "SECRET"\n'
+HOOK = 'webhook_urls = ["http://127.0.0.1/hunter2"]\n'
 
 
 @pytest.fixture
@@ -30,29 +32,29 @@ def load(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("ending", ["\n", "\r\n"])
 @pytest.mark.parametrize(
-    ("text", "line", "cause"),
+    ("text", "place", "cause"),
     [
-        (SUPPORT + "task = grounded\n", 4, "not valid TOML"),
-        (SUPPORT + 'message = """Wait', 4, "not valid TOML"),
-        (SUPPORT + 'tsak = "grounded"\n', 4, "profiles.support.tsak: unknown key"),
-        (SUPPORT + "\naudit_rate = 5\n", 5, "profiles.support.audit_rate: Input should be less than or equal to 1"),
-        (SUPPORT + 'reuse = "yes"\n', 4, "profiles.support.reuse"),
-        (SUPPORT + 'decide = "early"\n', 4, "decide: cannot be 'early' in mode 'review'"),
-        (SUPPORT + 'profile = "default"\n', 4, "cannot name another"),
-        (SUPPORT + 'webhook_urls = [\n  "hunter2",\n]\n', 4, "http://"),
-        (SUPPORT + 'webhook_urls = ["http://127.0.0.1/hunter2"]\n', 4, "KNOWSVC_WEBHOOK_SECRET"),
-        (SUPPORT + '[profiles."../up"]\n', 4, "pattern"),
-        (SUPPORT + "[profile.sales]\n", 4, "profile: unknown key"),
-        (SUPPORT + KEY, 5, "keys.helpdesk.secret_env: Field required"),
-        (SUPPORT + KEY + 'secret = "hunter2"\n', 7, "keys.helpdesk.secret: unknown key"),
-        (SUPPORT + KEY + 'secret_env = "hunter2"\n', 7, "no environment variable that it names is set"),
-        (SUPPORT + KEY + 'secret_env = "SECRET"\nprofiles = ["suport"]\n', 8, "no profile 'suport'"),
-        (SUPPORT + KEY + 'secret_env = "SECRET"\nprofiles = []\n', 8, "at least 1"),
-        (KEY + 'secret_env = "SECRET"\n[keys]\nsam = {role = "admin", secret_env = "SECRET"}\n', 6, "same secret"),
+        (SUPPORT + "task = grounded\n", "line 4", "not valid TOML"),
+        (SUPPORT + 'message = """Wait', "line 4", "not valid TOML"),
+        (SUPPORT + 'tsak = "grounded"\n', "profiles.support.tsak", "unknown key"),
+        (SUPPORT + "\naudit_rate = 5\n", "profiles.support.audit_rate", "Input should be less than or equal to 1"),
+        (SUPPORT + 'reuse = "yes"\n', "profiles.support.reuse", "valid boolean"),
+        (SUPPORT + 'decide = "early"\n', "profiles.support.decide", "cannot be 'early' in mode 'review'"),
+        (SUPPORT + 'profile = "default"\n', "profiles.support.profile", "cannot name another"),
+        (SUPPORT + 'webhook_urls = [\n  "hunter2",\n]\n', "profiles.support.webhook_urls", "http://"),
+        (SUPPORT + HOOK, "profiles.support.webhook_urls", "KNOWSVC_WEBHOOK_SECRET"),
+        (SUPPORT + '[profiles."../up"]\n', "profiles.../up", "pattern"),
+        (SUPPORT + "[profile.sales]\n", "profile", "unknown key"),
+        (KEY, "keys.helpdesk.secret_env", "Field required"),
+        (KEY + 'secret = "hunter2"\n', "keys.helpdesk.secret", "unknown key"),
+        (KEY + 'secret_env = "hunter2"\n', "keys.helpdesk.secret_env", "no environment variable that it names is set"),
+        (WHOLE_KEY + 'profiles = ["suport"]\n', "keys.helpdesk.profiles", "no profile 'suport'"),
+        (WHOLE_KEY + "profiles = []\n", "keys.helpdesk.profiles", "at least 1"),
+        (WHOLE_KEY + '[keys]\nsam = {role = "admin", secret_env = "SECRET"}\n', "keys.sam.secret_env", "same secret"),
     ],
 )
-def test_a_bad_file_is_refused_with_its_line_and_cause_and_no_secret(load, text, line, cause, ending):
-    with pytest.raises(KnowsvcError, match=rf"knowsvc.toml.*line {line}\b") as refusal:
+def test_a_bad_file_is_refused_with_its_place_and_cause_and_no_secret(load, text, place, cause, ending):
+    with pytest.raises(KnowsvcError, match=rf"knowsvc.toml.* {place}[:,)]") as refusal:
         load(text.replace("\n", ending))
     assert cause in str(refusal.value) and "hunter2" not in str(refusal.value)
 
