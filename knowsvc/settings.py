@@ -157,7 +157,7 @@ class Settings(BaseSettings):
         return secret
 
     def without_keys(self) -> Self:
-        """For work that serves nobody else: it has the profiles, but no key, and needs no key's secret."""
+        """These settings with their profiles but no key, for work that serves nobody else."""
         settings = self.model_copy(update={"api_keys": (), "reviewer_keys": (), "admin_keys": ()})
         settings._keyless = True
         return settings

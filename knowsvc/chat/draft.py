@@ -62,7 +62,7 @@ class Draft:
 
     @classmethod
     def of(cls, choice: Json) -> Self:
-        """Of a choice whose prompt is not at hand. A thought that it closes is taken to have been opened there."""
+        """The draft of a choice whose prompt is not at hand. That prompt may have opened a thought."""
         draft = cls(may_close_thought=True)
         draft.add(choice)
         return draft
@@ -72,7 +72,8 @@ class Draft:
         self.add_text(message.get("content") or "")
         # A named tool_choice ends with "stop", so the finish reason does not tell.
         self.calls += message.get("tool_calls") or ()
-        self.calls += [{"index": 0, "function": call}] if (call := message.get("function_call")) else ()
+        if call := message.get("function_call"):
+            self.calls.append({"index": 0, "function": call})
         self.has_reasoning |= bool(message.get("reasoning") or message.get("reasoning_content"))
         self.entries += (choice.get("logprobs") or {}).get("content") or []
         self.cut_off = is_cut_off(choice)
@@ -127,7 +128,7 @@ class Draft:
 
     @cached_property
     def texts(self) -> list[str]:
-        """Each token's."""
+        """The text of each token."""
         return self.scores.texts if self.scores else list(map(token_text, self.entries))
 
     @cached_property
@@ -142,14 +143,14 @@ class Draft:
 
     @cached_property
     def logprobs(self) -> NDArray[np.float64]:
-        """Each token's, or NaN where the engine gave none."""
+        """The logprob of each token, or NaN where the engine gave none."""
         if self.scores:
             return _known(self.scores.logprobs)
         return _known([entry.get("logprob") for entry in self.entries])
 
     @cached_property
     def best_logprobs(self) -> NDArray[np.float64]:
-        """That of the likeliest token at each place, or NaN where the engine gave none."""
+        """The logprob of the likeliest token at each place, or NaN where the engine gave none."""
         if self.scores:
             return _known(self.scores.best_logprobs)
         return np.maximum(_known([_best_logprob(entry) for entry in self.entries]), self.logprobs)
@@ -225,7 +226,7 @@ class Draft:
         return np.array(self._edges, np.intp)
 
     def positions(self, start: int, end: int) -> slice:
-        """Those of the tokens that spell this span of `spelled`."""
+        """The positions of the tokens that spell this span of `spelled`."""
         starts, ends = self._edges
         return slice(bisect_right(ends, start), bisect_left(starts, end))
 
@@ -253,7 +254,7 @@ def is_logprob(value: float | None) -> TypeGuard[float]:
 
 
 def alternatives(token: Token) -> list[Json]:
-    """Those of its top entries that have a logprob, the likeliest first."""
+    """The token's top entries that have a logprob, the likeliest first."""
     usable = [top for top in token.top_logprobs if is_logprob(top.get("logprob"))]
     return sorted(usable, key=lambda top: top["logprob"], reverse=True)
 

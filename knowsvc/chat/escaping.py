@@ -15,8 +15,9 @@ class Escaper:
 
     def __init__(self, special_tokens: Collection[str]) -> None:
         rests = defaultdict[str, list[str]](list)
-        for token in (token for token in special_tokens if len(token) > 1):
-            rests[re.escape(token[0])].append(re.escape(token[1:]))
+        for token in special_tokens:
+            if len(token) > 1:
+                rests[re.escape(token[0])].append(re.escape(token[1:]))
         # Each alternative starts with a plain character, so the search skips all others without trying a token.
         pattern = "|".join(f"{first}(?={'|'.join(own)})" for first, own in rests.items())
         self._first_character = re.compile(pattern or r"\A(?!)")

@@ -57,7 +57,7 @@ def pointer(parent: str, key: object) -> str:
 
 
 def json_leaves(draft: Draft, schema: Json | None) -> list[Leaf]:
-    """Without a schema, nothing has kept the model from putting its JSON into a code block."""
+    """The leaves of a JSON answer. Without a schema, the model may have put it into a code block."""
     fenced = _FENCED.search(draft.answer) if schema is None and not draft.answer.startswith(("{", "[")) else None
     walk = _Walk(draft, draft.answer_offset + (fenced.start(1) if fenced else 0))
     walk.value(_read(fenced[1] if fenced else draft.answer, schema or {}, draft), Schema.of(schema or {}), "", "")
@@ -65,16 +65,16 @@ def json_leaves(draft: Draft, schema: Json | None) -> list[Leaf]:
 
 
 def call_leaves(draft: Draft, functions: Sequence[Json], *, forced: bool) -> list[Leaf]:
-    """A tool's name takes in the tokens that open its call, since those decide that there is one."""
-    walk, parameters = (
-        _Walk(draft, draft.calls_offset),
-        {str(each.get("name")): each.get("parameters") for each in functions},
-    )
+    """The leaves of a draft's calls. A name's span includes the tokens that open its call, which decide to make one."""
+    walk = _Walk(draft, draft.calls_offset)
+    parameters = {str(each.get("name")): each.get("parameters") for each in functions}
     for at, call in enumerate(each["function"] for each in draft.tool_calls):
         if call["name"] not in parameters:
             raise Malformed("incomplete")
-        schema = found if isinstance(found := parameters[call["name"]], dict) else {}
-        if not isinstance(arguments := _read(call["arguments"] or "{}", schema, draft), dict):
+        declared = parameters[call["name"]]
+        schema = declared if isinstance(declared, dict) else {}
+        arguments = _read(call["arguments"] or "{}", schema, draft)
+        if not isinstance(arguments, dict):
             raise Malformed("incomplete")
         walk.tool(call["name"], f"/{at}/name", forced=forced)
         walk.members(arguments, Schema.of(schema), f"/{at}/arguments")
@@ -175,7 +175,7 @@ class _Walk:
 
 
 def _spellings(value: object) -> list[str]:
-    """As JSON writes it, as Python does, and bare, as between tags."""
+    """The ways in which a model may write the value: as JSON, as Python, and bare, as between tags."""
     if isinstance(value, _Float):
         return [value.text]
     return list(filter(None, [json.dumps(value, ensure_ascii=False), json.dumps(value), repr(value), str(value)]))

@@ -38,8 +38,11 @@ def meta_requests(request: Json, instruction: str) -> list[Json]:
     messages = _before_answer(request)
     joined = [*messages[:-1], with_suffix(messages[-1], instruction)]
     own_turn = [*messages, {"role": "user", "content": instruction}]
-    forms = {"user": [joined], "tool": [own_turn, joined]}.get(messages[-1]["role"], [own_turn])
-    return [_asking(request, form) for form in forms]
+    if messages[-1]["role"] == "user":
+        return [_asking(request, joined)]
+    if messages[-1]["role"] == "tool":
+        return [_asking(request, own_turn), _asking(request, joined)]
+    return [_asking(request, own_turn)]
 
 
 def check_requests(request: Json, statement: str, *, from_sources: bool) -> list[Json]:

@@ -81,8 +81,9 @@ class ChatRequest:
             ChatBody.model_validate(body)
         except ValidationError as error:
             raise invalid(error) from None
-        for name in (name for name in body if name.startswith("knowsvc_")):
-            raise RequestError(f"{name[:100]}: unknown field", param=name[:100])
+        for name in body:
+            if name.startswith("knowsvc_"):
+                raise RequestError(f"{name[:100]}: unknown field", param=name[:100])
         for name in ("user", "safety_identifier", "metadata"):
             if name in body and len(to_json(body[name])) > _MAX_LABEL_BYTES:
                 raise RequestError(f"{name} is over the limit of {_MAX_LABEL_BYTES} bytes", param=name)

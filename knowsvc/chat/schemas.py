@@ -15,7 +15,7 @@ _MOST_BRANCHES = 200
 
 
 def breaks(schema: Json, value: object) -> bool:
-    """False where the schema itself cannot be read. Nothing that it refers to is fetched."""
+    """Whether the value breaks the schema. An unreadable schema allows all, and no reference is fetched."""
     try:
         return not jsonschema_rs.validator_for(schema, offline=True).is_valid(value)
     except ValueError:
@@ -91,11 +91,10 @@ class Schema:
         """Its parts, with those that they refer to or are a union of."""
         branches = [part for part in self.parts[:_MOST_BRANCHES] if isinstance(part, dict)]
         for branch in branches:
-            unions = (branch.get(keyword) for keyword in ("anyOf", "oneOf", "allOf"))
-            inner = [
-                self._target(branch.get("$ref")),
-                *(one for all_ in unions if isinstance(all_, list) for one in all_),
-            ]
+            inner = [self._target(branch.get("$ref"))]
+            for keyword in ("anyOf", "oneOf", "allOf"):
+                if isinstance(members := branch.get(keyword), list):
+                    inner += members
             branches += [each for each in inner if isinstance(each, dict)][: _MOST_BRANCHES - len(branches)]
         return branches
 

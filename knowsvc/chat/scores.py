@@ -10,7 +10,7 @@ SCORES = "knowsvc_scores"
 
 
 class TokenScores(NamedTuple):
-    """Each has a row for each generated token, an end token included. NaN stands for a number that was lost."""
+    """A row for each generated token, an end token included. NaN stands for a number that was lost."""
 
     # A token that ends inside a character has no text, and the one that completes the character has all of it.
     texts: list[str]

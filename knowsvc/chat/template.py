@@ -28,7 +28,7 @@ class ChatTemplate:
     grammar_stops_thinking: bool = False
 
     def variables(self, request: Json) -> Json:
-        """Those that the request's prompt is rendered with. As on vLLM, a `reasoning_effort` also sets the switch."""
+        """The variables that render the request's prompt. As on vLLM, a `reasoning_effort` turns thinking on."""
         effort, chat = request.get("reasoning_effort"), ChatRequest(request)
         asked = {"reasoning_effort": effort, "enable_thinking": effort != "none"} if effort else {}
         is_forced = not chat.is_free_text or request.get("tool_choice", "auto") not in ("auto", "none")
@@ -48,16 +48,19 @@ class ChatTemplate:
 
         The header decides whether the two share a cached prefix, and some templates print the thinking mode there.
         """
-        variables, outline = self.variables(callers), _outline(own["messages"])
+        variables = self.variables(callers)
         if self.apply is None:
             return _with_variables(own, variables | NO_THINKING)
         if not self.reasons:
             return _with_variables(own, variables)
-        as_asked, switched = (self.render(outline, each) for each in (variables, variables | NO_THINKING))
-        header = as_asked[: as_asked.rfind(last := outline[-1]["content"].strip()) + len(last)]
-        switches = switched != as_asked and not switched.rstrip().endswith(THINK)
+        outline = _outline(own["messages"])
+        as_asked = self.render(outline, variables)
         if _is_closed(as_asked):
             return _with_variables(own, variables)
+        last = outline[-1]["content"].strip()
+        header = as_asked[: as_asked.rfind(last) + len(last)]
+        switched = self.render(outline, variables | NO_THINKING)
+        switches = switched != as_asked and not switched.rstrip().endswith(THINK)
         if not (switches and switched.startswith(header)) and (closing := self._closing(outline, variables, header)):
             continued = {"continue_final_message": True, "add_generation_prompt": False}
             return _with_variables(own | continued | {"messages": [*own["messages"], closing]}, variables)
@@ -98,7 +101,7 @@ class ChatTemplate:
 
     @cached_property
     def _empty_thought(self) -> str | None:
-        """As the template itself writes one, since that is what the model was trained on."""
+        """An empty thought as the template writes it, since that is what the model was trained on."""
         for ending in (prompt.rpartition(_GREETING[0]["content"])[2] for prompt in self._greetings):
             if THINK in ending or END_THINK in ending:
                 return ending[ending.index(THINK) :] if _is_closed(ending) and THINK in ending else _EMPTY_THOUGHT
@@ -123,11 +126,13 @@ def _with_variables(request: Json, variables: Json) -> Json:
 
 def _outline(messages: list[Json]) -> list[Json]:
     """The messages that can turn thinking on or off, as plain text: the system's, and the last from each side."""
-    system = [each for each in messages[:1] if each["role"] in ("system", "developer")]
     asked = next((each for each in reversed(messages) if each["role"] == "user"), _GREETING[0])
-    started = [each for each in messages[-1:] if each["role"] == "assistant"]
-    kept = [*(("system", each) for each in system), ("user", asked), *(("assistant", each) for each in started)]
-    return [{"role": role, "content": text_of(message)} for role, message in kept]
+    outline = [{"role": "user", "content": text_of(asked)}]
+    if messages and messages[0]["role"] in ("system", "developer"):
+        outline.insert(0, {"role": "system", "content": text_of(messages[0])})
+    if messages and messages[-1]["role"] == "assistant":
+        outline.append({"role": "assistant", "content": text_of(messages[-1])})
+    return outline
 
 
 def _is_closed(prompt: str) -> bool:

@@ -32,7 +32,7 @@ def split_url(url: str) -> Address:
 
 
 def printable_url(url: str) -> str:
-    """Without its user, password and query. It need not be a valid URL."""
+    """The URL without its user, password and query. It need not be valid."""
     scheme, separator, rest = url.strip().partition("://")
     if not separator:
         scheme, rest = "", scheme

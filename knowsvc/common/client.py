@@ -110,7 +110,7 @@ class Client:
                 await self._call("DELETE", root)
 
     async def reference(self) -> Json:
-        """Of a member."""
+        """The reference logprobs of the member that this client speaks to."""
         return await self._call("GET", f"{self._api_root}/reference")
 
     def _own(self, request: Json) -> Json:
@@ -169,7 +169,8 @@ class _Connections(httpx.AsyncBaseTransport):
     """A client for each request in flight. httpx's one pool polls all its connections for every request."""
 
     def __init__(self, *, trust_env: bool) -> None:
-        tls, limits = httpx.create_ssl_context(trust_env=trust_env), httpx.Limits(keepalive_expiry=2)
+        tls = httpx.create_ssl_context(trust_env=trust_env)
+        limits = httpx.Limits(keepalive_expiry=2)
         self._open = partial(httpx.AsyncClient, verify=tls, limits=limits, trust_env=trust_env)
         self._idle: list[httpx.AsyncClient] = []
 
@@ -189,7 +190,7 @@ class _Connections(httpx.AsyncBaseTransport):
 async def remote(
     url: str, key: SecretStr | None, profile: str | None = None, *, any_api: bool = False
 ) -> AsyncIterator[Client]:
-    """With `any_api`, a URL that has a path is the root of an OpenAI-compatible API, wherever that is."""
+    """A client of the server at `url`. With `any_api`, a path in it is the root of an OpenAI-compatible API."""
     base, api_root, local = split_url(url)
     transport = _Connections(trust_env=not local)
     async with httpx.AsyncClient(base_url=base, headers=bearer(key), timeout=_TIMEOUT, transport=transport) as http:

@@ -24,7 +24,7 @@ class _Table(BaseModel):
 
 
 class _ProfileTable(_Table):
-    """Its other keys are options of `abstention`."""
+    """A profile's table in the file. Any other key in it is an option of `abstention`."""
 
     model_config = ConfigDict(extra="allow")
 

@@ -21,7 +21,7 @@ _PROPAGATOR = TraceContextTextMapPropagator()
 
 
 class Exporter:
-    """It sends in batches, from threads of its own, so a collector that is down delays no request."""
+    """Sends to a collector in batches, from threads of its own, so one that is down delays no request."""
 
     def __init__(self) -> None:
         ours = Resource.create({"service.name": "knowsvc", "service.version": __version__})

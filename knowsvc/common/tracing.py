@@ -33,10 +33,10 @@ class Span:
         """An attribute whose value is None is left out."""
 
     def add_event(self, name: str, attributes: Attributes) -> None:
-        """It happens now."""
+        """Add an event at the present time."""
 
     def fail(self, error_type: str) -> None:
-        """Only the error's type is kept, since its message may quote a request."""
+        """Mark the span as failed. Only the error's type is kept, since its message may quote a request."""
 
     def end(self) -> None:
         """Ending it again does nothing."""
@@ -46,7 +46,7 @@ current: ContextVar[Span | None] = ContextVar("span", default=None)
 
 
 def callers_span(headers: Mapping[str, str]) -> Span | None:
-    """From a request's headers. Malformed ones are ignored, as the standard asks."""
+    """The span that a request's headers name. Malformed ones are ignored, as the standard asks."""
     parent, state = headers.get("traceparent", ""), headers.get("tracestate", "")
     if not _TRACEPARENT.fullmatch(parent):
         return None

@@ -34,7 +34,7 @@ class FailedRowsError(KnowsvcError):
 
 
 class Belief(BaseModel):
-    """Of one sentence: the confidence given for it, and the share of other samples that agree with it."""
+    """The confidence given for a sentence, and the share of other samples that agree with it."""
 
     stated: float
     belief: float
@@ -98,7 +98,7 @@ class Row(BaseModel):
     # These are set where the row is for a fit.
     meta_prompt: str | None = None
     kind: PartKind | None = None
-    # Those of the meta pass.
+    # The hidden states of the meta pass.
     states: PooledStates | None = None
     claims: list[ClaimRow] = []
     reader: str | None = None
@@ -165,12 +165,12 @@ class Row(BaseModel):
         return "stated_confidence" in self.signals and self.beliefs != []
 
     def with_signals(self, signals: dict[str, float]) -> "Row":
-        """These hold for each of its claims."""
+        """A copy in which the row, and each of its claims, has these signals too."""
         claims = [claim.model_copy(update={"signals": claim.signals | signals}) for claim in self.claims]
         return self.model_copy(update={"signals": self.signals | signals, "claims": claims})
 
     def with_confidences(self, confidences: Sequence[float]) -> "Row":
-        """Those of its claims, in their order."""
+        """A copy whose claims have these confidences, in their order."""
         pairs = zip(self.claims, confidences, strict=False)
         claims = [claim.model_copy(update={"confidence": confidence}) for claim, confidence in pairs]
         by_path = {claim.path: claim.confidence for claim in claims}
@@ -185,7 +185,7 @@ def may_pass(reason: str | None) -> bool:
 
 
 def by_reason(reasons: Iterable[str | None]) -> dict[str, int]:
-    """How often each is given, the commonest first."""
+    """How often each reason is given, the commonest first."""
     return dict(Counter(reason or "unknown" for reason in reasons).most_common())
 
 

@@ -61,11 +61,16 @@ async def hedge(
         at = start if content[line:start].strip() else line
         edits = [_Edit(at, at, f"{phrasing.band(knowledge.confidence).lead}\n\n", inline=False)]
 
-    kept = zip([0, *(edit.end for edit in edits)], edits, strict=False)
-    worded = (
-        "".join(content[at : edit.start] + edit.text for at, edit in kept) + content[edits[-1].end if edits else 0 :]
-    )
+    worded = _applied(edits, content)
     return worded, await off_the_loop(len(content), list, _moved(sentences, edits, worded))
+
+
+def _applied(edits: Sequence[_Edit], content: str) -> str:
+    pieces, at = [], 0
+    for edit in edits:
+        pieces += [content[at : edit.start], edit.text]
+        at = edit.end
+    return "".join(pieces) + content[at:]
 
 
 def _is_sure(confidence: float | None, threshold: float | None) -> bool:
@@ -89,7 +94,8 @@ def _moved(sentences: Sequence[Sentence], edits: Sequence[_Edit], content: str) 
         while waiting and waiting[-1].start <= sentence.start:
             edit = waiting.pop()
             growth = len(edit.text) - (edit.end - edit.start)
-            start += 0 if edit.inline and edit.start == sentence.start else growth
+            if not (edit.inline and edit.start == sentence.start):
+                start += growth
             shift += growth
         end = sentence.end + shift
         yield sentence.model_copy(update={"text": content[start:end], "start": start, "end": end})

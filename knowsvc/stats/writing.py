@@ -9,7 +9,9 @@ def percent(share: float | None) -> str:
         return UNDEFINED
     if 0 < share < 0.01:
         return "<1%"
-    return ">99%" if 0.99 < share < 1 else f"{share:.0%}"
+    if 0.99 < share < 1:
+        return ">99%"
+    return f"{share:.0%}"
 
 
 def count(number: int, noun: str) -> str:

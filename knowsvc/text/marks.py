@@ -83,7 +83,7 @@ class Stated(NamedTuple):
         return fmean(values) if self.cut_off or not self.text[self.marks[-1].offset :].strip() else None
 
     def confidence_of(self, start: int, end: int) -> float | None:
-        """Of the marks within this span of the text; without any, of the next."""
+        """The confidence that the marks within this span state. Without any, it is that of the next mark."""
         first, last = (bisect_right(self.marks, offset, key=lambda each: each.offset) for offset in (start, end))
         own = [each.confidence for each in self.marks[first : max(last, first + 1)]]
         values = [value for value in own if value is not None]

@@ -52,7 +52,7 @@ def with_digits(text: str, language: str) -> str:
 
 
 def month_and_day(value: str) -> tuple[int, int] | None:
-    """Those of a value that is an ISO date."""
+    """The month and the day of a value that is an ISO date."""
     found = _ISO_DATE.match(value)
     return (int(found[2]), int(found[3])) if found else None
 
@@ -94,7 +94,7 @@ def _values(digits: str) -> frozenset[Decimal]:
 
 @cache
 def month_names(language: str) -> dict[str, int]:
-    """From Unicode's CLDR."""
+    """Each month's number by its names in this language, from Unicode's CLDR."""
     months: dict[str, int] = {}
     with suppress(UnknownLocaleError, ValueError):
         for width in ("wide", "abbreviated"):

@@ -38,7 +38,7 @@ class Piece(NamedTuple):
 # One verdict splits its answer several times.
 @lru_cache(maxsize=2)
 def split(text: str, language: str = "en") -> Sequence[Piece]:
-    """In order, without the space between them or a list's markers."""
+    """The text's parts in order, without the space between them or a list's markers."""
     whole = is_json(text)
     found = [] if whole else [piece for block in _blocks(text) for piece in _sentences(text, block, language)]
     trimmed = (_trimmed(text, piece) for piece in _joined(found, text) or [Piece(0, len(text), not whole)])
@@ -56,7 +56,7 @@ def is_json(text: str) -> bool:
 
 
 def line_starts(text: str) -> list[int]:
-    """By the numbers that the parser gives its lines. The text's end comes last."""
+    """Where each line starts, by the numbers that the parser gives them. The text's end comes last."""
     return [line.start() for line in _LINE.finditer(text)] + [len(text)]
 
 

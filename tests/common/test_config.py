@@ -105,6 +105,7 @@ OPTIONS = {
     "sentences": [True, False],
     "samples": [4, 0],
     "phrasing": ["cautious"],
+    "omission": ["(cut)"],
     "language": ["es"],
     "audit": [False],
     "synthetic": [True],
@@ -133,6 +134,8 @@ def may_be_dropped(default, sent):
         return bool(sent.keys() & {"min_confidence", "max_risk"})
     if "message" in default:
         return sent["mode"] in ("flag", "hedge")
+    if "omission" in default:
+        return sent["mode"] != "trim"
     return "phrasing" in default and sent["mode"] != "hedge"
 
 

@@ -167,5 +167,5 @@ def test_only_a_named_key_whose_profile_withholds_is_kept_from_routes_with_no_ve
 
 def test_a_profile_with_a_phrasing_that_does_not_exist_stops_the_start(start, tmp_path, monkeypatch):
     profiles.configure(tmp_path, monkeypatch, '[profiles.blog]\nmode = "hedge"\nphrasing = "breezy"\n')
-    with pytest.raises(KnowsvcError, match=r"line 3: profiles.blog.phrasing: .*no 'breezy'"):
+    with pytest.raises(KnowsvcError, match=r"toml: profiles.blog.phrasing: .*no 'breezy'"):
         start()

@@ -18,7 +18,7 @@ from knowsvc.common.profiles import Profile
 from knowsvc.entrypoints.api.http import error_response, route_path
 from knowsvc.entrypoints.api.origins import check_origin
 from knowsvc.errors import RequestError
-from knowsvc.protocol import Abstention, Mode
+from knowsvc.protocol import Abstention
 from knowsvc.review.records import Caller
 from knowsvc.settings import Settings
 
@@ -69,9 +69,9 @@ def profiles_of(scope: Scope) -> list[str]:
     return _config_of(scope).usable(caller_of(scope).profiles)
 
 
-def options_of(scope: Scope, abstention: object, mode: Mode | None = None) -> Abstention:
-    """A request's `abstention` over its profile's defaults. `mode` replaces the profile's default mode."""
-    return _config_of(scope).options(abstention, caller_of(scope).profiles, mode)
+def options_of(scope: Scope, abstention: object) -> Abstention:
+    """A request's `abstention` over its profile's defaults."""
+    return _config_of(scope).options(abstention, caller_of(scope).profiles)
 
 
 def require(role: Role, scope: Scope, what: str, param: str | None = None) -> None:

@@ -37,12 +37,13 @@ def ask(
 
     reply = asyncio.run(call())
     if as_json:
-        return out.print_json(data=reply)
+        out.print_json(data=reply)
+        return
     choice = reply["choices"][0]
     if "knowledge" not in choice:
         raise KnowsvcError("That server gave no verdict, so it is not knowsvc. For vLLM, set VLLM_PLUGINS=knowsvc")
     out.print((choice["message"]["content"] or "").strip() + ("…" if choice["finish_reason"] == "length" else ""))
-    return out.print(_verdict(Knowledge.model_validate(choice["knowledge"])))
+    out.print(_verdict(Knowledge.model_validate(choice["knowledge"])))
 
 
 def _verdict(knowledge: Knowledge) -> Text:

@@ -54,7 +54,7 @@ def calibrate(
 ) -> None:
     """Fit the confidence to your questions, logs, articles or labels, or to the built-in suite, and write a release."""
     from knowsvc.entrypoints.cli import recordings, reports
-    from knowsvc.entrypoints.cli.calibrator import Calibrator, is_models, settle
+    from knowsvc.entrypoints.cli.calibrator import Calibrator, is_model_labelled, settle
     from knowsvc.entrypoints.cli.judges import open_grader, questions_from
     from knowsvc.entrypoints.cli.reading import read_questions
     from knowsvc.entrypoints.connecting import connect, offline
@@ -109,10 +109,11 @@ def calibrate(
 
     async def fit_again() -> None:
         """This promotes in the home, which every server on it follows."""
-        home, active = offline(None, profile), recordings.release_for(recorded, profile=profile)
+        home = offline(None, profile)
+        active = recordings.release_for(recorded, profile=profile)
         async with open_grader(None, grader, judge_model, judge_url) as grading:
             rows, about = await recordings.replayed(recorded, active, grading, limit)
-        judged = [key for key, question in recorded[0].questions.items() if is_models(question)]
+        judged = [key for key, question in recorded[0].questions.items() if is_model_labelled(question)]
         calibrator = Calibrator(active, profile or DEFAULT_PROFILE)
         made = calibrator.from_rows(rows, {"data": recorded[0].folder.name, **about}, judged)
         await settle(home, made, promote=promote, force=force)

@@ -62,11 +62,11 @@ class Calibrator:
     async def from_questions(self, asker: Asker, data: str, questions: Sequence[Question], concurrency: int) -> Fit:
         check_questions([question.question for question in questions], has_start=True)
         async with self._asking(asker, data, questions, concurrency) as (rows, about):
-            judged = [row.key for row, question in zip(rows, questions, strict=True) if is_models(question)]
+            judged = [row.key for row, question in zip(rows, questions, strict=True) if is_model_labelled(question)]
             return self.from_rows(rows, about, judged)
 
     async def from_suite(self, asker: Asker, suite: Suite, concurrency: int, *, forced: bool) -> Fit:
-        """The suite's own rows cannot show that its fit beats one on real questions, so that is never assumed."""
+        """Fit on the suite. That counts as worse than any fit on real questions, since its rows cannot compare them."""
         worse = None
         if self._rival and self._rival.heads and not self._rival.from_suite:
             worse = f"the active release, {self._active}, was fitted on real questions, and the suite's are generated"
@@ -96,7 +96,8 @@ class Calibrator:
     def from_rows(self, rows: Sequence[Row], about: Json, judged: Collection[str]) -> Fit:
         """`judged` has the keys of the rows whose labels are a model's."""
         candidate = self._fitted(rows, judged)
-        about = about | ({"model_labelled": len(judged)} if judged else {})
+        if judged:
+            about = about | {"model_labelled": len(judged)}
         return self._write(candidate, rows, about, [row.question for row in candidate.fitted])
 
     def _fitted(
@@ -156,7 +157,7 @@ class Calibrator:
     async def _scored_again(
         self, client: Client, asker: Asker, usable: Sequence[Json], concurrency: int
     ) -> dict[str, Row]:
-        """By label, each reply that has its text. That gives all of its claims, with their states."""
+        """A row for each label that has its reply's text. Scoring that again gives all its claims and states."""
         read = labels.as_questions(usable, with_replies=True)
         questions = {name: question for name, question in read.items() if question.response is not None}
         if not (questions and await _scores_replies(client)):
@@ -166,7 +167,7 @@ class Calibrator:
             return {name: labels.as_scored_again(by_id[name], row) for name, row in zip(questions, rows, strict=True)}
 
     def _start(self) -> Start:
-        """Never an own fit: that may have seen these very rows, and they would count twice."""
+        """The general calibration that a fit starts from. An own one may have seen these rows, and count them twice."""
         changes = self._parent.model_key if self._parent else BASE
         for release_id in reversed([*self._registry.history(self._model).promoted, self._active]):
             with suppress(KnowsvcError):  # It is `base`, or is damaged.
@@ -203,7 +204,7 @@ async def _scores_replies(client: Client) -> bool:
     return True
 
 
-def is_models(question: Question) -> bool:
+def is_model_labelled(question: Question) -> bool:
     """Whether its label is a model's: a judge graded it with no gold answer, or a model wrote it."""
     return question.needs_judge or question.set in (ANSWERABLE, UNANSWERABLE)
 
@@ -217,7 +218,8 @@ async def settle(client: Client | Offline, fit: Fit, *, promote: bool, force: bo
             f"To promote it all the same: {command}"
         )
     if not promote:
-        return out.print(f"It is worse: {worse}." if worse else f"To serve it: {command}")
+        out.print(f"It is worse: {worse}." if worse else f"To serve it: {command}")
+        return
     if worse and not force:
         raise KnowsvcError(f"Not promoted: {worse}. To promote it all the same: {command}")
     try:
@@ -229,4 +231,4 @@ async def settle(client: Client | Offline, fit: Fit, *, promote: bool, force: bo
             f"The server cannot see release {release}, as it has another KNOWSVC_HOME. "
             "Move it there with `knowsvc releases export` and `import`, and then promote it"
         ) from None
-    return out.print(f"Promoted: {release} is active.", style="bold green")
+    out.print(f"Promoted: {release} is active.", style="bold green")

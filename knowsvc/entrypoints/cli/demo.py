@@ -26,7 +26,8 @@ def demo(
     from knowsvc.settings import Settings
 
     plan = Plan(max_tokens)
-    settings, questions = Settings.load(), read_questions(data, plan)
+    settings = Settings.load()
+    questions = read_questions(data, plan)
     if (server := find_server(settings, url, None)) is None:
         raise KnowsvcError("No server is running: start one with `knowsvc serve`, or give --url")
 

@@ -32,7 +32,8 @@ def doctor(
             )
         out.print(report["model"], style="bold")
         out.print(table, soft_wrap=False)
-    raise typer.Exit(int(any(finding["status"] == "fails" for finding in report["findings"])))
+    if any(finding["status"] == "fails" for finding in report["findings"]):
+        raise typer.Exit(1)
 
 
 async def _diagnosed(model: str | None, url: str | None) -> Json:

@@ -65,34 +65,40 @@ def evaluate(
     if not data:
         if compare is None:
             raise KnowsvcError("Give DATA to evaluate on, or --compare with two reports")
-        return reports.compare_runs(compare, [reports.read_run(Path(report)) for report in compare], out)
+        reports.compare_runs(compare, [reports.read_run(Path(report)) for report in compare], out)
+        return
 
-    plan = Plan(max_tokens, temperature, instruction, language, samples, idk, belief_samples=faithful * belief_samples)
-    folder = out or Path(f"eval-{_name(data[0])}" + (f"-and-{len(data) - 1}-more" if len(data) > 1 else ""))
+    plan = Plan(max_tokens, temperature, instruction, language, samples, idk)
+    if faithful:
+        plan = replace(plan, belief_samples=belief_samples)
+    folder = out or _default_folder(data)
 
     async def replay(data: list[str]) -> None:
         releases = [recordings.release_for(recorded, each, profile) for each in compare or [None]]
+        runs = []
         async with open_grader(None, grader, judge_model, judge_url) as grading:
-            runs = [
-                reports.report_rows(*await recordings.replayed(recorded, release, grading, limit), data, folder / name)
-                for release, name in zip(releases, compare or [""], strict=True)
-            ]
+            for release, name in zip(releases, compare or [""], strict=True):
+                rows, about = await recordings.replayed(recorded, release, grading, limit)
+                runs.append(reports.report_rows(rows, about, data, folder / name))
         if compare:
             reports.compare_runs(compare, runs, folder)
         reports.check_finished(runs)
 
     if recorded := recordings.open_recordings(data, plan, record):
-        return asyncio.run(replay(data))
+        asyncio.run(replay(data))
+        return
     if record and compare:
         raise KnowsvcError("--record keeps one release's answers. Record without --compare, and compare on that")
     plan = replace(plan, states=bool(record), check=bool(record))
     judged = options.is_judged(grader, judge_model, judge_url)
     questions: list[Question] | Suite
-    if is_suite := reports.SUITE in data and not Path(reports.SUITE).is_file():
+    is_suite = reports.SUITE in data and not Path(reports.SUITE).is_file()
+    if is_suite:
         if len(data) > 1:
             raise KnowsvcError("The suite chooses its questions as it goes, so give it as the only DATA")
         # `calibrate` asks with another seed.
-        questions, plan = Suite(limit or SIZE, seed=1), replace(plan, no_thinking=True)
+        questions = Suite(limit or SIZE, seed=1)
+        plan = replace(plan, no_thinking=True)
     else:
         questions = [
             replace(question, set=question.set or _name(source)) if len(data) > 1 else question
@@ -123,7 +129,12 @@ def evaluate(
             reports.compare_runs(compare, runs, folder)
             reports.check_finished(runs)
 
-    return asyncio.run(run(data))
+    asyncio.run(run(data))
+
+
+def _default_folder(data: list[str]) -> Path:
+    others = f"-and-{len(data) - 1}-more" if len(data) > 1 else ""
+    return Path(f"eval-{_name(data[0])}{others}")
 
 
 def _name(source: str) -> str:

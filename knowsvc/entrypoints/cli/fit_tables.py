@@ -26,9 +26,11 @@ def show_general(calibration: Calibration, rows: Sequence[Row]) -> None:
     table = Table("task", "answers", "right", "also reads", "calibrated", box=None)
     graded = Counter((row.task, row.correct) for row in rows if row.is_measured)
     for task in dict.fromkeys(task for task, _ in graded):
-        head, answers = calibration.head_for(task, _USUAL_SOURCES), graded[task, True] + graded[task, False]
-        fit = (", ".join(_extras(head)), str(head.calibrates).lower()) if head else ("", "false: too few were scored")
-        table.add_row(task, str(answers), f"{graded[task, True] / answers:.0%}", *fit)
+        answers = graded[task, True] + graded[task, False]
+        head = calibration.head_for(task, _USUAL_SOURCES)
+        extras = ", ".join(_extras(head)) if head else ""
+        calibrated = str(head.calibrates).lower() if head else "false: too few were scored"
+        table.add_row(task, str(answers), f"{graded[task, True] / answers:.0%}", extras, calibrated)
     out.print()
     out.print(table, soft_wrap=False)
     out.print(

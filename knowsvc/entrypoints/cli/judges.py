@@ -71,11 +71,14 @@ async def _open_judge(model: str | None, url: str | None) -> AsyncIterator[Judge
 
 @asynccontextmanager
 async def _open_other_model(model: str | None, url: str | None) -> AsyncIterator[tuple[Client, Json]]:
-    """Its client, and the fields that each request to it needs."""
+    """The other model's client, and the fields that each request to it needs."""
     if url:
         async with remote(url, Settings.load().judge_api_key, any_api=True) as server:
+            fields: Json = {"model": model} if model else {}
             # Another kind of server may refuse a field that it doesn't know.
-            yield server, ({"model": model} if model else {}) | (_NO_VERDICT if await server.is_knowsvc() else {})
+            if await server.is_knowsvc():
+                fields |= _NO_VERDICT
+            yield server, fields
     else:
         async with connect(None, model) as loaded:
             yield loaded, _NO_VERDICT
@@ -86,7 +89,8 @@ async def questions_from(
 ) -> list[Question]:
     """The judge writes them where one is named, and otherwise the model itself."""
     itself = nullcontext((client, _NO_VERDICT | {"chat_template_kwargs": NO_THINKING}))
-    places, done = asyncio.Semaphore(concurrency), count(1)
+    places = asyncio.Semaphore(concurrency)
+    done = count(1)
     async with _open_other_model(model, url) if model or url else itself as (writer, fields):
         with phase("Writing questions", len(sentences)) as show:
 

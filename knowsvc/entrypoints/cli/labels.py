@@ -34,7 +34,7 @@ def export(
 
 
 async def _stored(url: str | None, profile: str | None) -> list[Json]:
-    """From the server, or without one from the database itself."""
+    """The stored labels, from the server, or without one from the database itself."""
     from knowsvc.common.client import all_pages, remote
     from knowsvc.entrypoints.connecting import find_server, local_profiles
     from knowsvc.review import labels
@@ -47,6 +47,7 @@ async def _stored(url: str | None, profile: str | None) -> list[Json]:
         async with remote(server, settings.api_key, profile) as client:
             return await client.labels()
     local_profiles(settings, profile)
-    whose = (Caller(sees_all=True), profile or DEFAULT_PROFILE)
+    caller = Caller(sees_all=True)
+    name = profile or DEFAULT_PROFILE
     with closing(Database(settings)) as database:
-        return await all_pages(lambda limit, after: database.read(labels.page, *whose, limit, after))
+        return await all_pages(lambda limit, after: database.read(labels.page, caller, name, limit, after))

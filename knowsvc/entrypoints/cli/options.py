@@ -96,7 +96,6 @@ def with_columns(*names: str) -> Callable[[_Command], _Command]:
     return decorate
 
 
-with_gold_columns = with_columns("question", "answer", "context", "set")
 with_graded_columns = with_columns("question", "answer", "context", "set", "response", "correct")
 
 

@@ -62,7 +62,8 @@ def _understanding(found: QuestionSet, questions: Sequence[Question]) -> Iterato
     part = "" if len(questions) == len(found.questions) else f"the first {len(questions):,} of "
     yield f"Read {part}{count(len(found.questions), 'row')} of {excerpt(found.source)} as {shapes}."
     roles = _ROLES | {"reply": _ROLES["answer" if questions[0].response is None else "response"]}
-    used, unused = dict[str, str](), dict[str, None]()
+    used: dict[str, str] = {}
+    unused: dict[str, None] = {}
     for layout in found.layouts:
         used |= {name: roles.get(field, field) for field, name in layout.columns.items()}
         used |= dict.fromkeys(layout.options, "option")
@@ -112,7 +113,8 @@ def _example(question: Question, plan: Plan) -> Iterator[str]:
 
 
 def _gold(question: Question) -> str:
-    if (structure := question.fields if question.calls is None else question.calls) is not None:
+    structure = question.fields if question.calls is None else question.calls
+    if structure is not None:
         return json.dumps(structure, ensure_ascii=False)
     return "(no answer is right)" if question.is_unanswerable else " | ".join(question.answers)
 

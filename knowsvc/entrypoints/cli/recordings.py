@@ -22,7 +22,7 @@ from knowsvc.settings import Settings
 
 
 def open_recordings(data: Sequence[str], plan: Plan, record: Path | None) -> list[Recording]:
-    """None, where DATA is questions to ask."""
+    """The recordings that DATA names. The list is empty where DATA is questions to ask."""
     if not (found := [Recording(Path(source)) for source in data if Recording.is_at(source)]):
         return []
     if len(found) < len(data):
@@ -34,7 +34,9 @@ def open_recordings(data: Sequence[str], plan: Plan, record: Path | None) -> lis
 
 def release_for(recordings: Sequence[Recording], release_id: str | None = None, profile: str | None = None) -> Json:
     """That release of the home, by default the one that serves the profile. It must have the recorded weights."""
-    registry, model = Registry((settings := Settings.load()).home), recordings[0].origin.model
+    settings = Settings.load()
+    registry = Registry(settings.home)
+    model = recordings[0].origin.model
     local_profiles(settings, profile)
     release_id = release_id or Lineup(registry, registry.history(model)).serving(profile or DEFAULT_PROFILE)
     release = None if release_id == BASE else registry.open(release_id, check_model=False)
@@ -55,7 +57,8 @@ async def replayed(
 ) -> tuple[list[Row], Json]:
     """The rows as that release judges them, and the facts of the run."""
     calibration = Calibration.model_validate(release["calibration"]) if release["calibration"] else None
-    replay, rows = Replay(release["id"], calibration, Settings.load().min_confidence), list[Row]()
+    replay = Replay(release["id"], calibration, Settings.load().min_confidence)
+    rows: list[Row] = []
     for recording in recordings:
         own = await replay.rows(recording, grader, limit)
         notes.print(f"Read {len(own):,} recorded answers of {recording.facts['model']} from {recording.folder}.")

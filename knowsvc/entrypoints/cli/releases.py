@@ -47,8 +47,10 @@ def list_releases(url: options.Url = None, model: Model = None, profile: options
             outdated.append(release["id"])
         name = Path((release["model"] or {}).get("name", "")).name + (" (refused here)" if release["refused"] else "")
         parts = ", ".join(release["parts"]).replace("_", " ")
-        cells = (mark, release["id"], name, release["made_by"] or "", parts, release["parent"] or "", _gate(release))
-        table.add_row(*map(Text, (*cells, release["profile"] or "") if has_profiles else cells))
+        cells = [mark, release["id"], name, release["made_by"] or "", parts, release["parent"] or "", _gate(release)]
+        if has_profiles:
+            cells.append(release["profile"] or "")
+        table.add_row(*map(Text, cells))
     out.print(table, soft_wrap=False)
     if changes := listed.get("changes"):
         out.print()

@@ -46,7 +46,8 @@ def report_rows(rows: list[Row], about: Json, data: Sequence[str], folder: Path)
 
 def read_run(report: Path) -> list[Row]:
     """`report` is a report's folder, or any file in it."""
-    path = report if report.suffix == ".jsonl" else (report.parent if report.is_file() else report) / ROWS
+    folder = report.parent if report.is_file() else report
+    path = report if report.suffix == ".jsonl" else folder / ROWS
     if not path.is_file():
         raise DataError(f"{report} is no report: there is no {path}. To compare two releases, also give DATA")
     return list(read_rows(path))

@@ -44,7 +44,8 @@ def score(
     if out.exists() and file.exists() and out.samefile(file):
         raise KnowsvcError("--out is the log itself: give another file")
     columns = replace(columns, logged=True)
-    log, summary = Log(file, columns), Summary(columns)
+    log = Log(file, columns)
+    summary = Summary(columns)
     notes.print(f"Read {count(log.rows, 'row')} of {excerpt(file)}. The first reply:")
     notes.print(f"  Asked  {excerpt(log.first_reply.question)}\n  Said   {excerpt(log.first_reply.text)}")
 

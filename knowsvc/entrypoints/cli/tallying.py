@@ -18,7 +18,8 @@ from knowsvc.protocol import Json
 async def ask_with_progress(
     asker: Asker, questions: Sequence[Question] | Suite, journals: Path, concurrency: int
 ) -> tuple[list[Row], Json]:
-    done, grades = list[Row](), Counter[bool | None]()
+    done: list[Row] = []
+    grades: Counter[bool | None] = Counter()
     with phase("Asking", len(questions)) as show:
 
         def tally(row: Row) -> None:

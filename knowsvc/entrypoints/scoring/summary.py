@@ -75,7 +75,7 @@ def _kind(knowledge: Json | None) -> str:
 
 
 def _weakest_part(knowledge: Json) -> str | None:
-    """Its text or its path, where the reply has several."""
+    """The text or the path of the reply's weakest part, where it has several."""
     parts = knowledge.get("fields") or knowledge.get("sentences") or []
     scored = [part for part in parts if part["confidence"] is not None]
     if len(parts) < 2 or not scored:

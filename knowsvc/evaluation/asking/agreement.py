@@ -30,7 +30,7 @@ class Agreement(Protocol):
 
 
 async def beliefs(agreement: Agreement, question: str, claims: Sequence[tuple[str, Sequence[str]]]) -> list[float]:
-    """For each sentence and the samples to hold it against. A sample that repeats it needs no asking."""
+    """For each sentence, the share of its samples that agree with it. One that repeats it needs no asking."""
     pairs = [(sentence, sample) for sentence, samples in claims for sample in samples]
     asked = list(dict.fromkeys(pair for pair in pairs if pair[1] and pair[0] != pair[1]))
     found = dict(zip(asked, await agreement.agree(question, asked) if asked else [], strict=True))
@@ -52,7 +52,7 @@ class Overlap:
 
 
 def _new_words(text: str, known: frozenset[str]) -> list[str]:
-    """All of them where none is new."""
+    """The text's words that are not `known`, or all of them where none is new."""
     return [word for word in words(text) if word not in known] or words(text) or [text]
 
 

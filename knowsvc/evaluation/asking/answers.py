@@ -43,7 +43,7 @@ class Answer:
 
     @classmethod
     def recorded(cls, recorded: RecordedAnswer) -> Self:
-        """Its signals are read anew, so that a fit has them all, whichever the serving head read."""
+        """A recorded answer. Its signals are read anew, so that a fit has them all, whichever head served."""
         evidence, knowledge = recorded.evidence, recorded.knowledge
         draft, fields = evidence.draft, Json(task=evidence.task.name, meta_prompt=recorded.meta_prompt)
         fields["pass_failure"] = pass_failure(recorded)
@@ -125,7 +125,7 @@ def _graded_fields(question: Question, answer: Answer) -> list[FieldRow]:
 
 
 async def to_row(key: str, question: Question, language: Language, answer: Answer, grader: Grader) -> Row:
-    """Its task is the one that scored it, unless its question asks for no claim."""
+    """Grade the answer. The row has the task that scored it, unless its question asks for no claim."""
     knowledge = answer.knowledge
     scored_as = None if is_chat(knowledge.get("task")) else knowledge.get("task")
     fields = {name: knowledge[name] for name in ("confidence", "calibrated", "reason", "release", "signals")}

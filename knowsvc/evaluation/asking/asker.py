@@ -31,7 +31,7 @@ _RECORDED_FACTS = ("model", "model_key", "release", "max_tokens", "temperature",
 
 
 def question_key(question: Question) -> str:
-    """The same in every run on this row, however it is asked."""
+    """A key for the question that is the same in every run, however it is asked."""
     parts: list[object] = [question.question, question.messages, question.context, question.answers, question.language]
     parts += [question.response, question.correct]
     # Rows without these keep the keys that earlier reports gave them, so that they still pair.
@@ -74,19 +74,22 @@ class Asker:
         return facts | judges
 
     async def ask(self, question: Question, key: str, release: str) -> Row:
-        language, messages = self._plan.language_for(question), self._plan.messages(question)
+        language = self._plan.language_for(question)
         options: Json = {
+            "mode": "flag",
             "samples": self._plan.samples,
             "language": language,
             "sentences": bool(self._plan.belief_samples),
+            # With tools on offer, the reply decides whether it has fields.
+            "task": None if question.tools or is_chat(question.task) else question.task,
+            "check": self._plan.check or None,
+            "calls": "judge" if question.tools else None,
         }
-        # With tools on offer, the reply decides whether it has fields.
-        named = None if question.tools or is_chat(question.task) else question.task
-        options |= {"task": named, "check": self._plan.check or None, "calls": "judge" if question.tools else None}
         controls: Json = {}
         try:
-            answer = await self._answer(question, key, self._request(question, {"mode": "flag", **options}))
-            controls |= await self._idk(question, messages, language) if self._plan.idk else {}
+            answer = await self._answer(question, key, self._request(question, options))
+            if self._plan.idk:
+                controls |= await self._idk(question, language)
             if self._plan.belief_samples:
                 controls["beliefs"] = await self._beliefs(question, answer.knowledge["sentences"])
         except KnowsvcError as error:
@@ -125,9 +128,10 @@ class Asker:
         found = await beliefs(self._agreement, question.question, [(each["text"], samples) for each in scored])
         return [Belief(stated=each["confidence"], belief=belief) for each, belief in zip(scored, found, strict=True)]
 
-    async def _idk(self, question: Question, messages: list[Json], language: Language) -> Json:
+    async def _idk(self, question: Question, language: Language) -> Json:
         request = self._request(question, {"mode": "flag", "meta": False, "check": False})
-        request["messages"] = [*messages[:-1], with_suffix(messages[-1], IDK_PROMPTS[language])]
+        *earlier, last = request["messages"]
+        request["messages"] = [*earlier, with_suffix(last, IDK_PROMPTS[language])]
         answer = Answer.of((await self._client.complete(request))["choices"][0])
         correct = await answer.grade(question, self._grader)
         return {"idk_answer": answer.text, "idk_declined": answer.declines, "idk_correct": correct}

@@ -113,6 +113,6 @@ class Recording:
 
 
 def _is_unused(folder: Path) -> bool:
-    """It is empty, but for what a killed first write leaves. Version 0.2.0 named that `recording.tmp`."""
+    """Whether the folder is empty, but for what a killed first write leaves. In 0.2.0 that was `recording.tmp`."""
     drafts = {draft_of(folder / _FACTS), folder / "recording.tmp"}
     return folder.is_dir() and drafts.issuperset(folder.iterdir())

@@ -38,10 +38,9 @@ async def ask_all(
     release = about["release"]
     journal = journals / f"{digest(json.dumps([about, __version__, SIGNALS_VERSION, META_PROMPTS]))}.jsonl"
     keyed = dict(zip(row_keys(questions), questions, strict=True))
+    saved = await asyncio.to_thread(_recover, journal)
     # A recording is the better copy, and a saved row would keep its answer out of a new one.
-    rows = {
-        row.key: row for row in await asyncio.to_thread(_recover, journal) if row.key in keyed and not asker.records_to
-    }
+    rows = {row.key: row for row in saved if row.key in keyed and not asker.records_to}
     for key, row in rows.items():
         row.set = keyed[key].set
         on_row(row)

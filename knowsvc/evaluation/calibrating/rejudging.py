@@ -17,7 +17,7 @@ from knowsvc.tasks import BY_KEY, Task
 
 
 class Rejudge:
-    """One calibration, under some options of `abstention`."""
+    """Judges rows by one calibration, under some options of `abstention`."""
 
     def __init__(self, calibration: Calibration | None, **options: object) -> None:
         self._calibration, self._options = calibration, options
@@ -87,7 +87,7 @@ def rejudge(rows: Sequence[Row], calibration: Calibration | None, **options: obj
 
 
 def confidence_by(head: Head, row: Row, again: Rejudge) -> float | None:
-    """The row's, where this very head of that calibration serves."""
+    """The confidence that this head of the calibration gives the row. None where the row lacks its signals."""
     if head.sources == (MetaPass.name,):
         return head.confidence(row.signals) if head.terms.keys() <= row.signals.keys() else None
     weighed = again.weighed(row, head)

@@ -81,7 +81,7 @@ async def write_questions(sentence: ArticleSentence, writer: Client, fields: Jso
 
 
 def _plain(text: str, piece: Piece) -> str:
-    """Without its Markdown. Code and tables stay as they are."""
+    """The text without its Markdown. Code and tables stay as they are."""
     if piece.is_prose or piece.block == "heading":
         inline = (child for block in _MARKDOWN.parse(text) for child in block.children or ())
         text = "".join(" " if child.type.endswith("break") else child.content for child in inline)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from functools import partial
 from string import ascii_uppercase
 
 from knowsvc.evaluation.questions import cells
@@ -17,10 +18,15 @@ def read_options(value: object) -> tuple[Options, Options]:
     """The options' texts, and their labels where the row gives those, as ARC does."""
     found = cells.structure(value) if cells.is_structured(value) else cells.split(cells.text(value))
     labels: object = []
-    if isinstance(found, dict):
-        found, labels = (found["text"], found.get("label", [])) if "text" in found else ([*found.values()], [*found])
+    if isinstance(found, dict) and "text" in found:
+        labels = found.get("label", [])
+        found = found["text"]
+    elif isinstance(found, dict):
+        labels = list(found)
+        found = list(found.values())
     elif isinstance(found, list) and all(isinstance(item, dict) for item in found):
-        found, labels = [item.get("text") for item in found], [item["label"] for item in found if "label" in item]
+        labels = [item["label"] for item in found if "label" in item]
+        found = [item.get("text") for item in found]
     if not isinstance(found, list) or not isinstance(labels, list) or len(labels) not in (0, len(found)):
         raise ValueError("must be a list of the options' texts")
     texts = tuple("" if cells.is_blank(item) else cells.text(item) for item in found)
@@ -31,7 +37,9 @@ def read_options(value: object) -> tuple[Options, Options]:
 
 
 def _by_text(answer: str, options: Options) -> str | None:
-    return answer if answer in options else next((o for o in options if o.casefold() == answer.casefold()), None)
+    if answer in options:
+        return answer
+    return next((option for option in options if option.casefold() == answer.casefold()), None)
 
 
 def _by_letter(answer: str, options: Options) -> str | None:
@@ -40,8 +48,9 @@ def _by_letter(answer: str, options: Options) -> str | None:
     return option if mark and mark[2] in (None, "", option) else None
 
 
-def _counting_from(first: int) -> Callable[[str, Options], str | None]:
-    return lambda answer, options: _at(int(n[1]) - first, options) if (n := _WHOLE.fullmatch(answer)) else None
+def _by_position(first: int, answer: str, options: Options) -> str | None:
+    whole = _WHOLE.fullmatch(answer)
+    return _at(int(whole[1]) - first, options) if whole else None
 
 
 def _at(index: int, options: Options) -> str | None:
@@ -51,8 +60,8 @@ def _at(index: int, options: Options) -> str | None:
 _READERS: dict[Notation, Callable[[str, Options], str | None]] = {
     "text": _by_text,
     "letter": _by_letter,
-    "index": _counting_from(0),
-    "number": _counting_from(1),
+    "index": partial(_by_position, 0),
+    "number": partial(_by_position, 1),
 }
 MEANINGS: dict[Notation, str] = {
     "text": "the option's text",
@@ -63,7 +72,7 @@ MEANINGS: dict[Notation, str] = {
 
 
 def named_option(answer: str, options: Options, notation: Notation | None) -> str | None:
-    """With no notation, the answer may be a text or a letter."""
+    """The option that the answer names. With no notation, it may be a text or a letter."""
     if notation:
         return _READERS[notation](answer, options)
     return _by_text(answer, options) or _by_letter(answer, options)

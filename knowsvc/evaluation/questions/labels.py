@@ -58,7 +58,7 @@ def applicable(labels: Iterable[Json], model: ModelIdentity, changes: str) -> li
 
 
 def as_row(label: Json, active: str) -> Row:
-    """Its completion's id stands for its question. So each part of the split is like the traffic itself."""
+    """A label as a row. It is split by its completion's id, so that each part is like the traffic itself."""
     knowledge = label["knowledge"]
     # Another release's probes gave signals of another meaning.
     stale = [] if knowledge["release"] == active else [source.signal for source in PROBED]
@@ -108,7 +108,7 @@ def uniform_sample(labels: Sequence[Json], *, audits_wait: bool) -> set[str]:
 
 
 def export(labels: Iterable[Json], path: Path, *, with_replies: bool) -> int:
-    """Write those that can train: with a stored question, and a right answer, calls or marks. Returns how many."""
+    """Write the labels that have a stored question, and a right answer, calls or marks. Returns how many."""
     if path.suffix.lower() not in (".jsonl", ".csv"):
         raise DataError(f"{path}: labels export as .jsonl or .csv")
     if path.exists():
@@ -130,7 +130,7 @@ def export(labels: Iterable[Json], path: Path, *, with_replies: bool) -> int:
 
 
 def as_questions(labels: Iterable[Json], *, with_replies: bool) -> dict[str, Question]:
-    """By label, oldest first, and each as its row in an export is read.
+    """The labels' questions by the labels' ids, oldest first. Each is read as its row in an export would be.
 
     One that only says "wrong" has no right answer. Leaving those out would teach the model that it is mostly right.
     """
@@ -182,7 +182,7 @@ def _right_calls(label: Json) -> list[Json] | None:
 
 
 def _read(label: Json, row: Json) -> Question | None:
-    """None where no question file can express the label. One such must not make all the others unreadable."""
+    """The label's question. None where no question file can express it, so that it spoils no other."""
     try:
         if label["messages"][-1]["role"] == "assistant":
             raise DataError(

@@ -37,10 +37,9 @@ def find_layout(names: tuple[str, ...], columns: Columns) -> FileLayout:
     for field, found in candidates.items():
         if len(found) > 1:
             advice = f"name one with --{field}-column" if field in _FLAGGED else "keep one"
-            raise ValueError(
-                f"{_listed(found)} could each be the {field}: "
-                + (advice if len(set(found)) > 1 else "rename or remove one")
-            )
+            if len(set(found)) == 1:
+                advice = "rename or remove one"
+            raise ValueError(f"{_listed(found)} could each be the {field}: {advice}")
     fields = {field: found[0] for field, found in candidates.items()}
     used = {_column_of(name, names) for name in fields.values()}
     rest = [name for name in names if name and name not in used]
@@ -67,10 +66,10 @@ def _match(names: tuple[str, ...], columns: Columns) -> tuple[FileShape, _Candid
     claimed = {_column_of(name, names) for found in flagged.values() for name in found}
     free = {key: rest for key, found in by_name.items() if (rest := [n for n in found if n not in claimed])}
     for shape in () if columns.question else SHAPES:
-        if _fits(shape, free, columns) and not _missing(
-            shape, found := _assign(shape, free, flagged, columns), columns
-        ):
-            return shape, found
+        if _fits(shape, free, columns):
+            assigned = _assign(shape, free, flagged, columns)
+            if not _missing(shape, assigned, columns):
+                return shape, assigned
     return PLAIN, _assign(PLAIN, free, flagged, columns)
 
 
@@ -112,10 +111,8 @@ def _missing(shape: FileShape, fields: _Candidates, columns: Columns) -> str | N
     if "question" not in fields and "messages" not in fields:
         return "question"
     if columns.logged:
-        may_have_reply = fields.keys() & (
-            {"response"} if columns.response else {"response", "reply", "messages", "answer"}
-        )
-        return None if may_have_reply else "response"
+        may_hold_reply = {"response"} if columns.response else {"response", "reply", "messages", "answer"}
+        return None if fields.keys() & may_hold_reply else "response"
     if columns.answer and "answer" not in fields:
         return "answer"
     if not fields.keys() & _GRADABLE and not is_chat(shape.task):

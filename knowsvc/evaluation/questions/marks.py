@@ -6,11 +6,9 @@ import json
 def wrong_spans(value: object) -> tuple[tuple[int, int], ...]:
     """From `sentences`: a list of objects with `start`, `end` and `correct`."""
     listed = json.loads(value) if isinstance(value, str) else value
-    wrong = (
-        [each for each in listed if isinstance(each, dict) and each.get("correct") is False]
-        if isinstance(listed, list)
-        else []
-    )
+    if not isinstance(listed, list):
+        return ()
+    wrong = [each for each in listed if isinstance(each, dict) and each.get("correct") is False]
     if not all(isinstance(each.get("start"), int) and isinstance(each.get("end"), int) for each in wrong):
         raise ValueError("needs a whole number as the 'start' and the 'end' of each wrong sentence")
     return tuple((each["start"], each["end"]) for each in wrong)

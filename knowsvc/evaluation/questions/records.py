@@ -161,7 +161,8 @@ class _RowReader:
 
     def _with_gold(self, row: Question, reply: str | None) -> Question:
         """`reply` is the gold answer, unless the file has another gold or a grade, or a judge is to grade it."""
-        answers, correct = self._answers(), self._read("correct", cells.boolean)
+        answers = self._answers()
+        correct = self._read("correct", cells.boolean)
         response = self._read("response", cells.verbatim)
         has_structure = row.fields is not None or row.calls is not None
         if reply and (has_structure or self._judged or self._columns.keys() & {"answer", "answerable", "correct"}):
@@ -193,7 +194,7 @@ class _RowReader:
         return "no 'answer' column, and no other gold: name the right one with --answer-column"
 
     def _answers(self) -> tuple[str, ...] | None:
-        """Empty where the row says that it is unanswerable, and None where it says nothing."""
+        """The gold answers. They are empty where the row is unanswerable, and None where it says nothing."""
         answers = self._read("answer", self._aliases)
         if self._read("impossible", cells.boolean):
             return ()
@@ -249,7 +250,11 @@ class _RowReader:
             return "fields"
         if row.structured_outputs and "choice" in row.structured_outputs:
             return "choice"
-        return "choice" if row.choices else "grounded" if row.context else "reasoning" if self._is_worked else None
+        if row.choices:
+            return "choice"
+        if row.context:
+            return "grounded"
+        return "reasoning" if self._is_worked else None
 
     def _structure(self, field: str, parse: Callable[[object], T]) -> T | None:
         """Plain text under `tools` or `fields` is some other column of that name."""

@@ -17,14 +17,14 @@ def json_object(value: object) -> Json:
 
 
 def response_format(value: object) -> Json:
-    """As a request has it, or the bare JSON Schema."""
+    """A response format, from a request's own or from a bare JSON Schema."""
     found = json_object(value)
     kind = found.get("type")
     return found if isinstance(kind, str) and kind not in _SCHEMA_TYPES else _constrained_to(found)
 
 
 def documents(value: object) -> tuple[Json, ...]:
-    """As a request has them. Anything but a list of objects is some other column of that name."""
+    """A request's documents. Anything but a list of objects is some other column of that name."""
     if isinstance(value, str) and not "".join(value.split()).startswith("[{"):
         return ()
     found = data(cells.structure(value))
@@ -44,7 +44,7 @@ def format_of(rows: list[Json]) -> Json:
 
 
 def tools(value: object) -> tuple[Json, ...]:
-    """As a request has them, or the bare functions."""
+    """A request's tools, from a request's own or from bare functions."""
     items = data(cells.structure(value))
     if isinstance(items, list) and all(map(_is_tool_of_a_request, items)):
         return tuple(items)
@@ -53,7 +53,7 @@ def tools(value: object) -> tuple[Json, ...]:
 
 
 def tool_choice(value: object) -> str | Json:
-    """As a request has it, or a tool's bare name."""
+    """A request's `tool_choice`, from a request's own or from a tool's bare name."""
     if cells.is_structured(value):
         return json_object(value)
     name = cells.text(value)

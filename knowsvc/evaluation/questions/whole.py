@@ -25,7 +25,9 @@ _NEARLY_ALL = 0.8
 def complete(entries: Sequence[Entry]) -> tuple[list[Question], Notation | None]:
     """The finished questions, and the notation of their answers where they have options."""
     _check_replies(entries)
-    notation, labels, formats = _notation(entries), _labels(entries), _formats(entries)
+    notation = _notation(entries)
+    labels = _labels(entries)
+    formats = _formats(entries)
     questions = []
     for entry in entries:
         row = entry.question
@@ -45,8 +47,8 @@ def _check_replies(entries: Sequence[Entry]) -> None:
     """Where other rows have a gold answer beside their reply, a row without one must not take its reply for gold."""
     replies = [entry for entry in entries if "reply" in entry.layout.columns]
     gold = next((entry.layout.columns["answer"] for entry in replies if "answer" in entry.layout.columns), None)
-    for place, layout, row in replies if gold else ():
-        if row.response is None and "answer" not in layout.columns:
+    for place, layout, row in replies:
+        if gold and row.response is None and "answer" not in layout.columns:
             raise DataError(f"{place}: the row has no {gold!r}, as others have; add it, or remove the row")
 
 
@@ -76,7 +78,7 @@ def _has_number(row: Question) -> bool:
 
 
 def _notation(entries: Sequence[Entry]) -> Notation | None:
-    """None where answers mix texts and letters. A file that two notations fit is refused."""
+    """How the answers name their options. None where they mix texts and letters. Two that fit are an error."""
     listed = [entry for entry in entries if entry.question.choices and entry.question.answers]
     if not listed:
         return None
@@ -126,7 +128,7 @@ def _needs_format(row: Question) -> bool:
 
 
 def _formats(entries: Sequence[Entry]) -> dict[str | None, Json]:
-    """For rows that bring no schema: one for each set."""
+    """A response format for each set, made from the fields of its rows that bring none."""
     sets = defaultdict(list)
     for _, _, row in entries:
         if row.fields is not None and _needs_format(row):

@@ -77,7 +77,7 @@ def is_one_sided(right: int, rows: int) -> bool:
 
 
 def doubts(questions: Sequence[Question], rows: Sequence[Row]) -> Iterator[Doubt]:
-    """For each task; or else for each large set of it that is all wrong, as one misread file among several is."""
+    """A doubt for each one-sided task, or else for each large set that is all wrong, as a misread file would be."""
     tasks: dict[str, list[_Graded]] = defaultdict(list)
     for question, row in zip(questions, rows, strict=True):
         if row.is_measured:
@@ -102,8 +102,8 @@ def _doubt(subject: str, graded: list[_Graded]) -> Doubt | None:
     correct = 2 * right > len(graded)
     alike = [each for each in graded if each[1].correct == correct]
     sample = alike[:: 1 + len(alike) // _SAMPLE]
-    found = (
-        (cause, [each for each in sample if holds(*each)]) for holds, cause in (_WHY_RIGHT if correct else _WHY_WRONG)
-    )
-    cause, examples = next((cause, examples) for cause, examples in found if 2 * len(examples) > len(sample))
-    return Doubt(subject, correct, len(alike), len(graded), cause, examples[:_EXAMPLES])
+    for holds, cause in _WHY_RIGHT if correct else _WHY_WRONG:
+        examples = [(question, row) for question, row in sample if holds(question, row)]
+        if 2 * len(examples) > len(sample):
+            return Doubt(subject, correct, len(alike), len(graded), cause, examples[:_EXAMPLES])
+    return None

@@ -1,4 +1,4 @@
-"""Intervals and thresholds that say no more, and no less, than their rows do."""
+"""Exact intervals for shares, and thresholds without needless decimals."""
 
 from decimal import ROUND_FLOOR, Decimal
 from itertools import count
@@ -12,7 +12,7 @@ from knowsvc.stats.weighted import Flags
 
 
 def exact_share(marked: Flags) -> Estimate:
-    """With Clopper and Pearson's interval, since resampling would call six wrong answers of six a certain 100%."""
+    """The share that is marked, with Clopper and Pearson's interval. Resampling would call 6 of 6 a certain 100%."""
     if not marked.size:
         return Estimate(value=None)
     hits = np.count_nonzero(marked)

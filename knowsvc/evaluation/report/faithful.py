@@ -28,13 +28,9 @@ class Faithful:
 
     def figures(self, counts: Floats) -> dict[tuple[str, str], Floats]:
         draws = [np.repeat(np.arange(len(self.belief)), each[self._has].astype(int)) for each in counts]
-        own, constant = (
-            np.array([cmfg(self.belief[rows], values[rows]) for rows in draws])
-            for values in (self._own, self._of_constant)
-        )
         return {
-            ("faithful", "cmfg"): own,
-            ("faithful", "constant_cmfg"): constant,
+            ("faithful", "cmfg"): np.array([cmfg(self.belief[rows], self._own[rows]) for rows in draws]),
+            ("faithful", "constant_cmfg"): np.array([cmfg(self.belief[at], self._of_constant[at]) for at in draws]),
             ("faithful", "faithfulness"): np.array([self._own[rows].mean() if rows.size else np.nan for rows in draws]),
             ("faithful", "scored"): counts @ self._has / len(self._has),
         }

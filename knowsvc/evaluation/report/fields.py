@@ -20,14 +20,16 @@ Numbered = tuple[int, FieldRow]
 
 
 def by_field(rows: Sequence[Row]) -> FieldsReport | None:
-    """None where no leaf is graded. The items of a list count as one field."""
+    """The figures of each field, or None where no leaf is graded. The items of a list count as one field."""
     graded = [(at, leaf) for at, row in enumerate(rows) for leaf in row.fields if leaf.correct is not None]
+    if not graded:
+        return None
     paths: dict[str, list[Numbered]] = defaultdict(list)
     for at, leaf in graded:
         paths[_INDEX.sub("/*", leaf.path)].append((at, leaf))
     commonest = sorted(paths, key=lambda path: (-len(paths[path]), path))[:MOST_PATHS]
     figures = {path: _figures(paths[path]) for path in commonest}
-    return FieldsReport(overall=_figures(graded), paths=figures, path_count=len(paths)) if graded else None
+    return FieldsReport(overall=_figures(graded), paths=figures, path_count=len(paths))
 
 
 def _figures(leaves: Sequence[Numbered]) -> FieldFigures:

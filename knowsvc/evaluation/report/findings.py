@@ -17,9 +17,11 @@ _NOTABLE_GAP = 0.03
 # An error rate earns praise only where its whole interval is below this.
 _TOLERATED_ERROR = 0.2
 
+_Tone = Literal["good", "caution", "bad"]
+
 
 class Takeaway(NamedTuple):
-    tone: Literal["good", "caution", "bad"]
+    tone: _Tone
     title: str
     detail: str
 
@@ -51,17 +53,17 @@ def _nothing_measured(report: Report) -> Takeaway:
 
 
 def _one_sided(report: Report) -> Takeaway | None:
-    accuracies = {
-        name: task.figures.accuracy.value or 0
-        for name, task in report.tasks.items()
-        if task.figures and is_one_sided(round((task.figures.accuracy.value or 0) * task.figures.n), task.figures.n)
-    }
-    if not accuracies:
+    shares = []
+    for name, task in report.tasks.items():
+        if task.figures:
+            accuracy = task.figures.accuracy.value or 0
+            if is_one_sided(round(accuracy * task.figures.n), task.figures.n):
+                shares.append(f"{percent(accuracy)} on {name}")
+    if not shares:
         return None
-    shares = ", ".join(f"{percent(share)} on {name}" for name, share in accuracies.items())
     return Takeaway(
         "caution",
-        f"Check the grading: accuracy is {shares}",
+        f"Check the grading: accuracy is {', '.join(shares)}",
         "Grades this alike often come from a wrong column, or from replies that were cut off. Read some in rows.jsonl.",
     )
 
@@ -102,9 +104,13 @@ def _flag(report: Report) -> Takeaway:
     known = round((final.yes_ratio.value or 0) * report.n)
     error = final.yes_failure
     assert error.low is not None and error.high is not None
-    earned = wrong_yes <= 0.1 and error.high <= _TOLERATED_ERROR and _enough_rows(report)
+    tone: _Tone = "caution"
+    if wrong_yes <= 0.1 and error.high <= _TOLERATED_ERROR and _enough_rows(report):
+        tone = "good"
+    elif error.low >= 0.5:
+        tone = "bad"
     return Takeaway(
-        "good" if earned else "bad" if error.low >= 0.5 else "caution",
+        tone,
         f"When the flag says “knows”, {percent(1 - wrong_yes)} of answers are right",
         f"That rests on {count(known, 'answer')}, so it is likely {percent(1 - error.high)} to "
         f"{percent(1 - error.low)}. The flag says so for {percent(final.yes_ratio.value)} of the questions. Of the "

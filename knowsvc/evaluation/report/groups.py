@@ -15,7 +15,8 @@ from knowsvc.stats.tally import FlagTally, Floats, Ranking
 
 # Whose figure it is (a scorer, or the whole group), and the figure.
 Key = tuple[str, str]
-ACCURACY, _GAIN = ("group", "accuracy"), ("group", "auroc_gain")
+ACCURACY = ("group", "accuracy")
+_GAIN = ("group", "auroc_gain")
 
 YES_FROM = 0.5
 
@@ -47,7 +48,8 @@ class RowArrays:
         def figures(counts: Floats) -> dict[Key, Floats]:
             found = {ACCURACY: counts @ self.correct / len(self.correct)}
             for name, scored in self.scorers.items():
-                scores, flags = rankings[name].tally(counts), FlagTally.of(self.correct, scored.yes, counts)
+                scores = rankings[name].tally(counts)
+                flags = FlagTally.of(self.correct, scored.yes, counts)
                 found |= {
                     (name, "auroc"): scores.auroc(),
                     (name, "ece"): scores.ece(),
@@ -77,7 +79,7 @@ class RowArrays:
         return self.group(estimates)
 
     def group(self, estimates: Mapping[Key, Estimate]) -> Group:
-        """Give the estimates of `statistic`, or of its difference from another run's, their place."""
+        """The estimates of `statistic`, or of its difference from another run's, as a `Group`."""
         return Group(
             n=len(self.correct),
             accuracy=estimates[ACCURACY],

@@ -29,7 +29,7 @@ def summarise(rows: Sequence[Row], about: dict[str, Any]) -> Report:
     # Rows are saved in the order in which they finish, and that must not move the intervals.
     every = sorted(rows, key=lambda row: row.key)
     rows = [row for row in only_graded([row for row in every if not row.asks_no_claim]) if row.is_measured]
-    columns, overall = RowArrays(rows), _group(rows)
+    overall = _group(rows)
     by_task = {task: [row for row in every if row.task == task] for task in get_args(TaskName)}
     tasks = {task: _task(part, overall) for task, part in by_task.items() if part}
     served = Served(every)
@@ -40,7 +40,7 @@ def summarise(rows: Sequence[Row], about: dict[str, Any]) -> Report:
         d_prime=final.d_prime.value,
         auroc=final.auroc.value,
         ece=final.ece.value,
-        ece_by_chance=metrics.ece_by_chance(columns.scorers["final"].score) if rows else None,
+        ece_by_chance=metrics.ece_by_chance(RowArrays(rows).scorers["final"].score) if rows else None,
         about=about,
         overall=overall,
         sets={name: overall if len(part) == len(rows) else _group(part) for name, part in _sets(rows)},
@@ -59,7 +59,7 @@ def summarise(rows: Sequence[Row], about: dict[str, Any]) -> Report:
 
 
 def with_left_out(report: Report, asked: Sequence[Row]) -> Report:
-    """The report, with the counts of those among all the rows of its run that have no verdict, or whose pass failed."""
+    """The report, with counts of the rows in `asked` that went unanswered or failed."""
     unanswered = by_reason(row.reason for row in asked if row.is_unanswered)
     failed = by_reason(row.failure for row in asked if row.failure)
     return report.model_copy(update={"unanswered": unanswered, "failed": failed})
@@ -67,6 +67,9 @@ def with_left_out(report: Report, asked: Sequence[Row]) -> Report:
 
 def _task(rows: Sequence[Row], overall: Group) -> TaskReport:
     measured = [row for row in rows if row.is_measured]
+    figures = None
+    if measured:
+        figures = overall if len(measured) == overall.n else _group(measured)
     return TaskReport(
         rows=len(rows),
         cut_off=sum(row.cut_off for row in rows),
@@ -74,7 +77,7 @@ def _task(rows: Sequence[Row], overall: Group) -> TaskReport:
         no_claim=sum(row.reason == "no_claim" for row in rows),
         unanswered=sum(row.is_unanswered for row in rows),
         failed=sum(may_pass(row.reason) for row in rows),
-        figures=None if not measured else overall if len(measured) == overall.n else _group(measured),
+        figures=figures,
     )
 
 

@@ -45,8 +45,9 @@ def report_table(report: Report) -> RenderableType:
     if overall.auroc_gain:
         parts.append(Text.assemble("AUROC over mean logprob: ", _change(overall.auroc_gain, better=1)))
     for figures, labels in ((overall.idk, IDK_FIGURES), (overall.faithful, FAITHFUL_FIGURES)):
-        for figure, label in labels.items() if figures else ():
-            parts.append(Text.assemble(f"{label.name}: ", _cell(getattr(figures, figure))))
+        if figures:
+            for figure, label in labels.items():
+                parts.append(Text.assemble(f"{label.name}: ", _cell(getattr(figures, figure))))
     parts.append(Text(f"{_KEY}\n", style="dim"))
     parts += [Text.assemble(("• ", _TONES[found.tone]), f"{found.title}.") for found in findings(report)]
     return Stack(*parts)
@@ -102,8 +103,10 @@ def _task_figures(report: Report) -> Table:
     table = _table("Task", "AUROC", "Logprob's", "ECE", "Logprob's")
     for name, task in report.tasks.items():
         if task.figures:
-            final, logprob = task.figures.scorers["final"], task.figures.scorers.get("logprob")
-            auroc, ece = (number(logprob.auroc.value), number(logprob.ece.value)) if logprob else (UNDEFINED,) * 2
+            final = task.figures.scorers["final"]
+            logprob = task.figures.scorers.get("logprob")
+            auroc = number(logprob.auroc.value) if logprob else UNDEFINED
+            ece = number(logprob.ece.value) if logprob else UNDEFINED
             table.add_row(name, _cell(final.auroc), auroc, _cell(final.ece), ece)
     return table
 

@@ -36,10 +36,12 @@ class SelfCalibration:
         self._folder = (
             service.settings.home / "self-calibration" / service.releases.model.key / f"signals-{SIGNALS_VERSION}"
         )
-        self._progress, self._journals = self._folder / "progress", self._folder / "rows"
+        self._progress = self._folder / "progress"
+        self._journals = self._folder / "rows"
         # It holds the release's id, or nothing where the rows allowed no fit.
         self._result = self._folder / "result"
-        self._suite, self._answered = suite.Suite(suite.SIZE), 0
+        self._suite = suite.Suite(suite.SIZE)
+        self._answered = 0
         # The pause doubles with each try that had failures, since an upstream's answers may cost money.
         self._failed_tries, self._steps_to_skip = 0, 0
 
@@ -83,7 +85,8 @@ class SelfCalibration:
             return 0.0
 
     async def _calibrate(self) -> None:
-        client, self._answered = Inside(self._service, self._traffic), 0
+        client = Inside(self._service, self._traffic)
+        self._answered = 0
         logger.info("Calibrating on the built-in suite, behind live requests. /ready shows the progress")
         asker = suite.SuiteAsker(client, suite.PLAN, BY_KIND)
         rows, about = await suite.ask_suite(
@@ -100,7 +103,8 @@ class SelfCalibration:
         if row.failure:
             return
         self._answered += 1
-        if (share := int(100 * self._answered / len(self._suite)) / 100) > (self._service.calibrating or 0):
+        share = int(100 * self._answered / len(self._suite)) / 100
+        if share > (self._service.calibrating or 0):
             self._service.calibrating = share
             with replacing(self._progress) as draft:
                 draft.write_text(str(share))
