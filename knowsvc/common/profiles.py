@@ -71,10 +71,11 @@ class Profile:
         for name, default in self.defaults.items():
             if name in asked:
                 continue
-            rival = _rival_of(name, default, asked)
-            if rival is None:
+            rivals = _rivals_of(name, default, asked)
+            if not rivals:
                 kept[name] = default
-            elif asked["mode"] != "off" and rival not in _GIVES_WAY_TO.get(name, ()):
+            elif asked["mode"] != "off" and set(rivals).isdisjoint(_GIVES_WAY_TO.get(name, ())):
+                rival = rivals[0]
                 raise RequestError(
                     f"abstention.{rival}: {json.dumps(asked[rival])} cannot be combined with {name} = "
                     f"{json.dumps(default)} of the profile {self.name!r}. Leave it out, or set abstention.{name} too",
@@ -83,11 +84,12 @@ class Profile:
         return Abstention.model_validate(kept | asked | {"profile": self.name})
 
 
-def _rival_of(name: str, default: object, asked: Json) -> str | None:
-    """The first of a request's options that contradicts this default."""
+def _rivals_of(name: str, default: object, asked: Json) -> list[str]:
+    """The options of a request that contradict this default."""
+    rivals = []
     for option, value in asked.items():
         try:
             Abstention.model_validate({name: default, option: value})
         except RequestError:
-            return option
-    return None
+            rivals.append(option)
+    return rivals

@@ -152,15 +152,19 @@ def test_a_request_never_silently_drops_a_profiles_protection(load):
             try:
                 found = config.options(sent, ["agent"]).model_dump()
             except RequestError as error:
-                assert (error.status, error.param) == (400, "abstention.decide")
-                assert f'"early" cannot be combined with {name} = {json.dumps(value)} of the profile' in str(error)
+                rival, asked = ("mode", "trim") if name == "max_risk" else ("decide", "early")
+                assert (error.status, error.param) == (400, f"abstention.{rival}")
+                assert f'"{asked}" cannot be combined with {name} = {json.dumps(value)} of the profile' in str(error)
                 refused.append((default, sent))
                 continue
             assert sent.items() <= found.items() and is_valid(found)
             if found[name] != value and name not in sent:
                 assert may_be_dropped(default, sent) and not is_valid(default | sent), (default, sent)
     early = [{"decide": "early", "mode": mode} for mode in ("flag", "abstain")]
-    assert sorted(refused, key=str) == sorted(itertools.product(FURTHER_CHECKS, early), key=str)
+    trimmed = [option | {"mode": "trim"} for option in EACH_OPTION if "min_confidence" not in option]
+    bounds = [default for default in EACH_OPTION if "max_risk" in default]
+    expected = [*itertools.product(FURTHER_CHECKS, early), *itertools.product(bounds, filter(is_valid, trimmed))]
+    assert sorted(refused, key=str) == sorted(expected, key=str)
 
 
 def test_several_defaults_meet_a_request_as_each_does_alone(load):
