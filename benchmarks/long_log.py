@@ -34,8 +34,10 @@ def line(number: int) -> str:
 def run(command: list[str], out: Path, kill_at: int | None) -> tuple[dict[int, int], float]:
     """Its memory by the number of rows that were written, and its CPU time."""
     memory, rows, seconds = {}, 0, 0.0
+    notes = out.with_suffix(".log")
     with (
-        psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process,
+        notes.open("w") as printed,
+        psutil.Popen(command, stdout=printed, stderr=printed) as process,
         out.open("rb") as written,
     ):
         while process.poll() is None:
@@ -46,6 +48,8 @@ def run(command: list[str], out: Path, kill_at: int | None) -> tuple[dict[int, i
             if kill_at and rows >= kill_at:
                 process.kill()
             time.sleep(0.2)
+    if process.returncode > 0:
+        sys.exit(notes.read_text())
     return memory, seconds
 
 
