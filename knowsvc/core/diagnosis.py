@@ -123,7 +123,8 @@ async def _shared_prefix(engine: Engine) -> _Result:
 
 async def _states(engine: Engine) -> _Result:
     if engine.model.no_states:
-        return "limited", engine.model.no_states
+        loss = "Verdicts do without them, which costs most on `recall` and `choice`: docs/results.md has both AUROCs."
+        return "limited", f"{engine.model.no_states} {loss}"
     return "works", f"Hidden states are read after the layers {', '.join(map(str, engine.model.state_depths))}."
 
 
