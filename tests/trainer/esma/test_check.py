@@ -24,8 +24,8 @@ from knowsvc.engines.local.engine import LocalEngine
 from knowsvc.engines.reader_adapter import ReaderAdapter, adapted
 from knowsvc.engines.shared_encoders import EncoderProcess, SharedEncoders
 from knowsvc.errors import DataError, EngineError
-from knowsvc.evaluation.plan import Plan
 from knowsvc.evaluation.questions import Columns, load_questions
+from knowsvc.evaluation.questions.plan import Plan
 from knowsvc.evaluation.split import part_of, question_hash
 from knowsvc.releases.format import SeenQuestions
 from knowsvc.releases.registry import Registry
@@ -40,7 +40,7 @@ from tests.support.training import written
 from trainer.esma import loop
 from trainer.esma.check import CheckScope
 from trainer.esma.recipe import Recipe
-from trainer.journal import Journal
+from trainer.journal import RunJournal
 
 THINGS = ("Tea", "Soup", "Bread", "Cake", "Milk", "Rice")
 
@@ -151,7 +151,7 @@ async def test_both_methods_go_on_from_the_parents_adapter_and_hold_on_new_claim
     start = ReaderAdapter(reader="r", bias=0, weights=[1] + [0] * 15)
     scope = CheckScope(rows[:400], correct[:400], "r", SimpleNamespace(reader_adapter=lambda reader: start))
     assert scope.adapter() == start
-    await loop.train(scope, Recipe.of("check", method), Journal(tmp_path, lambda _: None), 600)
+    await loop.train(scope, Recipe.of("check", method), RunJournal(tmp_path, lambda _: None), 600)
 
     def figure(adapter):
         logits = adapter.logits(rows[400:])
