@@ -11,7 +11,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Final, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -24,7 +24,7 @@ from knowsvc.errors import ReleaseError
 from knowsvc.protocol import DEFAULT_PROFILE, Json
 
 # Format 2 may have a meta readout, and format 3 a reader adapter. A release is written in the lowest that holds it.
-FORMAT = 3
+FORMAT: Final = 3
 BASE = "base"
 REFITTED_BY = "calibrate"
 MANIFEST = "manifest.json"

@@ -242,7 +242,7 @@ def _new_manifest(
     created, parts = datetime.now(UTC), fmt.parts_of(model_files)
     name = f"{created:%Y%m%d-%H%M%S}-{secrets.token_hex(4)}"
     return Manifest(
-        format=3 if "reader_adapter" in parts else 2 if "meta_readout" in parts else 1,
+        format=fmt.FORMAT,
         id=name,
         created=created,
         parent=parent,

@@ -55,7 +55,7 @@ def test_a_meta_adapter_promotes_itself_on_a_running_server_and_changes_no_answe
         judged = [with_readout(recorded[each.question], read_readout(release.folder)) for each in questions[:10]]
         served = [choice["knowledge"]["signals"]["meta_yes"] for choice in after]
         assert served == pytest.approx([row.signals["meta_yes"] for row in judged], abs=0.01)
-        assert (release.manifest.format, release.manifest.parts) == (2, ["meta_readout"])
+        assert (release.manifest.format, release.manifest.parts) == (3, ["meta_readout"])
 
         assert re.search(
             r"passed, AUROC [+-]0.*a caller with no key promoted", " ".join(knowsvc("releases", "list").split())
