@@ -71,16 +71,17 @@ def find_server(settings: Settings, url: str | None, model: str | None) -> str |
     """The server that a command's flags mean. With neither flag: the configured one, or one at the default address."""
     if url and model:
         raise KnowsvcError("Give --url or --model, not both")
-    if url or model or settings.url:
-        return None if model else url or settings.url
+    if model:
+        return None
+    if named := url or settings.url:
+        return named
     url = f"http://127.0.0.1:{settings.port}"
     try:
-        # One that is not ready says why, and must not be passed over for another model.
-        return (
-            url if {"release", "error"} & httpx.get(f"{url}/ready", timeout=5, trust_env=False).json().keys() else None
-        )
+        fields = httpx.get(f"{url}/ready", timeout=5, trust_env=False).json().keys()
     except (httpx.HTTPError, ValueError, AttributeError):
         return None
+    # A server that is not ready says why, and must not be passed over for another model.
+    return url if "release" in fields or "error" in fields else None
 
 
 @asynccontextmanager

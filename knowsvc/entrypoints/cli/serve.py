@@ -127,7 +127,9 @@ def _print_example(settings: Settings, headline: str) -> None:
     if settings.log_format == "json":
         return
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
-    url = f"http://{f'[{host}]' if ':' in host else host}:{settings.port}"
+    if ":" in host:
+        host = f"[{host}]"
+    url = f"http://{host}:{settings.port}"
     guarded = count_keys(settings, Config.load(settings))
     key = ' -H "Authorization: Bearer $KNOWSVC_API_KEY"' if guarded else ""
     body = {"messages": [{"role": "user", "content": "What is the capital of France?"}], "temperature": 0}

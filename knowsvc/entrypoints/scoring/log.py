@@ -12,7 +12,7 @@ from knowsvc.evaluation.questions.records import FileRecord
 
 
 class Log:
-    """Raises `DataError` where not one row has a reply, since the file is then not being read as it was meant."""
+    """A counted log. It raises `DataError` where no row has a reply, since the file was then misread."""
 
     def __init__(self, path: Path, columns: Columns) -> None:
         self._path, self._columns = path, columns
@@ -28,9 +28,8 @@ class Log:
                 problem = problem or error
         if first is None:
             raise problem or DataError(f"{path}: there are no rows in it")
-        if columns.context and not any(
-            columns.context.casefold().startswith(name.casefold()) for name in names if name
-        ):
+        folded_names = tuple(name.casefold() for name in names if name)
+        if columns.context and not columns.context.casefold().startswith(folded_names):
             raise DataError(f"{path}: --context-column names {columns.context!r}, but no row has that column")
         self.first_reply: LoggedReply = first
         self.names = list(names)

@@ -38,9 +38,8 @@ def _with_chat_request(record: FileRecord, columns: Columns) -> FileRecord:
     names = find_layout(tuple(record.values), columns).columns
     if not names.keys() >= {"question", "response"}:
         return record
-    request, response = (
-        nested.opened(nested.value_at(record.values, names[each])) for each in ("question", "response")
-    )
+    request = nested.opened(nested.value_at(record.values, names["question"]))
+    response = nested.opened(nested.value_at(record.values, names["response"]))
     match request, response:
         case {"input": _}, {"object": "response"}:
             translation = responses_body.translate(structures.data(request))

@@ -112,7 +112,8 @@ class ScoredFile:
             raise self._holds_other_rows()
 
     def _goes_on_with(self, expected: bytes) -> bool:
-        start, found = self._file.tell(), self._file.read(len(expected))
+        start = self._file.tell()
+        found = self._file.read(len(expected))
         if not expected.startswith(found):
             raise self._holds_other_rows()
         if found != expected:

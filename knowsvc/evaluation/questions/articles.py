@@ -61,14 +61,14 @@ def read_sentences(folder: Path, encoding: str | None = None, limit: int | None 
 
 async def write_questions(sentence: ArticleSentence, writer: Client, fields: Json) -> list[Question]:
     """`fields` go into the writer's request. There is no question where what it wrote does not hold."""
-    messages = [
-        {"role": role, "content": text}
-        for example, written in _EXAMPLES.items()
-        for role, text in (("user", _INSTRUCTION.format(example)), ("assistant", written))
-    ]
+    messages = []
+    for example, written in _EXAMPLES.items():
+        messages.append({"role": "user", "content": _INSTRUCTION.format(example)})
+        messages.append({"role": "assistant", "content": written})
     messages.append({"role": "user", "content": _INSTRUCTION.format(sentence.text)})
     reply = await writer.complete({"messages": messages, "temperature": 0, "max_completion_tokens": 64, **fields})
-    if not (found := _WRITTEN.search(answer_of(reply["choices"][0]["message"].get("content") or ""))):
+    found = _WRITTEN.search(answer_of(reply["choices"][0]["message"].get("content") or ""))
+    if not found:
         return []
     question, answer = found["question"].strip(), found["answer"].strip(' ."')
     if not _holds(sentence.text, answer) or _holds(question, answer) or len(answer.split()) > _ANSWER_WORDS:
@@ -94,8 +94,9 @@ def _sentences(article: str) -> Iterator[ArticleSentence]:
     pieces = [(_plain(article[each.start : each.end], each), each.is_prose) for each in split(article)]
     for group in _passages([(text, is_prose) for text, is_prose in pieces if text]):
         passage = "".join(f"{text} " if is_prose else f"{text}\n" for text, is_prose in group).strip()
-        usable = (text for text, is_prose in group if is_prose and len(text.split()) in _SENTENCE_WORDS)
-        yield from (ArticleSentence(text, passage) for text in usable if not text.endswith("?"))
+        for text, is_prose in group:
+            if is_prose and len(text.split()) in _SENTENCE_WORDS and not text.endswith("?"):
+                yield ArticleSentence(text, passage)
 
 
 def _passages(pieces: Sequence[tuple[str, bool]]) -> Iterator[list[tuple[str, bool]]]:

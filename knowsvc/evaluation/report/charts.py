@@ -43,37 +43,37 @@ _DASHES = {"final": "-", "meta": (0, (4, 1.5)), "logprob": (0, (1.5, 1))}
 _MAX_POINTS = 300
 
 
-def charts(columns: RowArrays) -> dict[str, Markup]:
+def charts(arrays: RowArrays) -> dict[str, Markup]:
     drawings = {"reliability": _reliability, "roc": _roc, "risk": _risk_coverage, "histogram": _histogram}
-    if columns.faithful:
+    if arrays.faithful:
         drawings |= {"faithful": _faithful, "beliefs": _beliefs}
-    return {name: _render(name, draw, columns) for name, draw in drawings.items()}
+    return {name: _render(name, draw, arrays) for name, draw in drawings.items()}
 
 
-def _reliability(axes: Axes, columns: RowArrays) -> None:
+def _reliability(axes: Axes, arrays: RowArrays) -> None:
     axes.plot([0, 1], [0, 1], **_GUIDE)
-    for score, line in _lines(columns):
-        _, confidence, accuracy = zip(*metrics.reliability(columns.correct, score), strict=True)
+    for score, line in _lines(arrays):
+        _, confidence, accuracy = zip(*metrics.reliability(arrays.correct, score), strict=True)
         axes.plot(confidence, accuracy, marker="o", markersize=2 * line["linewidth"], **line)
     axes.set(xlabel="Confidence", ylabel="Answers that are right")
     _percent_axes(axes, x=False)
 
 
-def _roc(axes: Axes, columns: RowArrays) -> None:
+def _roc(axes: Axes, arrays: RowArrays) -> None:
     axes.plot([0, 1], [0, 1], **_GUIDE)
-    for score, line in _lines(columns):
-        if curve := metrics.roc(columns.correct, score):
+    for score, line in _lines(arrays):
+        if curve := metrics.roc(arrays.correct, score):
             axes.plot(*_thinned(*curve), **line)
-    if not metrics.roc(columns.correct, columns.scorers["final"].score):
+    if not metrics.roc(arrays.correct, arrays.scorers["final"].score):
         axes.text(0.5, 0.7, "Needs both right and wrong answers", horizontalalignment="center")
     axes.set(xlabel="Wrong answers let through", ylabel="Right answers let through")
     _percent_axes(axes, x=True)
 
 
-def _risk_coverage(axes: Axes, columns: RowArrays) -> None:
-    axes.axhline(1 - float(columns.correct.mean()), **_GUIDE)
-    for score, line in _lines(columns):
-        curve = metrics.risk_coverage(columns.correct, score)
+def _risk_coverage(axes: Axes, arrays: RowArrays) -> None:
+    axes.axhline(1 - float(arrays.correct.mean()), **_GUIDE)
+    for score, line in _lines(arrays):
+        curve = metrics.risk_coverage(arrays.correct, score)
         # Over the first few answers the rate swings between 0 and 1, which would hide the rest.
         steady = curve.coverage >= 0.02
         coverage, risk = _thinned(curve.coverage[steady], curve.risk[steady])
@@ -83,15 +83,15 @@ def _risk_coverage(axes: Axes, columns: RowArrays) -> None:
     axes.set_ylim(0, min(1, max(0.05, 1.1 * axes.dataLim.y1)))
 
 
-def _histogram(axes: Axes, columns: RowArrays) -> None:
-    score = columns.scorers["final"].score
-    sides = (("Right", "good", score[columns.correct]), ("Wrong", "bad", score[~columns.correct]))
+def _histogram(axes: Axes, arrays: RowArrays) -> None:
+    score = arrays.scorers["final"].score
+    sides = (("Right", "good", score[arrays.correct]), ("Wrong", "bad", score[~arrays.correct]))
     _outlines(axes, sides, np.arange(21) / 20, "Final confidence")
 
 
-def _faithful(axes: Axes, columns: RowArrays) -> None:
-    assert columns.faithful
-    belief, stated = columns.faithful.belief, columns.faithful.stated
+def _faithful(axes: Axes, arrays: RowArrays) -> None:
+    assert arrays.faithful
+    belief, stated = arrays.faithful.belief, arrays.faithful.stated
     axes.plot([0, 1], [0, 1], **_GUIDE)
     cells, counts = np.unique(np.round(40 * np.column_stack([belief, stated])) / 40, axis=0, return_counts=True)
     dots: dict[str, Any] = {"color": _COLOURS["final"], "alpha": 0.3, "linewidths": 0, "clip_on": False}
@@ -103,9 +103,9 @@ def _faithful(axes: Axes, columns: RowArrays) -> None:
     _percent_axes(axes, x=True)
 
 
-def _beliefs(axes: Axes, columns: RowArrays) -> None:
-    assert columns.faithful
-    sides = (("Internal", "final", columns.faithful.belief), ("Stated", "meta", columns.faithful.stated))
+def _beliefs(axes: Axes, arrays: RowArrays) -> None:
+    assert arrays.faithful
+    sides = (("Internal", "final", arrays.faithful.belief), ("Stated", "meta", arrays.faithful.stated))
     # Eight samples give nine levels of belief, and each has a bin of its own.
     _outlines(axes, sides, np.arange(-1, 18, 2) / 16, "Confidence")
 
@@ -119,9 +119,9 @@ def _outlines(axes: Axes, sides: Sequence[tuple[str, str, Floats]], edges: Float
     axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
 
 
-def _lines(columns: RowArrays) -> Iterator[tuple[Floats, dict[str, Any]]]:
+def _lines(arrays: RowArrays) -> Iterator[tuple[Floats, dict[str, Any]]]:
     """Each scorer's scores and line style. The final confidence is the boldest, and on top."""
-    for name, scored in columns.scorers.items():
+    for name, scored in arrays.scorers.items():
         weight = {"linewidth": 2.2, "zorder": 4} if name == "final" else {"linewidth": 1.3, "zorder": 3}
         look = {"label": SCORERS[name], "color": _COLOURS[name], "linestyle": _DASHES[name], "clip_on": False}
         yield scored.score, look | weight
@@ -142,13 +142,13 @@ def _percent_axes(axes: Axes, *, x: bool) -> None:
     axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
 
 
-def _render(name: str, draw: Callable[[Axes, RowArrays], None], columns: RowArrays) -> Markup:
+def _render(name: str, draw: Callable[[Axes, RowArrays], None], arrays: RowArrays) -> Markup:
     text = io.StringIO()
     # The salt makes the ids repeatable, and different in each chart of the page.
     with matplotlib.style.context(["default", _STYLE | {"svg.hashsalt": name}]):
         figure = Figure(figsize=(4.4, 3.7))
         axes = figure.add_axes((0.16, 0.13, 0.79, 0.77))
-        draw(axes, columns)
+        draw(axes, arrays)
         figure.legend(*axes.get_legend_handles_labels(), loc="upper center", ncols=3, borderaxespad=0)
         no_metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
         figure.savefig(text, format="svg", transparent=True, metadata=no_metadata)

@@ -24,15 +24,17 @@ def is_replaceable(release: LoadedRelease) -> bool:
     return release.model_key == BASE and (calibration is None or is_outdated)
 
 
-class Inside(Client):
+class InProcessClient(Client):
     """What an `Asker` needs of a client. Its requests go to the base weights, and yield to live ones."""
 
     def __init__(self, service: Service, traffic: Traffic) -> None:
         self._service = service
+        self._pace: Pace | None = None
         try:
-            self.concurrency, self._pace = min(service.engine.training_room().requests, _MOST_REQUESTS), None
+            self.concurrency = min(service.engine.training_room().requests, _MOST_REQUESTS)
         except RequestError:
-            self.concurrency, self._pace = _PACED_REQUESTS, Pace(traffic, service.settings.training_share / 2)
+            self.concurrency = _PACED_REQUESTS
+            self._pace = Pace(traffic, service.settings.training_share / 2)
 
     async def ready(self) -> Json:
         return {"model_key": self._service.releases.model.key}

@@ -15,7 +15,7 @@ from knowsvc.evaluation.grading.graders import BY_KIND
 from knowsvc.evaluation.report import summarise
 from knowsvc.evaluation.rows import FailedRowsError, Row, failures
 from knowsvc.evaluation.suite.recall import load_facts
-from knowsvc.evaluation.unattended.client import Inside, is_replaceable
+from knowsvc.evaluation.unattended.client import InProcessClient, is_replaceable
 from knowsvc.evaluation.unattended.pacing import Traffic
 from knowsvc.protocol import DEFAULT_PROFILE, Json
 from knowsvc.releases.changes import THE_SERVER, Change
@@ -85,7 +85,7 @@ class SelfCalibration:
             return 0.0
 
     async def _calibrate(self) -> None:
-        client = Inside(self._service, self._traffic)
+        client = InProcessClient(self._service, self._traffic)
         self._answered = 0
         logger.info("Calibrating on the built-in suite, behind live requests. /ready shows the progress")
         asker = suite.SuiteAsker(client, suite.PLAN, BY_KIND)

@@ -66,7 +66,8 @@ class Pace:
             self._due = began + (time.monotonic() - began) / self._share
 
     async def _until_busy(self, work: Callable[[], Awaitable[_T]]) -> asyncio.Future[_T] | None:
-        working, busy = asyncio.ensure_future(work()), asyncio.ensure_future(self._traffic.busy.wait())
+        working = asyncio.ensure_future(work())
+        busy = asyncio.ensure_future(self._traffic.busy.wait())
         try:
             await asyncio.wait([working, busy], return_when=asyncio.FIRST_COMPLETED)
         finally:
