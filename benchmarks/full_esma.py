@@ -4,7 +4,8 @@
 
 The plain loop adds noise in place, calls transformers' `generate` for each pass with up to 32 tokens, and takes the
 noise off again. Both sides have the same threads, precision and questions, and the plain loop its best batch size.
-For --engine vllm, run it with the Python that has vLLM.
+It ends with what a step and a whole run would take at the paper's sizes, which `--batch 256` measures most nearly.
+`--rounds 0` leaves the plain loop out. For --engine vllm, run it with the Python that has vLLM.
 """
 
 import argparse
@@ -34,6 +35,7 @@ from knowsvc.training.data import Grading
 from knowsvc.training.model import ModelSource
 from trainer.esma.full import replica
 from trainer.esma.noise import Move
+from trainer.esma.recipe import Recipe
 
 SIGMA, TOKENS = 1e-3, 32
 
@@ -98,7 +100,36 @@ def profile(own: Any, batch: range) -> str:
     parts["decode"] = whole - sum(parts.values())
     update = seconds(lambda: own.move([Move(1, SIGMA)]))
     shares = ", ".join(f"{part} {spent / whole:.1%}" for part, spent in parts.items())
-    return f"{shares}, restore 0 (a member is written from the master); a pair's update is {update / whole:.1%} more"
+    return (
+        f"A member takes {whole:.2f} s: {shares}, restore 0 (it is written from the master). "
+        f"A pair's update takes {update:.2f} s.\n"
+        + at_the_papers_sizes((whole - parts["noise"]) / len(batch), parts["noise"], update)
+    )
+
+
+def at_the_papers_sizes(per_question: float, noise: float, update: float) -> str:
+    paper = Recipe.of("full")
+    step = paper.population * (noise + paper.batch * per_question) + paper.population / 2 * update
+    return (
+        f"A step of {paper.population} members on {paper.batch} questions would take {step:,.0f} s on one worker, "
+        f"and {paper.steps} steps {paper.steps * step / 3600:,.1f} hours."
+    )
+
+
+def against_the_plain_loop(own: Any, questions: Sequence[Question], arguments: argparse.Namespace) -> None:
+    plain, batch, seeds = PlainLoop(arguments.model, own.dtype), range(len(questions)), itertools.count()
+    sizes = arguments.sizes or [len(questions) // parts for parts in (2, 1)]
+    tried = {size: seconds(functools.partial(plain.score, questions, size)) for size in sizes if sizes[1:]}
+    best = min(tried, key=tried.get, default=sizes[0])
+    print(f"The plain loop's batch size is {best}; seconds by size: { {k: round(v) for k, v in tried.items()} }")
+    sides = {
+        "ours": lambda: seconds(lambda: asyncio.run(own.score(Move(next(seeds), SIGMA), batch))),
+        "plain": lambda: seconds(lambda: plain.score(questions, best, next(seeds))),
+    }
+    times = alternate(sides, arguments.rounds)
+    for name, spent in times.items():
+        print(f"{name}: {spread([len(questions) / each for each in spent], '')} member-questions a second")
+    print(f"{arguments.engine} against the plain loop: {ratio(times['plain'], times['ours'])}")
 
 
 def main(arguments: argparse.Namespace) -> None:
@@ -109,21 +140,11 @@ def main(arguments: argparse.Namespace) -> None:
         ModelSource(settings, model), questions, Plan(TOKENS), Grading(BY_ALIAS), arguments.engine == "vllm"
     )
     with closing(replica.start(spec)) as own:
-        plain, batch, seeds = PlainLoop(arguments.model, own.dtype), range(len(questions)), itertools.count()
+        batch = range(len(questions))
         print(f"{arguments.model} in {own.dtype}, {len(questions)} questions a member, on {hardware()}", flush=True)
         asyncio.run(own.score(Move(0, SIGMA), batch[:4]))
-        sizes = arguments.sizes or [len(questions) // parts for parts in (2, 1)]
-        tried = {size: seconds(functools.partial(plain.score, questions, size)) for size in sizes if sizes[1:]}
-        best = min(tried, key=tried.get, default=sizes[0])
-        print(f"The plain loop's batch size is {best}; seconds by size: { {k: round(v) for k, v in tried.items()} }")
-        sides = {
-            "ours": lambda: seconds(lambda: asyncio.run(own.score(Move(next(seeds), SIGMA), batch))),
-            "plain": lambda: seconds(lambda: plain.score(questions, best, next(seeds))),
-        }
-        times = alternate(sides, arguments.rounds)
-        for name, spent in times.items():
-            print(f"{name}: {spread([len(questions) / each for each in spent], '')} member-questions a second")
-        print(f"{arguments.engine} against the plain loop: {ratio(times['plain'], times['ours'])}")
+        if arguments.rounds:
+            against_the_plain_loop(own, questions, arguments)
         print(profile(own, batch))
 
 

@@ -82,6 +82,11 @@ def lack(questions: Sequence[str], *, fits: bool = True) -> str | None:
     fitted = sum(map(is_reserved, questions)) - held_out
     if held_out >= Trial.FEWEST_HELD_OUT and (fitted >= Trial.FEWEST_FITTED or not fits):
         return None
+    if not fits:
+        return (
+            f"too few replies were given: {held_out} are held out, where it needs {Trial.FEWEST_HELD_OUT}. "
+            "That takes about 300 replies, or 150 sentences of articles"
+        )
     return (
         f"too few questions were asked: {held_out} are held out and {fitted} calibrate, where it needs "
         f"{Trial.FEWEST_HELD_OUT} and {Trial.FEWEST_FITTED}. That takes about 400 questions, and time to ask them"

@@ -150,12 +150,14 @@ class Run(ABC):
         is_wanted = is_reserved if evaluator.fits else is_held_out
         wanted = [question for question in self._questions if self._asks_all or is_wanted(question.question)]
         held_out = sum(is_held_out(question.question) for question in wanted)
-        if held_out < gate.ENOUGH_HELD_OUT:
+        if lack := self._lack(wanted):
+            notes.print(f"The gate will be skipped, since {lack}.", style="yellow")
+        elif held_out < gate.ENOUGH_HELD_OUT:
             few = f"With under {gate.ENOUGH_HELD_OUT}, the gate may miss a gain."
             notes.print(f"{held_out} questions are held out. {few}")
         state.save(self._folder)
-        has_gate = not self._lack(wanted)
-        if not (has_gate or self._same_answers):
+        has_gate, trains_on_rows = not lack, self._same_answers and self._asks_all
+        if not (has_gate or trains_on_rows):
             return Asked([], [])
         broad = evaluator.broad(self._questions) if has_gate else []
         started, seconds = time.monotonic(), self._asking_share * self._budget.left

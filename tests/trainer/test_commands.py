@@ -3,12 +3,14 @@
 import itertools
 import json
 import re
+import shutil
 import signal
 import subprocess
 import sys
 from contextlib import closing
 from pathlib import Path
 
+import huggingface_hub.constants
 import pytest
 
 from knowsvc.common.client import Client
@@ -29,6 +31,7 @@ from trainer.facts.invention import invent
 
 META = ("--scope", "meta", "--max-tokens", 2, "--steps", 60, "--population", 32)
 FULL = ("--scope", "full", "--max-tokens", 2, "--batch", 8, "--limit", 60)
+RLMF = ("--max-tokens", 10, "--belief-samples", 2, "--limit", 20, "--supervised-steps", 1, "--batch", 1)
 
 
 def test_a_meta_adapter_promotes_itself_on_a_running_server_and_changes_no_answer(train, knowsvc, taught, home):
@@ -138,6 +141,20 @@ def test_minutes_that_cannot_hold_the_gate_are_named_before_any_training(train, 
     command = ("esma", taught[1], "--model", taught[0], "--scope", "full", "--minutes", 0.01, "--out", "run")
     assert re.search(r"cannot hold a run with its gate.* Give about --minutes \d+", train(*command, fails=True))
     assert steps_in("run") == [] and Registry(home).manifests() == []
+
+
+@pytest.mark.parametrize("command", [("esma", *FULL, "--population", 2), ("rlmf", *RLMF)], ids=["full", "rlmf"])
+def test_a_trainer_needs_no_hub_for_a_model_in_the_cache(train, taught, home, tmp_path, monkeypatch, command):
+    """As transformers leaves it, the cache lacks those files of the model that it had no use for."""
+    cached, commit = tmp_path / "hub/models--acme--taught", "a" * 40
+    shutil.copytree(taught[0], cached / "snapshots" / commit)
+    (cached / "refs").mkdir()
+    (cached / "refs/main").write_text(commit)
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
+    name, *options = command
+    release = written(home, train(name, taught[1], "--model", "acme/taught", *options, "--steps", 1))
+    assert (release.manifest.model.name, release.manifest.model.revision) == ("acme/taught", commit)
 
 
 def test_a_patch_is_small_and_its_curve_runs_from_the_base_to_the_release(train, taught, home):

@@ -50,9 +50,7 @@ class CheckRun(Run):
         return 0.6
 
     async def _check(self) -> None:
-        encoders = self._evaluator.encoders
-        await encoders.embed(["Hello"])
-        await encoders.entail([("Hello", "Hello")])
+        await self._evaluator.check()
 
     async def _train(self, state: RunState, graded: list[tuple[Question, Row]], files: Path) -> list[Question]:
         wanted = self._training[: state.training_rows]

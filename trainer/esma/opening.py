@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 
-from knowsvc.training.data import Grading, Plan, Question
+from knowsvc.training.data import Grading, Plan, Question, is_made
 from knowsvc.training.service import Evaluator, ReaderEvaluator, Session
 from trainer.budget import Budget
 from trainer.esma.check_run import CheckRun
@@ -32,5 +32,7 @@ def new_run(
     audited: Collection[str] | None = None,
 ) -> Run:
     if recipe.scope == "check":
-        return CheckRun(ReaderEvaluator(session, plan, grading, folder, audited), questions, recipe, budget)
+        has_made = any(map(is_made, questions))
+        evaluator = ReaderEvaluator(session, plan, grading, folder, audited, has_made_replies=has_made)
+        return CheckRun(evaluator, questions, recipe, budget)
     return EsmaRun(Evaluator(session, plan, grading, folder, audited), questions, recipe, budget, placement)

@@ -12,7 +12,7 @@ from knowsvc.signals.readout import MetaReadout, task_readout
 from knowsvc.training.data.grading import Claim, Grading
 from knowsvc.training.data.meta_pass import meta_states
 from knowsvc.training.data.outcome import Outcome
-from knowsvc.training.data.replies import read_replies, teaches_reader
+from knowsvc.training.data.replies import is_made, read_replies, teaches_reader
 
 __all__ = [
     "HELD_OUT_SHARE",
@@ -27,6 +27,7 @@ __all__ = [
     "TaskName",
     "download",
     "is_held_out",
+    "is_made",
     "is_reserved",
     "load_questions",
     "meta_states",

@@ -17,6 +17,7 @@ from knowsvc.tasks import GROUNDED, task_of
 
 _NUMBER = re.compile(r"\d+(?:[.,:]\d+)*")
 _TAGGED = "<context>\n{}\n</context>"
+_NEAR_MISSES = "near misses"
 _ASKING = ({"role": "user", "content": "What does the article say?"},)
 
 
@@ -43,12 +44,18 @@ def teaches_reader(question: Question) -> bool:
     return is_graded and task.reads_sources and not task.is_structured
 
 
+def is_made(reply: Question) -> bool:
+    """Whether it is a near miss or one of the suite's, and so no reply that the operator's users got."""
+    return (reply.set or "").startswith((_NEAR_MISSES, f"{twins.WRITTEN}: "))
+
+
 def near_misses(sentence: Sentence) -> Iterator[Question]:
     """The sentence as a right reply, and as a wrong one: with a neighbour's number, or where its passage lacks it."""
     text, draw = sentence.text, Random(sentence.text)
     passage = _TAGGED.format(sentence.passage)
     # The sentence stands as the question, so that the split keeps the two together.
-    right = Question(text, messages=_ASKING, context=passage, response=text, correct=True, task=GROUNDED.name)
+    asked = Question(text, messages=_ASKING, context=passage, set=_NEAR_MISSES, task=GROUNDED.name)
+    right = replace(asked, response=text, correct=True)
     rest = " ".join(sentence.passage.replace(text, "").split())
     own = list(_NUMBER.finditer(text))
     others = sorted(set(_NUMBER.findall(rest)) - {number[0] for number in own})

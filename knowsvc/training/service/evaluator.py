@@ -73,10 +73,7 @@ class Evaluator:
         return self.session.candidate(files)
 
     def broad(self, questions: Sequence[Question]) -> list[Question]:
-        """For a run on these. There are none where no calibration serves, as there is no broad verdict to lose."""
-        active = self._active_calibration()
-        if not (active and active.heads):
-            return []
+        """The broad questions for a run on these."""
         seen = self.session.parent.seen.trained | {question_hash(question.question) for question in questions}
         return broad_questions(self._broad_tasks(questions), seen)
 
@@ -167,6 +164,7 @@ class Evaluator:
             trained,
             answers_trained=retrained is None or bool(parent.release and parent.release.changes_answers),
             retrained=retrained,
+            fits=self.fits,
             active=self._active_calibration(),
             fitted_before=parent.seen.fitted | shipped_questions(self.session.model),
             audited=self.audited,

@@ -5,9 +5,10 @@ import itertools
 import math
 from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import asynccontextmanager, suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from knowsvc.calibration import prior
 from knowsvc.common.client import Client
 from knowsvc.engines.encoders import Encoders, is_same_reader
 from knowsvc.engines.reader_adapter import adapted
@@ -30,10 +31,28 @@ from knowsvc.training.service.trial import Trial
 _IN_FLIGHT = 4
 
 
+@dataclass(frozen=True)
 class ReaderEvaluator(Evaluator):
+    # Near misses and the suite's twins are unlike traffic, so they must fit no head and certify no risk.
+    has_made_replies: bool = False
+
     @property
     def fits(self) -> bool:
-        return not is_general(self._active_calibration())
+        return not (self.has_made_replies or is_general(self._active_calibration()))
+
+    async def check(self) -> None:
+        """Raise if the encoders cannot load, or if no verdict would go by the trained reader."""
+        active, encoders = self._active_calibration(), self.encoders
+        if active and active.needs_word_rules:
+            raise KnowsvcError(f"A calibration of format {active.format} has no reader: run `knowsvc calibrate` first")
+        fitted_with = (active and active.reader) or prior.READER
+        if not (self.fits or is_same_reader(fitted_with, encoders.reader)):
+            raise KnowsvcError(
+                f"The heads that serve read {fitted_with}, so training {encoders.reader} would change no verdict: "
+                "run `knowsvc calibrate` with that reader first"
+            )
+        await encoders.embed(["Hello"])
+        await encoders.entail([("Hello", "Hello")])
 
     @property
     def encoders(self) -> Encoders:

@@ -43,7 +43,7 @@ from knowsvc.settings import Settings
 from knowsvc.training.model import ModelSource, Parent, memory
 from knowsvc.training.service.lockstep import LockstepEngine
 from knowsvc.training.service.states import KeepingEncoders, KeptStates
-from knowsvc.training.service.trial import Trial
+from knowsvc.training.service.trial import Trial, no_calibration
 
 _ABANDONED_SECONDS = 86_400
 _T = TypeVar("_T")
@@ -219,7 +219,7 @@ class Session:
             calibration = trial.candidate.calibration
             seen |= SeenQuestions(fitted={question_hash(row.question) for row in trial.candidate.fitted})
         else:
-            calibration = Calibration(source="own", model=self.model, meta_prompts={}, heads={})
+            calibration = no_calibration(self.model)
         release = self._registry.create(
             calibration,
             evaluation=evaluation,

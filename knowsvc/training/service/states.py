@@ -2,7 +2,8 @@
 
 import asyncio
 import json
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -15,24 +16,42 @@ from knowsvc.common.identity import digest
 from knowsvc.engines.encoders import Pair, Rows
 from knowsvc.engines.loaded_encoders import LoadedEncoders
 
+# A kill loses no more reading than this.
+_SAVING_SECONDS = 60
+
 
 class KeptStates:
     def __init__(self) -> None:
         self.rows: dict[str, Rows] = {}
         # Two replies that are read at once often share a claim.
         self.reading = asyncio.Lock()
+        self._path: Path | None = None
+        self._saved_at = time.monotonic()
 
     @contextmanager
     def saved_in(self, path: Path) -> Iterator[None]:
         """A damaged file only costs its claims another reading."""
         with suppress(OSError, SafetensorError):
             self.rows |= load_file(path)
+        self._path, before = path, len(self.rows)
         try:
             yield
         finally:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with replacing(path, PRIVATE) as draft:
+            if len(self.rows) > before:
+                self._save()
+            self._path = None
+
+    def add(self, rows: Iterable[tuple[str, Rows]]) -> None:
+        self.rows.update(rows)
+        if time.monotonic() - self._saved_at >= _SAVING_SECONDS:
+            self._save()
+
+    def _save(self) -> None:
+        if self._path:
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            with replacing(self._path, PRIVATE) as draft:
                 save_file(self.rows, draft, metadata={"format": "1"})
+        self._saved_at = time.monotonic()
 
 
 class KeepingEncoders(LoadedEncoders):
@@ -44,5 +63,5 @@ class KeepingEncoders(LoadedEncoders):
         rows, keys = self._kept.rows, [digest(json.dumps(pair)) for pair in pairs]
         async with self._kept.reading:
             if new := {key: pair for key, pair in zip(keys, pairs, strict=True) if key not in rows}:
-                rows.update(zip(new, await super().read(list(new.values())), strict=True))
+                self._kept.add(zip(new, await super().read(list(new.values())), strict=True))
         return np.stack([rows[key] for key in keys])

@@ -61,6 +61,7 @@ class Trial:
         *,
         answers_trained: bool,
         retrained: Collection[TaskName] | None = None,
+        fits: bool = True,
         active: Calibration | None = None,
         fitted_before: Collection[str] = (),
         audited: Collection[str] | None = None,
@@ -72,6 +73,7 @@ class Trial:
         calibration that serves, and `fitted_before` has the hashes of the questions that it has seen. Where the
         questions are no fair sample, `audited` has the hashes of those that are: only they certify a risk. A question
         that either side leaves ungraded is left out of both. `broad` has both sides' rows of each broad question.
+        Without `fits`, the candidate keeps the heads that serve.
         """
         # The questions that either side left without a verdict, and how many of them only the candidate did.
         either = (new if old.has_verdict else old for old, new in zip(rival, rows, strict=True))
@@ -104,16 +106,16 @@ class Trial:
             carried = _beside_new_reader(carried)
         # Against the active release, calibrated anew. It tells the training's gain from that of a refit.
         self.refitted = None
-        if carried is None or retrained is None or not is_general(active):
+        if not fits:
+            kept, held_out = carried or no_calibration(model), [row for row in rows if is_held_out(row.question)]
+            ours = Candidate(kept, [], rejudge(held_out, kept), active, [])
+        elif carried is None or retrained is None or not is_general(active):
             ours = calibrated(rows, carried)
             self.refitted = Contest(calibrated(rival, active).held_out, ours.held_out)
-        elif self.has_new_meta:
+        else:
             ours = calibrated(rows, carried)
             kept = with_early_heads(carried, ours.calibration)
             ours = replace(ours, calibration=kept, held_out=rejudge(ours.held_out, kept))
-        else:
-            held_out = [row for row in rows if is_held_out(row.question)]
-            ours = Candidate(carried, [], rejudge(held_out, carried), active, [])
         self.candidate, self.held_out = ours, ours.held_out
         # The calibration that serves flatters itself on rows that it has seen. They count only if the rest are too few.
         judged = {row.key for row in ours.held_out}
@@ -137,6 +139,11 @@ class Trial:
 
     def table(self) -> RenderableType:
         return comparison_table(self.comparison, ("serving", "candidate"))
+
+
+def no_calibration(model: ModelIdentity) -> Calibration:
+    """The prior serves in its place."""
+    return Calibration(source="own", model=model, meta_prompts={}, heads={})
 
 
 def _beside_new_reader(calibration: Calibration) -> Calibration:

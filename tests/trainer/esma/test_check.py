@@ -7,7 +7,6 @@ import tempfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -32,7 +31,7 @@ from knowsvc.releases.registry import Registry
 from knowsvc.settings import Settings
 from knowsvc.stats.metrics import auroc
 from knowsvc.training.data import read_replies
-from knowsvc.training.service import LiveServer, broad
+from knowsvc.training.service import broad, states
 from tests.support import servers
 from tests.support.encoders import ScriptedEncoders, embedded, head
 from tests.support.tiny import tiny_reader
@@ -65,8 +64,8 @@ def data(tmp_path):
 
 
 @pytest.fixture
-def server(tiny, reader, home, monkeypatch):
-    """With a general calibration that goes by the reader alone. Texts lie close where they share words."""
+def server(request, tiny, reader, home, monkeypatch):
+    """With a calibration that goes by the reader alone, by default a general one. Texts lie close by their words."""
 
     def no_kinds(texts):
         raise EngineError("There is no encoder")
@@ -78,19 +77,33 @@ def server(tiny, reader, home, monkeypatch):
     settings, registry = Settings(model=tiny), Registry(home)
     with closing(LocalEngine(settings)) as engine:
         heads, model = {"after": head("grounded", "reader", reader_entailment=1)}, engine.model.identity
-        general = Calibration(source="shipped", model=model, meta_prompts=META_PROMPTS, heads=heads, reader=reader)
-        release = registry.refit(general, None, evaluation={}, questions=SeenQuestions())
+        source = getattr(request, "param", "shipped")
+        calibration = Calibration(source=source, model=model, meta_prompts=META_PROMPTS, heads=heads, reader=reader)
+        release = registry.refit(calibration, None, evaluation={}, questions=SeenQuestions())
         with registry.editing(model) as history:
             history.promote(release.manifest.id)
         with servers.serving_here(engine, settings) as running:
             yield running
 
 
+def chat(row):
+    return [{"role": "user", "content": f"{row['context']}\n\n{row['question']}"}]
+
+
+def scored(http, row, task="grounded"):
+    body = {"messages": chat(row), "response": row["response"], "abstention": {"task": task}}
+    return http.post("/v1/replies/score", json=body).raise_for_status().json()
+
+
+def decide(http, row, task="grounded"):
+    """The application escalates the reply, and a reviewer rules on it."""
+    escalation = {"messages": chat(row), "draft": row["response"], "completion_id": scored(http, row, task)["id"]}
+    item = http.post("/v1/reviews", json=escalation).raise_for_status().json()
+    http.post(f"/v1/reviews/{item['id']}/resolve", json={"correct": row["correct"]}).raise_for_status()
+
+
 def verdict(http, correct):
-    row = reply(1000, correct)
-    messages = [{"role": "user", "content": f"{row['context']}\n\n{row['question']}"}]
-    body = {"messages": messages, "response": row["response"], "abstention": {"task": "grounded"}}
-    knowledge = http.post("/v1/replies/score", json=body).raise_for_status().json()["knowledge"]
+    knowledge = scored(http, reply(1000, correct))["knowledge"]
     return knowledge["release"], round(knowledge["confidence"], 4)
 
 
@@ -124,23 +137,46 @@ def test_it_is_gated_and_swapped_under_traffic_and_no_request_mixes_two_releases
         assert seen == {before, after}
 
 
-def test_continuous_trains_it_on_those_labels_that_have_sources(train, server, data, home, monkeypatch):
-    questions = load_questions(str(data))
-    labels = dict(enumerate([*questions, replace(questions[0], question="Who?", context=None, task="recall")]))
-
-    async def labelled(self, *, with_replies):
-        assert with_replies
-        return {str(name): question for name, question in labels.items()}, set()
+def test_continuous_trains_it_on_reviewers_decisions_on_replies_from_sources(train, server, data, home, monkeypatch):
+    with httpx.Client(base_url=server.url, timeout=60) as http:
+        for line in data.read_text().splitlines():
+            decide(http, json.loads(line))
+        decide(http, reply(1000, True), task="recall")
 
     async def stays(self, probation):
         self._ledger.probation = None
 
-    monkeypatch.setattr(LiveServer, "labelled", labelled)
     monkeypatch.setattr("trainer.continuous.cycle.Cycle._watch", stays)
     printed = train("continuous", "--scope", "check", "--min-labels", 340, "--rounds", 1, "--poll-seconds", 0.01)
     assert "training on 340 questions" in printed
     assert server.http("GET", "/v1/releases").json()["active"] == written(home, printed).manifest.id
     assert not any(b"sold" in path.read_bytes() for path in (home / "continuous").rglob("*") if path.is_file())
+
+
+@pytest.mark.parametrize("server", ["own"], indirect=True)
+def test_near_misses_never_replace_the_heads_that_an_operator_fitted(train, server, home, tmp_path):
+    (articles := tmp_path / "articles").mkdir()
+    for number in range(75):
+        (articles / f"{number}.md").write_text(f"Tea is sold for {number} euros. Soup is sold for {number + 100} euros.")
+    serving = Registry(home).open(server.http("GET", "/v1/releases").json()["active"])
+    printed = train("esma", articles, "--scope", "check", "--steps", 2)
+    release = written(home, printed)
+    assert "The gate: " in printed and release.questions().trained
+    assert release.calibration.heads == serving.calibration.heads and not release.questions().fitted
+
+
+def test_a_reader_that_no_verdict_goes_by_is_refused_at_the_start(train, server, data, monkeypatch):
+    monkeypatch.setenv("KNOWSVC_READER", "acme/other")
+    assert "acme/other would change no verdict" in train("esma", data, "--scope", "check", fails=True)
+
+
+async def test_what_was_read_is_on_the_disk_before_the_run_ends(reader, tmp_path, monkeypatch):
+    monkeypatch.setattr(states, "_SAVING_SECONDS", 0)
+    kept, after_a_kill = states.KeptStates(), states.KeptStates()
+    with kept.saved_in(tmp_path / "states"):
+        rows = await states.KeepingEncoders(kept, "unused", reader, "cpu").read([("Tea is sold.", "Soup is sold.")])
+        with after_a_kill.saved_in(tmp_path / "states"):
+            assert np.array_equal(list(after_a_kill.rows.values()), rows)
 
 
 @pytest.mark.parametrize("method", ["evolution", "gradient"])
