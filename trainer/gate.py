@@ -21,7 +21,7 @@ MARGIN = 0.03
 # With fewer, a gain in the meta pass's AUROC of the size that ESMA brings (0.06) often goes unseen.
 ENOUGH_HELD_OUT = 1000
 _POWER = 0.8
-# On the broad questions, a smaller loss than this refuses nothing, however sure it is.
+# A smaller loss than this refuses nothing, however sure it is.
 _SLIGHT = 0.01
 # A meta pass has collapsed where it says Yes, or No, less than a third as often as it should.
 _COLLAPSE = 1 / 3
@@ -175,14 +175,14 @@ def _gain(trial: Trial, gains: Sequence[_Gain], level: float) -> Check:
 
 def _summary(trial: Trial, gains: Sequence[_Gain]) -> str:
     shown = [gain.key for gain in gains if gain.is_shown]
-    served = f"AUROC {_course(*_figures(trial, _FINAL))} on {trial.comparison.b.n:,} held-out questions"
+    served, rows = _course(trial, _FINAL), f"on {trial.comparison.b.n:,} held-out questions"
     if _FINAL in shown:
-        return f"The served confidence gains: its {served}."
+        return f"The served confidence gains: its AUROC {served} {rows}."
     if not shown:
-        return f"Nothing is shown to gain: the served confidence's {served}."
+        return f"Nothing is shown to gain: the served confidence's AUROC {served} {rows}."
     what = "The stated confidence" if shown[0] == _FAITHFUL else "Deciding early"
-    course = f"{_FIGURES[shown[0]]} {_course(*_figures(trial, shown[0]))}"
-    return f"{what} gains, and the served confidence is not shown to: {course}, and the final {served}."
+    gained = f"{_FIGURES[shown[0]]} {_course(trial, shown[0])} {rows}"
+    return f"{what} gains: {gained}, while the served confidence shows no gain, and its AUROC {served}."
 
 
 def _figures(trial: Trial, key: tuple[str, str]) -> list[Estimate]:
@@ -194,11 +194,11 @@ def _figures(trial: Trial, key: tuple[str, str]) -> list[Estimate]:
     return [group.scorers["meta" if scorer == "meta" else "final"].auroc for group in groups]
 
 
-def _course(before: Estimate, after: Estimate, change: Estimate) -> str:
+def _course(trial: Trial, key: tuple[str, str]) -> str:
+    before, after, _ = _figures(trial, key)
     if before.value is None or after.value is None:
         return "is undefined"
-    interval = f"{_signed(change.low)} to {_signed(change.high)}"
-    return f"goes from {before.value:.3f} to {after.value:.3f} (a change of {interval})"
+    return f"goes from {before.value:.3f} to {after.value:.3f}"
 
 
 def _no_broad_loss(trial: Trial) -> Iterator[Check]:
@@ -234,9 +234,10 @@ def _within_margin(name: str, contest: Contest, level: float, *, accuracy: bool 
         return Check(False, f"{name} cannot be compared, as nearly all held-out answers are right, or nearly all wrong")
     lowest = float(np.nanquantile(gains, level / 2))
     found = f"({_signed(value)}, and at worst {_signed(lowest)})"
-    if lowest > -MARGIN:
+    is_sure_loss = np.nanquantile(gains, 1 - level / 2) < 0
+    if lowest > -MARGIN and not (is_sure_loss and value < -_SLIGHT):
         return Check(True, f"{name} falls by less than {MARGIN:g}, if at all {found}")
-    if np.nanquantile(gains, 1 - level / 2) < 0:
+    if is_sure_loss:
         return Check(False, f"{name} is worse {found}")
     wanted = rows * max((_detectable(gains[~np.isnan(gains)], level / 2) / MARGIN) ** 2, 1.1)
     more = math.ceil((wanted - rows) / HELD_OUT_SHARE / 100) * 100

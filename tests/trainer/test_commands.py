@@ -61,7 +61,7 @@ def test_a_meta_adapter_promotes_itself_on_a_running_server_and_changes_no_answe
         assert (release.manifest.format, release.manifest.parts) == (2, ["meta_readout"])
 
         assert re.search(
-            r"passed, AUROC [+-]0.*a caller with no key promoted", " ".join(knowsvc("releases", "list").split())
+            r"passed,.* AUROC [+-]0.*a caller with no key promoted", " ".join(knowsvc("releases", "list").split())
         )
         recalibrated = written(home, knowsvc("calibrate", data, "--max-tokens", 2))
         assert recalibrated.model_key == release.model_key
@@ -143,8 +143,8 @@ def test_minutes_that_cannot_hold_the_gate_are_named_before_any_training(train, 
     assert steps_in("run") == [] and Registry(home).manifests() == []
 
 
-@pytest.mark.parametrize("command", [("esma", *FULL, "--population", 2), ("rlmf", *RLMF)], ids=["full", "rlmf"])
-def test_a_trainer_needs_no_hub_for_a_model_in_the_cache(train, taught, home, tmp_path, monkeypatch, command):
+@pytest.mark.parametrize("arguments", [("esma", *FULL, "--population", 2), ("rlmf", *RLMF)], ids=["full", "rlmf"])
+def test_a_trainer_needs_no_hub_for_a_model_in_the_cache(train, taught, home, tmp_path, monkeypatch, arguments):
     """As transformers leaves it, the cache lacks those files of the model that it had no use for."""
     cached, commit = tmp_path / "hub/models--acme--taught", "a" * 40
     shutil.copytree(taught[0], cached / "snapshots" / commit)
@@ -152,7 +152,7 @@ def test_a_trainer_needs_no_hub_for_a_model_in_the_cache(train, taught, home, tm
     (cached / "refs/main").write_text(commit)
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
-    name, *options = command
+    name, *options = arguments
     release = written(home, train(name, taught[1], "--model", "acme/taught", *options, "--steps", 1))
     assert (release.manifest.model.name, release.manifest.model.revision) == ("acme/taught", commit)
 

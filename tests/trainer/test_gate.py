@@ -72,6 +72,12 @@ def test_a_candidate_that_forgot_answers_is_refused():
     assert "accuracy is worse" in hold(with_meta(ROWS, 0), with_meta(forgetful, 2)).refusal
 
 
+def test_a_sure_loss_is_refused_though_it_is_within_the_margin():
+    forgetful = [row.model_copy(update={"correct": row.correct and n % 30 > 0}) for n, row in enumerate(ROWS)]
+    refusal = hold(with_meta(ROWS, 0), with_meta(forgetful, 2)).refusal
+    assert re.search(r"accuracy is worse \(-0\.01\d, and at worst -0\.0[12]\d\)", refusal)
+
+
 def test_a_candidate_whose_answers_tell_less_is_refused():
     flat = [
         row.model_copy(update={"signals": row.signals | {"token_mean_logprob": -1.0}}) for row in with_meta(ROWS, 0.4)
@@ -155,7 +161,8 @@ def test_a_meta_adapter_keeps_a_general_calibration_and_the_summary_says_what_ga
     assert (heads["after"].terms, heads["after"].origin) == (general.heads["no_meta"].terms, "shipped")
     assert heads["early"].origin is None and heads["early"].terms != general.heads["early"].terms
     assert ruling.refusal is None and is_general(ruling.trial.candidate.calibration)
-    assert ruling.summary.startswith("Deciding early gains, and the served confidence is not shown to: the meta pass's")
+    assert ruling.summary.startswith("Deciding early gains: the meta pass's AUROC goes from 0.")
+    assert "the served confidence shows no gain" in ruling.summary
 
 
 def test_broad_questions_are_of_the_runs_tasks_and_none_is_the_runs_own():

@@ -34,6 +34,7 @@ from knowsvc.training.data import read_replies
 from knowsvc.training.service import broad, states
 from tests.support import servers
 from tests.support.encoders import ScriptedEncoders, embedded, head
+from tests.support.scripted import ScriptedEngine
 from tests.support.tiny import tiny_reader
 from tests.support.training import written
 from trainer.esma import loop
@@ -90,20 +91,19 @@ def chat(row):
     return [{"role": "user", "content": f"{row['context']}\n\n{row['question']}"}]
 
 
-def scored(http, row, task="grounded"):
-    body = {"messages": chat(row), "response": row["response"], "abstention": {"task": task}}
-    return http.post("/v1/replies/score", json=body).raise_for_status().json()
-
-
-def decide(http, row, task="grounded"):
-    """The application escalates the reply, and a reviewer rules on it."""
-    escalation = {"messages": chat(row), "draft": row["response"], "completion_id": scored(http, row, task)["id"]}
-    item = http.post("/v1/reviews", json=escalation).raise_for_status().json()
-    http.post(f"/v1/reviews/{item['id']}/resolve", json={"correct": row["correct"]}).raise_for_status()
+def decide(http, engine, row, task="grounded"):
+    """The model gives the row's reply, which is queued, and a reviewer rules on it."""
+    engine.say({"content": row["response"]})
+    body = {"messages": chat(row), "abstention": {"mode": "review", "min_confidence": 1, "task": task, "check": False}}
+    (choice,) = http.post("/v1/chat/completions", json=body).raise_for_status().json()["choices"]
+    route = f"/v1/reviews/{choice['knowledge']['review_id']}/resolve"
+    http.post(route, json={"correct": row["correct"]}).raise_for_status()
 
 
 def verdict(http, correct):
-    knowledge = scored(http, reply(1000, correct))["knowledge"]
+    row = reply(1000, correct)
+    body = {"messages": chat(row), "response": row["response"], "abstention": {"task": "grounded"}}
+    knowledge = http.post("/v1/replies/score", json=body).raise_for_status().json()["knowledge"]
     return knowledge["release"], round(knowledge["confidence"], 4)
 
 
@@ -138,10 +138,12 @@ def test_it_is_gated_and_swapped_under_traffic_and_no_request_mixes_two_releases
 
 
 def test_continuous_trains_it_on_reviewers_decisions_on_replies_from_sources(train, server, data, home, monkeypatch):
-    with httpx.Client(base_url=server.url, timeout=60) as http:
+    # No tiny model writes these replies, so another server on the same home does.
+    engine, settings = ScriptedEngine(), Settings(port=servers.free_port())
+    with servers.serving_here(engine, settings) as other, httpx.Client(base_url=other.url, timeout=60) as http:
         for line in data.read_text().splitlines():
-            decide(http, json.loads(line))
-        decide(http, reply(1000, True), task="recall")
+            decide(http, engine, json.loads(line))
+        decide(http, engine, reply(1000, True), task="recall")
 
     async def stays(self, probation):
         self._ledger.probation = None
@@ -157,7 +159,9 @@ def test_continuous_trains_it_on_reviewers_decisions_on_replies_from_sources(tra
 def test_near_misses_never_replace_the_heads_that_an_operator_fitted(train, server, home, tmp_path):
     (articles := tmp_path / "articles").mkdir()
     for number in range(75):
-        (articles / f"{number}.md").write_text(f"Tea is sold for {number} euros. Soup is sold for {number + 100} euros.")
+        (articles / f"{number}.md").write_text(
+            f"Tea is sold for {number} euros. Soup is sold for {number + 100} euros."
+        )
     serving = Registry(home).open(server.http("GET", "/v1/releases").json()["active"])
     printed = train("esma", articles, "--scope", "check", "--steps", 2)
     release = written(home, printed)
