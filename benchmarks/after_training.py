@@ -12,10 +12,10 @@ from pathlib import Path
 
 from benchmarks.quality import shown
 from knowsvc.calibration.store import shipped_calibration
-from knowsvc.evaluation.graders import BY_KIND
-from knowsvc.evaluation.recording import Recording
-from knowsvc.evaluation.rejudging import rejudge
-from knowsvc.evaluation.replay import Replay
+from knowsvc.evaluation.asking.recording import Recording
+from knowsvc.evaluation.asking.replay import Replay
+from knowsvc.evaluation.calibrating.rejudging import rejudge
+from knowsvc.evaluation.grading.graders import BY_KIND
 from knowsvc.evaluation.report import compare
 from knowsvc.releases.registry import Registry
 from knowsvc.settings import Settings
@@ -33,7 +33,8 @@ async def main(recording: Recording, release: str) -> None:
         known = [row for row in side if row.knows]
         print(f"{name}: {sum(not row.correct for row in known)} of {len(known)} known answers are wrong")
     change = compare(before, after).difference.scorers["final"]
-    print(f"On {len(rows)} answers, that error changes by {shown(change.yes_failure)}, the AUROC by {shown(change.auroc)}")
+    print(f"On {len(rows)} answers, that error changes by {shown(change.yes_failure)}")
+    print(f"The AUROC changes by {shown(change.auroc)}")
 
 
 if __name__ == "__main__":

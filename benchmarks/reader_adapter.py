@@ -33,12 +33,12 @@ from knowsvc.common.identity import digest
 from knowsvc.core.prepared import encoders_for, laid_out
 from knowsvc.engines.encoders import Encoders, Rows
 from knowsvc.engines.reader_adapter import ReaderAdapter, adapted
-from knowsvc.evaluation.graders import BY_KIND
-from knowsvc.evaluation.plan import Plan
+from knowsvc.evaluation.asking.recording import Recording
+from knowsvc.evaluation.asking.replay import Replay
+from knowsvc.evaluation.calibrating.rejudging import rejudge
+from knowsvc.evaluation.grading.graders import BY_KIND
 from knowsvc.evaluation.questions import Columns, Question, load_questions
-from knowsvc.evaluation.recording import Recording
-from knowsvc.evaluation.rejudging import rejudge
-from knowsvc.evaluation.replay import Replay
+from knowsvc.evaluation.questions.plan import Plan
 from knowsvc.evaluation.rows import Row
 from knowsvc.evaluation.split import is_reserved
 from knowsvc.settings import Settings
@@ -53,7 +53,7 @@ from knowsvc.training.service.states import KeepingEncoders, KeptStates
 from trainer.esma import loop
 from trainer.esma.check import CheckScope
 from trainer.esma.recipe import MethodName, Recipe
-from trainer.journal import Journal
+from trainer.journal import RunJournal
 
 # By business. One adapter for all replies is under None.
 Adapters = dict[str | None, ReaderAdapter]
@@ -136,7 +136,9 @@ async def near_misses_by_group(replies: Sequence[Question], encoders: Encoders) 
 async def trained(claims: GradedClaims, reader: str, method: MethodName, steps: int) -> ReaderAdapter:
     scope = CheckScope(claims.rows, claims.correct, reader, Parent(ModelSource(Settings())))
     with tempfile.TemporaryDirectory() as folder:
-        await loop.train(scope, Recipe.of("check", method, steps=steps), Journal(Path(folder), lambda _: None), np.inf)
+        await loop.train(
+            scope, Recipe.of("check", method, steps=steps), RunJournal(Path(folder), lambda _: None), np.inf
+        )
     return scope.adapter()
 
 

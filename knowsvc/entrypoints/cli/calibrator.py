@@ -18,15 +18,13 @@ from knowsvc.entrypoints.cli.console import out
 from knowsvc.entrypoints.cli.fit_tables import show_general, show_own
 from knowsvc.entrypoints.cli.tallying import ask_with_progress
 from knowsvc.errors import KnowsvcError
-from knowsvc.evaluation import labels
-from knowsvc.evaluation.articles import ANSWERABLE, UNANSWERABLE
-from knowsvc.evaluation.asking import Asker
-from knowsvc.evaluation.calibrating import Candidate, calibrate, check_questions
-from knowsvc.evaluation.failures import FailedRowsError, failures
-from knowsvc.evaluation.questions import Question
+from knowsvc.evaluation.asking.asker import Asker
+from knowsvc.evaluation.calibrating.candidate import NewCalibration, calibrate, check_questions
+from knowsvc.evaluation.questions import Question, labels
+from knowsvc.evaluation.questions.articles import ANSWERABLE, UNANSWERABLE
 from knowsvc.evaluation.report import summarise
 from knowsvc.evaluation.report.summary import with_left_out
-from knowsvc.evaluation.rows import Row
+from knowsvc.evaluation.rows import FailedRowsError, Row, failures
 from knowsvc.evaluation.split import question_hash
 from knowsvc.evaluation.suite import Suite, fit_suite
 from knowsvc.protocol import Json
@@ -101,7 +99,9 @@ class Calibrator:
         about = about | ({"model_labelled": len(judged)} if judged else {})
         return self._write(candidate, rows, about, [row.question for row in candidate.fitted])
 
-    def _fitted(self, rows: Sequence[Row], judged: Collection[str] = (), uniform: set[str] | None = None) -> Candidate:
+    def _fitted(
+        self, rows: Sequence[Row], judged: Collection[str] = (), uniform: set[str] | None = None
+    ) -> NewCalibration:
         return calibrate(
             rows,
             self._model,
@@ -179,7 +179,7 @@ class Calibrator:
                     return Start.of(release.calibration)
         return Start.of(shipped_calibration(self._model) if changes == BASE else None)
 
-    def _write(self, candidate: Candidate, rows: Sequence[Row], about: Json, fitted: list[str]) -> Fit:
+    def _write(self, candidate: NewCalibration, rows: Sequence[Row], about: Json, fitted: list[str]) -> Fit:
         report = with_left_out(summarise(candidate.held_out, about), rows)
         release = self._registry.refit(
             candidate.calibration,
