@@ -19,7 +19,7 @@ from knowsvc.training.service import Asked, Evaluator, Trial
 from trainer import gate, plots
 from trainer.budget import Budget
 from trainer.checkpoint import RunState, claimed
-from trainer.journal import METRICS, Journal
+from trainer.journal import METRICS, RunJournal
 from trainer.result import Result
 
 # What a question costs the candidate, against what it cost the active release.
@@ -130,14 +130,14 @@ class Run(ABC):
         return max(0.0, self._budget.left - self._gate_seconds)
 
     @contextmanager
-    def _journal(self, steps: int, shown: Callable[[Json], str], panels: dict[str, str]) -> Iterator[Journal]:
+    def _journal(self, steps: int, shown: Callable[[Json], str], panels: dict[str, str]) -> Iterator[RunJournal]:
         with phase("Training", steps) as show:
 
             def on_step(line: Json) -> None:
                 self._session.report_progress(line, steps)
                 show(line["step"], shown(line))
 
-            yield (journal := Journal(self._folder, on_step))
+            yield (journal := RunJournal(self._folder, on_step))
         if not (done := journal.done):
             raise KnowsvcError("The time ran out in the first step: make the steps smaller, or raise --minutes")
         if done < steps:
@@ -150,12 +150,14 @@ class Run(ABC):
         is_wanted = is_reserved if evaluator.fits else is_held_out
         wanted = [question for question in self._questions if self._asks_all or is_wanted(question.question)]
         held_out = sum(is_held_out(question.question) for question in wanted)
-        if held_out < gate.ENOUGH_HELD_OUT:
+        if lack := self._lack(wanted):
+            notes.print(f"The gate will be skipped, since {lack}.", style="yellow")
+        elif held_out < gate.ENOUGH_HELD_OUT:
             few = f"With under {gate.ENOUGH_HELD_OUT}, the gate may miss a gain."
             notes.print(f"{held_out} questions are held out. {few}")
         state.save(self._folder)
-        has_gate = not self._lack(wanted)
-        if not (has_gate or self._same_answers):
+        has_gate, trains_on_rows = not lack, self._same_answers and self._asks_all
+        if not (has_gate or trains_on_rows):
             return Asked([], [])
         broad = evaluator.broad(self._questions) if has_gate else []
         started, seconds = time.monotonic(), self._asking_share * self._budget.left

@@ -20,7 +20,7 @@ class _Open(BaseModel):
     model_config = ConfigDict(extra="allow", strict=True, allow_inf_nan=False)
 
 
-class Message(_Open):
+class ChatMessage(_Open):
     role: Literal["system", "developer", "user", "assistant", "tool", "function"]
     content: Any = None
 
@@ -49,7 +49,7 @@ class ChatBody(_Open):
     """The fields of a request's body that knowsvc relies on, and so checks itself."""
 
     model: str | None = None
-    messages: Annotated[list[Message], Field(min_length=1, max_length=10_000)]
+    messages: Annotated[list[ChatMessage], Field(min_length=1, max_length=10_000)]
     n: Annotated[int, Field(ge=1, le=128)] | None = None
     stream: bool | None = None
     stream_options: StreamOptions | None = None
@@ -81,8 +81,9 @@ class ChatRequest:
             ChatBody.model_validate(body)
         except ValidationError as error:
             raise invalid(error) from None
-        for name in (name for name in body if name.startswith("knowsvc_")):
-            raise RequestError(f"{name[:100]}: unknown field", param=name[:100])
+        for name in body:
+            if name.startswith("knowsvc_"):
+                raise RequestError(f"{name[:100]}: unknown field", param=name[:100])
         for name in ("user", "safety_identifier", "metadata"):
             if name in body and len(to_json(body[name])) > _MAX_LABEL_BYTES:
                 raise RequestError(f"{name} is over the limit of {_MAX_LABEL_BYTES} bytes", param=name)

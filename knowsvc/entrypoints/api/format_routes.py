@@ -1,6 +1,5 @@
 """The routes of the Responses and Messages APIs. Each runs a chat request through the one pipeline."""
 
-import asyncio
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -12,6 +11,7 @@ from fastapi import APIRouter, Body, Request, Response
 
 from knowsvc.chat.near_misses import refuse_near_misses
 from knowsvc.chat.request import ChatRequest
+from knowsvc.common.threads import off_the_loop, size_of
 from knowsvc.core.counting import count_prompt
 from knowsvc.engines.vllm.options import refuse_harmful
 from knowsvc.entrypoints.api import chat_routes
@@ -32,7 +32,7 @@ from knowsvc.protocol import WITHHOLDING_MODES, Json
 router = APIRouter(route_class=Route)
 
 
-class Format(NamedTuple):
+class ApiFormat(NamedTuple):
     """An API's way to a chat request, and back from the pipeline's events."""
 
     translate: Callable[[Json], Translation]
@@ -42,13 +42,13 @@ class Format(NamedTuple):
     names: Mapping[str, str]
 
 
-_RESPONSES = Format(responses_body.translate, ResponsesEncoder, "resp_", responses_body.NAMES)
+_RESPONSES = ApiFormat(responses_body.translate, ResponsesEncoder, "resp_", responses_body.NAMES)
 
 
-def _messages_format(request: Request) -> Format:
+def _messages_format(request: Request) -> ApiFormat:
     template = service_of(request).engine.model.template
     translate = partial(messages_body.translate, takes_later_system=template.takes_later_system)
-    return Format(translate, MessagesEncoder, "msg_", messages_body.NAMES)
+    return ApiFormat(translate, MessagesEncoder, "msg_", messages_body.NAMES)
 
 
 class MessagesErrorReply(ErrorReply):
@@ -97,16 +97,16 @@ async def count_tokens(request: Request, body: Annotated[Json, Body()]) -> Respo
     return json_response({"input_tokens": count})
 
 
-async def _count(request: Request, body: Json, api: Format) -> int:
-    translation = await asyncio.to_thread(api.translate, body | {"stream": None})
+async def _count(request: Request, body: Json, api: ApiFormat) -> int:
+    translation = await off_the_loop(size_of(body), api.translate, body | {"stream": None})
     with _under_callers_names(api.names):
         chat = chat_routes.parse(request, translation.chat_body).chat
         return await count_prompt(service_of(request).engine, chat)
 
 
-async def _answer(request: Request, body: Json, api: Format) -> Response:
+async def _answer(request: Request, body: Json, api: ApiFormat) -> Response:
     try:
-        translation = await asyncio.to_thread(api.translate, body)
+        translation = await off_the_loop(size_of(body), api.translate, body)
     except NotCarriedError as error:
         return await _unscored(request, body, error)
     with _under_callers_names(api.names):

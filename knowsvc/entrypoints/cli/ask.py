@@ -12,6 +12,7 @@ from knowsvc.errors import KnowsvcError
 from knowsvc.protocol import Json, Knowledge
 
 _BAR_WIDTH = 20
+_BASES = {"shipped": "general calibration", "own": "own calibration", None: "not calibrated"}
 
 
 def ask(
@@ -36,12 +37,13 @@ def ask(
 
     reply = asyncio.run(call())
     if as_json:
-        return out.print_json(data=reply)
+        out.print_json(data=reply)
+        return
     choice = reply["choices"][0]
     if "knowledge" not in choice:
         raise KnowsvcError("That server gave no verdict, so it is not knowsvc. For vLLM, set VLLM_PLUGINS=knowsvc")
     out.print((choice["message"]["content"] or "").strip() + ("…" if choice["finish_reason"] == "length" else ""))
-    return out.print(_verdict(Knowledge.model_validate(choice["knowledge"])))
+    out.print(_verdict(Knowledge.model_validate(choice["knowledge"])))
 
 
 def _verdict(knowledge: Knowledge) -> Text:
@@ -56,7 +58,7 @@ def _verdict(knowledge: Knowledge) -> Text:
         full, empty = "█░" if out.encoding.startswith("utf") else "#."
         line.append(full * filled, colour).append(empty * (_BAR_WIDTH - filled), "dim")
         line.append(f"  {knowledge.confidence:.0%}  ")
-    basis = f"{knowledge.calibration} calibration" if knowledge.calibration else "not calibrated"
+    basis = _BASES[knowledge.calibration]
     if knowledge.calibration and not knowledge.calibrated:
         basis += ", not fitted on such replies"
     why = knowledge.reason.replace("_", " ") if knowledge.reason else basis

@@ -22,11 +22,12 @@ def demo(
     from knowsvc.entrypoints.cli.demo_traffic import run_demo
     from knowsvc.entrypoints.cli.reading import read_questions
     from knowsvc.entrypoints.connecting import find_server
-    from knowsvc.evaluation.plan import Plan
+    from knowsvc.evaluation.questions.plan import Plan
     from knowsvc.settings import Settings
 
     plan = Plan(max_tokens)
-    settings, questions = Settings.load(), read_questions(data, plan)
+    settings = Settings.load()
+    questions = read_questions(data, plan)
     if (server := find_server(settings, url, None)) is None:
         raise KnowsvcError("No server is running: start one with `knowsvc serve`, or give --url")
 

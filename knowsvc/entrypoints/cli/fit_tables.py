@@ -9,8 +9,8 @@ from rich.table import Table
 from knowsvc.calibration.heads import Calibration, Head
 from knowsvc.calibration.risk import RiskBound
 from knowsvc.entrypoints.cli.console import out
-from knowsvc.evaluation.calibrating import Candidate
-from knowsvc.evaluation.rejudging import rejudge
+from knowsvc.evaluation.calibrating.candidate import NewCalibration
+from knowsvc.evaluation.calibrating.rejudging import rejudge
 from knowsvc.evaluation.report import compare
 from knowsvc.evaluation.report.terminal import comparison_table
 from knowsvc.evaluation.rows import Row
@@ -26,9 +26,11 @@ def show_general(calibration: Calibration, rows: Sequence[Row]) -> None:
     table = Table("task", "answers", "right", "also reads", "calibrated", box=None)
     graded = Counter((row.task, row.correct) for row in rows if row.is_measured)
     for task in dict.fromkeys(task for task, _ in graded):
-        head, answers = calibration.head_for(task, _USUAL_SOURCES), graded[task, True] + graded[task, False]
-        fit = (", ".join(_extras(head)), str(head.calibrates).lower()) if head else ("", "false: too few were scored")
-        table.add_row(task, str(answers), f"{graded[task, True] / answers:.0%}", *fit)
+        answers = graded[task, True] + graded[task, False]
+        head = calibration.head_for(task, _USUAL_SOURCES)
+        extras = ", ".join(_extras(head)) if head else ""
+        calibrated = str(head.calibrates).lower() if head else "false: too few were scored"
+        table.add_row(task, str(answers), f"{graded[task, True] / answers:.0%}", extras, calibrated)
     out.print()
     out.print(table, soft_wrap=False)
     out.print(
@@ -40,7 +42,7 @@ def _extras(head: Head) -> list[str]:
     return [words for name, words in _EXTRAS.items() if name in head.sources]
 
 
-def show_own(candidate: Candidate, active: str) -> None:
+def show_own(candidate: NewCalibration, active: str) -> None:
     held_out, calibration = candidate.held_out, candidate.calibration
     own = [head for head in calibration.heads.values() if head.origin is None]
     out.print(f"\nFitted on {len(candidate.fitted)} rows, and checked on {len(held_out)} others.")

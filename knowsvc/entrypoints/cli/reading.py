@@ -8,10 +8,10 @@ from typing import TypeVar
 
 from knowsvc.chat.request import text_of
 from knowsvc.entrypoints.cli.console import notes
-from knowsvc.evaluation.doubts import doubts
-from knowsvc.evaluation.plan import Plan
 from knowsvc.evaluation.questions import Columns, Question, QuestionSet, read_set
 from knowsvc.evaluation.questions.choices import MEANINGS
+from knowsvc.evaluation.questions.plan import Plan
+from knowsvc.evaluation.report.doubts import doubts
 from knowsvc.evaluation.report.labels import count, excerpt
 from knowsvc.evaluation.rows import Row, by_reason, listed
 from knowsvc.protocol import Json
@@ -62,7 +62,8 @@ def _understanding(found: QuestionSet, questions: Sequence[Question]) -> Iterato
     part = "" if len(questions) == len(found.questions) else f"the first {len(questions):,} of "
     yield f"Read {part}{count(len(found.questions), 'row')} of {excerpt(found.source)} as {shapes}."
     roles = _ROLES | {"reply": _ROLES["answer" if questions[0].response is None else "response"]}
-    used, unused = dict[str, str](), dict[str, None]()
+    used: dict[str, str] = {}
+    unused: dict[str, None] = {}
     for layout in found.layouts:
         used |= {name: roles.get(field, field) for field, name in layout.columns.items()}
         used |= dict.fromkeys(layout.options, "option")
@@ -112,7 +113,8 @@ def _example(question: Question, plan: Plan) -> Iterator[str]:
 
 
 def _gold(question: Question) -> str:
-    if (structure := question.fields if question.calls is None else question.calls) is not None:
+    structure = question.fields if question.calls is None else question.calls
+    if structure is not None:
         return json.dumps(structure, ensure_ascii=False)
     return "(no answer is right)" if question.is_unanswerable else " | ".join(question.answers)
 

@@ -7,14 +7,13 @@ from knowsvc.common.files import replacing
 from knowsvc.entrypoints.cli.console import notes, out
 from knowsvc.entrypoints.cli.tallying import ask_with_progress
 from knowsvc.errors import DataError, KnowsvcError
-from knowsvc.evaluation.asking import Asker
-from knowsvc.evaluation.failures import FailedRowsError, failures
+from knowsvc.evaluation.asking.asker import Asker
+from knowsvc.evaluation.asking.runner import read_rows
 from knowsvc.evaluation.questions import Question
 from knowsvc.evaluation.report import compare, write_report
 from knowsvc.evaluation.report.page import ROWS
 from knowsvc.evaluation.report.terminal import comparison_table, report_table
-from knowsvc.evaluation.rows import Row
-from knowsvc.evaluation.runner import read_rows
+from knowsvc.evaluation.rows import FailedRowsError, Row, failures
 from knowsvc.evaluation.split import question_hash
 from knowsvc.evaluation.suite import Suite
 from knowsvc.protocol import Json
@@ -47,7 +46,8 @@ def report_rows(rows: list[Row], about: Json, data: Sequence[str], folder: Path)
 
 def read_run(report: Path) -> list[Row]:
     """`report` is a report's folder, or any file in it."""
-    path = report if report.suffix == ".jsonl" else (report.parent if report.is_file() else report) / ROWS
+    folder = report.parent if report.is_file() else report
+    path = report if report.suffix == ".jsonl" else folder / ROWS
     if not path.is_file():
         raise DataError(f"{report} is no report: there is no {path}. To compare two releases, also give DATA")
     return list(read_rows(path))

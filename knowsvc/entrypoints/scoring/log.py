@@ -8,11 +8,11 @@ from knowsvc.entrypoints.scoring.replies import LoggedReply, logged_reply
 from knowsvc.errors import DataError
 from knowsvc.evaluation.questions import Columns
 from knowsvc.evaluation.questions.files import file_records
-from knowsvc.evaluation.questions.records import Record
+from knowsvc.evaluation.questions.records import FileRecord
 
 
 class Log:
-    """Raises `DataError` where not one row has a reply, since the file is then not being read as it was meant."""
+    """A counted log. It raises `DataError` where no row has a reply, since the file was then misread."""
 
     def __init__(self, path: Path, columns: Columns) -> None:
         self._path, self._columns = path, columns
@@ -28,13 +28,12 @@ class Log:
                 problem = problem or error
         if first is None:
             raise problem or DataError(f"{path}: there are no rows in it")
-        if columns.context and not any(
-            columns.context.casefold().startswith(name.casefold()) for name in names if name
-        ):
+        folded_names = tuple(name.casefold() for name in names if name)
+        if columns.context and not columns.context.casefold().startswith(folded_names):
             raise DataError(f"{path}: --context-column names {columns.context!r}, but no row has that column")
         self.first_reply: LoggedReply = first
         self.names = list(names)
 
-    def records(self) -> Iterator[Record]:
+    def records(self) -> Iterator[FileRecord]:
         """Rows that were written to it in the meantime wait for the next run."""
         return islice(file_records(self._path, self._columns), self.rows)

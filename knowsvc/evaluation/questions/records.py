@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeVar, get_args
 from knowsvc.chat.request import ChatRequest
 from knowsvc.errors import DataError
 from knowsvc.evaluation.questions import assertions, cells, chats, choices, marks, nested, structures
-from knowsvc.evaluation.questions.layout import Layout, find_layout, what_is_missing
+from knowsvc.evaluation.questions.layout import FileLayout, find_layout, what_is_missing
 from knowsvc.evaluation.questions.question import Columns, Question
 from knowsvc.evaluation.questions.shapes import PROSE
 from knowsvc.protocol import TaskName
@@ -26,7 +26,7 @@ UNREAD = "unread"
 
 
 @dataclass(frozen=True, slots=True)
-class Record:
+class FileRecord:
     """A row by column name, and where a person would look for it: "faq.csv, line 7"."""
 
     place: str
@@ -40,11 +40,11 @@ class Entry(NamedTuple):
     """A row as far as it can be read alone. Only the whole file shows which option its answer names."""
 
     place: str
-    layout: Layout
+    layout: FileLayout
     question: Question
 
 
-def to_entry(record: Record, columns: Columns, *, judged: bool) -> Entry:
+def to_entry(record: FileRecord, columns: Columns, *, judged: bool) -> Entry:
     try:
         if record.problem:
             raise ValueError(record.problem)
@@ -61,7 +61,7 @@ def to_entry(record: Record, columns: Columns, *, judged: bool) -> Entry:
 
 
 class _RowReader:
-    def __init__(self, record: Record, layout: Layout, judged: bool) -> None:
+    def __init__(self, record: FileRecord, layout: FileLayout, judged: bool) -> None:
         self._record, self._judged = record, judged
         self._shape, self._columns, self._options = layout.shape, dict(layout.columns), layout.options
         self._values = {field: nested.value_at(record.values, name) for field, name in layout.columns.items()}
@@ -161,7 +161,8 @@ class _RowReader:
 
     def _with_gold(self, row: Question, reply: str | None) -> Question:
         """`reply` is the gold answer, unless the file has another gold or a grade, or a judge is to grade it."""
-        answers, correct = self._answers(), self._read("correct", cells.boolean)
+        answers = self._answers()
+        correct = self._read("correct", cells.boolean)
         response = self._read("response", cells.verbatim)
         has_structure = row.fields is not None or row.calls is not None
         if reply and (has_structure or self._judged or self._columns.keys() & {"answer", "answerable", "correct"}):
@@ -193,7 +194,7 @@ class _RowReader:
         return "no 'answer' column, and no other gold: name the right one with --answer-column"
 
     def _answers(self) -> tuple[str, ...] | None:
-        """Empty where the row says that it is unanswerable, and None where it says nothing."""
+        """The gold answers. They are empty where the row is unanswerable, and None where it says nothing."""
         answers = self._read("answer", self._aliases)
         if self._read("impossible", cells.boolean):
             return ()
@@ -249,7 +250,11 @@ class _RowReader:
             return "fields"
         if row.structured_outputs and "choice" in row.structured_outputs:
             return "choice"
-        return "choice" if row.choices else "grounded" if row.context else "reasoning" if self._is_worked else None
+        if row.choices:
+            return "choice"
+        if row.context:
+            return "grounded"
+        return "reasoning" if self._is_worked else None
 
     def _structure(self, field: str, parse: Callable[[object], T]) -> T | None:
         """Plain text under `tools` or `fields` is some other column of that name."""

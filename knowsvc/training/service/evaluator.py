@@ -15,11 +15,11 @@ from knowsvc.chat.prompts import FORMAT_1_META_PROMPTS, META_PROMPTS
 from knowsvc.common.client import Client
 from knowsvc.entrypoints.cli.progress import phase
 from knowsvc.errors import DataError
-from knowsvc.evaluation.asking import Asker
-from knowsvc.evaluation.plan import Plan
+from knowsvc.evaluation.asking.asker import Asker
+from knowsvc.evaluation.asking.runner import CONCURRENCY, ask_all, row_keys, together
 from knowsvc.evaluation.questions import Question
+from knowsvc.evaluation.questions.plan import Plan
 from knowsvc.evaluation.rows import Row
-from knowsvc.evaluation.runner import CONCURRENCY, ask_all, row_keys, together
 from knowsvc.evaluation.split import is_held_out, is_reserved, question_hash
 from knowsvc.protocol import Json, TaskName
 from knowsvc.releases.readouts import read_readout
@@ -73,10 +73,7 @@ class Evaluator:
         return self.session.candidate(files)
 
     def broad(self, questions: Sequence[Question]) -> list[Question]:
-        """For a run on these. There are none where no calibration serves, as there is no broad verdict to lose."""
-        active = self._active_calibration()
-        if not (active and active.heads):
-            return []
+        """The broad questions for a run on these."""
         seen = self.session.parent.seen.trained | {question_hash(question.question) for question in questions}
         return broad_questions(self._broad_tasks(questions), seen)
 
@@ -167,6 +164,7 @@ class Evaluator:
             trained,
             answers_trained=retrained is None or bool(parent.release and parent.release.changes_answers),
             retrained=retrained,
+            fits=self.fits,
             active=self._active_calibration(),
             fitted_before=parent.seen.fitted | shipped_questions(self.session.model),
             audited=self.audited,
