@@ -1,6 +1,6 @@
 """The reader alone, on graded replies from sources: its AUROC for claims and for replies, and its time for a claim.
 
-    python -m benchmarks.reader REPLIES.jsonl... [--limit 50] [--int8 most]
+    python -m benchmarks.reader REPLIES.jsonl... [--limit 50] [--dtype float32] [--int8 most]
 
 A reply's score is that of its weakest claim. No served model takes part.
 """
@@ -11,71 +11,33 @@ import time
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 import torch
 from scipy.special import logsumexp
 
-from knowsvc.chat.draft import Draft
-from knowsvc.chat.request import ChatRequest
-from knowsvc.core.laying_out import laid_out
-from knowsvc.core.outlining import outline
 from knowsvc.core.prepared import encoders_for
-from knowsvc.engines.encoders import DEFAULT_READER, Encoders, Pair
+from knowsvc.engines.encoders import DEFAULT_READER
 from knowsvc.engines.entailment import EntailmentModel
 from knowsvc.evaluation.asking.runner import together
 from knowsvc.evaluation.questions import Question, load_questions
 from knowsvc.evaluation.questions.plan import Plan
 from knowsvc.settings import Settings
-from knowsvc.signals import reader
-from knowsvc.signals.base import Evidence
-from knowsvc.signals.claims import Claim
 from knowsvc.stats.metrics import auroc
-from knowsvc.tasks import FIELDS, GROUNDED, Prompt
+from knowsvc.tasks import FIELDS, GROUNDED
+from knowsvc.training.service.claims import GradedPair, graded_pairs
 
 _AT_ONCE = 24
+_FEWEST_OF_A_SET = 20
 
 
-class Graded(NamedTuple):
-    pair: Pair
-    # None in a wrong reply that does not say where it is wrong.
-    correct: bool | None
-    is_field: bool
-    # Its reply's place among the questions.
-    reply: int
-
-
-async def graded_pairs(questions: Sequence[Question]) -> list[Graded]:
-    """What the reader is given for each claim of these logged replies."""
+async def pairs_of(replies: Sequence[Question]) -> list[list[GradedPair]]:
+    """What the reader is given for each claim of each reply. One that names no task is held against its sources."""
     encoders, found = encoders_for(Settings.load(), None), []
-    for start in range(0, len(questions), _AT_ONCE):
-        numbered = enumerate(questions[start : start + _AT_ONCE], start)
-        found += await together(_pairs(question, number, encoders) for number, question in numbered)
-    return [each for own in found for each in own]
-
-
-async def _pairs(question: Question, number: int, encoders: Encoders) -> list[Graded]:
-    prompt = Prompt.of(ChatRequest(Plan().request(question)))
-    task = GROUNDED if prompt.schema is None else FIELDS
-    if question.task == "recall":
-        return []
-    draft = Draft(question.response, [{"token": question.response, "logprob": 0.0}])
-    evidence = Evidence(prompt, await laid_out(prompt, task.name, encoders), task, draft)
-    if not task.has_leaves:
-        evidence = replace(evidence, given_outline=await outline(encoders, evidence, is_logged=True))
-    claims = reader.claims_to_read(evidence)
-    pairs = [each.pair for each in await reader.excerpts_for(encoders, evidence, claims)]
-    grades = [_grade(claim, question, len(claims)) for claim in claims]
-    return [Graded(pair, grade, task.has_leaves, number) for pair, grade in zip(pairs, grades, strict=True)]
-
-
-def _grade(claim: Claim, question: Question, count: int) -> bool | None:
-    if claim.leaf and question.wrong_paths:
-        return not any(f"{claim.leaf.path}/".startswith(f"{path}/") for path in question.wrong_paths)
-    if claim.part and question.wrong_spans:
-        return not any(claim.part.start < end and start < claim.part.end for start, end in question.wrong_spans)
-    return question.correct if question.correct or count == 1 else None
+    named = [replace(each, task=each.task or (FIELDS if each.response_format else GROUNDED).name) for each in replies]
+    for start in range(0, len(named), _AT_ONCE):
+        found += await together(graded_pairs(each, Plan(), encoders) for each in named[start : start + _AT_ONCE])
+    return found
 
 
 def quantise(model: EntailmentModel, *, spares_outputs: bool) -> None:
@@ -90,30 +52,37 @@ def quantise(model: EntailmentModel, *, spares_outputs: bool) -> None:
 
 
 def measure(source: str, model: EntailmentModel, limit: int | None) -> None:
-    questions = [each for each in load_questions(source, judged=True) if each.correct is not None]
-    questions = questions[:: max(1, len(questions) // limit)][:limit] if limit else questions
-    claims = asyncio.run(graded_pairs(questions))
+    replies = [each for each in load_questions(source, judged=True) if each.correct is not None]
+    replies = replies[:: max(1, len(replies) // limit)][:limit] if limit else replies
+    by_reply = asyncio.run(pairs_of(replies))
+    pairs = list(dict.fromkeys(claim.pair for claims in by_reply for claim in claims))
     began = time.process_time()
-    logits = model.logits([each.pair for each in claims])
-    seconds = (time.process_time() - began) / len(claims)
-    scores = logits[:, 0] - logsumexp(logits[:, 1:], axis=1)
-    weakest: dict[int, float] = defaultdict(lambda: np.inf)
-    for claim, score in zip(claims, scores, strict=True):
-        weakest[claim.reply] = min(weakest[claim.reply], score)
-    graded = [at for at, claim in enumerate(claims) if claim.correct is not None]
-    of_claims = auroc([claims[at].correct for at in graded], scores[graded])
-    of_replies = auroc([questions[at].correct for at in weakest], list(weakest.values()))
-    print(f"{source}: AUROC {of_claims:.3f} on {len(graded)} claims, and {of_replies:.3f} on {len(weakest)} replies.")
-    print(f"  {seconds:.2f} s of CPU for a claim", flush=True)
+    logits = model.logits(pairs)
+    seconds = (time.process_time() - began) / len(pairs)
+    scores = dict(zip(pairs, logits[:, 0] - logsumexp(logits[:, 1:], axis=1), strict=True))
+
+    graded = [claim for claims in by_reply for claim in claims if claim.correct is not None]
+    of_claims = auroc([claim.correct for claim in graded], [scores[claim.pair] for claim in graded])
+    print(f"{source}: {seconds:.2f} s of CPU for a claim")
+    print(f"  {len(graded)} claims: AUROC {of_claims:.3f}")
+    weakest = defaultdict(list)
+    for reply, claims in zip(replies, by_reply, strict=True):
+        score = min((scores[claim.pair] for claim in claims), default=np.max(logits))
+        for name in {"all", reply.set or "all"}:
+            weakest[name].append((reply.correct, score))
+    for name, own in sorted(weakest.items()):
+        if len(own) >= _FEWEST_OF_A_SET:
+            print(f"  {len(own)} replies of {name}: AUROC {auroc(*zip(*own, strict=True)):.3f}", flush=True)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", nargs="+")
     parser.add_argument("--limit", type=int, help="the most replies of each file")
+    parser.add_argument("--dtype", choices=("float32", "bfloat16", "float16"), help="by default, the one that serves")
     parser.add_argument("--int8", choices=("most", "all"), help="quantise these linear layers, on a CPU")
     arguments = parser.parse_args()
-    loaded = EntailmentModel(DEFAULT_READER, Settings.load().device)
+    loaded = EntailmentModel(DEFAULT_READER, Settings.load().device, "float32" if arguments.int8 else arguments.dtype)
     if arguments.int8:
         quantise(loaded, spares_outputs=arguments.int8 == "most")
     for each in arguments.data:

@@ -73,7 +73,7 @@ _FIRST_SERIES = {
     swaps: ("ok", "failed"),
     over_limit: ("body", "in_flight", "slow_client"),
     requests: ("ok", "refused", "failed"),
-    pass_failures: ("meta", "check", "samples"),
+    pass_failures: ("meta", "claim_check", "samples"),
 }
 for _counter, _values in _FIRST_SERIES.items():
     for _value in _values:

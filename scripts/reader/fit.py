@@ -1,8 +1,8 @@
-"""Tune the reader on claims and their wrong twins, and write its adapter into the package. It needs a GPU.
+"""Tune the reader on claims and their wrong twins, and write that tuning into the package. It needs a GPU.
 
     python -m scripts.reader.fit --graded vitaminc.jsonl --squad2 squad2.jsonl --snips snips.jsonl
 
-The public files must share no row with those that heads are fitted or tested on. A new adapter changes what the
+The public files must share no row with those that heads are fitted or tested on. A new tuning changes what the
 reader's signals mean, so it needs a new `SIGNALS_VERSION`, and a refit of the shipped calibrations and the prior.
 """
 
@@ -13,12 +13,13 @@ from random import Random
 
 from safetensors.torch import save_file
 
-from benchmarks.reader import graded_pairs
+from benchmarks.reader import pairs_of
 from knowsvc.engines.encoders import DEFAULT_READER, Pair
-from knowsvc.engines.entailment import ADAPTER
+from knowsvc.engines.entailment import TUNING
 from knowsvc.engines.local.loading import choose_device
 from knowsvc.evaluation.questions import Question, load_questions
 from knowsvc.signals import excerpts
+from knowsvc.training.service.claims import GradedPair
 from scripts.reader import replies
 from scripts.reader.tuning import Tuned
 
@@ -26,16 +27,17 @@ from scripts.reader.tuning import Tuned
 NARROW_BYTES, WIDE_BYTES, WIDE_SHARE = 400, 800, 0.35
 
 
-def graded(questions: Sequence[Question]) -> dict[Pair, bool]:
-    excerpts.EXCERPT_BYTES = NARROW_BYTES
-    narrow = asyncio.run(graded_pairs(questions))
-    excerpts.EXCERPT_BYTES = WIDE_BYTES
-    wide = asyncio.run(graded_pairs(questions))
+def claims_of(replies: Sequence[Question], excerpt_bytes: int) -> list[GradedPair]:
+    excerpts.EXCERPT_BYTES = excerpt_bytes
+    return [claim for claims in asyncio.run(pairs_of(replies)) for claim in claims]
+
+
+def graded(replies: Sequence[Question]) -> dict[Pair, bool]:
     found = {}
-    for claim, wider in zip(narrow, wide, strict=True):
+    for narrow, wide in zip(claims_of(replies, NARROW_BYTES), claims_of(replies, WIDE_BYTES), strict=True):
+        claim = wide if Random(narrow.pair[0]).random() < WIDE_SHARE else narrow
         if claim.correct is not None:
-            is_wide = Random(claim.pair[0]).random() < WIDE_SHARE
-            found[wider.pair if is_wide else claim.pair] = claim.correct
+            found[claim.pair] = claim.correct
     return found
 
 
@@ -55,4 +57,4 @@ if __name__ == "__main__":
     print(f"Tuning on {len(grades)} claims", flush=True)
     model = Tuned(DEFAULT_READER, choose_device("auto"))
     model.train(list(grades), list(grades.values()))
-    save_file({name: factor.detach().half().cpu() for name, factor in model.factors.items()}, ADAPTER)
+    save_file({name: factor.detach().half().cpu() for name, factor in model.factors.items()}, TUNING)

@@ -11,7 +11,7 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer, get_
 # A premise and a hypothesis.
 Pair = tuple[str, str]
 
-RANK, BATCH, RATE = 4, 48, 8e-4
+RANK, BATCH, RATE, PASSES = 4, 48, 8e-4, 1
 # Most labels are a model's, and a few are wrong.
 SMOOTHING = 0.02
 # The weight of keeping what the model took a wrong claim for: unsupported, or contradicted. The labels do not say.
@@ -33,12 +33,11 @@ class Tuned:
                 self._adapt(name, layer)
 
     def train(self, pairs: Sequence[Pair], correct: Sequence[bool]) -> None:
-        """One pass over the pairs."""
         is_right = torch.tensor(correct, device=self._device)
         wrong = [at for at, each in enumerate(correct) if not each]
         before = torch.zeros(len(pairs), 3, device=self._device)
         before[wrong] = self.all_logits([pairs[at] for at in wrong])
-        batches = _batches(pairs, BATCH, Random(0))
+        batches = [batch for seed in range(PASSES) for batch in _batches(pairs, BATCH, Random(seed))]
         optimiser = torch.optim.AdamW(self.factors.values(), RATE)
         schedule = get_linear_schedule_with_warmup(optimiser, len(batches) // 20, len(batches))
         for batch in batches:

@@ -76,6 +76,7 @@ def batches(sources: Mapping[str, str]) -> dict[str, Batch]:
     found["begin"] = Batch(public("begin"))
     found["twins"] = Batch(list(twins.every_question(draw)))
     found["replies"] = Batch(written.replies())
+    found["exact"] = Batch(list(written.exact_faults()))
     found["choice"] = Batch([*public("arc"), *written.choices(draw), *map(layouts.ticket, public("clinc"))])
     found["reasoning"] = Batch([*(replace(each, task="reasoning") for each in public("svamp")), *written.sums(draw)])
     for name, questions in _structured(public, random.Random(1)).items():

@@ -1,6 +1,7 @@
 """The claims of graded replies, as the reader gets them when it serves. The model is not asked."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,8 +18,37 @@ from knowsvc.signals.claims import Claim
 from knowsvc.tasks import Prompt, task_of
 
 
+class GradedPair(NamedTuple):
+    pair: Pair
+    # None in a wrong reply that has several claims and no marks, since any of them may be right.
+    correct: bool | None
+    is_field: bool
+
+
+async def graded_pairs(reply: Question, plan: Plan, encoders: Encoders) -> list[GradedPair]:
+    text, prompt = reply.response or "", Prompt.of(ChatRequest(plan.request(reply)))
+    layout = await laid_out(prompt, reply.task, encoders)
+    evidence = Evidence(prompt, layout, task_of(layout.task), Draft(text, [{"token": text, "logprob": 0.0}]))
+    if not evidence.task.is_structured:
+        evidence = replace(evidence, given_outline=await outline(encoders, evidence, is_logged=True))
+    claims = reader.claims_to_read(evidence)
+    excerpts = await reader.excerpts_for(encoders, evidence, claims)
+    return [
+        GradedPair(excerpt.pair, _grade(claim, reply, len(evidence.claims)), claim.leaf is not None)
+        for claim, excerpt in zip(claims, excerpts, strict=True)
+    ]
+
+
+def _grade(claim: Claim, reply: Question, claims: int) -> bool | None:
+    if claim.leaf and reply.wrong_paths:
+        return not any(f"{claim.leaf.path}/".startswith(f"{path}/") for path in reply.wrong_paths)
+    if claim.part and reply.wrong_spans:
+        return not any(claim.part.start < end and start < claim.part.end for start, end in reply.wrong_spans)
+    return reply.correct if reply.correct or claims == 1 else None
+
+
 class GradedClaims:
-    """A claim that several replies share counts once."""
+    """Graded sentences, with what the reader made of them. One that several replies share counts once."""
 
     def __init__(self, encoders: Encoders, plan: Plan) -> None:
         self._encoders, self._plan = encoders, plan
@@ -35,23 +65,10 @@ class GradedClaims:
         return [is_right for _, is_right in self._claims.values()]
 
     async def add(self, reply: Question) -> None:
-        evidence = await self._evidence(reply)
-        claims = [] if evidence.task.is_structured else reader.claims_to_read(evidence)
-        # Where a wrong reply has several claims and no marks, any of them may be right.
-        if claims and (reply.correct or reply.wrong_spans or len(evidence.claims) == 1):
-            pairs = [each.pair for each in await reader.excerpts_for(self._encoders, evidence, claims)]
-            for claim, pair, row in zip(claims, pairs, await self._encoders.read(pairs), strict=True):
-                self._claims[pair] = row, _is_right(claim, reply)
+        found = await graded_pairs(reply, self._plan, self._encoders)
+        grades = {each.pair: each.correct for each in found if each.correct is not None and not each.is_field}
+        if grades:
+            rows = await self._encoders.read(list(grades))
+            for (pair, is_right), row in zip(grades.items(), rows, strict=True):
+                self._claims[pair] = row, is_right
         self.replies.append(reply)
-
-    async def _evidence(self, reply: Question) -> Evidence:
-        text, prompt = reply.response or "", Prompt.of(ChatRequest(self._plan.request(reply)))
-        layout = await laid_out(prompt, reply.task, self._encoders)
-        evidence = Evidence(prompt, layout, task_of(layout.task), Draft(text, [{"token": text, "logprob": 0.0}]))
-        return replace(evidence, given_outline=await outline(self._encoders, evidence, is_logged=True))
-
-
-def _is_right(claim: Claim, reply: Question) -> bool:
-    if not (reply.wrong_spans and claim.part):
-        return bool(reply.correct)
-    return not any(claim.part.start < end and start < claim.part.end for start, end in reply.wrong_spans)
