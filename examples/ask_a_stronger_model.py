@@ -20,9 +20,8 @@ abstention = {"mode": "abstain", "min_confidence": float(os.getenv("MIN_CONFIDEN
 
 def answer(question: str) -> str:
     request = {"messages": [{"role": "user", "content": question}], "temperature": 0, "max_tokens": 64}
-    choice = first.chat.completions.create(model=first_model, **request, extra_body={"abstention": abstention}).choices[
-        0
-    ]
+    reply = first.chat.completions.create(model=first_model, **request, extra_body={"abstention": abstention})
+    choice = reply.choices[0]
     # Small talk has `knows: null`, and is answered.
     if choice.knowledge["action"] != "abstained":
         return f"The first model: {choice.message.content}"
