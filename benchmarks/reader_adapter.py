@@ -30,7 +30,8 @@ from benchmarks.quality import shown
 from knowsvc.calibration.store import shipped_calibration
 from knowsvc.chat.request import ChatRequest
 from knowsvc.common.identity import digest
-from knowsvc.core.prepared import encoders_for, laid_out
+from knowsvc.core.laying_out import laid_out
+from knowsvc.core.prepared import encoders_for
 from knowsvc.engines.encoders import Encoders, Rows
 from knowsvc.engines.reader_adapter import ReaderAdapter, adapted
 from knowsvc.evaluation.asking.recording import Recording

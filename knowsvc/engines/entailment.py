@@ -1,18 +1,15 @@
 """An entailment model: an encoder that says whether a premise bears a hypothesis out."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from knowsvc.engines.encoders import DEFAULT_READER, LOGITS, Pair, is_same_reader
+from knowsvc.engines.encoders import LOGITS, Pair
 from knowsvc.engines.hub import explained
 from knowsvc.errors import EngineError
 
-# A low-rank change to the default reader's weights, from `scripts/reader`. It is for assistants' replies.
-TUNING = Path(__file__).with_name("reader_tuning.safetensors")
 _LABELS = ("entailment", "neutral", "contradiction")
 _MOST_TOKENS = 512
 # On a CPU, padding costs more than a larger batch saves.
@@ -32,8 +29,6 @@ class EntailmentModel:
             self._tokenizer = AutoTokenizer.from_pretrained(source)
             network = AutoModelForSequenceClassification.from_pretrained(source, dtype=dtype or _quickest_type(on_cpu))
             self.network: Any = placed(network, device)
-        if is_same_reader(source, DEFAULT_READER):
-            _merge_tuning(self.network)
         keep_projections(self.network)
         self._batch_size = _CPU_BATCH if on_cpu else _GPU_BATCH
         labels = {str(name).lower(): index for index, name in self.network.config.id2label.items()}
@@ -80,12 +75,3 @@ def _quickest_type(on_cpu: bool) -> str:
     if not on_cpu:
         return "float16"
     return "bfloat16" if torch.cpu._is_avx512_bf16_supported() else "float32"
-
-
-def _merge_tuning(network: Any) -> None:
-    from safetensors.torch import load_file
-
-    factors = {name: factor.to(network.device).float() for name, factor in load_file(TUNING).items()}
-    for name, layer in network.named_modules():
-        if f"{name}.up" in factors:
-            layer.weight.data += factors[f"{name}.up"] @ factors[f"{name}.down"]

@@ -158,5 +158,4 @@ def _pair(claim: Claim, excerpt: str, question: str) -> Pair:
     is_bare = len(statement.split()) <= _BARE_WORDS and len(statement) <= _BARE_CHARACTERS
     if claim.is_answer and is_bare:
         return excerpt, f"{question} {statement}"
-    # The mark keeps what the user says apart from what the sources say.
-    return f"{excerpt}\nUser: {question}" if question else excerpt, statement
+    return f"{excerpt}\n{question}".strip(), statement
