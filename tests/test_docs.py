@@ -88,6 +88,7 @@ def follow(name, model, home, folder, stand_ins=()):
     shutil.copytree(ROOT / "examples", folder / "examples")
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     env = servers.environment(home) | {"PATH": path, "KNOWSVC_PORT": str(settings.port)}
+    env["KNOWSVC_URL"] = f"http://127.0.0.1:{settings.port}"
     with closing(LocalEngine(settings)) as engine, servers.serving_here(engine, settings):
         ended = subprocess.run(["bash", "-c", text], cwd=folder, env=env, capture_output=True, text=True, timeout=900)
     printed = ended.stdout + ended.stderr

@@ -56,9 +56,10 @@ def model_says(engine, monkeypatch):
         choice = {"index": 0, "message": {"role": "assistant", "content": text, **message}}
         choice |= {"logprobs": {"content": [logprob_entry(each, -0.2, top) for each in text or "call"]}}
 
-        async def complete(request):
+        async def complete(request, hear=None):
             return {"choices": [choice | {"finish_reason": finish_reason}]}
 
         monkeypatch.setattr(engine, "complete", complete)
+        monkeypatch.setattr(engine, "complete_aloud", complete)
 
     return script

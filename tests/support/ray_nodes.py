@@ -29,7 +29,7 @@ class Cluster(NamedTuple):
 
     def workers(self, node):
         family = psutil.Process(self.processes[node].pid).children(recursive=True)
-        return [each for each in family if "".join(each.cmdline()[:1]).startswith("ray::Worker")]
+        return [each for each in family if "".join(each.cmdline()[:1]).startswith("ray::RayWorker")]
 
 
 def _ip(*arguments):

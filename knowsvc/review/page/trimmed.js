@@ -12,7 +12,7 @@ export async function showTrimmed(panel, answer, knows, threshold, ask) {
   const claims = sentences.filter(({ kind }) => kind === "claim");
   const weak = claims.filter(({ confidence }) => confidence === null || confidence < threshold);
   const show = (text, note) =>
-    own === shown && fill(panel, element("h3", prose("In mode `trim`")), text && element("p.text", { dir: "auto" }, marked(text, markdown(text))), element("p.muted", note));
+    own === shown && fill(panel, element("h3", prose("In mode `trim`")), text && marked(text, markdown(text)), element("p.muted", note));
 
   panel.hidden = !claims.length || threshold === null;
   if (panel.hidden) return;

@@ -43,7 +43,7 @@ async def test_a_raw_body_passes_through_untouched_and_is_documented(http):
     body = {"correct": "yes", "unknown": [None, {"deep": 1.5}]}
     assert (await http.post("/raw", json=body)).json() == body
     operation = (await http.get("/openapi.json")).json()["paths"]["/raw"]["post"]
-    assert operation["requestBody"]["content"]["application/json"]["schema"]["$ref"].endswith("/Decision")
+    assert operation["requestBody"]["content"]["application/json"]["schema"]["$ref"].endswith("/DecisionBody")
     assert operation["responses"].keys() == {"200", "4XX"}
 
 

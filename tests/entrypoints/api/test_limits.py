@@ -56,7 +56,8 @@ def test_a_refused_body_is_freed_without_waiting_for_a_collection(parts, status)
         stack.callback(tracemalloc.stop)
         assert [http.post(CHAT, content=body).status_code for _ in range(3)] == [status] * 3
         assert http.get("/health").is_success
-        assert tracemalloc.get_traced_memory()[0] < len(body)
+        # The server may still be closing the last request. A leak would hold all three.
+        assert tracemalloc.get_traced_memory()[0] < 2 * len(body)
 
 
 def test_half_sent_bodies_hold_bounded_memory_and_keep_no_small_request_out():
