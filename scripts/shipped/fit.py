@@ -2,7 +2,8 @@
 
     python -m scripts.shipped.fit runs/shipped/SmolLM2-360M-Instruct
 
-`scripts.shipped.record` makes the recordings.
+`scripts.shipped.record` makes the recordings. The fit starts from the calibration that ships now, if there is one, and
+keeps its heads for the tasks that the recordings lack.
 """
 
 import argparse
@@ -13,7 +14,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from knowsvc.calibration.heads import Calibration
-from knowsvc.calibration.store import SHIPPED_QUESTIONS, shipped_questions
+from knowsvc.calibration.inheriting import inherit
+from knowsvc.calibration.start import Start
+from knowsvc.calibration.store import SHIPPED_QUESTIONS, shipped_calibration, shipped_questions
 from knowsvc.claims import traits
 from knowsvc.common.identity import ModelIdentity
 from knowsvc.evaluation.asking.recording import Recording
@@ -38,12 +41,13 @@ def by_sources(rows: Sequence[Row]) -> list[Row]:
 
 
 def fit_shipped(rows: Sequence[Row], model: ModelIdentity) -> tuple[Calibration, list[Row]]:
-    calibration, unseen = fitting.fit(by_sources(rows), model, "shipped")
+    before = shipped_calibration(model)
+    calibration, unseen = fitting.fit(by_sources(rows), model, "shipped", start=Start.of(before))
     heads = {
         name: head.model_copy(update={"covers": traits.general(head.covers)})
         for name, head in calibration.heads.items()
     }
-    return calibration.model_copy(update={"heads": heads}), unseen
+    return inherit(calibration.model_copy(update={"heads": heads}), before), unseen
 
 
 def ship(calibration: Calibration, rows: Sequence[Row]) -> None:
