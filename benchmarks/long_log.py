@@ -7,7 +7,6 @@ The server is a real one, whose engine answers at once and which has no encoders
 
 import argparse
 import json
-import subprocess
 import sys
 import tempfile
 import time
