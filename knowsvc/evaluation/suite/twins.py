@@ -1,7 +1,8 @@
 """Written replies, each with a twin that differs from it in one wrong part. So style cannot give a label away.
 
 The files in `data/` are model-written and model-labelled. A reply there is a list of parts: a text that claims nothing,
-or an object with a `right` claim and perhaps its `wrong` twin.
+or an object with a `right` claim and perhaps its `wrong` twin. A reply of several claims goes wrong in a later one, and
+there are about as many replies of one claim. So a claim's place does not give its label away either.
 
 All of them have sources. A closed-book reply by another author teaches a head to distrust the tokens, which are what
 tells on the model's own.
@@ -42,7 +43,7 @@ def from_document(form: Json, document: Json, draw: Random) -> list[Question]:
     fault = draw.choice(document["wrong"])
     written = partial(json.dumps, ensure_ascii=False, indent=draw.choice([None, None, 2]))
     right = replace(asked, response=written(fields), correct=True)
-    wrong = written(with_value(fields, fault["path"], fault["value"]))
+    wrong = written(_with_value(fields, fault["path"], fault["value"]))
     return [asked, right, replace(asked, response=wrong, correct=False, wrong_paths=(fault["path"],))]
 
 
@@ -63,11 +64,11 @@ _Maker = Callable[[Random], list[Question]]
 @cache
 def _makers() -> dict[tuple[str, TaskName], list[_Maker]]:
     makers: dict[tuple[str, TaskName], list[_Maker]] = defaultdict(list)
-    for sources in read_rows(DATA / "sources.jsonl"):
+    for sources in _read_rows(DATA / "sources.jsonl"):
         makers[f"{WRITTEN}: {sources['name']}", "grounded"] += [
             partial(from_sources, sources, each) for each in sources["exchanges"]
         ]
-    for form in read_rows(DATA / "documents.jsonl"):
+    for form in _read_rows(DATA / "documents.jsonl"):
         makers[f"{WRITTEN}: {form['name']}", "fields"] += [
             partial(from_document, form, each) for each in form["documents"]
         ]
@@ -79,16 +80,11 @@ def _one_of(makers: Sequence[_Maker], draw: Random, level: int) -> list[Question
 
 
 def _twins(asked: Question, parts: Sequence[Json | str], draw: Random) -> list[Question]:
-    faults = faults_of(parts)
-    return [with_reply(asked, parts, fault) for fault in (None, *draw.sample(faults, min(1, len(faults))))]
+    faults = [at for at, part in enumerate(parts) if isinstance(part, dict) and "wrong" in part]
+    return [_with_reply(asked, parts, fault) for fault in (None, *draw.sample(faults, min(1, len(faults))))]
 
 
-def faults_of(parts: Sequence[Json | str]) -> list[int]:
-    """The places of the parts that have a wrong twin."""
-    return [at for at, part in enumerate(parts) if isinstance(part, dict) and "wrong" in part]
-
-
-def with_reply(asked: Question, parts: Sequence[Json | str], fault: int | None) -> Question:
+def _with_reply(asked: Question, parts: Sequence[Json | str], fault: int | None) -> Question:
     text, spans = "", []
     for at, part in enumerate(parts):
         own = part if isinstance(part, str) else part["wrong" if at == fault else "right"]
@@ -100,7 +96,7 @@ def with_reply(asked: Question, parts: Sequence[Json | str], fault: int | None) 
     return replace(asked, response=text.rstrip(), correct=fault is None, wrong_spans=tuple(spans))
 
 
-def with_value(fields: Json, path: str, value: object) -> Json:
+def _with_value(fields: Json, path: str, value: object) -> Json:
     changed: Json = json.loads(json.dumps(fields))
     *steps, last = (int(step) if step.isdigit() else step for step in path.split("/")[1:])
     holder: Any = changed
@@ -110,5 +106,5 @@ def with_value(fields: Json, path: str, value: object) -> Json:
     return changed
 
 
-def read_rows(path: Path) -> list[Json]:
+def _read_rows(path: Path) -> list[Json]:
     return [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]

@@ -102,3 +102,16 @@ def test_the_questions_get_harder_for_a_model_that_is_right_and_easier_for_one_t
 
     (high, many_invented), (low, few_invented) = climbed(True), climbed(False)
     assert (high, low) == ({HARDEST}, {0}) and many_invented > 2 * few_invented
+
+
+def test_a_written_claims_place_does_not_give_its_grade_away():
+    claims, wrong = Counter(), Counter()
+    for line in (twins.DATA / "sources.jsonl").read_text(encoding="utf-8").splitlines():
+        for exchange in json.loads(line)["exchanges"]:
+            own = [part for part in exchange["reply"] if isinstance(part, dict)]
+            places = ["first", *["later"] * (len(own) - 1)]
+            faults = [place for place, part in zip(places, own, strict=True) if "wrong" in part]
+            claims.update(places * 2)
+            for place in faults:
+                wrong[place] += 1 / len(faults)
+    assert wrong["first"] / claims["first"] == pytest.approx(wrong["later"] / claims["later"], abs=0.08)
