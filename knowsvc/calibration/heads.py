@@ -69,7 +69,7 @@ class Head(_Stored):
     structured: bool = False
     # How its claims' confidences make the reply's. See `joining.py`.
     exponent: float = USUAL_EXPONENT
-    # In format 2, a signal that its log-odds never exceed.
+    # A signal that its log-odds never exceed.
     ceiling: str | None = None
 
     def logit(self, signals: Mapping[str, float]) -> float:

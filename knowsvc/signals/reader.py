@@ -25,6 +25,10 @@ _LONGEST_CONTEXT = 150
 # A claim of no more words, such as "Yes." or "30 days", says nothing without its question.
 _BARE_WORDS = 4
 _BARE_CHARACTERS = 40
+# Below these log-odds of entailment, a third of the written claims are right.
+_NOT_BORNE_OUT = -4
+# The signal that a sentence's log-odds never exceed, in most heads.
+CEILING = "reader_ceiling"
 
 
 class Reading(NamedTuple):
@@ -69,6 +73,7 @@ class Reader(Source):
             "reader_entailment": 1,
             "reader_contradiction": -1,
             "reader_probability": 1,
+            CEILING: 1,
             "reader_nearness": 0,
             "reader_relevance": 1,
         }
@@ -92,11 +97,14 @@ class Reader(Source):
         if (reading := reading_of(claim, evidence)) is None:
             return {}
         entailed, neutral, contradicted = reading.entailed, reading.neutral, reading.contradicted
+        entailment = entailed - float(np.logaddexp(neutral, contradicted))
+        margin = entailment - _NOT_BORNE_OUT
         return {
             "reader_log_odds": entailed - contradicted,
-            "reader_entailment": entailed - float(np.logaddexp(neutral, contradicted)),
+            "reader_entailment": entailment,
             "reader_contradiction": contradicted - float(np.logaddexp(neutral, entailed)),
             "reader_probability": float(np.exp(entailed) - np.exp(contradicted)),
+            CEILING: max(margin, margin / 2),
             "reader_nearness": reading.nearness,
             # Only the answer has to be about the question.
             "reader_relevance": reading.relevance - 1 if claim.is_answer else 0.0,

@@ -43,11 +43,16 @@ def by_sources(rows: Sequence[Row]) -> list[Row]:
 def fit_shipped(rows: Sequence[Row], model: ModelIdentity) -> tuple[Calibration, list[Row]]:
     before = shipped_calibration(model)
     calibration, unseen = fitting.fit(by_sources(rows), model, "shipped", start=Start.of(before))
-    heads = {
-        name: head.model_copy(update={"covers": traits.general(head.covers)})
-        for name, head in calibration.heads.items()
-    }
-    return inherit(calibration.model_copy(update={"heads": heads}), before), unseen
+    heads = {}
+    for name, head in calibration.heads.items():
+        heads[name] = head.model_copy(update={"covers": traits.general(head.covers)})
+    calibration = inherit(calibration.model_copy(update={"heads": heads}), before)
+    if before:
+        # Most rows are written replies, and a meta pass cannot foresee whether those are right.
+        heads = {name: head for name, head in calibration.heads.items() if not name.endswith("early")}
+        heads |= {name: head for name, head in before.heads.items() if name.endswith("early")}
+        calibration = calibration.model_copy(update={"heads": heads})
+    return calibration, unseen
 
 
 def ship(calibration: Calibration, rows: Sequence[Row]) -> None:

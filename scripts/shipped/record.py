@@ -75,6 +75,7 @@ def batches(sources: Mapping[str, str]) -> dict[str, Batch]:
     found["grounded"] = Batch(list(map(layouts.grounded, by_passage)))
     found["begin"] = Batch(public("begin"))
     found["twins"] = Batch(list(twins.every_question(draw)))
+    found["strays"] = Batch(list(written.strays()))
     found["replies"] = Batch(written.replies())
     found["exact"] = Batch(list(written.exact_faults()))
     found["choice"] = Batch([*public("arc"), *written.choices(draw), *map(layouts.ticket, public("clinc"))])

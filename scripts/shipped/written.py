@@ -4,7 +4,6 @@ Public sets are hard for a small model, and hold none of what else a server sees
 another model's replies.
 """
 
-import json
 import operator
 import random
 import re
@@ -14,7 +13,7 @@ from pathlib import Path
 
 from knowsvc.evaluation.questions import Question, load_questions
 from knowsvc.evaluation.rows import Row
-from knowsvc.evaluation.suite import lookups
+from knowsvc.evaluation.suite import lookups, twins
 from knowsvc.protocol import Json
 from knowsvc.text.sentences import split
 
@@ -51,6 +50,23 @@ def exact_faults() -> Iterator[Question]:
     for family in lookups.FAMILIES:
         for _ in range(12):
             yield from (replace(question, set=family.name) for question in family.make(draw, 0))
+
+
+def strays() -> Iterator[Question]:
+    """Replies in which one claim is from other sources. Nothing contradicts it, and few written twins are like that."""
+    draw, every = random.Random(0), twins.read_rows(twins.DATA / "sources.jsonl")
+    for sources in every:
+        exchange, other = draw.choice(sources["exchanges"]), draw.choice([each for each in every if each != sources])
+        stray = draw.choice(_claims_of(draw.choice(other["exchanges"])))["right"]
+        replaced = draw.choice(_claims_of(exchange))
+        reply = []
+        for part in exchange["reply"]:
+            if part is replaced:
+                reply.append({"right": part["right"], "wrong": stray})
+            else:
+                reply.append({"right": part["right"]} if isinstance(part, dict) else part)
+        _, wrong = twins.from_sources(sources, exchange | {"reply": reply}, draw)
+        yield replace(wrong, set=f"{twins.WRITTEN}: {sources['name']}")
 
 
 def choices(draw: random.Random) -> Iterator[Question]:
@@ -100,10 +116,13 @@ def altered(answered: Sequence[Row], draw: random.Random) -> Iterator[Question]:
                 yield Question(row.question, tuple(row.answers), response=response, correct=correct, task="recall")
 
 
+def _claims_of(exchange: Json) -> list[Json]:
+    return [part for part in exchange["reply"] if isinstance(part, dict)]
+
+
 def _capital(text: str) -> str:
     return text[:1].upper() + text[1:]
 
 
 def _rows(name: str) -> list[Json]:
-    path = _DATA / f"{name}.jsonl"
-    return [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]
+    return twins.read_rows(_DATA / f"{name}.jsonl")

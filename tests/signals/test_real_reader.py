@@ -58,6 +58,23 @@ async def test_a_right_reply_in_other_words_is_known_and_its_twin_is_not(questio
     assert [(await verdict_on(reply, question))["knows"] for reply in (right, wrong)] == [True, False]
 
 
+async def test_a_claim_that_the_sources_neither_hold_nor_deny_is_not_known():
+    verdict = await verdict_on("Our warehouse is closed on Sundays.", "When can I drop a parcel off?")
+
+    assert verdict["signals"]["reader_log_odds"] > -2
+    assert verdict["confidence"] < 0.4
+
+
+async def test_a_neighbours_value_is_doubted_by_default():
+    bill = "Seller: Harlow Timber\nBuyer: Pinecrest Joinery\nSubtotal: 1,050.00\nTotal: 1,249.50"
+    json_mode = {"response_format": {"type": "json_object"}}
+    replies = [json.dumps({"seller": name}) for name in ("Harlow Timber", "Pinecrest Joinery")]
+
+    right, wrong = [await verdict_on(reply, "Extract the seller.", bill, **json_mode) for reply in replies]
+
+    assert (right["knows"], wrong["fields"][0]["problem"]) == (True, "contradicted")
+
+
 async def test_a_fields_number_is_found_in_any_notation_and_an_invented_one_is_doubted():
     bill = "Rechnung vom 3. April 2025. Netto 1.050,00 €, MwSt. 199,50 €, Gesamtbetrag 1.249,50 €."
     reply = json.dumps({"total": 1249.5, "tax": 73.2})

@@ -24,7 +24,7 @@ from knowsvc.signals import SOURCES
 from knowsvc.signals.meta import MetaPass
 from knowsvc.signals.options import OptionShare
 from knowsvc.signals.probes import Probe
-from knowsvc.signals.reader import Reader
+from knowsvc.signals.reader import CEILING, Reader
 from knowsvc.signals.states import PROBED
 from knowsvc.signals.tokens import Tokens
 from knowsvc.tasks import Task
@@ -38,6 +38,8 @@ _HINTS: dict[str | None, str] = {
 _SCORING = {*Tokens.directions, *OptionShare.directions, *Reader.directions}
 # One number needs no more replies than this.
 _MOST_FOR_EXPONENT = 1000
+# So many of an operator's own claims show for themselves how far the reader is to be believed.
+_ENOUGH_FOR_NO_CEILING = 500
 # A claim by its row's key, and its place in that row.
 _Place = tuple[str, int]
 
@@ -81,6 +83,8 @@ def fit(
     if not heads:
         raise _too_few(graded, scored, FEWEST_TO_ADAPT if start else FEWEST_ROWS)
 
+    if any(CEILING in each.signals for each in unseen.values()):
+        heads = {name: _with_ceiling(head, source) for name, head in heads.items()}
     calibration = Calibration(
         source=source, model=model, meta_prompts=prompts, heads=heads, probes=probes, reader=reader
     )
@@ -127,6 +131,13 @@ def _heads_of(task: Task, claims: Sequence[Example], rows: Sequence[Row], start:
     marks = {"tasks": (task.name,), "structured": task.is_structured, "covers": covers}
     prefix = "" if task.is_default else f"{task.key}/"
     return {prefix + name: head.model_copy(update=marks) for name, head in found.items()}
+
+
+def _with_ceiling(head: Head, source: Origin) -> Head:
+    """Few rows have a claim that is merely invented, so a fit would let the model's own signals outvote the reader."""
+    reads_prose = Reader.name in head.sources and not head.structured
+    knows_better = source == "own" and head.rows >= _ENOUGH_FOR_NO_CEILING
+    return head.model_copy(update={"ceiling": CEILING}) if reads_prose and not knows_better else head
 
 
 def _with_unseen(row: Row, unseen: dict[_Place, Example]) -> Row:

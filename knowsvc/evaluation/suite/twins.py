@@ -64,11 +64,11 @@ _Maker = Callable[[Random], list[Question]]
 @cache
 def _makers() -> dict[tuple[str, TaskName], list[_Maker]]:
     makers: dict[tuple[str, TaskName], list[_Maker]] = defaultdict(list)
-    for sources in _read_rows(DATA / "sources.jsonl"):
+    for sources in read_rows(DATA / "sources.jsonl"):
         makers[f"{WRITTEN}: {sources['name']}", "grounded"] += [
             partial(from_sources, sources, each) for each in sources["exchanges"]
         ]
-    for form in _read_rows(DATA / "documents.jsonl"):
+    for form in read_rows(DATA / "documents.jsonl"):
         makers[f"{WRITTEN}: {form['name']}", "fields"] += [
             partial(from_document, form, each) for each in form["documents"]
         ]
@@ -106,5 +106,5 @@ def _with_value(fields: Json, path: str, value: object) -> Json:
     return changed
 
 
-def _read_rows(path: Path) -> list[Json]:
+def read_rows(path: Path) -> list[Json]:
     return [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]
