@@ -1,6 +1,6 @@
 """Fit the network that tells claims from the rest, and write it into the package: `python -m scripts.kinds.fit`.
 
-`replies.jsonl` is model-written and model-labelled. To mend a mistake, add rows of its kind, and refit.
+`replies.jsonl` and `openers.json` are model-written and model-labelled. To mend a mistake, add rows of its kind, and refit.
 """
 
 import json
@@ -27,11 +27,13 @@ from knowsvc.settings import Settings
 from scripts.networks import fit_network
 
 REPLIES = Path(__file__).with_name("replies.jsonl")
+OPENERS = Path(__file__).with_name("openers.json")
 # A lower one lets fewer claims pass as none, and has more small talk scored. The script prints both for each set.
 THRESHOLD = 0.3
 FOLDS = 4
 SWAPS = 3
 CUT_SHARE = 0.3
+OPENED_SHARE, LABELLED_SHARE = 0.25, 0.15
 PENALTY = 1.0
 
 
@@ -90,6 +92,17 @@ def cut_off(examples: list[Example]) -> list[Example]:
     return made
 
 
+def opened(examples: list[Example]) -> list[Example]:
+    """Further examples, in which a question of fact meets a greeting, and a bare yes or no. Only the latter claims."""
+    draw, made = random.Random(0), []
+    openers = json.loads(OPENERS.read_bytes())
+    questions = sorted({each.question for each in examples if each.label == CLASSES.index("claim")})
+    for question in draw.sample(questions, round(OPENED_SHARE * len(questions))):
+        asked = f"Question: {question}" if draw.random() < LABELLED_SHARE else question
+        made += [Example(asked, draw.choice(texts), CLASSES.index(name), "opened") for name, texts in openers.items()]
+    return made
+
+
 def encoded(examples: list[Example]) -> dict[str, Vectors]:
     texts = sorted({text for each in examples for text in (each.question, each.text)})
     return dict(zip(texts, SentenceEncoder(Settings().encoder).encode(texts), strict=True))
@@ -124,7 +137,7 @@ def cross_validate(examples: list[Example], vectors: dict[str, Vectors]) -> None
 def main() -> None:
     rows = map(json.loads, REPLIES.read_text(encoding="utf-8").splitlines())
     examples = [example for row in rows for example in examples_of(row)]
-    examples += cut_off(examples)
+    examples += cut_off(examples) + opened(examples)
     vectors = encoded(examples)
     fit(examples, vectors).save(kinds.SHIPPED)
     cross_validate(examples, vectors)

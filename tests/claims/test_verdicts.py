@@ -285,3 +285,12 @@ async def test_a_statement_beside_a_result_is_a_claim_of_its_own(service, questi
     confidences = {each["text"]: each["confidence"] for each in knowledge["sentences"]}
     assert confidences[guess] < 0.1 and not knowledge["knows"]
     assert max(confidences.values()) > 0.9
+
+
+@pytest.mark.parametrize(
+    "question", ["Do you deliver to Iceland?", "Question: Hey! Is the sauna open, and until when?"]
+)
+@pytest.mark.parametrize(("opener", "kind"), [("Hi!", "no_claim"), ("Hello!", "no_claim"), ("Yes!", "claim")])
+async def test_a_greeting_is_told_from_a_bare_yes(service, question, opener, kind):
+    knowledge = await answered(service, question, f"{opener} It is free of charge.", sentences=True)
+    assert [each["kind"] for each in knowledge["sentences"]] == [kind, "claim"]
