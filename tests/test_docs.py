@@ -26,7 +26,7 @@ SET_UP = re.compile(r"^(source|pip install|python3 -m venv|make|knowsvc serve) .
 RESULTS = {
     "support-bot": ["abstained at", "Let me find a colleague", "eval-shop", "releases promote"],
     "logs": ["line 5", "The weakest replies", "Vienna"],
-    "extraction": ["customer = Ana Souza", "check 0.", "eval-orders"],
+    "extraction": ["invoice_number = ", "check 0.", "eval-orders"],
     "agent": ["say at 0.", "Which order do you mean?"],
     "stronger-model": ["The first model: ", "The stronger model: ", "At 0.0, 0% go on", "At 0.9, "],
     "own-model": ["works", '"calibrating":null', "eval-starter"],

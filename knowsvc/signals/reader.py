@@ -166,4 +166,7 @@ def _pair(claim: Claim, excerpt: str, question: str) -> Pair:
     is_bare = len(statement.split()) <= _BARE_WORDS and len(statement) <= _BARE_CHARACTERS
     if claim.is_answer and is_bare:
         return excerpt, f"{question} {statement}"
+    # The reader takes a claim for an answer to the question, and then denies even a side remark that is a quotation.
+    if not claim.is_answer and statement in excerpt:
+        return excerpt, statement
     return f"{excerpt}\n{question}".strip(), statement

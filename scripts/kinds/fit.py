@@ -1,6 +1,7 @@
 """Fit the network that tells claims from the rest, and write it into the package: `python -m scripts.kinds.fit`.
 
-`replies.jsonl` and `openers.json` are model-written and model-labelled. To mend a mistake, add rows of its kind, and refit.
+`replies.jsonl` and `openers.json` are model-written and model-labelled. To mend a mistake, add rows of its kind,
+and refit.
 """
 
 import json

@@ -65,6 +65,14 @@ async def test_a_claim_that_the_sources_neither_hold_nor_deny_is_not_known():
     assert verdict["confidence"] < 0.4
 
 
+async def test_a_quotation_beside_the_answer_is_borne_out_whatever_was_asked():
+    reply = "Gift cards cannot be returned. Unworn items can be sent back within 30 days of delivery."
+
+    verdict = await verdict_on(reply, "Can I send back a gift card too?", abstention={"sentences": True})
+
+    assert [source_of(each) for each in verdict["sentences"]] == [each["text"] for each in verdict["sentences"]]
+
+
 async def test_a_neighbours_value_is_doubted_by_default():
     bill = "Seller: Harlow Timber\nBuyer: Pinecrest Joinery\nSubtotal: 1,050.00\nTotal: 1,249.50"
     json_mode = {"response_format": {"type": "json_object"}}
