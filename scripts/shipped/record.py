@@ -1,7 +1,7 @@
 """Record a model's answers to the questions that its shipped calibration is fitted on. An interrupted run resumes.
 
     python -m scripts.shipped.record HuggingFaceTB/SmolLM2-360M-Instruct \\
-        --begin BEGIN.jsonl --snips SNIPS.jsonl --bfcl BFCL.jsonl
+        --begin BEGIN.jsonl --vitaminc VITAMINC.jsonl --snips SNIPS.jsonl --bfcl BFCL.jsonl
 
 The public sets are those whose licences allow shipping the result. Each takes a name or a question file, and must hold
 none of the questions that the calibration will be tested on. The files in `data/` are model-written.
@@ -37,6 +37,7 @@ PUBLIC = {
     "clinc": ("clinc:train", 350),
     "svamp": ("svamp:train", 499),
     "begin": (None, 300),
+    "vitaminc": (None, 300),
     "snips": (None, 800),
     "bfcl": (None, 170),
 }
@@ -74,6 +75,7 @@ def batches(sources: Mapping[str, str]) -> dict[str, Batch]:
     found["easy"] = Batch(written.easy())
     found["grounded"] = Batch(list(map(layouts.grounded, by_passage)))
     found["begin"] = Batch(public("begin"))
+    found["vitaminc"] = Batch(public("vitaminc"))
     found["twins"] = Batch(list(twins.every_question(draw)))
     found["strays"] = Batch(list(written.strays()))
     found["replies"] = Batch(written.replies())
