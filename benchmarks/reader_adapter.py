@@ -120,11 +120,14 @@ def train_part(source: str, count: int | None) -> list[Question]:
 
 
 async def near_misses_by_group(replies: Sequence[Question], encoders: Encoders) -> dict[str | None, list[Question]]:
-    """The sources go through the folder of articles that an operator would give."""
+    """The sources go through the folder of articles that an operator would give.
+
+    Near misses are made from prose alone, so a table's rows are written as plain lines.
+    """
     articles: dict[str | None, set[str]] = defaultdict(set)
     for reply in replies:
         layout = await laid_out(Prompt.of(ChatRequest(Plan().request(reply))), None, encoders)
-        articles[reply.set].update(passage.text for passage in layout.passages)
+        articles[reply.set].update(passage.text.replace("|", " ") for passage in layout.passages)
     made = {}
     for group, texts in articles.items():
         with tempfile.TemporaryDirectory() as folder:
