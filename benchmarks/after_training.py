@@ -2,8 +2,8 @@
 
     python -m benchmarks.after_training RECORDING RELEASE
 
-The release must have kept the shipped calibration. Its heads then read no meta pass once the answer is there, so the
-base model's recording shows all that they see.
+The release must have kept the shipped calibration. Once the answer is there, its heads then read the model's own meta
+pass, so the base model's recording shows all that they see.
 """
 
 import argparse

@@ -80,6 +80,10 @@ class Head(_Stored):
     def confidence(self, signals: Mapping[str, float]) -> float:
         return sigmoid(self.logit(signals))
 
+    def reading(self, signal: str, in_place_of: str) -> "Head":
+        terms = {signal if name == in_place_of else name: term for name, term in self.terms.items()}
+        return self.model_copy(update={"terms": terms})
+
 
 def sigmoid(log_odds: float) -> float:
     return (1 + math.tanh(log_odds / 2)) / 2

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from knowsvc.calibration.heads import Calibration, Head
 from knowsvc.engines.encoders import is_same_reader
 from knowsvc.protocol import TaskName
-from knowsvc.signals.meta import MetaPass
+from knowsvc.signals.meta import LOG_ODDS, OWN_LOG_ODDS, MetaPass
 from knowsvc.signals.reader import Reader
 from knowsvc.signals.states import HiddenStates
 from knowsvc.tasks import GROUNDED, RECALL, Task, task_of
@@ -50,19 +50,30 @@ def _task_of(head: Head) -> Task:
     return task_of(head.tasks[0] if head.tasks else RECALL.name, has_labels=head.structured)
 
 
-def after_training(old: Calibration, retrained: Collection[TaskName] | None) -> Calibration:
-    """What still holds of a parent's calibration, once the meta pass of these tasks is new.
+def after_training(
+    old: Calibration, retrained: Collection[TaskName] | None, adapted: Collection[TaskName]
+) -> Calibration:
+    """What still holds of a parent's calibration, once the meta pass of the `retrained` tasks is new.
 
     None stands for a change to the answers too. Every head then still scores, but none is known to be calibrated.
+    `adapted` are the tasks for which the parent's meta pass was not the model's own.
     """
     by_sources = {(head.tasks, head.structured, frozenset(head.sources)): head for head in old.heads.values()}
 
+    def without_meta(head: Head) -> Head:
+        """The head that was fitted without the meta pass takes its place."""
+        twin = by_sources.get((head.tasks, head.structured, frozenset(head.sources) - {MetaPass.name}))
+        return twin.model_copy(update={"sources": head.sources}) if twin else head.model_copy(update=_UNPROVEN)
+
     def carried(head: Head) -> Head:
-        is_new = retrained is None or (not head.structured and any(task in retrained for task in head.tasks or ()))
-        if is_new and MetaPass.name in head.sources:
-            # The head that was fitted without the meta pass takes its place.
-            twin = by_sources.get((head.tasks, head.structured, frozenset(head.sources) - {MetaPass.name}))
-            head = twin.model_copy(update={"sources": head.sources}) if twin else head.model_copy(update=_UNPROVEN)
-        return head.model_copy(update=_UNPROVEN) if retrained is None else head
+        tasks = set(head.tasks or ())
+        if retrained is None:
+            return (without_meta(head) if MetaPass.name in head.sources else head).model_copy(update=_UNPROVEN)
+        if head.structured or tasks.isdisjoint(retrained) or LOG_ODDS not in head.terms:
+            return head
+        if head.sources == (MetaPass.name,) or not tasks.isdisjoint(adapted):
+            return without_meta(head)
+        # It goes on reading what it was fitted on, so no confidence changes.
+        return head.reading(OWN_LOG_ODDS, in_place_of=LOG_ODDS)
 
     return old.model_copy(update={"heads": {name: carried(head) for name, head in old.heads.items()}})

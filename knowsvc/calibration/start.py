@@ -7,6 +7,7 @@ from typing import Self
 from knowsvc.calibration import prior
 from knowsvc.calibration.heads import Calibration, Head, Term, best_head
 from knowsvc.protocol import Language
+from knowsvc.signals.meta import LOG_ODDS, OWN_LOG_ODDS
 from knowsvc.signals.options import OptionShare
 from knowsvc.signals.probes import Probe
 from knowsvc.tasks import Task
@@ -30,7 +31,7 @@ class Start:
         """A calibration of the word rules reads other signals, so nothing starts from it."""
         if general is None or general.needs_word_rules:
             return cls()
-        return cls(general, list(general.heads.values()))
+        return cls(general, [head.reading(LOG_ODDS, in_place_of=OWN_LOG_ODDS) for head in general.heads.values()])
 
     @property
     def probes(self) -> Mapping[str, Probe]:

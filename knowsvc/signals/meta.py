@@ -8,13 +8,16 @@ from knowsvc.signals.base import Evidence, Offer, PassContext, PassResult, Signa
 from knowsvc.signals.claims import Claim
 from knowsvc.tasks import Prompt, Task
 
+# A meta adapter gives the first in the model's place. The second is always the model's own.
+LOG_ODDS, OWN_LOG_ODDS = "meta_log_odds", "meta_own_log_odds"
+
 
 class MetaPass(Source):
     """Its result is the logprobs of Yes and No, and then the log-odds of each task that has a trained readout."""
 
     name = "meta"
     # `meta_yes` says what the log-odds do, and they are on the scale that a logistic model reads.
-    directions = MappingProxyType({"meta_log_odds": 1, "meta_mass": 0})
+    directions = MappingProxyType({LOG_ODDS: 1, "meta_mass": 0})
     optional, reads_answer, structured = True, False, None
 
     def is_offered(self, offer: Offer) -> bool:
@@ -46,4 +49,4 @@ def signals_of(result: PassResult | None, task: Task, prompt: Prompt) -> Signals
 
 
 def meta_signals(yes: float, no: float) -> Signals:
-    return yes_or_no.signals("meta", yes, no)
+    return yes_or_no.signals(MetaPass.name, yes, no) | {OWN_LOG_ODDS: yes - no}

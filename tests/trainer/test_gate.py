@@ -6,6 +6,7 @@ import pytest
 
 from benchmarks import gate_errors
 from knowsvc.evaluation.calibrating.fitting import fit
+from knowsvc.evaluation.calibrating.rejudging import rejudge
 from knowsvc.evaluation.rows import Belief
 from knowsvc.evaluation.split import is_held_out, question_hash
 from knowsvc.training.service import Trial
@@ -154,8 +155,24 @@ def test_a_gain_on_the_runs_own_questions_does_not_excuse_a_loss_on_broad_ones()
     assert refusal.startswith("on 200 broad questions it loses: the final AUROC -")
 
 
-def test_a_meta_adapter_keeps_a_general_calibration_and_the_summary_says_what_gains():
-    general, _ = fit(with_meta(simulated_rows(600, seed=3), 0), MODEL, "shipped")
+def with_own_meta(rows):
+    return [row.with_signals({"meta_own_log_odds": row.signals["meta_log_odds"]}) for row in rows]
+
+
+def test_meta_adapters_change_no_confidence_that_a_general_calibration_gives():
+    general, _ = fit(with_meta(simulated_rows(600, seed=3), 0.5), MODEL, "shipped")
+    assert "meta_log_odds" in general.heads["after"].terms
+    rival, active = with_own_meta(with_meta(ROWS, 0.5)), general
+    for strength in (1, 2):
+        rows = with_meta(rival, strength, seed=strength)
+        trial = hold(rival, rows, active=active, retrained=["recall"]).trial
+        rival, active = rows, trial.candidate.calibration
+        before, after = rejudge(with_meta(ROWS, 0.5), general), rejudge(rows, active)
+        assert [row.confidence for row in after] == [row.confidence for row in before]
+
+
+def test_a_second_meta_adapter_keeps_a_general_calibration_and_the_summary_says_what_gains():
+    general, _ = fit(with_meta(simulated_rows(600, seed=3), 0.3), MODEL, "shipped")
     ruling = hold(with_meta(ROWS, 0), with_meta(ROWS, 1, seed=1), active=general, retrained=["recall"])
     heads = ruling.trial.candidate.calibration.heads
     assert (heads["after"].terms, heads["after"].origin) == (general.heads["no_meta"].terms, "shipped")

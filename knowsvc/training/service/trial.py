@@ -22,6 +22,7 @@ from knowsvc.evaluation.split import is_held_out, question_hash
 from knowsvc.protocol import Json, TaskName
 from knowsvc.signals import SOURCES
 from knowsvc.signals.base import Source
+from knowsvc.signals.meta import LOG_ODDS, OWN_LOG_ODDS
 from knowsvc.signals.reader import Reader
 from knowsvc.signals.states import HiddenStates
 from knowsvc.stats.bootstrap import difference, resampled
@@ -101,7 +102,8 @@ class Trial:
 
         # With no new meta pass, what is new is the reader.
         self.has_new_meta = retrained is None or bool(retrained)
-        carried = active and after_training(active, retrained).model_copy(update={"model": model})
+        adapted = {row.task for row in rival if row.signals.get(LOG_ODDS) != row.signals.get(OWN_LOG_ODDS)}
+        carried = active and after_training(active, retrained, adapted).model_copy(update={"model": model})
         if carried and not self.has_new_meta:
             carried = _beside_new_reader(carried)
         # Against the active release, calibrated anew. It tells the training's gain from that of a refit.
