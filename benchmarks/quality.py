@@ -65,6 +65,18 @@ def show_delivery(rows: Sequence[Row]) -> None:
         print(f"    {language}, {len(own)} replies: AUROC {ranking:.3f}")
 
 
+def show_reader_alone(rows: Sequence[Row]) -> None:
+    """A reply's score is that of its weakest claim."""
+    correct, scores = [], []
+    for row in rows:
+        own = [claim.signals["reader_entailment"] for claim in row.claims if "reader_entailment" in claim.signals]
+        if own and row.is_measured:
+            correct.append(row.correct)
+            scores.append(min(own))
+    if scores:
+        print(f"  The reader alone, on {len(scores)} replies: AUROC {auroc(correct, scores):.3f}")
+
+
 def without(rows: Sequence[Row], word: str) -> list[Row]:
     """The rows without the signals that have this word in their names."""
 
@@ -85,6 +97,7 @@ def show_all(rows: Sequence[Row], calibration: Calibration | None) -> None:
     show_delivery(rows)
     show("Without states", rejudge(without_states(rows), calibration))
     show("Without the reader", rejudge(without(rows, "reader"), calibration))
+    show_reader_alone(rows)
     show("With meta: false", rejudge(rows, calibration, meta=False))
     show("With no calibration", rejudge(rows, None))
 
