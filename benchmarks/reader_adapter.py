@@ -16,9 +16,11 @@ FILE keeps the reader's states. It may be a run's `reader-states.safetensors`, a
 
 import argparse
 import asyncio
+import json
 import tempfile
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -42,10 +44,12 @@ from knowsvc.evaluation.questions import Columns, Question, load_questions
 from knowsvc.evaluation.questions.plan import Plan
 from knowsvc.evaluation.rows import Row
 from knowsvc.evaluation.split import is_reserved
+from knowsvc.protocol import Json
 from knowsvc.settings import Settings
 from knowsvc.stats.bootstrap import estimate
 from knowsvc.stats.tally import Floats, Ranking
 from knowsvc.tasks import Prompt
+from knowsvc.tasks.layout import document_text
 from knowsvc.training.data import read_replies, teaches_reader
 from knowsvc.training.model import ModelSource, Parent
 from knowsvc.training.service.claims import GradedClaims
@@ -119,15 +123,20 @@ def train_part(source: str, count: int | None) -> list[Question]:
     return sorted(own, key=lambda reply: digest(f"order {reply.question}"))[:count]
 
 
-async def near_misses_by_group(replies: Sequence[Question], encoders: Encoders) -> dict[str | None, list[Question]]:
-    """The sources go through the folder of articles that an operator would give.
+def as_prose(source: str) -> list[str]:
+    """Near misses are made from prose alone: so the text of each record of JSON, and a table's rows as plain lines."""
+    records: list[Json] = []
+    with suppress(ValueError):
+        json.loads(source, object_hook=records.append)
+    return list(map(document_text, records)) or [source.replace("|", " ")]
 
-    Near misses are made from prose alone, so a table's rows are written as plain lines.
-    """
+
+async def near_misses_by_group(replies: Sequence[Question], encoders: Encoders) -> dict[str | None, list[Question]]:
+    """The sources go through the folder of articles that an operator would give."""
     articles: dict[str | None, set[str]] = defaultdict(set)
     for reply in replies:
         layout = await laid_out(Prompt.of(ChatRequest(Plan().request(reply))), None, encoders)
-        articles[reply.set].update(passage.text.replace("|", " ") for passage in layout.passages)
+        articles[reply.set].update(text for passage in layout.passages for text in as_prose(passage.text))
     made = {}
     for group, texts in articles.items():
         with tempfile.TemporaryDirectory() as folder:
