@@ -124,11 +124,11 @@ def train_part(source: str, count: int | None) -> list[Question]:
 
 
 def as_prose(source: str) -> list[str]:
-    """Near misses are made from prose alone: so the text of each record of JSON, and a table's rows as plain lines."""
+    """Near misses are made from prose alone: each record of JSON gives its text, and any other line a paragraph."""
     records: list[Json] = []
     with suppress(ValueError):
         json.loads(source, object_hook=records.append)
-    return list(map(document_text, records)) or [source.replace("|", " ")]
+    return list(map(document_text, records)) or [source.replace("|", " ").replace("\n", "\n\n")]
 
 
 async def near_misses_by_group(replies: Sequence[Question], encoders: Encoders) -> dict[str | None, list[Question]]:
