@@ -73,7 +73,7 @@ def show_reader_alone(rows: Sequence[Row]) -> None:
         if own and row.is_measured:
             correct.append(row.correct)
             scores.append(min(own))
-    if scores:
+    if len(set(correct)) > 1:
         print(f"  The reader alone, on {len(scores)} replies: AUROC {auroc(correct, scores):.3f}")
 
 
