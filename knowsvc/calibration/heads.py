@@ -14,6 +14,7 @@ from knowsvc.claims import traits
 from knowsvc.common.identity import ModelIdentity, digest
 from knowsvc.protocol import Language, TaskName
 from knowsvc.signals.base import SIGNALS_VERSION
+from knowsvc.signals.meta import MetaPass
 from knowsvc.signals.probes import ANY_TASK, PoolWeights, Probe
 
 Origin = Literal["shipped", "own"]
@@ -71,6 +72,10 @@ class Head(_Stored):
     exponent: float = USUAL_EXPONENT
     # A signal that its log-odds never exceed.
     ceiling: str | None = None
+
+    @property
+    def decides_early(self) -> bool:
+        return self.sources == (MetaPass.name,)
 
     def logit(self, signals: Mapping[str, float]) -> float:
         """Raises `KeyError` for a signal that is missing."""

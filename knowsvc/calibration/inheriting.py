@@ -71,7 +71,7 @@ def after_training(
             return (without_meta(head) if MetaPass.name in head.sources else head).model_copy(update=_UNPROVEN)
         if head.structured or tasks.isdisjoint(retrained) or LOG_ODDS not in head.terms:
             return head
-        if head.sources == (MetaPass.name,) or not tasks.isdisjoint(adapted):
+        if head.decides_early or not tasks.isdisjoint(adapted):
             return without_meta(head)
         # It goes on reading what it was fitted on, so no confidence changes.
         return head.reading(OWN_LOG_ODDS, in_place_of=LOG_ODDS)

@@ -23,7 +23,6 @@ from knowsvc.protocol import (
 )
 from knowsvc.signals import SOURCES, offered
 from knowsvc.signals.base import Offer, Signals, Source
-from knowsvc.signals.meta import MetaPass
 from knowsvc.signals.probes import Probes
 from knowsvc.signals.reader import Reader
 from knowsvc.tasks import Prompt, Task, is_chat, task_of
@@ -230,7 +229,7 @@ class Policy:
         if not is_same_reader(reader, self.offer.reader):
             names = [name for name in names if name != Reader.name]
         head = best_head(heads, task.name, names, structured=task.is_structured)
-        is_early = head is not None and head.sources == (MetaPass.name,)
+        is_early = head is not None and head.decides_early
         return None if is_early and self.options.decide == "after" and not self.by_word_rules else head
 
     def _threshold(self, head: Head | None, origin: Origin | None) -> float | None:
@@ -243,7 +242,7 @@ class Policy:
     def _confidence(self, head: Head | None, signals: Mapping[str, float]) -> float:
         if self.options.decide == "early":
             return head.confidence(signals) if head else signals["meta_yes"]
-        if head and (self.by_word_rules or head.sources != (MetaPass.name,)):
+        if head and (self.by_word_rules or not head.decides_early):
             return head.confidence(signals)
         if self.is_structured:
             return sigmoid(signals["fields_log_odds" if self.offer.main_task.has_leaves else "option_log_odds"])

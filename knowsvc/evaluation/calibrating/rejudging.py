@@ -10,7 +10,6 @@ from knowsvc.evaluation.rows import ClaimRow, Row
 from knowsvc.protocol import SAMPLES, Abstention, Language
 from knowsvc.signals import SOURCES, stated
 from knowsvc.signals.base import Offer, Signals
-from knowsvc.signals.meta import MetaPass
 from knowsvc.signals.probes import Probe
 from knowsvc.signals.states import PROBED
 from knowsvc.tasks import BY_KEY, Task
@@ -88,7 +87,7 @@ def rejudge(rows: Sequence[Row], calibration: Calibration | None, **options: obj
 
 def confidence_by(head: Head, row: Row, again: Rejudge) -> float | None:
     """The confidence that this head of the calibration gives the row. None where the row lacks its signals."""
-    if head.sources == (MetaPass.name,):
+    if head.decides_early:
         return head.confidence(row.signals) if head.terms.keys() <= row.signals.keys() else None
     weighed = again.weighed(row, head)
     return weighed.confidence if weighed else None

@@ -10,7 +10,6 @@ from knowsvc.evaluation.calibrating import fitting
 from knowsvc.evaluation.calibrating.rejudging import Rejudge
 from knowsvc.evaluation.rows import Row
 from knowsvc.protocol import TaskName
-from knowsvc.signals.meta import MetaPass
 
 # On these tasks a fit on the suite was measured to carry over to real questions. See docs/results.md.
 CARRIES_OVER: set[TaskName] = {"recall", "grounded"}
@@ -32,4 +31,4 @@ def fit_suite(rows: Sequence[Row], model: ModelIdentity, start: Start | None = N
 
 def _carries_over(head: Head) -> bool:
     """A head that decides early reads only the meta pass, whose level follows the subject."""
-    return CARRIES_OVER.issuperset(head.tasks or ()) and head.sources != (MetaPass.name,)
+    return CARRIES_OVER.issuperset(head.tasks or ()) and not head.decides_early
