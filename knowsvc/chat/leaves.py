@@ -47,6 +47,11 @@ class Leaf:
     def is_empty(self) -> bool:
         return is_empty(self.value)
 
+    @property
+    def is_listed(self) -> bool:
+        """Whether the schema names its value, as one of a few."""
+        return isinstance(self.value, bool) or self.value in self.schema.listed
+
 
 def is_empty(value: object) -> bool:
     return value is None or value in ("", [], {})

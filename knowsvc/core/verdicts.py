@@ -9,7 +9,7 @@ from knowsvc.claims.parts import Part
 from knowsvc.common import threads
 from knowsvc.core import stored_rules
 from knowsvc.protocol import JsonField, Knowledge, Option, Problem, Reason, Sentence, Support
-from knowsvc.signals import leaves, meta, options, stated
+from knowsvc.signals import leaves, meta, options, places, stated
 from knowsvc.signals.base import Evidence, Signals, Unscorable, read
 from knowsvc.signals.claims import Claim
 from knowsvc.signals.meta import MetaPass
@@ -221,7 +221,7 @@ def _findings(claim: Claim, evidence: Evidence, judged: _Judged) -> _Findings:
     confidence, reading = judged.claims[claim], reading_of(claim, evidence)
     support = reading.support if reading else None
     if claim.leaf:
-        support = leaves.support_of(claim.leaf, evidence) or (None if claim.leaf.is_empty else support)
+        support = places.support_of(claim.leaf, evidence) or (None if claim.leaf.is_empty else support)
     threshold = judged.whole.threshold
     if threshold is None or confidence >= threshold:
         return _Findings(confidence, support, None)

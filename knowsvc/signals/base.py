@@ -74,7 +74,7 @@ class Evidence:
         """Where no part is a claim, all of them stand in, for a request that has every reply scored."""
         if self.task.has_leaves:
             try:
-                return claims.of_leaves(self.leaves, are_calls=bool(self.draft.calls))
+                return claims.of_leaves(self.leaves)
             except Malformed:
                 return []
         if self.draft.is_empty:

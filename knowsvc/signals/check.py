@@ -43,7 +43,7 @@ class CheckPass(Source):
 async def _check(context: PassContext, claim: Claim) -> PassResult:
     body, statement = context.request.body, claim.statement
     from_sources = claim.task.reads_sources
-    if claim.leaf and not statement:
+    if claim.leaf and claim.tool:
         statement, from_sources = f"The request needs a tool call with {claim.leaf.key}: {claim.leaf.value}.", False
     if (statement, from_sources) not in context.checked:
         forms = check_requests(body, statement[:_LONGEST_STATEMENT], from_sources=from_sources)

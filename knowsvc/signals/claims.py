@@ -31,6 +31,8 @@ class Claim:
     is_cut_off: bool = False
     part: Part | None = None
     leaf: Leaf | None = None
+    # The name of the tool whose call it is part of.
+    tool: str | None = None
 
 
 def of_prose(task: Task, layout: Layout, draft: Draft, outline: Outline) -> list[Claim]:
@@ -66,16 +68,22 @@ def of_label(task: Task, draft: Draft) -> list[Claim]:
     return [Claim(0, task, f"The answer is {draft.answer}.", span, is_answer=True, part=Part(0, len(draft.answer)))]
 
 
-def of_leaves(leaves: Sequence[Leaf], *, are_calls: bool) -> list[Claim]:
+def of_leaves(leaves: Sequence[Leaf]) -> list[Claim]:
     """A leaf that the request dictated claims nothing."""
     by_path = {leaf.path: leaf for leaf in leaves}
+    tools = [leaf.key for leaf in leaves if leaf.kind == "tool"]
     firsts: dict[str, Leaf] = {}
     claims: list[Claim] = []
     for leaf in by_path.values():
         first = firsts.setdefault(leaf.path.rpartition("/")[0], leaf)
-        if leaf.span:
-            statement = "" if are_calls else _statement(leaf, first)
-            claims.append(Claim(len(claims), FIELDS, statement, leaf.span, leaf=leaf))
+        if leaf.span is None:
+            continue
+        steps = leaf.path.split("/")[1:]
+        if tools:
+            statement, tool = _of_argument(leaf, first, steps, tools), tools[int(steps[0])]
+        else:
+            statement, tool = _statement(leaf, first, steps), None
+        claims.append(Claim(len(claims), FIELDS, statement, leaf.span, leaf=leaf, tool=tool))
     return claims
 
 
@@ -92,9 +100,17 @@ def _holding(parts: Sequence[Part], result: Span | None) -> Part | None:
     return parts[0] if parts else None
 
 
-def _statement(leaf: Leaf, first: Leaf) -> str:
+def _of_argument(leaf: Leaf, first: Leaf, steps: Sequence[str], tools: Sequence[str]) -> str:
+    """No source says that a tool is the right one, or that an argument is not needed."""
+    if leaf.kind != "value" or leaf.is_empty:
+        return ""
+    call, _, *inner = steps
+    is_one_of_several = tools.count(tools[int(call)]) > 1
+    return _statement(leaf, first, [call, *inner] if is_one_of_several else inner)
+
+
+def _statement(leaf: Leaf, first: Leaf, steps: Sequence[str]) -> str:
     """`first` is the first leaf of the same object. In a list of objects, that says which one is meant."""
-    steps = leaf.path.split("/")[1:]
     if leaf is not first and len(steps) > 1 and steps[-2].isdigit() and not first.is_empty:
         name = f"{in_words(leaf.key)} of {first.value}"
     else:

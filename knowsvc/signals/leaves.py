@@ -1,24 +1,19 @@
 """Signals on a leaf of JSON or of a call: what its schema says of it, and whether the request holds its value."""
 
-import re
 from collections import Counter
-from collections.abc import Sequence
 from types import MappingProxyType
 
 import numpy as np
 
 from knowsvc.chat.leaves import Leaf
-from knowsvc.protocol import Support
 from knowsvc.signals.base import Evidence, Offer, Signals, Source
 from knowsvc.signals.claims import Claim, in_words
-from knowsvc.signals.excerpts import Sentence
-from knowsvc.signals.holdings import Holdings, holdings_of
+from knowsvc.signals.holdings import holdings_of
+from knowsvc.signals.places import name_share, places_of
+from knowsvc.signals.reader import reading_of
 from knowsvc.signals.tokens import damped, held
 from knowsvc.signals.words import SHORT_WORD
-from knowsvc.text import numbers
 from knowsvc.text.words import words
-
-_DECIMAL = re.compile(r"-?(?:0|[1-9]\d{0,29})(?:\.\d{1,12})?")
 
 
 class Leaves(Source):
@@ -53,6 +48,7 @@ class Leaves(Source):
             "leaf_reworded_logprob": 1,  # The model is sure of those, and not of a guess.
             # Of all its calls. Doubt about which arguments to give lies in no value's tokens.
             "leaf_call_logprob": 1,
+            "leaf_denied": -1,  # The reader's log-odds that the request contradicts this argument, above 0.
         }
     )
     structured = True
@@ -80,6 +76,8 @@ class Leaves(Source):
             found |= answer.of_value(leaf)
         if draft.calls:
             found["leaf_call_logprob"] = answer.logprob
+        if claim.tool and (reading := reading_of(claim, evidence)):
+            found["leaf_denied"] = max(reading.contradiction, 0)
         # A number or a code that the request lacks gets no leniency: a model can be sure of an invented one.
         if draft.calls and not (found["leaf_is_tool"] or found["leaf_stray_digits"]):
             found["leaf_is_argument"] = 1
@@ -91,14 +89,6 @@ class Leaves(Source):
         return found
 
 
-def support_of(leaf: Leaf, evidence: Evidence) -> Support | None:
-    """The sentence or the line that holds its value. Of several, that which has most of its name."""
-    if leaf.kind != "value" or leaf.is_empty:
-        return None
-    places = _places(leaf, holdings_of(evidence.sources))
-    return Support(**max(places, key=lambda each: _name_share(leaf, each)).place) if places else None
-
-
 class _Answer:
     """What one answer's leaves have to do with each other and with the request."""
 
@@ -107,8 +97,8 @@ class _Answer:
         values = [leaf for leaf in evidence.leaves if leaf.kind == "value" and not leaf.is_empty]
         self._words = {leaf: words(str(leaf.value)) for leaf in values}
         self._uses = Counter((_parent(leaf), word) for leaf, said in self._words.items() for word in set(said))
-        self._places = {leaf: _places(leaf, self._held) for leaf in values}
-        copied = [bool(places) for leaf, places in self._places.items() if not _is_listed(leaf)]
+        self._places = {leaf: places_of(leaf, self._held) for leaf in values}
+        copied = [bool(places) for leaf, places in self._places.items() if not leaf.is_listed]
         self._copied = sum(copied) / max(1, len(copied) - 1)
         asked = words(evidence.prompt.last_turn)
         self._length = max(1, len(asked))
@@ -126,9 +116,9 @@ class _Answer:
     def of_value(self, leaf: Leaf) -> Signals:
         said, places, text = self._words[leaf], self._places[leaf], str(leaf.value)
         count, name = max(1, len(said)), words(in_words(leaf.key))
-        is_listed, is_default = _is_listed(leaf), leaf.value in leaf.schema.defaults
+        is_listed, is_default = leaf.is_listed, leaf.value in leaf.schema.defaults
         is_stray = not (places or is_listed or is_default)
-        there = max((_name_share(leaf, each) for each in places), default=0)
+        there = max((name_share(leaf, each) for each in places), default=0)
         named = [each for word in name for each in self._held.with_word(word)] if places else []
         found = {
             "leaf_is_listed": is_listed,
@@ -136,7 +126,7 @@ class _Answer:
             "leaf_found": bool(places),
             "leaf_words_found": 1 if places else sum(map(bool, map(self._held.count, said))) / count,
             "leaf_name_there": there,
-            "leaf_name_elsewhere": max((_name_share(leaf, each) for each in named), default=there) - there,
+            "leaf_name_elsewhere": max((name_share(leaf, each) for each in named), default=there) - there,
             "leaf_stray": is_stray,
             "leaf_stray_digits": is_stray and any(map(str.isdigit, text)),
             "leaf_stray_among_copies": is_stray * self._copied,
@@ -146,26 +136,6 @@ class _Answer:
             "leaf_share_of_request": min(1, len(said) / self._length),
         }
         return {signal: float(value) for signal, value in found.items()}
-
-
-def _places(leaf: Leaf, holdings: Holdings) -> Sequence[Sentence]:
-    text = str(leaf.value)
-    if isinstance(leaf.value, bool):
-        return ()
-    if day := numbers.month_and_day(text):
-        return [sentence for sentence in holdings.with_day(day) if numbers.allows_year(sentence.text, text)]
-    if _DECIMAL.fullmatch(text):
-        return [sentence for _, sentence in holdings.with_number(next(numbers.numbers_in(text)))]
-    return holdings.with_words(words(text))
-
-
-def _name_share(leaf: Leaf, sentence: Sentence) -> float:
-    name = words(in_words(leaf.key))
-    return sum(word in sentence.words for word in name) / max(1, len(name))
-
-
-def _is_listed(leaf: Leaf) -> bool:
-    return isinstance(leaf.value, bool) or leaf.value in leaf.schema.listed
 
 
 def _parent(leaf: Leaf) -> str:

@@ -15,7 +15,8 @@ from knowsvc.errors import EngineError
 from knowsvc.protocol import Json, Problem, Support
 from knowsvc.signals import excerpts
 from knowsvc.signals.base import MOST_READ, Evidence, Offer, PassContext, PassResult, Signals, Source
-from knowsvc.signals.claims import Claim
+from knowsvc.signals.claims import Claim, in_words
+from knowsvc.signals.places import without_instructions
 
 logger = logging.getLogger(__name__)
 
@@ -43,6 +44,11 @@ class Reading(NamedTuple):
     relevance: float
     # That sentence's place, as `Support` has it.
     place: Json | None
+
+    @property
+    def contradiction(self) -> float:
+        """As log-odds."""
+        return self.contradicted - float(np.logaddexp(self.neutral, self.entailed))
 
     @property
     def support(self) -> Support | None:
@@ -94,7 +100,8 @@ class Reader(Source):
         return await run(context.encoders, evidence)
 
     def read(self, claim: Claim, evidence: Evidence) -> Signals:
-        if (reading := reading_of(claim, evidence)) is None:
+        """An argument's reading goes into `leaf_denied`, since the heads that know about calls read no reader."""
+        if claim.tool or (reading := reading_of(claim, evidence)) is None:
             return {}
         entailed, neutral, contradicted = reading.entailed, reading.neutral, reading.contradicted
         entailment = entailed - float(np.logaddexp(neutral, contradicted))
@@ -102,7 +109,7 @@ class Reader(Source):
         return {
             "reader_log_odds": entailed - contradicted,
             "reader_entailment": entailment,
-            "reader_contradiction": contradicted - float(np.logaddexp(neutral, entailed)),
+            "reader_contradiction": reading.contradiction,
             "reader_probability": float(np.exp(entailed) - np.exp(contradicted)),
             CEILING: max(margin, margin / 2),
             "reader_nearness": reading.nearness,
@@ -143,7 +150,10 @@ async def excerpts_for(encoders: Encoders, evidence: Evidence, claims: Sequence[
     question = _question_of(evidence)
     statements = [claim.statement[:_LONGEST_STATEMENT] for claim in claims]
     size = sum(len(passage.text) for passage in evidence.sources)
-    sentences = await off_the_loop(size, excerpts.candidates, evidence.sources, [question, *statements])
+    sources = evidence.sources
+    if evidence.task.has_leaves:
+        sources = await off_the_loop(size, without_instructions, evidence, claims)
+    sentences = await off_the_loop(size, excerpts.candidates, sources, [question, *statements])
     vectors = await encoders.embed([question, *statements, *(sentence.text for sentence in sentences)])
     found = await off_the_loop(size, excerpts.choose, sentences, question, statements, vectors)
     return [Excerpted(_pair(claim, each.text, question), each) for claim, each in zip(claims, found, strict=True)]
@@ -166,6 +176,9 @@ def _pair(claim: Claim, excerpt: str, question: str) -> Pair:
     is_bare = len(statement.split()) <= _BARE_WORDS and len(statement) <= _BARE_CHARACTERS
     if claim.is_answer and is_bare:
         return excerpt, f"{question} {statement}"
+    # An argument's name alone does not say which of two orders is meant, and its tool's name does.
+    if claim.leaf and claim.tool:
+        return f"{excerpt}\nWhat is the {in_words(claim.leaf.key)} for {in_words(claim.tool)}?", statement
     # The reader takes a claim for an answer to the question, and then denies even a side remark that is a quotation.
     if not claim.is_answer and statement in excerpt:
         return excerpt, statement

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from knowsvc.protocol import Json, TaskName
 
+SYSTEM_ROLES = ("system", "developer")
+
 
 class Passage(NamedTuple):
     """A span of one message's text, or of one document's."""

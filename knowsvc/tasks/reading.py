@@ -13,13 +13,12 @@ from knowsvc.protocol import TaskName
 from knowsvc.tasks import lists, purposes, unread
 from knowsvc.tasks.base import Prompt
 from knowsvc.tasks.blocks import Gap, blocks_of
-from knowsvc.tasks.layout import Layout, Passage, document_text
+from knowsvc.tasks.layout import SYSTEM_ROLES, Layout, Passage, document_text
 from knowsvc.tasks.purposes import Message, Purpose, Speaker
 
 Encode = Callable[[Sequence[str]], Vectors]
 Mask = NDArray[np.bool_]
 
-_SYSTEM = ("system", "developer")
 _OF_SOURCES = [Purpose.HEADING, Purpose.FROM_SOURCES]
 _ASKS = [Purpose.QUESTION, Purpose.SUM]
 _OF_A_TEMPLATE = [purpose for purpose in Purpose if purpose not in (Purpose.SOURCE, *_ASKS)]
@@ -44,7 +43,7 @@ def needs_encoder(prompt: Prompt) -> bool:
     if prompt.schema is not None or prompt.choices:
         return False
     roles = (message["role"] for message in prompt.messages)
-    return any(role in (*_SYSTEM, "user") and text.strip() for role, text in zip(roles, prompt.texts, strict=True))
+    return any(role in (*SYSTEM_ROLES, "user") and text.strip() for role, text in zip(roles, prompt.texts, strict=True))
 
 
 def read_layout(prompt: Prompt, encode: Encode | None, named: TaskName | None = None) -> Layout:
@@ -70,7 +69,7 @@ def messages_of(prompt: Prompt) -> list[Message]:
     roles = [message["role"] for message in prompt.messages]
     turns = [at for at in reversed(range(len(roles))) if roles[at] == "user"]
     speakers: dict[int, Speaker] = dict.fromkeys(turns[:1], "last_turn")
-    speakers |= {at: "system" for at, role in enumerate(roles) if role in _SYSTEM}
+    speakers |= {at: "system" for at, role in enumerate(roles) if role in SYSTEM_ROLES}
     speakers |= dict.fromkeys(turns[1:], "earlier_turn")
     messages = []
     for at, speaker in speakers.items():

@@ -18,7 +18,7 @@ from knowsvc.signals.base import MOST_READ
 from tests.support import chat, servers
 from tests.support.chat import request
 from tests.support.encoders import CONTRADICTED, ENTAILED, ScriptedEncoders, calibrate, head
-from tests.support.scripted import ScriptedEngine
+from tests.support.scripted import ScriptedEngine, call
 
 RETURNS, FEE, HOURS = "Items can be returned within 30 days.", "A return costs 4 euros.", "The shop opens at nine."
 DOCUMENTS = [{"text": HOURS}, {"text": f"{RETURNS} {FEE}"}]
@@ -218,3 +218,45 @@ print([name for name in sys.modules if "word_rules" in name])
 def test_no_request_under_a_new_calibration_loads_the_word_rules():
     done = subprocess.run([sys.executable, "-c", SERVING], capture_output=True, text=True, cwd=servers.ROOT)
     assert done.stdout == "[]\n", done.stderr
+
+
+ORDERS = "Keep order 48213. Cancel order 48977."
+CANCEL = {"name": "cancel_order", "parameters": {"type": "object", "properties": {"order_id": {}, "reason": {}}}}
+
+
+async def called(service, *arguments):
+    calls = (call(at, json.dumps(each), "cancel_order") for at, each in enumerate(arguments))
+    service.engine.say(*calls, finish_reason="tool_calls")
+    body = request(ORDERS, tools=[{"type": "function", "function": CANCEL}], abstention={"calls": "judge"})
+    knowledge = (await chat.complete(service, body))["choices"][0]["knowledge"]
+    return {field["path"]: field for field in knowledge["fields"]}
+
+
+async def test_an_argument_that_the_request_contradicts_is_doubted(service, encoders):
+    with_reader = head("fields", "reader tokens leaves", -9, structured=True, reader_log_odds=1)
+    calibrate(service, with_reader, head("fields", "tokens leaves", 3, structured=True, leaf_denied=-1))
+    encoders.says["The order id is 48213."] = CONTRADICTED
+    wrong, right = [(await called(service, {"order_id": each}))["/0/arguments/order_id"] for each in (48213, 48977)]
+    assert wrong["confidence"] < 0.5 and wrong["problem"] == "contradicted"
+    assert right["confidence"] == pytest.approx(sigmoid(3))
+    assert [premise for premise, _ in encoders.pairs] == [f"{ORDERS}\nWhat is the order id for cancel order?"] * 2
+
+
+async def test_the_arguments_of_two_calls_to_one_tool_are_told_apart(service, encoders):
+    calibrate(service, *HEADS, head("fields", "reader tokens leaves", structured=True))
+    await called(service, {"order_id": 1, "reason": "late"}, {"order_id": 2, "reason": "broken"})
+    assert {"The reason of 1 is late.", "The reason of 2 is broken."} < {said for _, said in encoders.pairs}
+
+
+@pytest.mark.parametrize(
+    ("system", "turn", "excerpt"),
+    [
+        ("Give the order to cancel.", ORDERS, ORDERS),
+        (ORDERS, "Give the order to cancel.", f"{ORDERS} Give the order to cancel."),
+    ],
+)
+async def test_a_field_is_read_without_a_system_message_that_only_instructs(service, encoders, system, turn, excerpt):
+    calibrate(service, head("fields", "reader tokens leaves", structured=True))
+    messages = [{"role": "system", "content": system}, *chat.user(turn)]
+    await verdict(service, '{"order": 48977}', messages=messages, response_format={"type": "json_object"})
+    assert encoders.pairs == [(excerpt, "The order is 48977.")]

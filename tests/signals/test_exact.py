@@ -5,7 +5,8 @@ import json
 import pytest
 
 from knowsvc.signals.exact import Exact
-from knowsvc.signals.leaves import Leaves, support_of
+from knowsvc.signals.leaves import Leaves
+from knowsvc.signals.places import support_of
 from knowsvc.tasks import Prompt
 from tests.support.chat import user
 from tests.support.drafts import evidence_of

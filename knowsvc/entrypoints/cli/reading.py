@@ -76,7 +76,7 @@ def _understanding(found: QuestionSet, questions: Sequence[Question]) -> Iterato
         yield _line("Not used", ", ".join(list(unused)[:_MOST_NAMES]))
     if found.notation:
         yield _line("Answers", f"each is {MEANINGS[found.notation]}")
-    yield _line("Tasks", _tally(Counter(question.task or "recall" for question in questions)))
+    yield _line("Tasks", _tally(Counter(question.task or "to be detected" for question in questions)))
     yield _line("Rows", _tally(Counter(map(_kind, questions))))
 
 
