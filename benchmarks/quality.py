@@ -1,7 +1,8 @@
 """How good the confidence is, task by task, on recordings that `knowsvc eval --record` made. No model is loaded.
 
-python -m benchmarks.quality RECORDING...           # under the shipped calibration
-python -m benchmarks.quality RECORDING --folds 5    # cross-validated, with and without the check pass
+python -m benchmarks.quality RECORDING...                # under the shipped calibration
+python -m benchmarks.quality RECORDING... --suite SUITE  # under a fit on what `calibrate --record SUITE` kept
+python -m benchmarks.quality RECORDING --folds 5         # cross-validated, with and without the check pass
 """
 
 import argparse
@@ -21,6 +22,7 @@ from knowsvc.evaluation.questions.plan import Plan
 from knowsvc.evaluation.report import compare, summarise
 from knowsvc.evaluation.rows import ClaimRow, Row
 from knowsvc.evaluation.split import question_hash
+from knowsvc.evaluation.suite import fit_suite
 from knowsvc.stats.bootstrap import Estimate
 from knowsvc.stats.metrics import auroc
 
@@ -107,19 +109,26 @@ def show_small_talk(rows: Sequence[Row]) -> None:
         print(f"  {name}: {sum(row.set == name and row.reason == 'no_claim' for row in rows)} of {count} are no_claim")
 
 
-async def as_shipped(recording: Recording, rival: Path | None) -> None:
-    shipped = shipped_calibration(recording.origin.model)
-    rows = await Replay("base", shipped).rows(recording, BY_KIND)
+async def self_calibrated(suite: Recording) -> Calibration:
+    rows = await Replay("base", None).rows(suite, BY_KIND)
+    calibration, _ = fit_suite(rows, suite.origin.model)
+    print(f"The suite has {len(rows)} rows, and gives the heads {', '.join(calibration.heads)}")
+    return calibration
+
+
+async def as_calibrated(recording: Recording, calibration: Calibration | None, rival: Path | None) -> None:
+    calibration = calibration or shipped_calibration(recording.origin.model)
+    rows = await Replay("base", calibration).rows(recording, BY_KIND)
     print(f"{recording.folder}:", dict(Counter(row.reason or "scored" for row in rows)))
     if all(row.task == "chat" for row in rows):
         return show_small_talk(rows)
-    show_all(rows, shipped)
+    show_all(rows, calibration)
     if rival:
         theirs = await Replay("base", Calibration.model_validate_json(rival.read_bytes())).rows(recording, BY_KIND)
         show(f"Under {rival.name}", theirs)
         both = [pair for pair in zip(theirs, rows, strict=True) if all(row.is_measured for row in pair)]
         print(f"    Our lead: {shown(compare(*zip(*both, strict=True)).difference.scorers['final'].auroc)}")
-    show("Deciding early", rejudge(rows, shipped, decide="early"))
+    show("Deciding early", rejudge(rows, calibration, decide="early"))
     return None
 
 
@@ -143,6 +152,11 @@ if __name__ == "__main__":
     parser.add_argument("recordings", nargs="+", type=Path)
     parser.add_argument("--folds", type=int)
     parser.add_argument("--against", type=Path, metavar="CALIBRATION", help="also judge under this one, of any format")
+    parser.add_argument("--suite", type=Path, help="a recording of the suite, by the same model")
     arguments = parser.parse_args()
+    fitted = asyncio.run(self_calibrated(Recording(arguments.suite))) if arguments.suite else None
     for each in map(Recording, arguments.recordings):
-        asyncio.run(cross_validated(each, arguments.folds) if arguments.folds else as_shipped(each, arguments.against))
+        if arguments.folds:
+            asyncio.run(cross_validated(each, arguments.folds))
+        else:
+            asyncio.run(as_calibrated(each, fitted, arguments.against))

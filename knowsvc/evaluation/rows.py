@@ -213,3 +213,9 @@ def only_graded(rows: Sequence[Row]) -> list[Row]:
             "says Yes or No: name one with --judge-model or --judge-url"
         )
     return graded
+
+
+def split_key(key: str) -> tuple[str, int]:
+    """The key of a row's question, and a number that is 0 but where a file repeats that question."""
+    question, _, repeat = key.partition("-")
+    return question, int(repeat or 0)

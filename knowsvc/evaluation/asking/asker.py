@@ -16,7 +16,7 @@ from knowsvc.evaluation.asking.recording import Recording
 from knowsvc.evaluation.grading.graders import Grader
 from knowsvc.evaluation.questions import Question
 from knowsvc.evaluation.questions.plan import Plan
-from knowsvc.evaluation.rows import TOO_LONG, Belief, Row, may_pass
+from knowsvc.evaluation.rows import TOO_LONG, Belief, Row, may_pass, split_key
 from knowsvc.protocol import Json, Language
 from knowsvc.signals.samples import SAMPLING
 from knowsvc.tasks import is_chat
@@ -87,7 +87,10 @@ class Asker:
         }
         controls: Json = {}
         try:
-            answer = await self._answer(question, key, self._request(question, options))
+            request = self._request(question, options)
+            if "seed" in request:  # A question that a file repeats gets another sample each time.
+                request["seed"] += split_key(key)[1]
+            answer = await self._answer(question, key, request)
             if self._plan.idk:
                 controls |= await self._idk(question, language)
             if self._plan.belief_samples:

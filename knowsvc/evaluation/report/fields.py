@@ -8,33 +8,33 @@ import numpy as np
 
 from knowsvc.evaluation.report.exact import exact_share
 from knowsvc.evaluation.report.schema import FieldFigures, FieldsReport
-from knowsvc.evaluation.rows import FieldRow, Row
+from knowsvc.evaluation.rows import FieldRow, Row, split_key
 from knowsvc.stats.bootstrap import estimate
 from knowsvc.stats.tally import Floats, Ranking
 
 MOST_PATHS = 40
 _INDEX = re.compile(r"/\d+(?=/|$)")
 
-# A leaf, and the number of the answer that it is in.
-Numbered = tuple[int, FieldRow]
+# A leaf, and the key of the question that it answers.
+Keyed = tuple[str, FieldRow]
 
 
 def by_field(rows: Sequence[Row]) -> FieldsReport | None:
     """The figures of each field, or None where no leaf is graded. The items of a list count as one field."""
-    graded = [(at, leaf) for at, row in enumerate(rows) for leaf in row.fields if leaf.correct is not None]
+    graded = [(split_key(row.key)[0], leaf) for row in rows for leaf in row.fields if leaf.correct is not None]
     if not graded:
         return None
-    paths: dict[str, list[Numbered]] = defaultdict(list)
-    for at, leaf in graded:
-        paths[_INDEX.sub("/*", leaf.path)].append((at, leaf))
+    paths: dict[str, list[Keyed]] = defaultdict(list)
+    for key, leaf in graded:
+        paths[_INDEX.sub("/*", leaf.path)].append((key, leaf))
     commonest = sorted(paths, key=lambda path: (-len(paths[path]), path))[:MOST_PATHS]
     figures = {path: _figures(paths[path]) for path in commonest}
     return FieldsReport(overall=_figures(graded), paths=figures, path_count=len(paths))
 
 
-def _figures(leaves: Sequence[Numbered]) -> FieldFigures:
-    """One answer's leaves are often wrong together, so the intervals come from resamples of whole answers."""
-    answers, firsts, answer_of = np.unique([at for at, _ in leaves], return_index=True, return_inverse=True)
+def _figures(leaves: Sequence[Keyed]) -> FieldFigures:
+    """The leaves of one question are often wrong together, so the intervals come from resamples of questions."""
+    answers, firsts, answer_of = np.unique([key for key, _ in leaves], return_index=True, return_inverse=True)
     correct = np.array([leaf.correct for _, leaf in leaves], dtype=bool)
     confidence = np.array([leaf.confidence or 0.0 for _, leaf in leaves])
     ranking = Ranking(correct, confidence)

@@ -81,3 +81,11 @@ def test_a_damaged_recording_and_a_folder_of_other_files_are_named(knowsvc, reco
     assert "is damaged or missing" in knowsvc("eval", "kept", fails=True)
     Path("kept/answers.jsonl").write_text("[]\n")
     assert "line 1 is damaged" in knowsvc("eval", "kept", fails=True)
+
+
+def test_a_repeated_row_gets_another_sample_each_time_and_the_same_ones_in_every_run(knowsvc, tiny):
+    Path("same.jsonl").write_text(f"{json.dumps({'question': 'Who?', 'answer': 'Ana'})}\n" * 4)
+    for out in ("first", "second"):
+        knowsvc("eval", "same.jsonl", "--model", tiny, "--max-tokens", 4, "--temperature", 2, "--out", out)
+    first, second = ([row.answer for row in rows_in(out)] for out in ("first", "second"))
+    assert len(set(first)) == 4 and first == second

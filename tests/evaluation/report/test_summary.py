@@ -66,6 +66,17 @@ def test_a_share_of_few_rows_has_its_exact_interval(row, right, count):
     assert report.fields.paths["/total"].accuracy == report.overall.accuracy
 
 
+def test_repeats_of_a_question_do_not_narrow_the_interval_of_its_leaves(row):
+    def accuracy(repeats):
+        rows = []
+        for n in range(20):
+            leaves = [FieldRow(path=path, confidence=0.9, correct=n % 2 == 0) for path in ("/total", "/date")]
+            rows += [row(f"{n}{repeat}", n % 2 == 0, 0.9, fields=leaves) for repeat in repeats]
+        return summarise(rows, {}).fields.overall.accuracy
+
+    assert accuracy(["", "-2", "-3"]) == accuracy([""])
+
+
 def test_thresholds_and_what_could_be_automated(row):
     rows = [row(n, True, 0.9) for n in range(30)] + [row(n, n < 35, 0.6) for n in range(30, 40)]
     report = summarise(rows + [row(n, False, 0.1) for n in range(40, 100)], {})
