@@ -111,7 +111,7 @@ class _Fitter:
         has_start = start is not None and all(each.name in start.sources for each in added)
         base = self.head(common) if common != sources and not has_start else None
         directions = _directions([each for each in sources if not (base and each in common)], examples)
-        if start and has_start and start.terms.keys() <= directions.keys() and len(examples) >= FEWEST_TO_ADAPT:
+        if start and not base and start.terms.keys() <= directions.keys() and len(examples) >= FEWEST_TO_ADAPT:
             return adapt_head(start, examples, directions).model_copy(
                 update={"sources": names, "exponent": start.exponent}
             )

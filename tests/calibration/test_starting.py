@@ -74,6 +74,15 @@ def test_eighteen_rows_mend_a_wrong_level_and_hardly_harm_a_right_one(level, lea
     assert brier(GENERAL, tested) - np.mean([brier(head, tested) for head in adapted]) > least_gain
 
 
+def test_a_head_with_a_further_source_keeps_what_the_prior_knows_of_a_fault_that_no_row_has():
+    rare = "token_adds_nothing"
+    known = GENERAL.model_copy(update={"terms": GENERAL.terms | {rare: Term(weight=-4, low=0, high=1)}})
+    asked = [row.model_copy(update={"signals": row.signals | {rare: 0}, "set": row.key}) for row in simulated_rows(200)]
+    calibration, _ = fit_suite(asked, MODEL, Start(prior=[known]))
+    head = calibration.head_for("recall", ["meta", "tokens"])
+    assert head.terms[rare].weight == -4 and head.terms["meta_log_odds"].weight > 0
+
+
 def test_many_rows_leave_the_start_behind_but_never_turn_a_signal_around():
     head = adapt_head(GENERAL, examples(4000, 0, level=-1, other=-1.5), DIRECTIONS)
     assert (head.bias, head.terms[OTHER].weight) == pytest.approx((-1, -1.5), abs=0.15)
