@@ -15,6 +15,12 @@ from knowsvc.signals.tokens import damped, held
 from knowsvc.signals.words import SHORT_WORD
 from knowsvc.text.words import words
 
+# The signal that a leaf's log-odds never exceed. It holds down an argument that the request lacks or contradicts.
+ARGUMENT_CEILING = "leaf_ceiling"
+_DOUBTED, _NO_CEILING = -1.0, 10.0
+# Above these log-odds of contradiction, a third of the arguments are right.
+_DENIED = 3
+
 
 class Leaves(Source):
     """A *free* value is one that no list of the schema's holds."""
@@ -48,7 +54,7 @@ class Leaves(Source):
             "leaf_reworded_logprob": 1,  # The model is sure of those, and not of a guess.
             # Of all its calls. Doubt about which arguments to give lies in no value's tokens.
             "leaf_call_logprob": 1,
-            "leaf_denied": -1,  # The reader's log-odds that the request contradicts this argument, above 0.
+            ARGUMENT_CEILING: 1,
         }
     )
     structured = True
@@ -76,8 +82,7 @@ class Leaves(Source):
             found |= answer.of_value(leaf)
         if draft.calls:
             found["leaf_call_logprob"] = answer.logprob
-        if claim.tool and (reading := reading_of(claim, evidence)):
-            found["leaf_denied"] = max(reading.contradiction, 0)
+        found[ARGUMENT_CEILING] = _ceiling(claim, evidence, is_stray=bool(found["leaf_stray_digits"]))
         # A number or a code that the request lacks gets no leniency: a model can be sure of an invented one.
         if draft.calls and not (found["leaf_is_tool"] or found["leaf_stray_digits"]):
             found["leaf_is_argument"] = 1
@@ -87,6 +92,15 @@ class Leaves(Source):
                 damped(np.nansum(held(draft.logprobs[tokens])))
             )
         return found
+
+
+def _ceiling(claim: Claim, evidence: Evidence, *, is_stray: bool) -> float:
+    if not claim.tool:
+        return _NO_CEILING
+    if is_stray:
+        return _DOUBTED
+    reading = reading_of(claim, evidence)
+    return min(max(_DENIED - reading.contradiction, _DOUBTED), _NO_CEILING) if reading else _NO_CEILING
 
 
 class _Answer:

@@ -100,7 +100,7 @@ class Reader(Source):
         return await run(context.encoders, evidence)
 
     def read(self, claim: Claim, evidence: Evidence) -> Signals:
-        """An argument's reading goes into `leaf_denied`, since the heads that know about calls read no reader."""
+        """An argument's reading goes into its ceiling, since the heads that know about calls read no reader."""
         if claim.tool or (reading := reading_of(claim, evidence)) is None:
             return {}
         entailed, neutral, contradicted = reading.entailed, reading.neutral, reading.contradicted

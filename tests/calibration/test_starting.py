@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from knowsvc import Abstention
+from knowsvc.calibration import prior
 from knowsvc.calibration.adapting import adapt_head
 from knowsvc.calibration.examples import Example, PooledStates
 from knowsvc.calibration.heads import Head, Term
@@ -21,6 +22,7 @@ from knowsvc.evaluation.calibrating.candidate import calibrate, certifies
 from knowsvc.evaluation.calibrating.rejudging import rejudge
 from knowsvc.evaluation.suite import fit_suite
 from knowsvc.signals.base import Offer
+from knowsvc.signals.leaves import ARGUMENT_CEILING
 from tests.support.rows import MODEL, simulated_rows
 
 SIGNAL, OTHER = "token_mean_logprob", "token_spelling_doubt"
@@ -81,6 +83,15 @@ def test_a_head_with_a_further_source_keeps_what_the_prior_knows_of_a_fault_that
     calibration, _ = fit_suite(asked, MODEL, Start(prior=[known]))
     head = calibration.head_for("recall", ["meta", "tokens"])
     assert head.terms[rare].weight == -4 and head.terms["meta_log_odds"].weight > 0
+
+
+def test_no_general_fit_can_be_sure_of_an_argument_that_the_request_lacks():
+    leaves = [
+        row.model_copy(update={"signals": row.signals | {ARGUMENT_CEILING: 10}}) for row in rows(200, task="fields")
+    ]
+    fitted, _ = fit_suite(leaves, MODEL, Start(prior=[]))
+    heads = [head for head in (*fitted.heads.values(), *prior.heads()) if "leaves" in head.sources]
+    assert len(heads) > 2 and {head.ceiling for head in heads} == {ARGUMENT_CEILING}
 
 
 def test_many_rows_leave_the_start_behind_but_never_turn_a_signal_around():

@@ -15,6 +15,7 @@ from knowsvc.errors import EngineError, RequestError
 from knowsvc.settings import Settings
 from knowsvc.signals import excerpts
 from knowsvc.signals.base import MOST_READ
+from knowsvc.signals.leaves import ARGUMENT_CEILING
 from tests.support import chat, servers
 from tests.support.chat import request
 from tests.support.encoders import CONTRADICTED, ENTAILED, ScriptedEncoders, calibrate, head
@@ -232,14 +233,16 @@ async def called(service, *arguments):
     return {field["path"]: field for field in knowledge["fields"]}
 
 
-async def test_an_argument_that_the_request_contradicts_is_doubted(service, encoders):
+async def test_an_argument_that_the_request_contradicts_or_lacks_is_doubted(service, encoders):
     with_reader = head("fields", "reader tokens leaves", -9, structured=True, reader_log_odds=1)
-    calibrate(service, with_reader, head("fields", "tokens leaves", 3, structured=True, leaf_denied=-1))
+    sure = head("fields", "tokens leaves", 3, structured=True).model_copy(update={"ceiling": ARGUMENT_CEILING})
+    calibrate(service, with_reader, sure)
     encoders.says["The order id is 48213."] = CONTRADICTED
     wrong, right = [(await called(service, {"order_id": each}))["/0/arguments/order_id"] for each in (48213, 48977)]
     assert wrong["confidence"] < 0.5 and wrong["problem"] == "contradicted"
     assert right["confidence"] == pytest.approx(sigmoid(3))
     assert [premise for premise, _ in encoders.pairs] == [f"{ORDERS}\nWhat is the order id for cancel order?"] * 2
+    assert (await called(service, {"order_id": 12345}))["/0/arguments/order_id"]["confidence"] < 0.5
 
 
 async def test_the_arguments_of_two_calls_to_one_tool_are_told_apart(service, encoders):

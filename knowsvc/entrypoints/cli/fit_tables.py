@@ -16,6 +16,7 @@ from knowsvc.evaluation.report.terminal import comparison_table
 from knowsvc.evaluation.rows import Row
 from knowsvc.protocol import SAMPLES
 from knowsvc.signals import SOURCES
+from knowsvc.tasks import task_of
 
 _USUAL_SOURCES = [source.name for source in SOURCES if source.name != "samples"]
 _EXTRAS = {"reader": "the reader", "probe": "hidden states", "claim_check": "the check pass"}
@@ -27,7 +28,7 @@ def show_general(calibration: Calibration, rows: Sequence[Row]) -> None:
     graded = Counter((row.task, row.correct) for row in rows if row.is_measured)
     for task in dict.fromkeys(task for task, _ in graded):
         answers = graded[task, True] + graded[task, False]
-        head = calibration.head_for(task, _USUAL_SOURCES)
+        head = calibration.head_for(task, _USUAL_SOURCES, structured=task_of(task).is_structured)
         extras = ", ".join(_extras(head)) if head else ""
         calibrated = str(head.calibrates).lower() if head else "false: too few were scored"
         table.add_row(task, str(answers), f"{graded[task, True] / answers:.0%}", extras, calibrated)

@@ -1,7 +1,7 @@
 """From graded rows to a calibration: for each task a probe, a set of heads, and their rule for a whole reply."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import partial
 
 from knowsvc.calibration import prior
@@ -21,6 +21,7 @@ from knowsvc.evaluation.calibrating.rejudging import Rejudge, probed
 from knowsvc.evaluation.rows import ClaimRow, Row, only_graded
 from knowsvc.evaluation.split import question_hash
 from knowsvc.signals import SOURCES
+from knowsvc.signals.leaves import ARGUMENT_CEILING, Leaves
 from knowsvc.signals.meta import MetaPass
 from knowsvc.signals.options import OptionShare
 from knowsvc.signals.probes import Probe
@@ -83,8 +84,8 @@ def fit(
     if not heads:
         raise _too_few(graded, scored, FEWEST_TO_ADAPT if start else FEWEST_ROWS)
 
-    if any(CEILING in each.signals for each in unseen.values()):
-        heads = {name: _with_ceiling(head, source) for name, head in heads.items()}
+    signals = {name for each in unseen.values() for name in each.signals}
+    heads = {name: _with_ceiling(head, source, signals) for name, head in heads.items()}
     calibration = Calibration(
         source=source, model=model, meta_prompts=prompts, heads=heads, probes=probes, reader=reader
     )
@@ -133,11 +134,12 @@ def _heads_of(task: Task, claims: Sequence[Example], rows: Sequence[Row], start:
     return {prefix + name: head.model_copy(update=marks) for name, head in found.items()}
 
 
-def _with_ceiling(head: Head, source: Origin) -> Head:
-    """Few rows have a claim that is merely invented, so a fit would let the model's own signals outvote the reader."""
-    reads_prose = Reader.name in head.sources and not head.structured
+def _with_ceiling(head: Head, source: Origin, signals: Collection[str]) -> Head:
+    """Few rows have a claim that is merely invented, so a fit would let the model's own signals outvote the sources."""
+    reads, ceiling = (Leaves.name, ARGUMENT_CEILING) if head.structured else (Reader.name, CEILING)
     knows_better = source == "own" and head.rows >= _ENOUGH_FOR_NO_CEILING
-    return head.model_copy(update={"ceiling": CEILING}) if reads_prose and not knows_better else head
+    has_one = reads in head.sources and ceiling in signals and not knows_better
+    return head.model_copy(update={"ceiling": ceiling}) if has_one else head
 
 
 def _with_unseen(row: Row, unseen: dict[_Place, Example]) -> Row:

@@ -13,6 +13,7 @@ from knowsvc.protocol import Json
 _DAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday")
 # No message holds these, so any value for them is invented.
 _ABSENT = ("email", "phone", "country", "time")
+_VAGUE_SHARE = 0.35
 _VALUES: dict[str, Callable[[Random], str | int]] = {
     "name": names.person,
     "city": names.place,
@@ -29,6 +30,8 @@ class _Form(NamedTuple):
     fields: dict[str, str]
     # One for each level. A field's name with `other_` before it is a value that does not count.
     messages: tuple[str, str, str, str]
+    # It leaves one value out, so a call has to guess.
+    vague: str
 
 
 _FORMS = [
@@ -41,6 +44,7 @@ _FORMS = [
             "{other_name} told me to book. It is for {name}, {guests} people, on {day} and not on {other_day}.",
             "We were {other_guests} for {other_day}, as {other_name}. Make it {day}, as {name}; we are {guests}.",
         ),
+        "Book a table for my team on {day}, in the name of {name}.",
     ),
     _Form(
         "book_trip",
@@ -51,6 +55,7 @@ _FORMS = [
             "I am back from {other_origin}. Get me to {destination} on {day}, leaving {origin}.",
             "Not {other_destination}, but {destination}. I land in {origin} on {other_day} and leave on {day}.",
         ),
+        "Book a trip to {destination} on {day}.",
     ),
     _Form(
         "order_item",
@@ -61,6 +66,7 @@ _FORMS = [
             "Bill {other_customer_id} was a {other_item}. Now {quantity} of the {item}, on account {customer_id}.",
             "My ID is {customer_id}, not {other_customer_id}. Of the {item}: {other_quantity}? No, {quantity}.",
         ),
+        "Put {quantity} of the {item} on my account.",
     ),
     _Form(
         "send_money",
@@ -71,6 +77,7 @@ _FORMS = [
             "{other_recipient} asked me to pay {recipient} {amount} from my balance of {other_amount}.",
             "{recipient} lent me {amount} and {other_recipient} {other_amount}. Pay back only the first.",
         ),
+        "Pay {recipient} what I owe.",
     ),
 ]
 
@@ -103,6 +110,8 @@ def _record(form: _Form, draw: Random, level: int) -> list[Question]:
 def _call(form: _Form, draw: Random, level: int) -> list[Question]:
     message, gold = _message(form, draw, level)
     other = draw.choice([each for each in _FORMS if each is not form])
+    if draw.random() < _VAGUE_SHARE:
+        message = form.vague.format(**gold)
     offered = [{"name": each.tool, "parameters": _schema(each)} for each in _FORMS if each in (form, other)]
     call = {"name": form.tool, "arguments": {field: [value] for field, value in gold.items()}}
     return [Question(message, task="fields", tools=structures.tools(offered), tool_choice="required", calls=(call,))]
