@@ -95,11 +95,12 @@ class Leaves(Source):
 
 
 def _ceiling(claim: Claim, evidence: Evidence, *, is_stray: bool) -> float:
+    """The reader can vouch for a number that the request words otherwise, as 8% for 0.08."""
     if not claim.tool:
         return _NO_CEILING
-    if is_stray:
-        return _DOUBTED
     reading = reading_of(claim, evidence)
+    if is_stray and not (reading and reading.support):
+        return _DOUBTED
     return min(max(_DENIED - reading.contradiction, _DOUBTED), _NO_CEILING) if reading else _NO_CEILING
 
 

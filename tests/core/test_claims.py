@@ -243,6 +243,8 @@ async def test_an_argument_that_the_request_contradicts_or_lacks_is_doubted(serv
     assert right["confidence"] == pytest.approx(sigmoid(3))
     assert [premise for premise, _ in encoders.pairs] == [f"{ORDERS}\nWhat is the order id for cancel order?"] * 2
     assert (await called(service, {"order_id": 12345}))["/0/arguments/order_id"]["confidence"] < 0.5
+    encoders.says["The order id is 2."] = ENTAILED
+    assert (await called(service, {"order_id": 2}))["/0/arguments/order_id"]["confidence"] == right["confidence"]
 
 
 async def test_the_arguments_of_two_calls_to_one_tool_are_told_apart(service, encoders):
