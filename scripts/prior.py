@@ -3,14 +3,13 @@
     python -m scripts.prior runs/shipped/SmolLM2-360M-Instruct runs/shipped/SmolLM2-135M-Instruct
 
 `scripts.shipped.record` makes such recordings. They must hold no question that the prior will be tested on.
-With `--adapt`, it moves only the named heads of the prior that ships, so a few recordings are enough.
+With `--reader`, one small model's recordings are enough, since the reader judges alike beside every model.
 """
 
 import argparse
 import asyncio
 import random
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 
 from knowsvc.calibration import prior
@@ -20,6 +19,7 @@ from knowsvc.common.identity import ModelIdentity
 from knowsvc.evaluation.calibrating import fitting
 from knowsvc.evaluation.rows import Row
 from knowsvc.signals.meta import MetaPass
+from knowsvc.signals.reader import Reader
 from knowsvc.signals.samples import Samples
 from knowsvc.tasks import FIELDS, GROUNDED, RECALL
 from scripts.shipped.fit import by_sources, compact, rows_in
@@ -50,10 +50,11 @@ def fit_prior(
     return heads
 
 
-def with_adapted(names: Sequence[str], by_model: Sequence[Sequence[Row]], any_model: ModelIdentity) -> dict[str, Head]:
-    """The prior that ships now, in which only these heads are adapted."""
+def with_new_reader_heads(by_model: Sequence[Sequence[Row]], any_model: ModelIdentity) -> dict[str, Head]:
+    """The prior that ships now, in which only the heads that read the reader are adapted."""
     fitted = fit_prior(by_model, any_model, Start())
-    return prior.HEADS.validate_json(prior.PATH.read_bytes()) | {name: fitted[name] for name in names}
+    reading = {name: head for name, head in fitted.items() if Reader.name in head.sources}
+    return prior.HEADS.validate_json(prior.PATH.read_bytes()) | reading
 
 
 def _general(row: Row, model: int) -> Row:
@@ -72,8 +73,8 @@ def ship(heads: dict[str, Head]) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("models", nargs="+", type=Path, help="a folder of recordings for each model")
-    parser.add_argument("--adapt", nargs="+", metavar="HEAD", help="adapt these heads, and keep the others")
+    parser.add_argument("--reader", action="store_true", help="adapt the heads with the reader, and keep the others")
     arguments = parser.parse_args()
     found = [asyncio.run(rows_in(sorted(folder.iterdir()))) for folder in arguments.models]
-    fit = partial(with_adapted, arguments.adapt) if arguments.adapt else fit_prior
+    fit = with_new_reader_heads if arguments.reader else fit_prior
     ship(fit([rows for rows, _ in found], found[0][1]))

@@ -1,6 +1,6 @@
 """Move a head towards some examples, as far as they warrant: a logistic fit with a Gaussian prior around it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -33,8 +33,13 @@ class _Fit(NamedTuple):
     parameters: Floats
 
 
-def adapt_head(start: Head, examples: Sequence[Example], directions: Mapping[str, int]) -> Head:
-    """The examples have these signals, and `start` reads no other. No weight comes to point against its direction."""
+def adapt_head(
+    start: Head, examples: Sequence[Example], directions: Mapping[str, int], new: Collection[str] = ()
+) -> Head:
+    """The examples have these signals, and `start` reads no other. No weight comes to point against its direction.
+
+    The `new` ones are of sources that `start` was fitted without.
+    """
     values = np.array([[example.signals[name] for name in directions] for example in examples])
     terms = {
         name: _widened(start.terms.get(name), *seen) for name, *seen in zip(directions, *ranges(values), strict=True)
@@ -48,7 +53,7 @@ def adapt_head(start: Head, examples: Sequence[Example], directions: Mapping[str
 
     inputs = np.column_stack([np.ones(len(values)), (values - means)[:, varies] / spreads[varies]])
     before, signs = (weights * spreads)[varies], np.array(list(directions.values()))[varies]
-    is_new = np.array([name.endswith("_probe") and name not in start.terms for name in directions])[varies]
+    is_new = np.array([name in new for name in directions])[varies]
     correct = np.array([example.correct for example in examples], float)
 
     def fitted(spread: float) -> _Fit:

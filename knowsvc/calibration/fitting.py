@@ -112,9 +112,9 @@ class _Fitter:
         base = self.head(common) if common != sources and not has_start else None
         directions = _directions([each for each in sources if not (base and each in common)], examples)
         if start and not base and start.terms.keys() <= directions.keys() and len(examples) >= FEWEST_TO_ADAPT:
-            return adapt_head(start, examples, directions).model_copy(
-                update={"sources": names, "exponent": start.exponent}
-            )
+            new = [name for each in sources if each.name not in start.sources for name in each.directions]
+            adapted = adapt_head(start, examples, directions, new)
+            return adapted.model_copy(update={"sources": names, "exponent": start.exponent})
         if not are_enough(examples):
             return None
         return _logistic_head(examples, directions, base).model_copy(update={"sources": names})
