@@ -93,8 +93,8 @@ class Reader(Source):
         return has_sources and offer.reader is not None and offer.options.check is not False
 
     def runs_unread(self, offer: Offer) -> bool:
-        """A sentence's `support` comes from it. A field's does not, and an object has many fields."""
-        return not offer.main_task.has_leaves or bool(offer.options.check)
+        """A sentence's `support` and an argument's ceiling come from it. A field needs it only for its head."""
+        return not offer.main_task.has_leaves or offer.options.calls == "judge" or bool(offer.options.check)
 
     async def after(self, context: PassContext, evidence: Evidence) -> PassResult:
         return await run(context.encoders, evidence)

@@ -248,7 +248,6 @@ async def test_an_argument_that_the_request_contradicts_or_lacks_is_doubted(serv
 
 
 async def test_the_arguments_of_two_calls_to_one_tool_are_told_apart(service, encoders):
-    calibrate(service, *HEADS, head("fields", "reader tokens leaves", structured=True))
     await called(service, {"order_id": 1, "reason": "late"}, {"order_id": 2, "reason": "broken"})
     assert {"The reason of 1 is late.", "The reason of 2 is broken."} < {said for _, said in encoders.pairs}
 
