@@ -9,13 +9,13 @@ suite holds against sources. The model then calibrates itself twice, with the tr
 
 import argparse
 import asyncio
-import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
 from sklearn.model_selection import GroupKFold
 
+from benchmarks import reader_adapter
 from benchmarks.quality import shown
 from knowsvc.evaluation.asking.recording import Recording
 from knowsvc.evaluation.asking.replay import Replay
@@ -24,15 +24,10 @@ from knowsvc.evaluation.grading.graders import BY_KIND
 from knowsvc.evaluation.report import compare
 from knowsvc.evaluation.rows import ClaimRow, Row
 from knowsvc.evaluation.suite import fit_suite
-from knowsvc.settings import Settings
 from knowsvc.stats.metrics import auroc
 from knowsvc.tasks import GROUNDED
-from knowsvc.training.model import ModelSource, Parent
-from trainer.esma import loop
-from trainer.esma.check import CheckScope
 from trainer.esma.readout import best_depth
 from trainer.esma.recipe import MethodName, Recipe
-from trainer.journal import RunJournal
 
 _SIGNAL = "check_log_odds"
 _FOLDS = 4
@@ -53,11 +48,7 @@ async def trained(rows: Sequence[Row], method: MethodName, steps: int) -> Check:
     def inputs(claim: ClaimRow) -> np.ndarray:
         return np.array([claim.signals[_SIGNAL], 0, -np.inf, *claim.states.at("check", depth)], np.float32)
 
-    scope = CheckScope(np.array(list(map(inputs, claims))), correct, "check", Parent(ModelSource(Settings())))
-    with tempfile.TemporaryDirectory() as folder:
-        journal = RunJournal(Path(folder), lambda _: None)
-        await loop.train(scope, Recipe.of("check", method, steps=steps), journal, np.inf)
-    adapter = scope.adapter()
+    adapter = await reader_adapter.trained(np.array(list(map(inputs, claims))), correct, "check", method, steps)
     return lambda claim: float(adapter.logits(inputs(claim)[None])[0, 0])
 
 

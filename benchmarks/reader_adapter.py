@@ -146,8 +146,8 @@ async def near_misses_by_group(replies: Sequence[Question], encoders: Encoders) 
     return made
 
 
-async def trained(claims: GradedClaims, reader: str, method: MethodName, steps: int) -> ReaderAdapter:
-    scope = CheckScope(claims.rows, claims.correct, reader, Parent(ModelSource(Settings())))
+async def trained(rows: Rows, correct: Sequence[bool], reader: str, method: MethodName, steps: int) -> ReaderAdapter:
+    scope = CheckScope(rows, correct, reader, Parent(ModelSource(Settings())))
     with tempfile.TemporaryDirectory() as folder:
         await loop.train(
             scope, Recipe.of("check", method, steps=steps), RunJournal(Path(folder), lambda _: None), np.inf
@@ -198,8 +198,10 @@ async def main(arguments: argparse.Namespace) -> None:
         tried = {}
         for method in ("evolution", "gradient"):
             for steps in arguments.steps:
-                adapters = {group: await trained(own, encoders.reader, method, steps) for group, own in claims.items()}
-                tried[f"{method}, {steps} steps"] = adapters
+                tried[f"{method}, {steps} steps"] = {
+                    group: await trained(own.rows, own.correct, encoders.reader, method, steps)
+                    for group, own in claims.items()
+                }
         for source in tests:
             await measure(source, encoders, tried, groups)
 

@@ -34,19 +34,19 @@ def by_field(rows: Sequence[Row]) -> FieldsReport | None:
 
 def _figures(leaves: Sequence[Keyed]) -> FieldFigures:
     """The leaves of one question are often wrong together, so the intervals come from resamples of questions."""
-    answers, firsts, answer_of = np.unique([key for key, _ in leaves], return_index=True, return_inverse=True)
+    questions, firsts, question_of = np.unique([key for key, _ in leaves], return_index=True, return_inverse=True)
     correct = np.array([leaf.correct for _, leaf in leaves], dtype=bool)
     confidence = np.array([leaf.confidence or 0.0 for _, leaf in leaves])
     ranking = Ranking(correct, confidence)
 
-    def figures(of_answers: Floats) -> dict[str, Floats]:
-        counts = of_answers[:, answer_of]
+    def figures(of_questions: Floats) -> dict[str, Floats]:
+        counts = of_questions[:, question_of]
         tally, total = ranking.tally(counts), counts.sum(axis=1)
         shares = {"accuracy": counts @ correct / total, "confidence": counts @ confidence / total}
         return shares | {"auroc": tally.auroc(), "ece": tally.ece()}
 
-    estimates = estimate(figures, len(answers))
-    # With one leaf an answer, or with one grade for all, the leaves' share is that of whole answers.
-    if len(leaves) == len(answers) or correct.all() or not correct.any():
+    estimates = estimate(figures, len(questions))
+    # With one leaf a question, or with one grade for all, the leaves' share is that of whole questions.
+    if len(leaves) == len(questions) or correct.all() or not correct.any():
         estimates["accuracy"] = exact_share(correct[firsts])
     return FieldFigures(n=len(leaves), **estimates)
