@@ -217,5 +217,6 @@ def only_graded(rows: Sequence[Row]) -> list[Row]:
 
 def split_key(key: str) -> tuple[str, int]:
     """The key of a row's question, and a number that is 0 but where a file repeats that question."""
-    question, _, repeat = key.partition("-")
-    return question, int(repeat or 0)
+    question, _, repeat = key.rpartition("-")
+    # A stored label's key has a hyphen too, in its completion's id.
+    return (question, int(repeat)) if question and repeat.isdecimal() else (key, 0)

@@ -77,6 +77,13 @@ def test_repeats_of_a_question_do_not_narrow_the_interval_of_its_leaves(row):
     assert accuracy(["", "-2", "-3"]) == accuracy([""])
 
 
+def test_the_leaves_of_stored_labels_are_each_a_question_of_their_own(row):
+    leaves = [FieldRow(path="/total", confidence=0.9, correct=True)]
+    rows = [row(f"chatcmpl-{n:x}:0", True, 0.9, fields=leaves) for n in range(20)]
+    report = summarise(rows, {})
+    assert report.fields.overall.accuracy == report.overall.accuracy
+
+
 def test_thresholds_and_what_could_be_automated(row):
     rows = [row(n, True, 0.9) for n in range(30)] + [row(n, n < 35, 0.6) for n in range(30, 40)]
     report = summarise(rows + [row(n, False, 0.1) for n in range(40, 100)], {})
